@@ -1,0 +1,32 @@
+add_compile_options(-Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla)
+if(AUXC2C_WERROR)
+  add_compile_options(-Werror)
+endif()
+
+function(auxc2c_sources_of result)
+  list(TRANSFORM ARGN APPEND /*.c OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
+  set(${result} ${sources} PARENT_SCOPE)
+endfunction()
+
+# Everything from a recording to its findings.
+auxc2c_sources_of(core_sources base perfdata symbols decoder synth naming c2c pipeline)
+add_library(auxc2c_core STATIC ${core_sources})
+target_include_directories(auxc2c_core PUBLIC . ${PROJECT_SOURCE_DIR}/include)
+target_compile_definitions(auxc2c_core PUBLIC AUXC2C_VERSION="${PROJECT_VERSION}")
+target_link_libraries(auxc2c_core PUBLIC auxc2c_dependencies)
+if(AUXC2C_SANITIZE)
+  target_compile_options(auxc2c_core PUBLIC -fsanitize=${AUXC2C_SANITIZE}
+                         -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  target_link_options(auxc2c_core PUBLIC -fsanitize=${AUXC2C_SANITIZE})
+endif()
+
+# What only the program needs; a library of its own so that tests can link it.
+auxc2c_sources_of(frontend_sources collect report tui cli)
+list(FILTER frontend_sources EXCLUDE REGEX "/cli/main\\.c$")
+add_library(auxc2c_frontend STATIC ${frontend_sources})
+target_link_libraries(auxc2c_frontend PUBLIC auxc2c_core PkgConfig::frontend)
+
+add_executable(auxc2c cli/main.c)
+target_link_libraries(auxc2c PRIVATE auxc2c_frontend)
+set_target_properties(auxc2c PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})

@@ -1,0 +1,15 @@
+/* The most that one recording may hold. docs/limits.md repeats these for users. */
+#pragma once
+
+#include <stdint.h>
+
+#define LIMIT_CPUS 65536u
+#define LIMIT_EVENTS 65535u
+#define LIMIT_THREADS (4u << 20)
+#define LIMIT_MAPPINGS (16u << 20)
+#define LIMIT_CALL_DEPTH 1024u
+#define LIMIT_TYPE_DEPTH 64u
+#define LIMIT_WORKERS 64u
+#define LIMIT_UNPACKED_BYTES (UINT64_C(256) << 30)
+/* Unpacked bytes per packed byte, once past the first 64 MiB. */
+#define LIMIT_UNPACK_RATIO 2000u

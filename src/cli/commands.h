@@ -1,0 +1,6 @@
+#pragma once
+
+#include "cli/command.h"
+
+/* In the order that --help lists them; ends with NULL. */
+extern const struct command *const all_commands[];

@@ -1,0 +1,25 @@
+/* The options of every command that reads a recording, and opening it by them. */
+#pragma once
+
+#include "cli/command.h"
+#include "cli/console.h"
+#include "pipeline/handles.h"
+
+struct input_options {
+    const char *path; /* NULL means perf.data */
+    const char *itrace;
+    bool no_itrace, ptwrite_addresses;
+    const char *symfs, *vmlinux, *kallsyms, *build_id_cache;
+    uint64_t threads;
+    bool force;
+    unsigned verbose;
+};
+
+/* Three groups over the one struct, so that a command takes those it needs. */
+extern const struct option_spec input_file_options[];
+extern const struct option_spec input_trace_options[];
+extern const struct option_spec input_symbol_options[];
+
+/* Opens the recording with the itrace options for `use`. On failure it says why and gives NULL. */
+struct auxc2c_recording *input_open(const struct input_options *options, enum itrace_use use,
+                                    struct progress_line *progress);

@@ -1,0 +1,74 @@
+/*
+ * One machine instruction, reduced to what finding addresses needs, the same for x86-64 and
+ * AArch64. Registers have perf's numbers (x86: AX BX CX DX SI DI BP SP, R8 at 16; AArch64: X0 to
+ * X30, SP at 31). All functions are pure.
+ */
+#pragma once
+
+#include "base/arch.h"
+#include "base/buffer.h"
+
+enum {
+    INSN_MAX_LENGTH = 15,
+    INSN_MAX_ACCESSES = 2,
+    REGISTER_NONE = 0xff,
+};
+
+/* base + extend(index) * scale + displacement. A PC-relative one is given as absolute. */
+struct address_expression {
+    uint8_t base, index; /* REGISTER_NONE where absent */
+    uint8_t scale;
+    uint8_t index_bits; /* how much of the index register counts: 8, 16, 32 or 64 */
+    bool index_signed;
+    bool thread_local; /* relative to FS or GS */
+    bool opaque;       /* needs what samples do not hold, such as a vector of indexes */
+    int64_t displacement;
+};
+
+struct insn_access {
+    struct address_expression address;
+    uint16_t size;
+    bool reads, writes;
+    bool atomic;   /* locked, exclusive or an LSE atomic */
+    bool implicit; /* the stack access of a push, pop, call or return */
+};
+
+enum insn_flow {
+    FLOW_NEXT,
+    FLOW_JUMP,
+    FLOW_CONDITIONAL,
+    FLOW_CALL,
+    FLOW_RETURN,
+    FLOW_SYSTEM, /* system calls, traps and their returns */
+};
+
+/* How the instruction sets `result`, where that is simple enough to follow. */
+enum insn_effect {
+    EFFECT_OTHER,
+    EFFECT_ADDRESS, /* result = `value`: lea, adrp, a move of a register or constant, an add */
+    EFFECT_LOAD,    /* result = the memory of accesses[0] */
+};
+
+struct insn {
+    uint8_t length;
+    enum insn_flow flow;
+    bool indirect;
+    uint64_t target; /* of a direct branch */
+    uint8_t access_count;
+    struct insn_access accesses[INSN_MAX_ACCESSES];
+    uint64_t written; /* a bit for each register that it changes */
+    enum insn_effect effect;
+    uint8_t result;
+    uint8_t result_bits; /* 32 or 64; a 32-bit result is zero-extended */
+    struct address_expression value;
+    uint8_t stored; /* the register that a plain store writes to accesses[0], or REGISTER_NONE */
+};
+
+/* False for bytes that are no instruction, and for architectures without a decoder. */
+bool insn_decode(enum arch arch, const uint8_t *code, size_t size, uint64_t address,
+                 struct insn *insn);
+/* Appends the instruction in assembly language, and returns its length, or 0. */
+size_t insn_format(enum arch arch, const uint8_t *code, size_t size, uint64_t address,
+                   struct buffer *out);
+/* A register's number in DWARF, or -1. */
+int insn_dwarf_register(enum arch arch, uint8_t reg);

@@ -1,0 +1,29 @@
+/*
+ * Turns addresses into names. For one thread; it remembers its work, so asking about many objects
+ * of one type is cheap. Results live as long as the namer. A call fails only without memory.
+ */
+#pragma once
+
+#include "naming/names.h"
+#include "symbols/machine.h"
+
+struct namer;
+
+/* One sampled access. */
+struct data_query {
+    uint32_t pid, tid;
+    uint64_t time, address;
+    uint32_t size; /* 0 if not known */
+    uint64_t ip;   /* of the instruction that made it; 0 if not known exactly */
+    bool is_store;
+    SPAN(const uint64_t) callers; /* return addresses, innermost first */
+};
+
+struct namer *namer_create(struct machine *machine, struct error *error);
+void namer_destroy(struct namer *namer);
+
+/* For a return address, pass the address minus one. */
+const struct code_name *namer_code(struct namer *namer, uint32_t pid, uint64_t time, uint64_t ip,
+                                   struct error *error);
+bool namer_data(struct namer *namer, const struct data_query *query, struct data_name *name,
+                struct error *error);

@@ -1,0 +1,25 @@
+/*
+ * One executable, library or kernel image. It is looked for on first use, and never taken from a
+ * file whose build-id differs from the recorded one. Addresses here are the ELF file's own.
+ */
+#pragma once
+
+#include <elfutils/libdw.h>
+
+#include "symbols/machine.h"
+
+/* These are thread-safe. */
+const char *binary_path(const struct binary *binary); /* as recorded */
+enum arch binary_arch(struct binary *binary);
+/* The file's bytes from `address` to the end of its segment, or NULL. */
+const uint8_t *binary_bytes(struct binary *binary, uint64_t address, size_t *size);
+/* The function or variable that covers `address`. */
+bool binary_symbol(struct binary *binary, uint64_t address, struct symbol *symbol);
+/* The function around `address`, by its symbol or else its .eh_frame entry. */
+bool binary_function_bounds(struct binary *binary, uint64_t address, uint64_t *start,
+                            uint64_t *end);
+
+/* libdw's handles are for one thread at a time. Each is NULL where there is none. */
+Elf *binary_elf(struct binary *binary);
+/* From the binary or its separate debug file, with the dwz alternate file attached. */
+Dwarf *binary_dwarf(struct binary *binary);

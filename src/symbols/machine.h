@@ -1,0 +1,102 @@
+/*
+ * The recorded machine over time: its threads, address spaces and binaries. Nothing is replayed:
+ * every question carries its time. All functions are thread-safe; results live with the machine.
+ */
+#pragma once
+
+#include "perfdata/file.h"
+
+struct machine;
+struct binary;
+
+/* Where else to look for binaries and symbols. Each may be NULL. */
+struct symbol_paths {
+    const char *symfs, *vmlinux, *kallsyms;
+    const char *build_id_cache; /* default: ~/.debug */
+    const char *unpacked;       /* the folder of an opened archive, searched first */
+};
+
+enum mapping_kind {
+    MAPPING_FILE,
+    MAPPING_ANONYMOUS,
+    MAPPING_HEAP,
+    MAPPING_STACK,
+    MAPPING_SHARED_MEMORY, /* shared anonymous, POSIX, SysV, memfd, huge pages */
+    MAPPING_VDSO,
+    MAPPING_KERNEL, /* the kernel or a module */
+};
+
+struct mapping {
+    uint64_t start, end, file_offset;
+    const char *path;
+    enum mapping_kind kind;
+    bool shared, executable;
+    struct binary *binary; /* NULL for memory that no ELF file describes */
+};
+
+/*
+ * A stretch of addresses and time in which one answer holds. Two accesses touch the same bytes
+ * exactly when their `memory` and their address + `bias` are equal. `memory` tells apart address
+ * spaces (fork and exec make new ones), shared objects, and a range that was mapped anew; it is the
+ * same in every run over one recording. The kernel's half is one memory for all processes.
+ */
+struct memory_span {
+    uint64_t first_address, last_address;
+    uint64_t first_time, last_time;
+    uint64_t memory, bias;
+    const struct mapping *mapping; /* NULL in a gap, which counts as the process's own memory */
+};
+
+struct thread_info {
+    uint32_t pid;                  /* UNKNOWN_ID if the thread is not known */
+    uint32_t inner_pid, inner_tid; /* as its container knows them, or UNKNOWN_ID */
+    const char *comm;              /* or NULL */
+};
+
+struct machine *machine_create(const struct perf_file *file, const struct symbol_paths *paths,
+                               struct warnings *warnings, struct error *error);
+void machine_destroy(struct machine *machine);
+
+enum arch machine_arch(const struct machine *machine);
+bool machine_is_kernel_address(const struct machine *machine, uint64_t address);
+
+/* Always answers. Time 0 means "not recorded", and gives the last thing mapped at the address. */
+void machine_span(const struct machine *machine, uint32_t pid, uint64_t time, uint64_t address,
+                  struct memory_span *span);
+const struct mapping *machine_mapping(const struct machine *machine, uint32_t pid, uint64_t time,
+                                      uint64_t address);
+
+struct thread_info machine_thread(const struct machine *machine, uint32_t tid, uint64_t time);
+
+/* What `cpu` ran at `time`, by the switch records; `until` gets the time of the next switch. */
+bool machine_task_on_cpu(const struct machine *machine, uint32_t cpu, uint64_t time,
+                         struct switch_record *task, uint64_t *until);
+
+/*
+ * Copies up to `size` bytes of code as they were at `time`, from a binary, the vDSO or what the
+ * recorder captured. Returns how many; 0 if they are not to be had.
+ */
+size_t machine_read_code(struct machine *machine, uint32_t pid, uint64_t time, uint64_t address,
+                         uint8_t *bytes, size_t size);
+
+/* A run-time address as its binary knows it. */
+struct image_address {
+    struct binary *binary;
+    uint64_t address; /* as in the ELF file's symbols and DWARF */
+};
+
+/* For code and data alike, .bss beyond the file mapping included. False outside every binary. */
+bool machine_image_address(struct machine *machine, uint32_t pid, uint64_t time, uint64_t address,
+                           struct image_address *image);
+
+struct symbol {
+    const char *name; /* as stored: still mangled */
+    uint64_t start, size;
+};
+
+/* From ELF symbols, kallsyms or JIT names; `start` is a run-time address. */
+bool machine_symbol(struct machine *machine, uint32_t pid, uint64_t time, uint64_t address,
+                    struct symbol *symbol);
+
+/* Warns, once and in a fixed order, of each binary that was needed and missing or not the same. */
+void machine_warn_of_missing(struct machine *machine, struct warnings *warnings);

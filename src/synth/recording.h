@@ -1,0 +1,58 @@
+/* A recording with its machine and sources: everything needed to get samples out of it. */
+#pragma once
+
+#include "symbols/machine.h"
+#include "synth/source.h"
+
+/* A recorded event, or one that a source synthesises ("branches:u", "memory"). */
+struct sample_event {
+    const char *name;
+    const struct perf_event *recorded; /* NULL if synthesised */
+    struct event_attr attr;            /* as script and inject present it */
+};
+
+struct recording {
+    struct perf_file *file;
+    struct machine *machine;
+    const char *snapshot_folder; /* set for a CoreSight snapshot, whose `file` is empty */
+    struct itrace itrace;
+    VEC(struct source *) sources;
+    VEC(struct sample_event) events; /* the file's own first, in its order */
+    struct warnings warnings;
+    struct arena arena;
+    unsigned workers;
+    struct progress progress;
+    char *unpacked_folder; /* of an archive; removed on close */
+};
+
+struct recording_options {
+    struct symbol_paths paths;
+    unsigned workers; /* 0: one per CPU */
+    struct progress progress;
+};
+
+/* `path` is perf.data in any form, "-", an archive or a snapshot folder. No source is open yet. */
+struct recording *recording_open(const char *path, const struct recording_options *options,
+                                 struct error *error);
+void recording_close(struct recording *recording);
+
+/* Opens the sources for these options, closing earlier ones. Warns of letters that none honours. */
+bool recording_set_itrace(struct recording *recording, const struct itrace *itrace,
+                          struct error *error);
+/* For a source's `open`. Copies the name. */
+bool recording_add_event(struct recording *recording, const char *name,
+                         const struct event_attr *attr, uint16_t *index, struct error *error);
+
+/*
+ * Runs every job of one source, in no order, on `recording->workers` threads. Worker i delivers to
+ * sinks[i]. `stage` names the work for the progress callback.
+ */
+bool recording_scan(struct recording *recording, const struct source *source, const char *stage,
+                    struct sample_sink *const *sinks, struct error *error);
+
+/* Delivers the samples of all sources, merged by time, on the calling thread, in flat memory. */
+bool recording_replay(struct recording *recording, struct sample_sink *sink, struct error *error);
+
+/* Call chain, registers and the like, of a sample that is being delivered. Thread-safe. */
+void sample_detail(const struct recording *recording, const struct sample *sample,
+                   struct sample_detail *detail);

@@ -1,0 +1,32 @@
+/*
+ * What the code adds to a hardware sample. It costs a decode, so callers ask only about the
+ * samples they keep.
+ */
+#pragma once
+
+#include "decoder/insn.h"
+#include "synth/recording.h"
+
+/* Caches decoded code. One per thread. */
+struct refiner;
+
+struct refiner *refiner_create(const struct recording *recording, struct error *error);
+void refiner_destroy(struct refiner *refiner);
+
+/*
+ * For a memory sample that is being delivered without SAMPLE_EXACT: moves `ip` back to the
+ * instruction that made the access, by the branch stack if there is one, and sets SAMPLE_EXACT.
+ * Leaves the sample alone when the code does not settle it.
+ */
+void refiner_step_back(struct refiner *refiner, struct sample *sample);
+
+/* The data access of the instruction at `ip`; of two, the one that matches `is_store`. */
+bool refiner_access(struct refiner *refiner, uint32_t pid, uint64_t time, uint64_t ip,
+                    bool is_store, struct insn_access *access);
+
+/*
+ * The return addresses of a sample that is being delivered, innermost first and without context
+ * markers or its own ip: from its call chain, else unwound from its registers and stack bytes.
+ */
+size_t refiner_callers(struct refiner *refiner, const struct sample *sample, uint64_t *callers,
+                       size_t capacity);

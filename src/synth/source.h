@@ -1,0 +1,76 @@
+/*
+ * A source turns one kind of recorded data into samples. It cuts its data into jobs that can run
+ * in any order, on any thread, any number of times, and always yield the same samples. A new
+ * source is one implementation of source_type and one row in synth/sources.c.
+ */
+#pragma once
+
+#include "synth/itrace.h"
+#include "synth/sample.h"
+
+struct recording;
+struct source;
+
+enum share_basis {
+    SHARE_OF_LATENCY,  /* cost = latency * period */
+    SHARE_OF_CPU_TIME, /* cost = nanoseconds */
+    SHARE_OF_ACCESSES, /* cost = period */
+};
+
+/* Sums over jobs, so that they are the same however the jobs were spread. */
+struct scan_counts {
+    uint64_t decode_errors;
+    uint64_t lost;                 /* gaps in the trace: overflows and truncated buffers */
+    uint64_t resolved, unresolved; /* ticks or executed accesses with and without an address */
+};
+
+enum {
+    SAMPLE_BATCH = 128,
+};
+
+struct sample_sink {
+    /* Bits by enum sample_kind. A source should not spend time on others, nor deliver them. */
+    uint32_t kinds;
+    /* At most SAMPLE_BATCH at a time. False stops the job, which passes the error on. */
+    bool (*deliver)(struct sample_sink *sink, const struct sample *samples, size_t count,
+                    struct error *error);
+    struct scan_counts counts; /* the source adds to these */
+};
+
+struct source_job {
+    uint64_t first_time; /* no sample is earlier; 0 if not known */
+    /* Jobs of one queue yield ascending times and follow each other. UNKNOWN_ID: in no order. */
+    uint32_t queue;
+};
+
+struct source_type {
+    /*
+     * Leaves `*source` NULL, and succeeds, if the recording holds nothing of this kind. Reads
+     * `recording->itrace`, and registers the events it will make with recording_add_event().
+     */
+    bool (*open)(struct recording *recording, struct source **source, struct error *error);
+    void (*close)(struct source *source);
+    struct source_job (*describe_job)(const struct source *source, size_t job);
+    /* A thread's buffers and caches. They speed jobs up, and never change what one yields. */
+    void *(*worker_create)(const struct source *source, struct error *error);
+    void (*worker_destroy)(void *worker);
+    bool (*run_job)(const struct source *source, void *worker, size_t job, struct sample_sink *sink,
+                    struct error *error);
+    /* Appends the packets of some trace bytes as text, a line each, for `dump`. May be NULL. */
+    void (*dump_trace)(const struct source *source, const struct aux_buffer *buffer,
+                       const uint8_t *trace, struct buffer *out);
+};
+
+/* The first member of each source's own state. */
+struct source {
+    const struct source_type *type;
+    const char *name;    /* "pebs", "ibs", "spe", "pt", "etm", "timer", "samples" */
+    const char *letters; /* the --itrace letters that it honours; NULL if it is no trace */
+    size_t job_count;
+    uint64_t sample_estimate; /* roughly how many memory samples a scan yields */
+    bool yields_memory;
+    bool sees_contention;     /* this hardware reports HITM or peer snoops */
+    bool latency_is_filtered; /* only loads above a threshold were sampled */
+    enum share_basis share_basis;
+    uint64_t tick_ns; /* the timer's period; 0 for other sources */
+};
