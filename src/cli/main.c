@@ -1,6 +1,70 @@
-#include "cli/commands.h"
+#include <errno.h>
+#include <stdlib.h>
+#include <string.h>
 
-int main(void)
+#include "cli/commands.h"
+#include "cli/console.h"
+#include "cli/help.h"
+#include "cli/options.h"
+#include "cli/suggest.h"
+
+static const struct command *find_command(const char *name)
 {
-    return all_commands[0] ? EXIT_DONE : EXIT_TROUBLE;
+    struct suggestion suggestion = {.typed = name, .length = strlen(name)};
+    for (const struct command *const *command = all_commands; *command; command++) {
+        if (strcmp((*command)->name, name) == 0)
+            return *command;
+        suggestion_consider(&suggestion, (*command)->name);
+    }
+    if (suggestion.best)
+        console_fail("unknown command '%s'; did you mean '%s'?", name, suggestion.best);
+    else
+        console_fail("unknown command '%s'; 'auxc2c --help' lists the commands", name);
+    return NULL;
+}
+
+static int run_command(const struct command *command, char **words, bool wants_help)
+{
+    struct error error;
+    void *values = calloc(1, max_u64(command->values_size, 1));
+    int status = EXIT_DONE;
+    if (!values)
+        status = console_fail("out of memory");
+    else if (!options_parse(command, words, values, &wants_help, &error))
+        status = console_fail("%s (see 'auxc2c %s --help')", error.message, command->name);
+    else if (wants_help)
+        help_command(stdout, command);
+    else
+        status = command->run(values, words);
+    free(values);
+    return status;
+}
+
+static int dispatch(char **words)
+{
+    if (!*words) {
+        help_overview(stderr);
+        return EXIT_TROUBLE;
+    }
+    if (strcmp(*words, "--version") == 0 || strcmp(*words, "-V") == 0) {
+        puts("auxc2c " AUXC2C_VERSION);
+        return EXIT_DONE;
+    }
+    bool wants_help =
+        strcmp(*words, "--help") == 0 || strcmp(*words, "-h") == 0 || strcmp(*words, "help") == 0;
+    if (wants_help && !*++words) {
+        help_overview(stdout);
+        return EXIT_DONE;
+    }
+    const struct command *command = find_command(*words);
+    return command ? run_command(command, words + 1, wants_help) : EXIT_TROUBLE;
+}
+
+int main(int count, char **words)
+{
+    int status = dispatch(words + (count > 0));
+    /* A reader that has seen enough, such as head, is no failure; a full disk is. */
+    if (fflush(stdout) != 0 && errno != EPIPE && status != EXIT_TROUBLE)
+        return console_fail("cannot write the output: %s", strerror(errno));
+    return status;
 }

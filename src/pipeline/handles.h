@@ -7,3 +7,9 @@
 
 struct recording *recording_of(struct auxc2c_recording *handle);
 const struct analysis *analysis_of(const struct auxc2c_analysis *handle);
+
+/* auxc2c_set_itrace() for options that are already parsed. */
+bool handle_set_itrace(struct auxc2c_recording *handle, const struct itrace *itrace,
+                       struct error *error);
+/* Opens the sources with the default options unless some were chosen. */
+bool handle_prepare(struct auxc2c_recording *handle, struct error *error);

@@ -1,0 +1,76 @@
+#include "cli/input.h"
+
+#define VALUE(member) offsetof(struct input_options, member)
+
+const struct option_spec input_file_options[] = {
+    {"input", 'i', OPTION_PATH, VALUE(path), "FILE",
+     "The recording: a perf.data file or directory, an archive, a CoreSight snapshot folder, or - "
+     "for stdin (default: perf.data)"},
+    {"jobs", 'j', OPTION_NUMBER, VALUE(threads), "N",
+     "Threads to use; the result is the same for any number (default: one per CPU)"},
+    {"force", 'f', OPTION_FLAG, VALUE(force), NULL,
+     "Accepted as in perf; a file's owner is never checked"},
+    {"verbose", 'v', OPTION_COUNT, VALUE(verbose), NULL, "Say more"},
+    {0},
+};
+
+const struct option_spec input_trace_options[] = {
+    {"itrace", 0, OPTION_OPTIONAL_TEXT, VALUE(itrace), "OPTS",
+     "Which samples to make from an Intel PT, Arm SPE or CoreSight trace, in perf's letters"},
+    {"no-itrace", 0, OPTION_FLAG, VALUE(no_itrace), NULL, "Do not decode traces"},
+    {"ptwrite-addresses", 0, OPTION_FLAG, VALUE(ptwrite_addresses), NULL,
+     "Take each PTWRITE payload as the address of a memory access"},
+    {0},
+};
+
+const struct option_spec input_symbol_options[] = {
+    {"symfs", 0, OPTION_PATH, VALUE(symfs), "DIR",
+     "Look for binaries under DIR, by their recorded path or anywhere by build-id"},
+    {"vmlinux", 'k', OPTION_PATH, VALUE(vmlinux), "FILE", "The recorded kernel's image"},
+    {"kallsyms", 0, OPTION_PATH, VALUE(kallsyms), "FILE", "The recorded kernel's symbol list"},
+    {"buildid-dir", 0, OPTION_PATH, VALUE(build_id_cache), "DIR",
+     "The build-id cache (default: ~/.debug)"},
+    {0},
+};
+
+static bool choose_itrace(const struct input_options *options, enum itrace_use use,
+                          struct itrace *itrace, struct error *error)
+{
+    if (!itrace_parse(options->itrace, use, itrace, error))
+        return false;
+    if (options->no_itrace)
+        itrace->letters = 0;
+    itrace->ptwrite_addresses = options->ptwrite_addresses;
+    return true;
+}
+
+struct auxc2c_recording *input_open(const struct input_options *options, enum itrace_use use,
+                                    struct progress_line *progress)
+{
+    struct error error;
+    struct itrace itrace;
+    if (!choose_itrace(options, use, &itrace, &error)) {
+        console_fail("%s", error.message);
+        return NULL;
+    }
+    struct auxc2c_open_options open_options =
+        AUXC2C_INIT(auxc2c_open_options, .symfs = options->symfs, .vmlinux = options->vmlinux,
+                    .kallsyms = options->kallsyms, .build_id_cache = options->build_id_cache,
+                    .progress = progress ? progress_line_update : NULL,
+                    .progress_context = progress, .threads = options->threads);
+    struct auxc2c_error failure = {.size = sizeof failure};
+    struct auxc2c_recording *recording = NULL;
+    const char *message = NULL;
+    if (auxc2c_open(options->path ? options->path : "perf.data", &open_options, &recording,
+                    &failure) != AUXC2C_OK)
+        message = failure.message;
+    else if (!handle_set_itrace(recording, &itrace, &error))
+        message = error.message;
+    if (progress)
+        progress_line_clear(progress);
+    if (!message)
+        return recording;
+    console_fail("%s", message);
+    auxc2c_close(recording);
+    return NULL;
+}
