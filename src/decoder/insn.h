@@ -12,6 +12,16 @@ enum {
     INSN_MAX_LENGTH = 15,
     INSN_MAX_ACCESSES = 2,
     REGISTER_NONE = 0xff,
+    REGISTER_COUNT = 32,
+};
+
+enum {
+    X86_BP = 6,
+    X86_SP = 7,
+    X86_FLAGS = 9,
+    AARCH64_FP = 29,
+    AARCH64_LR = 30,
+    AARCH64_SP = 31,
 };
 
 /* base + extend(index) * scale + displacement. A PC-relative one is given as absolute. */
@@ -20,6 +30,7 @@ struct address_expression {
     uint8_t scale;
     uint8_t index_bits; /* how much of the index register counts: 8, 16, 32 or 64 */
     bool index_signed;
+    bool narrow;       /* the sum wraps at 32 bits */
     bool thread_local; /* relative to FS or GS */
     bool opaque;       /* needs what samples do not hold, such as a vector of indexes */
     int64_t displacement;
@@ -27,7 +38,7 @@ struct address_expression {
 
 struct insn_access {
     struct address_expression address;
-    uint16_t size;
+    uint16_t size; /* of one element where a mask, predicate or count decides how many */
     bool reads, writes;
     bool atomic;   /* locked, exclusive or an LSE atomic */
     bool implicit; /* the stack access of a push, pop, call or return */
@@ -47,6 +58,7 @@ enum insn_effect {
     EFFECT_OTHER,
     EFFECT_ADDRESS, /* result = `value`: lea, adrp, a move of a register or constant, an add */
     EFFECT_LOAD,    /* result = the memory of accesses[0] */
+    EFFECT_MASK,    /* result = (value.base & kept_bits) | value.displacement: and, movk */
 };
 
 struct insn {
@@ -61,8 +73,47 @@ struct insn {
     uint8_t result;
     uint8_t result_bits; /* 32 or 64; a 32-bit result is zero-extended */
     struct address_expression value;
-    uint8_t stored; /* the register that a plain store writes to accesses[0], or REGISTER_NONE */
+    uint8_t stored;   /* the register that a plain store writes to accesses[0], or REGISTER_NONE */
+    bool load_signed; /* EFFECT_LOAD extends the sign to result_bits */
+    uint64_t kept_bits;
+    /* A register that moves by a constant on the side: push, pop, pre- and post-indexing. */
+    uint8_t adjusted;
+    int32_t adjustment;
+    bool repeats; /* a rep prefix: it can be interrupted half-way */
 };
+
+/* The low `bits` of a value, extended to 64. */
+static inline uint64_t extend_bits(uint64_t value, unsigned bits, bool is_signed)
+{
+    if (bits == 0 || bits >= 64)
+        return value;
+    uint64_t low = value & (BIT(bits) - 1);
+    return is_signed ? (low ^ BIT(bits - 1)) - BIT(bits - 1) : low;
+}
+
+/* Pass 0 for a register that the expression lacks. */
+static inline uint64_t address_value(const struct address_expression *expression, uint64_t base,
+                                     uint64_t index)
+{
+    index = extend_bits(index, expression->index_bits, expression->index_signed);
+    uint64_t sum = base + index * expression->scale + (uint64_t)expression->displacement;
+    return expression->narrow ? (uint32_t)sum : sum;
+}
+
+static inline uint8_t insn_stack_register(enum arch arch)
+{
+    return arch == ARCH_AARCH64 ? AARCH64_SP : X86_SP;
+}
+
+static inline uint8_t insn_frame_register(enum arch arch)
+{
+    return arch == ARCH_AARCH64 ? AARCH64_FP : X86_BP;
+}
+
+static inline bool insn_has_decoder(enum arch arch)
+{
+    return arch == ARCH_X86_64 || arch == ARCH_I386 || arch == ARCH_AARCH64;
+}
 
 /* False for bytes that are no instruction, and for architectures without a decoder. */
 bool insn_decode(enum arch arch, const uint8_t *code, size_t size, uint64_t address,

@@ -1,0 +1,53 @@
+#include "decoder/insn.h"
+
+#include "decoder/insn/backends.h"
+
+/* AArch64 code is little-endian whatever the order of its data. */
+static uint32_t aarch64_word(const uint8_t *code)
+{
+    return code[0] | (uint32_t)code[1] << 8 | (uint32_t)code[2] << 16 | (uint32_t)code[3] << 24;
+}
+
+bool insn_decode(enum arch arch, const uint8_t *code, size_t size, uint64_t address,
+                 struct insn *insn)
+{
+    *insn = (struct insn){.result = REGISTER_NONE,
+                          .stored = REGISTER_NONE,
+                          .adjusted = REGISTER_NONE,
+                          .value = address_at(REGISTER_NONE, 0)};
+    if (arch == ARCH_X86_64 || arch == ARCH_I386)
+        return size > 0 && x86_decode(arch, code, size, address, insn);
+    if (arch == ARCH_AARCH64)
+        return size >= 4 && aarch64_decode(aarch64_word(code), address, insn);
+    return false;
+}
+
+size_t insn_format(enum arch arch, const uint8_t *code, size_t size, uint64_t address,
+                   struct buffer *out)
+{
+    if (arch == ARCH_X86_64 || arch == ARCH_I386)
+        return size > 0 ? x86_format(arch, code, size, address, out) : 0;
+    struct insn insn;
+    if (!insn_decode(arch, code, size, address, &insn))
+        return 0;
+    aarch64_format(aarch64_word(code), &insn, out);
+    return insn.length;
+}
+
+int insn_dwarf_register(enum arch arch, uint8_t reg)
+{
+    static const int x86_64[] = {0, 3, 2, 1, 4, 5, 6, 7};
+    static const int x86_32[] = {0, 3, 1, 2, 6, 7, 5, 4};
+    switch (arch) {
+    case ARCH_X86_64:
+        if (reg < COUNT_OF(x86_64))
+            return x86_64[reg];
+        return reg >= 16 && reg < 24 ? reg - 8 : -1;
+    case ARCH_I386:
+        return reg < COUNT_OF(x86_32) ? x86_32[reg] : -1;
+    case ARCH_AARCH64:
+        return reg < REGISTER_COUNT ? reg : -1;
+    default:
+        return -1;
+    }
+}

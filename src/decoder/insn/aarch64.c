@@ -1,0 +1,279 @@
+/*
+ * AArch64 instructions other than loads and stores, by the encoding groups of the Arm
+ * Architecture Reference Manual. Within a group, unallocated encodings are not told apart.
+ */
+#include "decoder/insn/backends.h"
+
+static unsigned width_of(uint32_t word)
+{
+    return a64_bit(word, 31) ? 64 : 32;
+}
+
+static void set_value(struct insn *insn, uint8_t result, unsigned bits,
+                      struct address_expression value)
+{
+    insn->value = value;
+    insn_set_effect(insn, EFFECT_ADDRESS, result, bits);
+}
+
+/* A logical immediate is a rotated run of ones, repeated to fill the register. */
+static bool logical_immediate(uint32_t word, uint64_t *value)
+{
+    unsigned ones = a64_field(word, 10, 15);
+    unsigned pattern = (unsigned)a64_bit(word, 22) << 6 | (~ones & 0x3f);
+    if (pattern < 2)
+        return false;
+    unsigned size = 1u << (31 - __builtin_clz(pattern));
+    unsigned rotation = a64_field(word, 16, 21) & (size - 1);
+    ones = (ones & (size - 1)) + 1;
+    if (ones == size)
+        return false;
+    uint64_t run = BIT(ones) - 1;
+    if (rotation)
+        run = extend_bits(run >> rotation | run << (size - rotation), size, false);
+    for (; size < 64; size *= 2)
+        run |= run << size;
+    *value = run;
+    return true;
+}
+
+static bool decode_logical_immediate(uint32_t word, struct insn *insn)
+{
+    enum {
+        AND,
+        ORR,
+        EOR,
+        ANDS
+    } operation = a64_field(word, 29, 30);
+    uint8_t result =
+        operation == ANDS ? a64_register_or_zero(word, 0) : a64_register_or_sp(word, 0);
+    uint8_t source = a64_register_or_zero(word, 5);
+    uint64_t immediate;
+    if (!logical_immediate(word, &immediate))
+        return false;
+    insn_writes(insn, result);
+    if (operation == ORR && source == REGISTER_NONE) {
+        set_value(insn, result, width_of(word), address_at(REGISTER_NONE, (int64_t)immediate));
+    } else if (operation != EOR && source != REGISTER_NONE) {
+        insn->value = address_at(source, operation == ORR ? (int64_t)immediate : 0);
+        insn->kept_bits = operation == ORR ? ~immediate : immediate;
+        insn_set_effect(insn, EFFECT_MASK, result, width_of(word));
+    }
+    return true;
+}
+
+static void decode_move_wide(uint32_t word, struct insn *insn)
+{
+    enum {
+        MOVN,
+        MOVZ = 2,
+        MOVK
+    } operation = a64_field(word, 29, 30);
+    uint8_t result = a64_register_or_zero(word, 0);
+    unsigned shift = 16u * a64_field(word, 21, 22);
+    uint64_t value = bits_of(word, 5, 20) << shift;
+    if (operation == MOVK) {
+        insn->value = address_at(result, (int64_t)value);
+        insn->kept_bits = ~(UINT64_C(0xffff) << shift);
+        insn_set_effect(insn, EFFECT_MASK, result, width_of(word));
+        return;
+    }
+    value = operation == MOVN ? ~value : value;
+    set_value(insn, result, width_of(word), address_at(REGISTER_NONE, (int64_t)value));
+}
+
+/* The bit-field moves that scale an index: lsl, sxtw, sbfiz and ubfiz. */
+static void decode_bit_field(uint32_t word, struct insn *insn)
+{
+    enum {
+        SBFM,
+        BFM,
+        UBFM
+    } operation = a64_field(word, 29, 30);
+    unsigned width = width_of(word), rotation = a64_field(word, 16, 21);
+    unsigned bits = a64_field(word, 10, 15) + 1u, shift = (width - rotation) % width;
+    uint8_t result = a64_register_or_zero(word, 0);
+    insn_writes(insn, result);
+    if (operation == BFM || rotation >= width || shift > 7 || bits + shift > width)
+        return;
+    if (bits + shift == width)
+        bits = 64;
+    if (bits != 8 && bits != 16 && bits != 32 && bits != 64)
+        return;
+    struct address_expression value = address_at(REGISTER_NONE, 0);
+    value.index = a64_register_or_zero(word, 5);
+    value.index_bits = (uint8_t)bits;
+    value.index_signed = operation == SBFM;
+    value.scale = (uint8_t)(1 << shift);
+    set_value(insn, result, width, value);
+}
+
+/* An add or subtract that sets the flags cannot write SP. */
+static uint8_t arithmetic_result(uint32_t word)
+{
+    return a64_bit(word, 29) ? a64_register_or_zero(word, 0) : a64_register_or_sp(word, 0);
+}
+
+static bool decode_immediate_data(uint32_t word, uint64_t address, struct insn *insn)
+{
+    switch (a64_field(word, 23, 25)) {
+    case 0:
+    case 1: {
+        uint64_t offset = (uint64_t)a64_signed(word, 5, 23) << 2 | a64_field(word, 29, 30);
+        uint64_t value =
+            a64_bit(word, 31) ? (address & ~UINT64_C(0xfff)) + (offset << 12) : address + offset;
+        set_value(insn, a64_register_or_zero(word, 0), 64,
+                  address_at(REGISTER_NONE, (int64_t)value));
+        return true;
+    }
+    case 2: {
+        int64_t amount = (int64_t)(bits_of(word, 10, 21) << (a64_bit(word, 22) ? 12 : 0));
+        set_value(insn, arithmetic_result(word), width_of(word),
+                  address_at(a64_register_or_sp(word, 5), a64_bit(word, 30) ? -amount : amount));
+        return true;
+    }
+    case 3:
+        insn_writes(insn, a64_register_or_sp(word, 0));
+        return true;
+    case 4:
+        return decode_logical_immediate(word, insn);
+    case 5:
+        decode_move_wide(word, insn);
+        return true;
+    case 6:
+        decode_bit_field(word, insn);
+        return true;
+    default:
+        insn_writes(insn, a64_register_or_zero(word, 0));
+        return true;
+    }
+}
+
+static void decode_register_data(uint32_t word, struct insn *insn)
+{
+    uint8_t result = a64_register_or_zero(word, 0);
+    bool compares = (word & 0x1fe00000) == 0x1a400000;
+    bool only_sets_flags = (word & 0x1fe00000) == 0x1a000000 && a64_field(word, 10, 15) != 0;
+    if (compares || only_sets_flags)
+        return;
+    if ((word & 0x7fe0ffe0) == 0x2a0003e0) { /* mov */
+        set_value(insn, result, width_of(word), address_at(a64_register_or_zero(word, 16), 0));
+    } else if ((word & 0x5fe0e000) == 0x0b000000) { /* add, shifted left by up to 7 */
+        struct address_expression value = address_at(a64_register_or_zero(word, 5), 0);
+        value.index = a64_register_or_zero(word, 16);
+        value.scale = (uint8_t)(1 << a64_field(word, 10, 12));
+        set_value(insn, result, width_of(word), value);
+    } else if ((word & 0x1fe00000) == 0x0b200000) { /* add or subtract, extended */
+        struct address_expression value = address_at(a64_register_or_sp(word, 5), 0);
+        a64_extended_index(word, a64_field(word, 10, 12), &value);
+        result = arithmetic_result(word);
+        if (!a64_bit(word, 30))
+            set_value(insn, result, width_of(word), value);
+    } else if ((word & 0xffe0fc00) == 0x9ac01000) { /* irg */
+        result = a64_register_or_sp(word, 0);
+    }
+    insn_writes(insn, result);
+}
+
+static void set_branch(struct insn *insn, enum insn_flow flow, uint64_t address, int64_t words)
+{
+    insn->flow = flow;
+    insn->target = address + (uint64_t)words * 4;
+}
+
+static void decode_register_branch(uint32_t word, struct insn *insn)
+{
+    static const enum insn_flow flows[] = {FLOW_JUMP, FLOW_CALL, FLOW_RETURN};
+    unsigned kind = a64_field(word, 21, 23);
+    insn->flow = kind < COUNT_OF(flows) ? flows[kind] : FLOW_SYSTEM;
+    insn->indirect = true;
+}
+
+static void decode_system(uint32_t word, struct insn *insn)
+{
+    if ((word & 0xffffffe0) == 0xd50b7420) { /* dc zva, on all but a few cores 64 bytes */
+        insn->accesses[insn->access_count++] = (struct insn_access){
+            .address = address_at(a64_register_or_zero(word, 0), 0), .size = 64, .writes = true};
+    } else if ((word & 0xfffff01f) == 0xd503201f) { /* hints, of which some sign a pointer */
+        unsigned hint = a64_field(word, 5, 11);
+        if (hint == 7 || (hint >= 24 && hint < 32))
+            insn_writes(insn, AARCH64_LR);
+        else if (hint >= 8 && hint < 16)
+            insn_writes(insn, 17);
+    } else if (a64_bit(word, 21)) {
+        insn_writes(insn, a64_register_or_zero(word, 0));
+    }
+}
+
+static bool decode_control(uint32_t word, uint64_t address, struct insn *insn)
+{
+    if ((word & 0x7c000000) == 0x14000000) {
+        set_branch(insn, a64_bit(word, 31) ? FLOW_CALL : FLOW_JUMP, address,
+                   a64_signed(word, 0, 25));
+    } else if ((word & 0x7e000000) == 0x34000000 || (word & 0xff000000) == 0x54000000) {
+        set_branch(insn, FLOW_CONDITIONAL, address, a64_signed(word, 5, 23));
+    } else if ((word & 0x7e000000) == 0x36000000) {
+        set_branch(insn, FLOW_CONDITIONAL, address, a64_signed(word, 5, 18));
+    } else if ((word & 0x7e000000) == 0x74000000) { /* compare and branch, Armv9.6 */
+        set_branch(insn, FLOW_CONDITIONAL, address, a64_signed(word, 5, 13));
+    } else if ((word & 0xff000000) == 0xd4000000) {
+        insn->flow = FLOW_SYSTEM;
+        insn_writes(insn, 0);
+    } else if ((word & 0xff000000) == 0xd5000000) {
+        decode_system(word, insn);
+    } else if ((word & 0xfe000000) == 0xd6000000) {
+        decode_register_branch(word, insn);
+    } else if ((word & 0xff000000) == 0x55000000) { /* a return that authenticates by a label */
+        insn->flow = FLOW_RETURN;
+        insn->indirect = true;
+    } else {
+        return false;
+    }
+    if (insn->flow == FLOW_CALL)
+        insn_writes(insn, AARCH64_LR);
+    return true;
+}
+
+/* Only conversions to an integer and moves out of a vector reach the general registers. */
+static void decode_floating_point(uint32_t word, struct insn *insn)
+{
+    bool converts = (word & 0x5f20fc00) == 0x1e200000 || (word & 0x5f200000) == 0x1e000000;
+    unsigned operation = a64_field(word, 16, 18);
+    bool from_integer = operation == 2 || operation == 3 || operation == 7;
+    bool extracts_lane = (word & 0xbfe0ec00) == 0x0e002c00;
+    if ((converts && !from_integer) || extracts_lane)
+        insn_writes(insn, a64_register_or_zero(word, 0));
+}
+
+static void decode_sve(uint32_t word, struct insn *insn)
+{
+    if (a64_bit(word, 31))
+        aarch64_decode_sve_memory(word, insn);
+    else if ((word & 0xffa0f000) == 0x04205000) /* addvl and addpl */
+        insn_writes(insn, a64_register_or_sp(word, 0));
+    else /* some of the rest count into a general register */
+        insn_writes(insn, a64_register_or_zero(word, 0));
+}
+
+bool aarch64_decode(uint32_t word, uint64_t address, struct insn *insn)
+{
+    unsigned group = a64_field(word, 25, 28);
+    insn->length = 4;
+    if ((group & 0x5) == 0x4)
+        return aarch64_decode_memory(word, address, insn);
+    if ((group & 0xe) == 0x8)
+        return decode_immediate_data(word, address, insn);
+    if ((group & 0xe) == 0xa)
+        return decode_control(word, address, insn);
+    if ((group & 0x7) == 0x5)
+        decode_register_data(word, insn);
+    else if ((group & 0x7) == 0x7)
+        decode_floating_point(word, insn);
+    else if (group == 2)
+        decode_sve(word, insn);
+    else if (group == 0 && a64_bit(word, 31)) /* SME, whose tiles no sample describes */
+        insn_writes(insn, a64_register_or_zero(word, 0));
+    else
+        return false;
+    return true;
+}

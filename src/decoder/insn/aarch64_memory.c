@@ -1,0 +1,287 @@
+/* AArch64 loads and stores. */
+#include "decoder/insn/backends.h"
+
+enum indexing {
+    INDEX_NONE,
+    INDEX_BEFORE,
+    INDEX_AFTER,
+};
+
+static struct insn_access *add_access(struct insn *insn, uint32_t word, unsigned size, bool loads)
+{
+    struct insn_access *access = &insn->accesses[insn->access_count++];
+    *access = (struct insn_access){.address = address_at(a64_register_or_sp(word, 5), 0),
+                                   .size = (uint16_t)size,
+                                   .reads = loads,
+                                   .writes = !loads};
+    return access;
+}
+
+static void add_atomic(struct insn *insn, uint32_t word, unsigned size)
+{
+    struct insn_access *access = add_access(insn, word, size, true);
+    access->writes = access->atomic = true;
+}
+
+static void apply_offset(struct insn *insn, uint32_t word, int64_t offset, enum indexing indexing)
+{
+    if (insn->access_count && indexing != INDEX_AFTER)
+        insn->accesses[0].address.displacement = offset;
+    if (indexing == INDEX_NONE)
+        return;
+    insn->adjusted = a64_register_or_sp(word, 5);
+    insn->adjustment = (int32_t)offset;
+    insn_writes(insn, insn->adjusted);
+}
+
+/* Two bits in which odd means write-back, as in pairs and nine-bit offsets. */
+static enum indexing indexing_at(uint32_t word, unsigned low)
+{
+    if (!a64_bit(word, low))
+        return INDEX_NONE;
+    return a64_bit(word, low + 1) ? INDEX_BEFORE : INDEX_AFTER;
+}
+
+static void set_loaded(struct insn *insn, uint32_t word, unsigned bits, bool is_signed)
+{
+    insn->load_signed = is_signed;
+    insn_set_effect(insn, EFFECT_LOAD, a64_register_or_zero(word, 0), bits);
+}
+
+/* ld1 to ld4 and their stores, of whole vectors or of one lane. */
+static bool decode_structures(uint32_t word, struct insn *insn)
+{
+    unsigned size;
+    if (a64_bit(word, 24)) {
+        unsigned lanes = ((unsigned)a64_bit(word, 13) << 1 | a64_bit(word, 21)) + 1;
+        unsigned shift = a64_field(word, 14, 15);
+        if (shift == 3)
+            shift = a64_field(word, 10, 11);
+        else if (shift == 2)
+            shift += a64_bit(word, 10);
+        size = lanes << shift;
+    } else {
+        static const uint8_t vectors[16] = {4, 0, 4, 0, 3, 0, 3, 1, 2, 0, 2};
+        size = vectors[a64_field(word, 12, 15)] * (a64_bit(word, 30) ? 16u : 8u);
+    }
+    if (!size)
+        return false;
+    add_access(insn, word, size, a64_bit(word, 22));
+    if (!a64_bit(word, 23))
+        return true;
+    uint8_t base = a64_register_or_sp(word, 5), step = a64_register_or_zero(word, 16);
+    if (step == REGISTER_NONE) {
+        apply_offset(insn, word, size, INDEX_AFTER);
+    } else {
+        insn->value = address_at(base, 0);
+        insn->value.index = step;
+        insn_set_effect(insn, EFFECT_ADDRESS, base, 64);
+    }
+    return true;
+}
+
+/* Exclusives, acquire and release, and compare-and-swap. */
+static void decode_ordered(uint32_t word, struct insn *insn)
+{
+    unsigned shift = a64_field(word, 30, 31);
+    bool exclusive = !a64_bit(word, 23), loads = a64_bit(word, 22), two = a64_bit(word, 21);
+    uint8_t status = a64_register_or_zero(word, 16);
+    if (two && (!exclusive || shift < 2)) {
+        add_atomic(insn, word, exclusive ? 8u << shift : 1u << shift);
+        insn_writes(insn, status);
+        if (exclusive && status < 30)
+            insn_writes(insn, (uint8_t)(status + 1));
+        return;
+    }
+    add_access(insn, word, (two ? 2u : 1u) << shift, loads)->atomic = exclusive;
+    if (loads && two) {
+        insn_writes(insn, a64_register_or_zero(word, 0));
+        insn_writes(insn, a64_register_or_zero(word, 10));
+    } else if (loads) {
+        set_loaded(insn, word, shift == 3 ? 64 : 32, false);
+    } else if (exclusive) {
+        insn_writes(insn, status);
+    } else {
+        insn->stored = a64_register_or_zero(word, 0);
+    }
+}
+
+static void decode_literal(uint32_t word, uint64_t address, struct insn *insn)
+{
+    enum {
+        WORD,
+        DOUBLE_WORD,
+        SIGNED_WORD,
+        PREFETCH
+    } kind = a64_field(word, 30, 31);
+    bool vector = a64_bit(word, 26);
+    if (kind == PREFETCH)
+        return;
+    unsigned size = vector || kind == DOUBLE_WORD ? 4u << kind : 4;
+    uint64_t literal = address + (uint64_t)a64_signed(word, 5, 23) * 4;
+    add_access(insn, word, size, true)->address = address_at(REGISTER_NONE, (int64_t)literal);
+    if (!vector)
+        set_loaded(insn, word, kind == WORD ? 32 : 64, kind == SIGNED_WORD);
+}
+
+static void decode_pair(uint32_t word, struct insn *insn)
+{
+    unsigned kind = a64_field(word, 30, 31);
+    bool vector = a64_bit(word, 26), loads = a64_bit(word, 22);
+    bool with_tag = !vector && !loads && kind == 1;
+    unsigned each = vector ? 4u << kind : (kind >= 2 || with_tag ? 8 : 4);
+    add_access(insn, word, 2 * each, loads);
+    apply_offset(insn, word, a64_signed(word, 15, 21) * (with_tag ? 16 : each),
+                 indexing_at(word, 23));
+    if (loads && !vector) {
+        insn_writes(insn, a64_register_or_zero(word, 0));
+        insn_writes(insn, a64_register_or_zero(word, 10));
+    }
+}
+
+/* What all forms that move one register share. Returns log2 of the size. */
+static unsigned decode_transfer(uint32_t word, struct insn *insn)
+{
+    enum {
+        STORE,
+        LOAD,
+        SIGNED_TO_64,
+        SIGNED_TO_32
+    } kind = a64_field(word, 22, 23);
+    unsigned shift = a64_field(word, 30, 31);
+    if (a64_bit(word, 26)) {
+        shift = a64_bit(word, 23) ? 4 : shift;
+        add_access(insn, word, 1u << shift, a64_bit(word, 22));
+        return shift;
+    }
+    if (shift == 3 && kind == SIGNED_TO_64) /* a prefetch */
+        return shift;
+    add_access(insn, word, 1u << shift, kind != STORE);
+    if (kind == STORE)
+        insn->stored = a64_register_or_zero(word, 0);
+    else
+        set_loaded(insn, word, shift == 3 || kind == SIGNED_TO_64 ? 64 : 32, kind != LOAD);
+    return shift;
+}
+
+static void decode_atomic(uint32_t word, struct insn *insn)
+{
+    enum {
+        SWAP = 8,
+        STORE_64 = 9,
+        LOAD_ACQUIRE = 12,
+        LOAD_64 = 13
+    };
+    unsigned shift = a64_field(word, 30, 31), operation = a64_field(word, 12, 15);
+    if (operation == LOAD_ACQUIRE) {
+        add_access(insn, word, 1u << shift, true);
+        set_loaded(insn, word, shift == 3 ? 64 : 32, false);
+    } else if (operation > SWAP && shift == 3) {
+        add_access(insn, word, 64, operation == LOAD_64);
+        if (operation == LOAD_64)
+            insn->written |= (UINT64_C(0xff) << a64_field(word, 0, 4)) & (BIT(31) - 1);
+        else if (operation != STORE_64)
+            insn_writes(insn, a64_register_or_zero(word, 16));
+    } else {
+        add_atomic(insn, word, 1u << shift);
+        insn_writes(insn, a64_register_or_zero(word, 0));
+    }
+}
+
+/* ldraa and ldrab strip a signature from the base, so the register is not the address. */
+static void decode_authenticated(uint32_t word, struct insn *insn)
+{
+    add_access(insn, word, 8, true)->address.opaque = true;
+    insn_writes(insn, a64_register_or_zero(word, 0));
+    if (a64_bit(word, 11))
+        insn_writes(insn, a64_register_or_sp(word, 5));
+}
+
+static void decode_single(uint32_t word, struct insn *insn)
+{
+    if (a64_bit(word, 24)) {
+        unsigned shift = decode_transfer(word, insn);
+        apply_offset(insn, word, (int64_t)(bits_of(word, 10, 21) << shift), INDEX_NONE);
+    } else if (!a64_bit(word, 21)) {
+        decode_transfer(word, insn);
+        apply_offset(insn, word, a64_signed(word, 12, 20), indexing_at(word, 10));
+    } else if (a64_bit(word, 10)) {
+        decode_authenticated(word, insn);
+    } else if (a64_bit(word, 11)) {
+        unsigned shift = decode_transfer(word, insn);
+        a64_extended_index(word, a64_bit(word, 12) ? shift : 0, &insn->accesses[0].address);
+    } else {
+        decode_atomic(word, insn);
+    }
+}
+
+/* Memory tagging. Only stzg and stz2g touch the data. */
+static void decode_tags(uint32_t word, struct insn *insn)
+{
+    if (a64_field(word, 10, 11) == 0) {
+        if (a64_bit(word, 22))
+            insn_writes(insn, a64_register_or_zero(word, 0));
+        return;
+    }
+    if (a64_bit(word, 22))
+        add_access(insn, word, a64_bit(word, 23) ? 32 : 16, false);
+    apply_offset(insn, word, a64_signed(word, 12, 20) * 16, indexing_at(word, 10));
+}
+
+/* cpy and set. Each core keeps their progress in the registers in a way of its own. */
+static void decode_copy_or_set(uint32_t word, struct insn *insn)
+{
+    add_access(insn, word, 1, false)->address.opaque = true;
+    insn_writes(insn, a64_register_or_zero(word, 0));
+    insn_writes(insn, a64_register_or_zero(word, 5));
+    if (a64_field(word, 22, 23) != 3) {
+        add_access(insn, word, 1, true)->address.opaque = true;
+        insn_writes(insn, a64_register_or_zero(word, 16));
+    }
+    insn->repeats = true;
+}
+
+bool aarch64_decode_memory(uint32_t word, uint64_t address, struct insn *insn)
+{
+    if ((word & 0xbe000000) == 0x0c000000)
+        return decode_structures(word, insn);
+    if ((word & 0x3f000000) == 0x08000000) {
+        decode_ordered(word, insn);
+    } else if ((word & 0x3b000000) == 0x18000000) {
+        decode_literal(word, address, insn);
+    } else if ((word & 0x38000000) == 0x28000000) {
+        decode_pair(word, insn);
+    } else if ((word & 0x38000000) == 0x38000000) {
+        decode_single(word, insn);
+    } else if ((word & 0xff200000) == 0xd9200000) {
+        decode_tags(word, insn);
+    } else if ((word & 0x3f200c00) == 0x19000000) { /* ldapur and stlur */
+        decode_transfer(word, insn);
+        apply_offset(insn, word, a64_signed(word, 12, 20), INDEX_NONE);
+    } else if ((word & 0x3b200c00) == 0x19000400) {
+        decode_copy_or_set(word, insn);
+    } else {
+        return false;
+    }
+    return true;
+}
+
+/* The vector length is not recorded, so only the first element of a plain run is located. */
+void aarch64_decode_sve_memory(uint32_t word, struct insn *insn)
+{
+    bool prefetches = (word & 0xffc08010) == 0x85c00000 || (word & 0xfe60e010) == 0x8400c000;
+    if (prefetches)
+        return;
+    bool loads = a64_field(word, 29, 30) != 3;
+    unsigned shift = a64_field(word, 23, 24);
+    bool by_register = (word & 0xbe00e000) == 0xa4004000 && (word & 0xffc00000) != 0xe5800000;
+    bool at_base = (word & 0xfe1fe000) == 0xa400a000 || (word & 0xfe1fe000) == 0xe400e000;
+    if (loads && (by_register || at_base) && shift > a64_field(word, 21, 22))
+        shift = 3 - shift; /* a sign-extending load */
+    struct address_expression *address = &add_access(insn, word, 1u << shift, loads)->address;
+    if (by_register) {
+        address->index = a64_register_or_zero(word, 16);
+        address->scale = (uint8_t)(1 << shift);
+    }
+    address->opaque = !by_register && !at_base;
+}

@@ -1,0 +1,79 @@
+/* The decoders behind decoder/insn.h. Each is given an instruction that does nothing yet. */
+#pragma once
+
+#include "decoder/insn.h"
+
+bool x86_decode(enum arch arch, const uint8_t *code, size_t size, uint64_t address,
+                struct insn *insn);
+size_t x86_format(enum arch arch, const uint8_t *code, size_t size, uint64_t address,
+                  struct buffer *out);
+
+bool aarch64_decode(uint32_t word, uint64_t address, struct insn *insn);
+bool aarch64_decode_memory(uint32_t word, uint64_t address, struct insn *insn);
+void aarch64_decode_sve_memory(uint32_t word, struct insn *insn);
+void aarch64_format(uint32_t word, const struct insn *insn, struct buffer *out);
+
+static inline struct address_expression address_at(uint8_t base, int64_t displacement)
+{
+    return (struct address_expression){.base = base,
+                                       .index = REGISTER_NONE,
+                                       .scale = 1,
+                                       .index_bits = 64,
+                                       .displacement = displacement};
+}
+
+static inline void insn_writes(struct insn *insn, uint8_t reg)
+{
+    if (reg != REGISTER_NONE)
+        insn->written |= BIT(reg);
+}
+
+/* A result in no register, as when AArch64 computes into XZR, is no effect. */
+static inline void insn_set_effect(struct insn *insn, enum insn_effect effect, uint8_t result,
+                                   unsigned bits)
+{
+    if (result == REGISTER_NONE)
+        return;
+    insn->effect = effect;
+    insn->result = result;
+    insn->result_bits = (uint8_t)bits;
+    insn_writes(insn, result);
+}
+
+/* Fields of an AArch64 instruction. */
+static inline uint8_t a64_field(uint32_t word, unsigned low, unsigned high)
+{
+    return (uint8_t)bits_of(word, low, high);
+}
+
+static inline bool a64_bit(uint32_t word, unsigned bit)
+{
+    return (word >> bit) & 1;
+}
+
+static inline int64_t a64_signed(uint32_t word, unsigned low, unsigned high)
+{
+    return (int64_t)extend_bits(word >> low, high - low + 1, true);
+}
+
+/* Register 31 is SP in some places and zero in the others. */
+static inline uint8_t a64_register_or_sp(uint32_t word, unsigned low)
+{
+    return a64_field(word, low, low + 4);
+}
+
+static inline uint8_t a64_register_or_zero(uint32_t word, unsigned low)
+{
+    uint8_t reg = a64_field(word, low, low + 4);
+    return reg == 31 ? REGISTER_NONE : reg;
+}
+
+/* The index of a register-offset access or an extended add: Rm, as bits 13 to 15 extend it. */
+static inline void a64_extended_index(uint32_t word, unsigned shift,
+                                      struct address_expression *expression)
+{
+    expression->index = a64_register_or_zero(word, 16);
+    expression->index_bits = (uint8_t)(8 << a64_field(word, 13, 14));
+    expression->index_signed = a64_bit(word, 15);
+    expression->scale = (uint8_t)(1 << shift);
+}
