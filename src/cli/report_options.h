@@ -1,0 +1,40 @@
+/* What `report` and `run` share: the options that shape a report, and making one. */
+#pragma once
+
+#include "cli/input.h"
+
+struct report_options {
+    struct input_options input;
+
+    bool stdio, tui, json, stats;
+    const char *html;
+    uint64_t top;
+
+    uint64_t line_size;
+    bool double_line, show_all;
+    const char *coalesce;
+    const char *time, *pids, *tids, *cpus, *cgroup;
+
+    const char *display, *call_graph;
+    unsigned node_info;
+    bool full_symbols, no_source, stitch_lbr;
+};
+
+extern const struct option_spec report_output_options[];
+extern const struct option_spec report_analysis_options[];
+extern const struct option_spec report_table_options[];
+
+/* The groups for a command whose struct holds a report_options at offset `at`; all but -i. */
+/* clang-format off */
+#define REPORT_OPTION_GROUPS(at)                                                                   \
+    {"Report", report_output_options, (at)},                                                       \
+    {"Analysis", report_analysis_options, (at)},                                                   \
+    {"The tables of perf c2c", report_table_options, (at)},                                        \
+    {"Traces", input_trace_options, (at) + offsetof(struct report_options, input)},                \
+    {"Symbols", input_symbol_options, (at) + offsetof(struct report_options, input)}
+/* clang-format on */
+
+/* Says what is wrong with the options, so that `run` can stop before it records. */
+bool report_options_check(const struct report_options *options);
+/* Analyses the recording at `path` (NULL: perf.data) and shows it. Returns the exit status. */
+int report_recording(const struct report_options *options, const char *path);

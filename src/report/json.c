@@ -1,0 +1,153 @@
+/* Each list entry is built, written on a line of its own and freed, so that memory stays flat. */
+#include "report/json.h"
+
+#include "report/json_parts.h"
+
+struct json_stream {
+    FILE *out;
+    struct json_builder builder;
+    json_object *entry; /* the one being built */
+    size_t entries;     /* in the open list */
+};
+
+static const char *serialise(struct json_stream *stream, json_object *value)
+{
+    const char *text = json_object_to_json_string_ext(value, JSON_C_TO_STRING_SPACED |
+                                                                 JSON_C_TO_STRING_NOSLASHESCAPE);
+    stream->builder.failed |= !text;
+    return text ? text : "null";
+}
+
+static void flush_entry(struct json_stream *stream)
+{
+    if (stream->entry)
+        fprintf(stream->out, "%s\n    %s", stream->entries++ ? "," : "",
+                serialise(stream, stream->entry));
+    json_object_put(stream->entry);
+    stream->entry = NULL;
+}
+
+/* Starts the next entry of the open list. False once there is no point in going on. */
+static bool next_entry(struct json_stream *stream)
+{
+    flush_entry(stream);
+    if (stream->builder.failed || ferror(stream->out))
+        return false;
+    stream->entry = json_object_new_object();
+    return true;
+}
+
+static void open_list(struct json_stream *stream, const char *key)
+{
+    fprintf(stream->out, ",\n  \"%s\": [", key);
+    stream->entries = 0;
+}
+
+static void close_list(struct json_stream *stream)
+{
+    flush_entry(stream);
+    fputs(stream->entries ? "\n  ]" : "]", stream->out);
+}
+
+static void put_totals(struct json_builder *b, json_object *to, const struct analysis *analysis)
+{
+    json_object *totals = put_object(b, to, "totals");
+    put_count(b, totals, "lost", analysis->lost);
+    put_count(b, totals, "decode_errors", analysis->decode_errors);
+    put_count(b, totals, "cost", analysis->total_cost);
+    put_count(b, totals, "ticks", analysis->ticks);
+    put_count(b, totals, "threads", analysis->thread_count);
+    put_count(b, totals, "cpus", analysis->cpu_count);
+    put_count(b, totals, "findings", analysis->findings.count);
+    json_counts(b, totals, &analysis->totals, true);
+    totals = put_object(b, to, "contended_totals");
+    put_count(b, totals, "lines", analysis->lines.count);
+    json_counts(b, totals, &analysis->contended_totals, true);
+    totals = put_object(b, to, "snooped_totals");
+    put_count(b, totals, "lines", analysis->snooped_lines);
+    json_counts(b, totals, &analysis->snooped_totals, true);
+}
+
+static void put_head(struct json_builder *b, json_object *to, const struct analysis *analysis)
+{
+    static const char *const arches[] = {NULL, "x86_64", "i386", "aarch64", "arm"};
+    put_count(b, to, "schema", 1);
+    put_text(b, to, "version", AUXC2C_VERSION);
+    put_text(b, to, "path", analysis->path);
+    put_text(b, to, "source", analysis->source);
+    put_text(b, to, "evidence", analysis->is_measured ? "measured" : "inferred");
+    put_bool(b, to, "conclusive", analysis->is_conclusive);
+    put_text(b, to, "why_inconclusive", analysis->why_inconclusive);
+    put_text(b, to, "share_basis", share_basis_name(analysis->share_basis));
+    put_bool(b, to, "latency_filtered", analysis->latency_is_filtered);
+    put_text(b, to, "arch", arches[analysis->arch]);
+    json_object *list = put_array(b, to, "events");
+    VEC_EACH (event, &analysis->events)
+        put_text(b, list, NULL, *event);
+    put_size(b, to, "line_size", analysis->line_size);
+    put_size(b, to, "first_time", analysis->first_time);
+    put_size(b, to, "last_time", analysis->last_time);
+    put_real(b, to, "unresolved_share", analysis->unresolved_share);
+    put_totals(b, to, analysis);
+    list = put_array(b, to, "warnings");
+    VEC_EACH (warning, &analysis->warnings)
+        put_text(b, list, NULL, *warning);
+}
+
+static void write_head(struct json_stream *stream, const struct analysis *analysis)
+{
+    json_object *head = json_object_new_object();
+    put_head(&stream->builder, head, analysis);
+    if (!head)
+        return;
+    const char *separator = "{";
+    struct json_object_iterator end = json_object_iter_end(head);
+    for (struct json_object_iterator at = json_object_iter_begin(head);
+         !json_object_iter_equal(&at, &end); json_object_iter_next(&at), separator = ",")
+        fprintf(stream->out, "%s\n  \"%s\": %s", separator, json_object_iter_peek_name(&at),
+                serialise(stream, json_object_iter_peek_value(&at)));
+    json_object_put(head);
+}
+
+static void write_rollups(struct json_stream *stream, const char *key, const struct rollup *rollups,
+                          size_t count)
+{
+    open_list(stream, key);
+    for (size_t i = 0; i < count && next_entry(stream); i++)
+        json_rollup(&stream->builder, stream->entry, &rollups[i]);
+    close_list(stream);
+}
+
+bool report_json(FILE *out, const struct analysis *analysis, size_t top, struct error *error)
+{
+    struct json_stream stream = {.out = out};
+    size_t limit = top ? top : SIZE_MAX;
+    write_head(&stream, analysis);
+
+    open_list(&stream, "findings");
+    for (size_t i = 0; i < min_u64(analysis->findings.count, limit) && next_entry(&stream); i++)
+        json_finding(&stream.builder, stream.entry, &analysis->findings.items[i]);
+    close_list(&stream);
+
+    open_list(&stream, "lines");
+    VEC_EACH (line, &analysis->lines) {
+        const struct finding *finding = (*line)->finding;
+        if ((!finding || (size_t)(finding - analysis->findings.items) < limit) &&
+            next_entry(&stream))
+            json_line(&stream.builder, stream.entry, *line, analysis->line_size);
+    }
+    close_list(&stream);
+
+    open_list(&stream, "hints");
+    for (size_t i = 0; i < analysis->hints.count && next_entry(&stream); i++)
+        json_hint(&stream.builder, stream.entry, &analysis->hints.items[i]);
+    close_list(&stream);
+
+    write_rollups(&stream, "by_object", analysis->by_object.items,
+                  min_u64(analysis->by_object.count, limit));
+    write_rollups(&stream, "by_function", analysis->by_function.items,
+                  min_u64(analysis->by_function.count, limit));
+    fputs("\n}\n", out);
+    buffer_free(&stream.builder.scratch);
+    return !stream.builder.failed || FAIL_MEMORY(error);
+}

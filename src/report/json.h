@@ -1,0 +1,10 @@
+/* The analysis as JSON; docs/json.md lists every key. */
+#pragma once
+
+#include <stdio.h>
+
+#include "base/error.h"
+#include "c2c/analysis.h"
+
+/* Writes the `top` costliest findings with their lines, or all for 0. Stops if `out` fails. */
+bool report_json(FILE *out, const struct analysis *analysis, size_t top, struct error *error);
