@@ -59,3 +59,5 @@ bool perf_sample_parse(const struct perf_event *event, const struct perf_record 
 /* Appends the SAMPLE record that `attr` calls for; the inverse of perf_sample_parse. */
 void perf_sample_encode(const struct event_attr *attr, uint16_t misc,
                         const struct perf_sample *sample, struct buffer *out);
+/* Where `attr` puts the fields of its samples. */
+struct sample_layout perf_sample_layout(const struct event_attr *attr);

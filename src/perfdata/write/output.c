@@ -1,0 +1,135 @@
+#include "perfdata/write/output.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "perfdata/layout.h"
+
+enum {
+    FLUSH_SIZE = 256 * 1024,
+    PIECE_SIZE = 60000, /* fits one record even if it does not shrink */
+};
+
+static bool move_aside(const char *path, struct error *error)
+{
+    struct buffer old = {0};
+    buffer_printf(&old, "%s.old", path);
+    bool ok = old.failed ? FAIL_MEMORY(error)
+                         : rename(path, old.bytes) == 0 ||
+                               FAIL_ERRNO(error, "%s: cannot keep it as %s", path, old.bytes);
+    buffer_free(&old);
+    return ok;
+}
+
+static bool create_file(struct output *output, struct error *error)
+{
+    const char *path = output->path;
+    struct stat status;
+    bool exists = stat(path, &status) == 0;
+    if (exists && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)))
+        return FAIL(error, ERROR_USAGE, "%s: cannot write to a pipe; name a file", path);
+    if (exists && S_ISREG(status.st_mode) && status.st_size) {
+        if (!move_aside(path, error))
+            return false;
+        exists = false;
+    }
+    output->fd = open(path, O_WRONLY | O_CLOEXEC | (exists ? 0 : O_CREAT | O_EXCL), 0600);
+    if (output->fd < 0)
+        return FAIL_ERRNO(error, "%s: cannot create", path);
+    if (exists && S_ISREG(status.st_mode))
+        fchmod(output->fd, 0600);
+    return true;
+}
+
+bool output_open(struct output *output, const char *path, int compression_level,
+                 struct error *error)
+{
+    *output = (struct output){.path = path, .fd = -1};
+    if (compression_level) {
+        output->zstd = ZSTD_createCCtx();
+        if (!output->zstd)
+            return FAIL_MEMORY(error);
+        ZSTD_CCtx_setParameter(output->zstd, ZSTD_c_compressionLevel, compression_level);
+    }
+    return create_file(output, error);
+}
+
+void output_close(struct output *output)
+{
+    if (output->fd >= 0)
+        close(output->fd);
+    ZSTD_freeCCtx(output->zstd);
+    buffer_free(&output->pending);
+    buffer_free(&output->unpacked);
+}
+
+static void pack_piece(struct output *output, const char *bytes, size_t size)
+{
+    struct buffer *pending = &output->pending;
+    size_t start = record_begin(pending, RECORD_COMPRESSED, 0);
+    ZSTD_inBuffer in = {bytes, size, 0};
+    ZSTD_outBuffer out = {.size = UINT16_MAX - RECORD_HEADER_SIZE};
+    out.dst = buffer_extend(pending, out.size);
+    if (!out.dst || ZSTD_compressStream2(output->zstd, &out, &in, ZSTD_e_flush) != 0) {
+        pending->failed = true;
+        return;
+    }
+    /* No padding: it would be taken for part of the stream. */
+    uint16_t record_size = (uint16_t)(RECORD_HEADER_SIZE + out.pos);
+    memcpy(pending->bytes + start + 6, &record_size, sizeof record_size);
+    buffer_truncate(pending, start + record_size);
+    output->packed_total += record_size;
+    output->unpacked_total += size;
+}
+
+struct buffer *output_packable(struct output *output)
+{
+    return output->zstd ? &output->unpacked : &output->pending;
+}
+
+struct buffer *output_plain(struct output *output)
+{
+    struct buffer *unpacked = &output->unpacked;
+    output->pending.failed |= unpacked->failed;
+    for (size_t at = 0; at < unpacked->size && !output->pending.failed; at += PIECE_SIZE)
+        pack_piece(output, unpacked->bytes + at, min_u64(PIECE_SIZE, unpacked->size - at));
+    buffer_truncate(unpacked, 0);
+    return &output->pending;
+}
+
+bool output_write_at(const struct output *output, uint64_t offset, const void *bytes, size_t size,
+                     struct error *error)
+{
+    if (lseek(output->fd, (off_t)offset, SEEK_SET) < 0)
+        return FAIL_ERRNO(error, "%s: cannot write", output->path);
+    return file_write_all(output->fd, output->path, bytes, size, error);
+}
+
+bool output_flush(struct output *output, struct error *error)
+{
+    struct buffer *pending = output_plain(output);
+    if (!output->failed && pending->failed)
+        output->failed = !FAIL(&output->failure, ERROR_MEMORY,
+                               "%s: out of memory, or a record exceeds 64 KiB", output->path);
+    if (!output->failed)
+        output->failed = !output_write_at(output, output->written, pending->bytes, pending->size,
+                                          &output->failure);
+    if (output->failed)
+        *error = output->failure;
+    else
+        output->written += pending->size;
+    buffer_truncate(pending, 0);
+    return !output->failed;
+}
+
+bool output_commit(struct output *output, struct error *error)
+{
+    bool troubled = output->failed || output->pending.failed || output->unpacked.failed;
+    if (!troubled && output->pending.size + output->unpacked.size < FLUSH_SIZE)
+        return true;
+    return output_flush(output, error);
+}

@@ -1,0 +1,32 @@
+/* The writer's file: created safely, appended to in whole records, optionally through zstd. */
+#pragma once
+
+#include <zstd.h>
+
+#include "base/buffer.h"
+#include "base/error.h"
+
+struct output {
+    const char *path;
+    int fd;
+    uint64_t written; /* always the end of a record */
+    bool failed;      /* a write failed; `failure` says why */
+    struct error failure;
+    struct buffer pending, unpacked;
+    ZSTD_CCtx *zstd;
+    uint64_t packed_total, unpacked_total;
+};
+
+/* `path` must outlive the output, which must be closed whatever the result. */
+bool output_open(struct output *output, const char *path, int compression_level,
+                 struct error *error);
+void output_close(struct output *output);
+
+/* Where whole records may be appended: to be compressed if the file is, or never. */
+struct buffer *output_packable(struct output *output);
+struct buffer *output_plain(struct output *output);
+/* Call after appending; writes once enough has gathered. */
+bool output_commit(struct output *output, struct error *error);
+bool output_flush(struct output *output, struct error *error);
+bool output_write_at(const struct output *output, uint64_t offset, const void *bytes, size_t size,
+                     struct error *error);
