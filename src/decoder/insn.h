@@ -61,6 +61,30 @@ enum insn_effect {
     EFFECT_MASK,    /* result = (value.base & kept_bits) | value.displacement: and, movk */
 };
 
+/* When a conditional branch is taken. An odd one is the opposite of the even one before it. */
+enum insn_condition {
+    CONDITION_UNKNOWN = 0,
+    CONDITION_EQUAL = 2,
+    CONDITION_BELOW = 4,
+    CONDITION_BELOW_OR_EQUAL = 6,
+    CONDITION_LESS = 8,
+    CONDITION_LESS_OR_EQUAL = 10,
+    CONDITION_NEGATIVE = 12,
+    CONDITION_NOT = 1,
+};
+
+enum {
+    OPERAND_MEMORY = 0xfe, /* in place of a register: the memory of accesses[0] */
+};
+
+/* What cmp or test puts in the flags, or what a branch such as cbz tests for itself. */
+struct insn_comparison {
+    uint8_t bits;        /* 0 if the instruction makes none that is understood */
+    bool is_and;         /* left & right, rather than left - right */
+    uint8_t left, right; /* `right` is REGISTER_NONE for the immediate */
+    int64_t immediate;
+};
+
 struct insn {
     uint8_t length;
     enum insn_flow flow;
@@ -79,7 +103,11 @@ struct insn {
     /* A register that moves by a constant on the side: push, pop, pre- and post-indexing. */
     uint8_t adjusted;
     int32_t adjustment;
-    bool repeats; /* a rep prefix: it can be interrupted half-way */
+    bool repeats;    /* a rep prefix: it can be interrupted half-way */
+    bool is_padding; /* a nop */
+    bool may_set_flags;
+    uint8_t condition; /* enum insn_condition */
+    struct insn_comparison comparison;
 };
 
 /* The low `bits` of a value, extended to 64. */

@@ -255,10 +255,55 @@ static void decode_sve(uint32_t word, struct insn *insn)
         insn_writes(insn, a64_register_or_zero(word, 0));
 }
 
-bool aarch64_decode(uint32_t word, uint64_t address, struct insn *insn)
+/* cmp and tst, and the subs and ands that they are forms of, without a shift. */
+static void find_comparison(uint32_t word, struct insn *insn)
+{
+    struct insn_comparison comparison = {.bits = (uint8_t)width_of(word),
+                                         .left = a64_register_or_zero(word, 5),
+                                         .right = REGISTER_NONE};
+    uint64_t immediate = 0;
+    if ((word & 0x7fc00000) == 0x71000000) {
+        immediate = bits_of(word, 10, 21);
+    } else if ((word & 0x7f800000) == 0x72000000 && logical_immediate(word, &immediate)) {
+        comparison.is_and = true;
+    } else if ((word & 0x7e20fc00) == 0x6a000000) {
+        comparison.is_and = !a64_bit(word, 24);
+        comparison.right = a64_register_or_zero(word, 16);
+    } else {
+        return;
+    }
+    comparison.immediate = (int64_t)immediate;
+    if (comparison.left != REGISTER_NONE)
+        insn->comparison = comparison;
+}
+
+static void find_condition(uint32_t word, struct insn *insn)
+{
+    static const uint8_t conditions[8] = {CONDITION_EQUAL,
+                                          CONDITION_BELOW | CONDITION_NOT,
+                                          CONDITION_NEGATIVE,
+                                          CONDITION_UNKNOWN,
+                                          CONDITION_BELOW_OR_EQUAL | CONDITION_NOT,
+                                          CONDITION_LESS | CONDITION_NOT,
+                                          CONDITION_LESS_OR_EQUAL | CONDITION_NOT};
+    if ((word & 0xff000000) == 0x54000000) {
+        uint8_t condition = conditions[a64_field(word, 1, 3)];
+        insn->condition = condition ? condition ^ a64_bit(word, 0) : CONDITION_UNKNOWN;
+    } else if ((word & 0x7c000000) == 0x34000000 && a64_field(word, 0, 4) != 31) {
+        unsigned bit = a64_bit(word, 31) * 32u + a64_field(word, 19, 23);
+        insn->condition = CONDITION_EQUAL | a64_bit(word, 24);
+        insn->comparison =
+            (struct insn_comparison){.bits = (uint8_t)width_of(word),
+                                     .is_and = true,
+                                     .left = a64_field(word, 0, 4),
+                                     .right = REGISTER_NONE,
+                                     .immediate = a64_bit(word, 25) ? (int64_t)BIT(bit) : -1};
+    }
+}
+
+static bool decode_by_group(uint32_t word, uint64_t address, struct insn *insn)
 {
     unsigned group = a64_field(word, 25, 28);
-    insn->length = 4;
     if ((group & 0x5) == 0x4)
         return aarch64_decode_memory(word, address, insn);
     if ((group & 0xe) == 0x8)
@@ -275,5 +320,23 @@ bool aarch64_decode(uint32_t word, uint64_t address, struct insn *insn)
         insn_writes(insn, a64_register_or_zero(word, 0));
     else
         return false;
+    return true;
+}
+
+bool aarch64_decode(uint32_t word, uint64_t address, struct insn *insn)
+{
+    if (!decode_by_group(word, address, insn))
+        return false;
+    insn->length = 4;
+    insn->is_padding = word == 0xd503201f;
+    if (insn->flow == FLOW_CONDITIONAL) {
+        find_condition(word, insn);
+        return true;
+    }
+    find_comparison(word, insn);
+    /* Loads and stores keep the flags, and so does a followed effect without its S bit. */
+    bool is_plain = insn->effect != EFFECT_OTHER && !a64_bit(word, 29);
+    insn->may_set_flags = insn->repeats || !(insn->access_count || insn->is_padding || is_plain ||
+                                             insn->flow == FLOW_JUMP);
     return true;
 }

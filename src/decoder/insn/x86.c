@@ -299,6 +299,41 @@ static void find_effect(const struct decoded *decoded, struct insn *insn)
         insn_set_effect(insn, effect, result, first->size);
 }
 
+static uint8_t compared_operand(const ZydisDecodedOperand *operand)
+{
+    return operand->type == ZYDIS_OPERAND_TYPE_MEMORY ? OPERAND_MEMORY : low_register(operand);
+}
+
+static void find_comparison(const struct decoded *decoded, struct insn *insn)
+{
+    const ZydisDecodedInstruction *head = &decoded->head;
+    const ZydisAccessedFlags *flags = head->cpu_flags;
+    insn->may_set_flags =
+        flags && (flags->modified | flags->set_0 | flags->set_1 | flags->undefined);
+    if (head->mnemonic != ZYDIS_MNEMONIC_CMP && head->mnemonic != ZYDIS_MNEMONIC_TEST)
+        return;
+    const ZydisDecodedOperand *right = &decoded->operands[1];
+    bool is_immediate = right->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+    struct insn_comparison comparison = {.bits = (uint8_t)decoded->operands[0].size,
+                                         .is_and = head->mnemonic == ZYDIS_MNEMONIC_TEST,
+                                         .left = compared_operand(&decoded->operands[0]),
+                                         .right = compared_operand(right),
+                                         .immediate = is_immediate ? right->imm.value.s : 0};
+    if (comparison.left != REGISTER_NONE && (is_immediate || comparison.right != REGISTER_NONE))
+        insn->comparison = comparison;
+}
+
+/* The low bits of a jcc's opcode are its condition, the lowest of them a negation. */
+static uint8_t condition_of(const ZydisDecodedInstruction *head)
+{
+    static const uint8_t conditions[] = {
+        CONDITION_UNKNOWN,  CONDITION_BELOW,   CONDITION_EQUAL, CONDITION_BELOW_OR_EQUAL,
+        CONDITION_NEGATIVE, CONDITION_UNKNOWN, CONDITION_LESS,  CONDITION_LESS_OR_EQUAL};
+    uint8_t condition = conditions[(head->opcode & 15) / 2];
+    bool is_jcc = head->opcode >> 4 == 7 || head->opcode >> 4 == 8;
+    return is_jcc && condition ? condition | (head->opcode & 1) : CONDITION_UNKNOWN;
+}
+
 bool x86_decode(enum arch arch, const uint8_t *code, size_t size, uint64_t address,
                 struct insn *insn)
 {
@@ -323,6 +358,10 @@ bool x86_decode(enum arch arch, const uint8_t *code, size_t size, uint64_t addre
     find_flow(&decoded, insn);
     find_effect(&decoded, insn);
     find_stack_effect(&decoded, insn);
+    find_comparison(&decoded, insn);
+    if (insn->flow == FLOW_CONDITIONAL)
+        insn->condition = condition_of(&decoded.head);
+    insn->is_padding = decoded.head.mnemonic == ZYDIS_MNEMONIC_NOP;
     return true;
 }
 

@@ -1,0 +1,44 @@
+/*
+ * Where the instructions of a stretch of code begin, and what can run just before each. x86 code
+ * cannot be read backwards, so this is how the instruction before a sampled address is found.
+ * A map holds offsets, and serves wherever its code is loaded.
+ */
+#pragma once
+
+#include "base/arena.h"
+#include "decoder/insn.h"
+
+struct code_map;
+
+/* Both copy the code, and return NULL only without memory. */
+const struct code_map *code_map_of_function(enum arch arch, const uint8_t *code, size_t size,
+                                            struct arena *arena);
+/*
+ * For code whose start is not known, with an instruction at `anchor`. What comes before that is
+ * mapped only from where every way of decoding it agrees.
+ */
+const struct code_map *code_map_around(enum arch arch, const uint8_t *code, size_t size,
+                                       size_t anchor, struct arena *arena);
+
+/* A map at its run-time address. */
+struct code_region {
+    const struct code_map *map;
+    uint64_t start;
+};
+
+/* False unless a mapped instruction begins at `address`. */
+bool code_region_has(const struct code_region *region, uint64_t address);
+bool code_region_decode(const struct code_region *region, uint64_t address, struct insn *insn);
+
+enum {
+    MAX_PREDECESSORS = 6,
+};
+
+struct predecessors {
+    uint64_t addresses[MAX_PREDECESSORS]; /* a call stands for the return from it */
+    size_t count;
+    bool has_others; /* it is an entry, follows no known instruction, or has too many */
+};
+
+void code_region_predecessors(const struct code_region *region, uint64_t address,
+                              struct predecessors *predecessors);

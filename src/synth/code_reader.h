@@ -1,0 +1,47 @@
+/* The recorded program's code around sampled addresses, with caches. One per thread. */
+#pragma once
+
+#include "base/table.h"
+#include "decoder/code_map.h"
+#include "symbols/machine.h"
+
+enum {
+    CODE_READER_SPANS = 64,
+};
+
+struct code_reader {
+    struct machine *machine;
+    enum arch arch;
+    struct code_span {
+        uint32_t pid;
+        struct memory_span span;
+    } spans[CODE_READER_SPANS];
+    struct table functions;
+    struct arena arena;
+    size_t mapped_bytes;
+};
+
+/* An address in the code of one process at one time. */
+struct code_place {
+    uint32_t pid;
+    uint64_t time, ip;
+};
+
+/* Equal keys mean equal code at the same address, so what was decoded for one serves the other. */
+struct code_key {
+    uint64_t origin; /* the binary, or a hash of the code where there is none */
+    uint64_t bias, ip;
+};
+
+void code_reader_init(struct code_reader *reader, struct machine *machine);
+void code_reader_release(struct code_reader *reader);
+
+struct code_key code_reader_key(struct code_reader *reader, const struct code_place *place);
+bool code_reader_decode(struct code_reader *reader, const struct code_place *place,
+                        struct insn *insn);
+/*
+ * The function around the place, or else the code near it; valid until the next call. `map` is
+ * NULL where no instruction is to be had. Fails only without memory.
+ */
+bool code_reader_region(struct code_reader *reader, const struct code_place *place,
+                        struct code_region *region, bool *is_function);

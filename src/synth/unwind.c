@@ -1,0 +1,193 @@
+#include "synth/unwind.h"
+
+#include <dwarf.h>
+#include <stdlib.h>
+
+#include "symbols/binary.h"
+
+enum {
+    MOST_RULES = 1 << 17,
+    AARCH64_ADDRESS_BITS = 48, /* those above may hold a signature */
+};
+
+/* libdw's handles are not thread-safe, so each unwinder opens its own over the same bytes. */
+struct frame_source {
+    struct binary *binary;
+    Elf *elf;
+    Dwarf_CFI *cfi;
+};
+
+/* Where a frame keeps one of its caller's registers. */
+struct saved_register {
+    enum {
+        SAVED_NOWHERE,
+        SAVED_IN_PLACE,
+        SAVED_IN_FRAME
+    } where;
+    int64_t offset; /* from the frame's address */
+};
+
+struct frame_rule {
+    struct code_key key;
+    bool is_known;
+    bool from_frame_pointer; /* or else from the stack pointer */
+    int64_t offset;
+    struct saved_register return_address, frame_pointer;
+};
+
+struct frame {
+    uint64_t sp, fp, link;
+    bool has_fp, has_link;
+};
+
+struct stack {
+    uint64_t start;
+    struct bytes bytes;
+};
+
+void unwinder_init(struct unwinder *unwinder, struct code_reader *reader)
+{
+    *unwinder = (struct unwinder){.reader = reader,
+                                  .binaries = TABLE_OF(struct frame_source, struct binary *),
+                                  .rules = TABLE_OF(struct frame_rule, struct code_key)};
+}
+
+void unwinder_release(struct unwinder *unwinder)
+{
+    for (size_t i = 0; i < unwinder->binaries.count; i++) {
+        struct frame_source *source = table_at(&unwinder->binaries, i);
+        dwarf_cfi_end(source->cfi);
+        elf_end(source->elf);
+    }
+    table_free(&unwinder->binaries);
+    table_free(&unwinder->rules);
+}
+
+static Dwarf_CFI *cfi_of(struct unwinder *unwinder, struct binary *binary)
+{
+    bool added;
+    struct frame_source *source = table_insert(&unwinder->binaries, &binary, &added);
+    if (source && added) {
+        size_t size = 0;
+        Elf *shared = binary_elf(binary);
+        char *image = shared ? elf_rawfile(shared, &size) : NULL;
+        source->elf = image ? elf_memory(image, size) : NULL;
+        source->cfi = source->elf ? dwarf_getcfi_elf(source->elf) : NULL;
+    }
+    return source ? source->cfi : NULL;
+}
+
+static struct saved_register saved_register(Dwarf_Frame *frame, int number)
+{
+    Dwarf_Op room[3], *ops;
+    size_t count;
+    if (dwarf_frame_register(frame, number, room, &ops, &count) != 0)
+        return (struct saved_register){SAVED_NOWHERE, 0};
+    if (count == 0)
+        return (struct saved_register){ops ? SAVED_NOWHERE : SAVED_IN_PLACE, 0};
+    if (ops[0].atom != DW_OP_call_frame_cfa || count > 2 ||
+        (count == 2 && ops[1].atom != DW_OP_plus_uconst))
+        return (struct saved_register){SAVED_NOWHERE, 0};
+    return (struct saved_register){SAVED_IN_FRAME, count == 2 ? (int64_t)ops[1].number : 0};
+}
+
+static void read_rule(Dwarf_Frame *frame, enum arch arch, struct frame_rule *rule)
+{
+    int sp = insn_dwarf_register(arch, insn_stack_register(arch));
+    int fp = insn_dwarf_register(arch, insn_frame_register(arch));
+    int return_address = dwarf_frame_info(frame, NULL, NULL, NULL);
+    Dwarf_Op *ops;
+    size_t count;
+    if (return_address < 0 || dwarf_frame_cfa(frame, &ops, &count) != 0 || count != 1 ||
+        ops[0].atom != DW_OP_bregx)
+        return;
+    rule->from_frame_pointer = ops[0].number == (Dwarf_Word)fp;
+    rule->is_known = rule->from_frame_pointer || ops[0].number == (Dwarf_Word)sp;
+    rule->offset = (int64_t)ops[0].number2;
+    rule->return_address = saved_register(frame, return_address);
+    rule->frame_pointer = saved_register(frame, fp);
+}
+
+static const struct frame_rule *rule_at(struct unwinder *unwinder, const struct code_place *place)
+{
+    if (unwinder->rules.count > MOST_RULES)
+        table_free(&unwinder->rules);
+    struct code_key key = code_reader_key(unwinder->reader, place);
+    bool added;
+    struct frame_rule *rule = table_insert(&unwinder->rules, &key, &added);
+    struct image_address image;
+    if (rule && added &&
+        machine_image_address(unwinder->reader->machine, place->pid, place->time, place->ip,
+                              &image)) {
+        Dwarf_CFI *cfi = cfi_of(unwinder, image.binary);
+        Dwarf_Frame *frame;
+        if (cfi && dwarf_cfi_addrframe(cfi, image.address, &frame) == 0) {
+            read_rule(frame, unwinder->reader->arch, rule);
+            free(frame);
+        }
+    }
+    return rule && rule->is_known ? rule : NULL;
+}
+
+static bool read_word(const struct stack *stack, uint64_t address, uint64_t *word)
+{
+    uint64_t offset = address - stack->start;
+    if (stack->bytes.size < 8 || offset > stack->bytes.size - 8)
+        return false;
+    *word = load_u64(stack->bytes.bytes + offset);
+    return true;
+}
+
+/* Turns the frame into its caller's, and returns the return address, or 0. */
+static uint64_t step_out(const struct frame_rule *rule, const struct stack *stack,
+                         struct frame *frame)
+{
+    if (rule->from_frame_pointer && !frame->has_fp)
+        return 0;
+    uint64_t top = (rule->from_frame_pointer ? frame->fp : frame->sp) + (uint64_t)rule->offset;
+    uint64_t return_address = 0;
+    if (rule->return_address.where == SAVED_IN_PLACE && frame->has_link)
+        return_address = frame->link;
+    else if (rule->return_address.where != SAVED_IN_FRAME || top <= frame->sp ||
+             !read_word(stack, top + (uint64_t)rule->return_address.offset, &return_address))
+        return 0;
+    /* An epilogue that has popped the frame pointer may still be said to hold it. */
+    uint64_t saved_at = top + (uint64_t)rule->frame_pointer.offset;
+    if (rule->frame_pointer.where == SAVED_IN_FRAME && saved_at >= frame->sp)
+        frame->has_fp = read_word(stack, saved_at, &frame->fp);
+    frame->sp = top;
+    frame->has_link = false;
+    return return_address;
+}
+
+size_t unwinder_callers(struct unwinder *unwinder, const struct code_place *place,
+                        const struct sample_detail *detail, uint64_t *callers, size_t capacity)
+{
+    enum arch arch = unwinder->reader->arch;
+    const struct registers *registers = &detail->registers;
+    struct frame frame = {0};
+    if ((arch != ARCH_X86_64 && arch != ARCH_AARCH64) || registers->abi == PERF_SAMPLE_REGS_ABI_32)
+        return 0;
+    bool has_sp = register_value(registers, insn_stack_register(arch), &frame.sp);
+    frame.has_fp = register_value(registers, insn_frame_register(arch), &frame.fp);
+    frame.has_link = arch == ARCH_AARCH64 && register_value(registers, AARCH64_LR, &frame.link);
+    struct stack stack = {.start = frame.sp};
+    if (has_sp)
+        stack.bytes = detail->user_stack;
+    else if (!frame.has_link)
+        return 0;
+
+    struct code_place at = *place;
+    size_t count = 0;
+    while (count < capacity) {
+        const struct frame_rule *rule = rule_at(unwinder, &at);
+        uint64_t return_address = rule ? step_out(rule, &stack, &frame) : 0;
+        if (arch == ARCH_AARCH64)
+            return_address = extend_bits(return_address, AARCH64_ADDRESS_BITS, false);
+        if (!return_address)
+            break;
+        callers[count++] = return_address;
+        at.ip = return_address - 1; /* inside the call, which may be its function's last */
+    }
+    return count;
+}
