@@ -1,0 +1,122 @@
+/* Whether a line's conflicts are over the same bytes: whether moving fields apart would help. */
+#include "c2c/examine.h"
+
+struct range {
+    uint32_t start, end;
+};
+
+/* What the line's uses have in common, for telling fields that are used as one. */
+struct customs {
+    struct byte_set written;
+    struct table offsets_by_ip;
+};
+
+struct ip_offset {
+    uint64_t ip;
+    uint32_t offset;
+    bool varies;
+};
+
+/* A lock is one thing, whichever of its words an instruction touches. */
+static struct range range_of(const struct examination *exam, const struct use *use)
+{
+    const struct data_name *name = name_of_use(exam, use);
+    struct range range = {use->offset, use->offset + (uint32_t)max_u64(use->size, 1)};
+    uint64_t into = use->row->key.address - name->field_extent.start;
+    if (name->is_primitive && into < name->field_extent.size) {
+        uint64_t end = add_saturating(use->offset, name->field_extent.size - into);
+        range.start -= (uint32_t)min_u64(into, use->offset);
+        range.end = (uint32_t)max_u64(range.end, min_u64(end, exam->setup->line_size));
+    }
+    return range;
+}
+
+struct actor_offset {
+    uint64_t actor_and_offset;
+    uint64_t samples;
+};
+
+static bool learn_customs(struct examination *exam, struct customs *customs)
+{
+    struct table samples = TABLE_OF(struct actor_offset, uint64_t);
+    bool ok = true;
+    VEC_EACH (use, &exam->uses) {
+        bool added;
+        uint64_t key = (uint64_t)use->actor << 32 | use->offset;
+        struct actor_offset *sum = table_insert(&samples, &key, NULL);
+        struct ip_offset *seen = table_insert(&customs->offsets_by_ip, &use->row->key.ip, &added);
+        ok = sum && seen;
+        if (!ok)
+            break;
+        seen->varies |= !added && seen->offset != use->offset;
+        seen->offset = use->offset;
+        sum->samples += use->row->samples;
+        struct actor *actor = actor_of_use(exam, use);
+        if (sum->samples * 100 >= actor->samples)
+            byte_set_add(&actor->habit, use->offset, use->size);
+        if (use->writes)
+            byte_set_add(&customs->written, use->offset, use->size);
+    }
+    table_free(&samples);
+    return ok;
+}
+
+/* `use` is on a field of its own, that somebody writes, and that the other thread uses too. */
+static bool is_common_field(const struct examination *exam, const struct customs *customs,
+                            const struct use *use, const struct use *other)
+{
+    const struct ip_offset *seen = table_find(&customs->offsets_by_ip, &use->row->key.ip);
+    return !seen->varies && byte_set_has(&customs->written, use->offset) &&
+           byte_set_has(&actor_of_use(exam, other)->habit, use->offset);
+}
+
+/*
+ * Two fields that both threads update in one function, such as a sum and its count, would only
+ * bounce as two lines if they were moved apart. Elements of an array are never used as one: there
+ * a single instruction reaches several offsets.
+ */
+static bool are_used_as_one(const struct examination *exam, const struct customs *customs,
+                            const struct use *a, const struct use *b)
+{
+    return is_common_field(exam, customs, a, b) && is_common_field(exam, customs, b, a) &&
+           a->code->symbol && b->code->symbol && strcmp(a->code->symbol, b->code->symbol) == 0;
+}
+
+static void sort_clashes(struct examination *exam, const struct customs *customs)
+{
+    VEC_EACH (clash, &exam->clashes) {
+        struct use *a = &exam->uses.items[clash->earlier], *b = &exam->uses.items[clash->later];
+        struct range first = range_of(exam, a), second = range_of(exam, b);
+        clash->on_same_bytes = (first.start < second.end && second.start < first.end) ||
+                               are_used_as_one(exam, customs, a, b);
+        uint64_t same = clash->on_same_bytes ? clash->weight : 0, other = clash->weight - same;
+        exam->on_same_bytes += same;
+        exam->on_other_bytes += other;
+        a->on_same_bytes += same;
+        a->on_other_bytes += other;
+        b->on_same_bytes += same;
+        b->on_other_bytes += other;
+    }
+}
+
+bool examine_bytes(struct examination *exam, struct error *error)
+{
+    struct customs customs = {.offsets_by_ip = TABLE_OF(struct ip_offset, uint64_t)};
+    bool ok = learn_customs(exam, &customs);
+    if (ok)
+        sort_clashes(exam, &customs);
+    table_free(&customs.offsets_by_ip);
+    return ok || FAIL_MEMORY(error);
+}
+
+enum verdict verdict_from_weights(double on_same_bytes, double on_other_bytes, uint64_t conflicts)
+{
+    double all = on_same_bytes + on_other_bytes;
+    if (!conflicts || all <= 0)
+        return VERDICT_UNCLEAR;
+    double lesser = (on_same_bytes < on_other_bytes ? on_same_bytes : on_other_bytes) / all;
+    /* One stray conflict among a handful is no real part. */
+    if (lesser >= 0.1 && (conflicts <= 3 || lesser * (double)conflicts > 1.5))
+        return VERDICT_MIXED;
+    return on_same_bytes > on_other_bytes ? VERDICT_TRUE_SHARING : VERDICT_FALSE_SHARING;
+}

@@ -1,0 +1,160 @@
+#include "c2c/subject.h"
+
+#include <inttypes.h>
+
+#include "base/hash.h"
+#include "base/text.h"
+
+enum {
+    MOST_PARTIES = 16,
+};
+
+/* How well a name says what the data is. A line takes its name from the best that it has. */
+enum insight {
+    INSIGHT_NONE,
+    INSIGHT_PLACE, /* where it was allocated, or only that it is some lock */
+    INSIGHT_IDENTITY,
+};
+
+static const char *type_behind(const struct data_name *data)
+{
+    if (!data->owner)
+        return NULL;
+    return data->type ? data->type : data->owner->name;
+}
+
+static enum insight insight_of(const struct data_name *data)
+{
+    if ((data->kind == OBJECT_GLOBAL && data->object) || type_behind(data))
+        return INSIGHT_IDENTITY;
+    return data->allocated_at || data->pattern ? INSIGHT_PLACE : INSIGHT_NONE;
+}
+
+/* "pools[].shards[].lock" is a problem of "pools[].shards". */
+static bool append_array(const char *pattern, struct buffer *name)
+{
+    const char *last = NULL;
+    for (const char *at = pattern; at && (at = strstr(at, "[]")); at += 2)
+        last = at;
+    if (!last || last == pattern)
+        return false;
+    while (last - pattern > 2 && last[-2] == '[' && last[-1] == ']')
+        last -= 2;
+    buffer_append(name, pattern, (size_t)(last - pattern));
+    return true;
+}
+
+void subject_of_data(const struct data_name *data, uint32_t line_size, struct buffer *name)
+{
+    if (data->kind == OBJECT_GLOBAL && data->object) {
+        /* The distant parts of a large variable are separate problems. */
+        if (data->bounds.size <= 2 * line_size || !data->type || !data->pattern)
+            buffer_puts(name, data->object);
+        else if (!append_array(data->pattern, name))
+            buffer_puts(name, data->pattern);
+    } else if (type_behind(data)) {
+        buffer_puts(name, type_behind(data));
+    } else if (data->pattern && (!data->allocated_at || !data->is_primitive)) {
+        if (!append_array(data->pattern, name))
+            buffer_puts(name, data->pattern);
+    } else if (data->allocated_at) {
+        buffer_printf(name, "block from %s", data->allocated_at);
+    }
+}
+
+static const struct use *costliest_use(const struct examination *exam, bool writers_first)
+{
+    const struct use *best = exam->uses.items;
+    VEC_EACH (use, &exam->uses) {
+        bool outranks = writers_first && use->writes != best->writes;
+        if (outranks ? use->writes : use->row->cost > best->row->cost)
+            best = use;
+    }
+    return best;
+}
+
+uint64_t address_of_line(const struct examination *exam)
+{
+    const struct use *use = costliest_use(exam, false);
+    return use->row->key.address - use->offset;
+}
+
+/* Data without a name goes by the code that writes it, and failing that by its address. */
+static void subject_by_code(const struct examination *exam, struct buffer *name)
+{
+    const struct use *use = costliest_use(exam, true);
+    const char *function = use->code->own.function ? use->code->own.function : use->code->symbol;
+    uint64_t conflicts = exam->on_same_bytes + exam->on_other_bytes;
+    if (function) {
+        /* Plainly different problems of one function must not fold into a mixed one. */
+        bool is_true = conflicts >= 20 && exam->on_same_bytes * 10 > conflicts * 9;
+        buffer_printf(name, "%s in %s", is_true ? "shared data" : "data", function);
+    } else if (exam->cost < exam->survey->cost / 500 && conflicts < 20) {
+        buffer_printf(name, "data of the instruction at 0x%" PRIx64, use->row->key.ip);
+    } else {
+        buffer_printf(name, "0x%" PRIx64, address_of_line(exam));
+    }
+}
+
+/* One of the things that meet on the line. */
+struct party {
+    uint64_t hash;
+    const struct data_name *data;
+    enum insight insight;
+    uint64_t weight;
+};
+
+static int order_parties(const void *first, const void *second)
+{
+    const struct party *a = first, *b = second;
+    if (a->insight != b->insight)
+        return compare_u64(b->insight, a->insight);
+    return a->weight != b->weight ? compare_u64(b->weight, a->weight)
+                                  : compare_u64(a->hash, b->hash);
+}
+
+static size_t list_parties(const struct examination *exam, struct buffer *scratch,
+                           struct party *parties)
+{
+    size_t count = 0, start = scratch->size;
+    VEC_EACH (use, &exam->uses) {
+        const struct data_name *data = name_of_use(exam, use);
+        uint64_t weight =
+            exam->clashes.count ? use->on_same_bytes + use->on_other_bytes : use->row->samples;
+        if (!weight || insight_of(data) == INSIGHT_NONE)
+            continue;
+        subject_of_data(data, exam->setup->line_size, scratch);
+        uint64_t hash = hash_string(buffer_text(scratch) + start);
+        buffer_truncate(scratch, start);
+        size_t at = 0;
+        while (at < count && parties[at].hash != hash)
+            at++;
+        if (at == count && count < MOST_PARTIES)
+            parties[count++] = (struct party){hash, data, insight_of(data), 0};
+        if (at < count)
+            parties[at].weight += weight;
+    }
+    sort_items(parties, count, sizeof *parties, order_parties);
+    return count;
+}
+
+void subject_of_line(const struct examination *exam, struct buffer *name)
+{
+    struct party parties[MOST_PARTIES];
+    size_t count = list_parties(exam, name, parties);
+    if (!count) {
+        subject_by_code(exam, name);
+        return;
+    }
+    struct buffer both[2] = {{0}, {0}};
+    subject_of_data(parties[0].data, exam->setup->line_size, &both[0]);
+    if (count > 1 && parties[1].insight == parties[0].insight &&
+        parties[1].weight * 10 >= parties[0].weight)
+        subject_of_data(parties[1].data, exam->setup->line_size, &both[1]);
+    bool swap = both[1].size && strcmp(buffer_text(&both[1]), buffer_text(&both[0])) < 0;
+    buffer_printf(name, "%s%s%s", buffer_text(&both[swap]), both[1].size ? " + " : "",
+                  buffer_text(&both[!swap]));
+    name->failed |= both[0].failed || both[1].failed;
+    buffer_free(&both[0]);
+    buffer_free(&both[1]);
+}

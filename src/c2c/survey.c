@@ -1,0 +1,352 @@
+#include "c2c/survey.h"
+
+#include "base/hash.h"
+#include "base/id_list.h"
+#include "c2c/sketch.h"
+
+enum {
+    CLASS_COUNT = 1 << 14,
+    RECENT_PLACES = 1024,
+    MOST_MARKED_LINES = 1 << 18,
+};
+
+/* A thread on a CPU. */
+struct place_tally {
+    uint64_t place;
+    uint64_t ticks;
+};
+
+struct survey_worker {
+    struct sample_sink sink;
+    const struct analysis_setup *setup;
+    struct locator locator;
+    uint64_t cost, unmapped, first_time, last_time;
+    struct sketch sketch;
+    struct table marked, places;
+    struct key_bitmap running;
+    bool *events_used;
+    uint64_t *plain_samples; /* by event */
+    bool out_of_memory;
+    struct place_tally recent_places[RECENT_PLACES];
+    uint64_t classes[CLASS_COUNT];
+};
+
+/* Packs what the statistics depend on, so that a sample costs one increment. */
+static inline unsigned class_of(const struct sample *sample)
+{
+    return (sample->flags & 7u) | (sample->flags >> 7 & 0x7fu) << 3 | (sample->level & 7u) << 10 |
+           (unsigned)(sample->address != 0) << 13;
+}
+
+static void count_class(struct counts *counts, unsigned class, uint64_t times)
+{
+    unsigned flags = (class & 7) | (class >> 3 & 0x7f) << 7;
+    counts_add_samples(counts, flags, class >> 10 & 7, class >> 13, times);
+}
+
+static uint64_t running_key(uint32_t tid, uint64_t period)
+{
+    return hash_combine(hash_u64(tid), period);
+}
+
+bool survey_saw_running(const struct survey *survey, uint32_t tid, uint64_t time, int periods)
+{
+    uint64_t period = time / survey->tick_ns + (uint64_t)(int64_t)periods;
+    return key_bitmap_has(&survey->running, running_key(tid, period));
+}
+
+static bool tally(struct table *places, uint64_t place, uint64_t ticks)
+{
+    struct place_tally *total = ticks ? table_insert(places, &place, NULL) : NULL;
+    if (total)
+        total->ticks += ticks;
+    return total || !ticks;
+}
+
+static inline void note_place(struct survey_worker *worker, const struct sample *sample)
+{
+    uint64_t place = (uint64_t)sample->cpu << 32 | sample->tid;
+    struct place_tally *recent = &worker->recent_places[key_slot(place, 10)];
+    if (UNLIKELY(recent->place != place)) {
+        worker->out_of_memory |= !tally(&worker->places, recent->place, recent->ticks);
+        *recent = (struct place_tally){place, 0};
+    }
+    recent->ticks++;
+}
+
+static bool mark(struct table *marked, uint64_t key, uint64_t snoops)
+{
+    struct marked_line *line = table_insert(marked, &key, NULL);
+    if (line)
+        line->snoops += snoops;
+    return line;
+}
+
+/* The rare samples: snooped loads, and accesses that may cross into the next line. */
+static void note_unusual(struct survey_worker *worker, const struct sample *sample, uint64_t key)
+{
+    uint32_t line_size = worker->setup->line_size;
+    uint64_t offset = sample->address & (line_size - 1);
+    bool snooped = (sample->flags & (SAMPLE_HITM | SAMPLE_PEER)) && !(sample->flags & SAMPLE_STORE);
+    bool may_split =
+        (sample->flags & SAMPLE_LOCKED) && offset + (sample->size ? sample->size : 8u) > line_size;
+    if (snooped || may_split)
+        worker->out_of_memory |= !mark(&worker->marked, key, snooped);
+    if (offset + sample->size > line_size)
+        sketch_note(sketch_slot_of(&worker->sketch, key + 1), actor_of(sample->tid, sample->cpu),
+                    sample->flags & (SAMPLE_STORE | SAMPLE_LOCKED));
+}
+
+/* Cost, time and place, from the samples that stand for the whole: ticks, or else accesses. */
+static void survey_whole(struct survey_worker *worker, const struct sample *samples, size_t count)
+{
+    uint64_t tick_ns = worker->setup->source->tick_ns;
+    uint64_t cost = worker->cost, first = worker->first_time, last = worker->last_time;
+    unsigned kind = tick_ns ? SAMPLE_PLAIN : SAMPLE_MEMORY;
+    for (const struct sample *sample = samples; sample < samples + count; sample++) {
+        if (sample->kind != kind)
+            continue;
+        cost = add_saturating(cost, sample->cost);
+        first = min_u64(first, sample->time - 1); /* so that an unknown time never wins */
+        last = max_u64(last, sample->time);
+        worker->events_used[sample->event] = true;
+        note_place(worker, sample);
+        if (tick_ns) {
+            uint64_t key = running_key(sample->tid, sample->time / tick_ns);
+            key_bitmap_set_slot(&worker->running, key_slot(key, worker->running.bits));
+        }
+    }
+    worker->cost = cost;
+    worker->first_time = first;
+    worker->last_time = last;
+}
+
+/* Branches on a sample's kind of access would be guessed wrongly half the time, so it makes lists.
+ */
+static void survey_lines(struct survey_worker *worker, const struct sample *samples, size_t count)
+{
+    const struct analysis_setup *setup = worker->setup;
+    /* Where snoops point at the contended loads, only lines that are just stored to need finding.
+     */
+    const unsigned sketched = setup->source->sees_contention ? SAMPLE_STORE | SAMPLE_LOCKED : ~0u;
+    const unsigned shift = setup->line_shift, line_size = setup->line_size;
+    uint64_t keys[SAMPLE_BATCH], unmapped = 0;
+    uint8_t to_sketch[SAMPLE_BATCH + 1], unusual[SAMPLE_BATCH + 1];
+    size_t sketch_count = 0, unusual_count = 0;
+    for (size_t i = 0; i < count; i++) {
+        const struct sample *sample = &samples[i];
+        if (sample->kind != SAMPLE_MEMORY) {
+            worker->plain_samples[sample->event]++;
+            continue;
+        }
+        worker->classes[class_of(sample)]++;
+        if (UNLIKELY(!sample->address))
+            continue;
+        const struct located_span *span =
+            locator_span(&worker->locator, sample->pid, sample->time, sample->address);
+        keys[i] = line_key(span, sample->address, shift);
+        unmapped += span->unmapped;
+        to_sketch[sketch_count] = unusual[unusual_count] = (uint8_t)i;
+        sketch_count += (sample->flags & sketched) != 0;
+        unusual_count += ((sample->flags & (SAMPLE_HITM | SAMPLE_PEER | SAMPLE_LOCKED)) != 0) |
+                         ((sample->address & (line_size - 1)) + sample->size > line_size);
+    }
+    worker->unmapped += unmapped;
+    for (size_t i = 0; i < sketch_count; i++) {
+        const struct sample *sample = &samples[to_sketch[i]];
+        sketch_note(sketch_slot_of(&worker->sketch, keys[to_sketch[i]]),
+                    actor_of(sample->tid, sample->cpu),
+                    sample->flags & (SAMPLE_STORE | SAMPLE_LOCKED));
+    }
+    for (size_t i = 0; i < unusual_count; i++)
+        note_unusual(worker, &samples[unusual[i]], keys[unusual[i]]);
+}
+
+static bool deliver(struct sample_sink *sink, const struct sample *samples, size_t count,
+                    struct error *error)
+{
+    struct survey_worker *worker = (struct survey_worker *)sink;
+    const struct analysis_setup *setup = worker->setup;
+    struct sample kept[SAMPLE_BATCH];
+    if (!filter_is_empty(&setup->filter)) {
+        count = filter_samples(&setup->filter, setup->recording, samples, count, kept);
+        samples = kept;
+    }
+    survey_whole(worker, samples, count);
+    survey_lines(worker, samples, count);
+    return !worker->out_of_memory || FAIL_MEMORY(error);
+}
+
+struct sample_sink *survey_worker_create(const struct analysis_setup *setup, struct error *error)
+{
+    const struct source *source = setup->source;
+    struct survey_worker *worker = calloc(1, sizeof *worker);
+    if (!worker) {
+        error_set_memory(error);
+        return NULL;
+    }
+    worker->sink.kinds = 1u << SAMPLE_MEMORY | 1u << SAMPLE_PLAIN;
+    worker->sink.deliver = deliver;
+    worker->setup = setup;
+    worker->locator.machine = setup->recording->machine;
+    worker->first_time = UINT64_MAX;
+    worker->marked = TABLE_OF(struct marked_line, uint64_t);
+    worker->places = TABLE_OF(struct place_tally, uint64_t);
+    worker->events_used = calloc(UINT16_MAX + 1, sizeof *worker->events_used);
+    worker->plain_samples = calloc(UINT16_MAX + 1, sizeof *worker->plain_samples);
+    unsigned bits = source->sees_contention ? 14 : bits_for(2 * source->sample_estimate, 16, 20);
+    if (worker->events_used && worker->plain_samples && sketch_init(&worker->sketch, bits) &&
+        (!source->tick_ns ||
+         key_bitmap_init(&worker->running, bits_for(8 * source->sample_estimate, 18, 28))))
+        return &worker->sink;
+    survey_worker_destroy(&worker->sink);
+    error_set_memory(error);
+    return NULL;
+}
+
+void survey_worker_destroy(struct sample_sink *sink)
+{
+    struct survey_worker *worker = (struct survey_worker *)sink;
+    if (!worker)
+        return;
+    sketch_free(&worker->sketch);
+    table_free(&worker->marked);
+    table_free(&worker->places);
+    free(worker->running.words);
+    free(worker->events_used);
+    free(worker->plain_samples);
+    free(worker);
+}
+
+static void add_totals(struct survey *survey, const struct survey_worker *worker)
+{
+    for (unsigned class = 0; class < CLASS_COUNT; class ++)
+        if (worker->classes[class])
+            count_class(&survey->totals, class, worker->classes[class]);
+    survey->totals.of[COUNT_UNMAPPED] += worker->unmapped;
+    survey->cost = add_saturating(survey->cost, worker->cost);
+    survey->first_time = min_u64(survey->first_time, worker->first_time);
+    survey->last_time = max_u64(survey->last_time, worker->last_time);
+    survey->scan.decode_errors += worker->sink.counts.decode_errors;
+    survey->scan.lost += worker->sink.counts.lost;
+    survey->scan.resolved += worker->sink.counts.resolved;
+    survey->scan.unresolved += worker->sink.counts.unresolved;
+    for (size_t i = 0; i < survey->events_used.count; i++)
+        survey->events_used.items[i] |= worker->events_used[i];
+}
+
+static bool absorb(struct survey_worker *into, const struct survey_worker *worker)
+{
+    bool ok = true;
+    for (size_t i = 0; i < RECENT_PLACES; i++)
+        ok &= tally(&into->places, worker->recent_places[i].place, worker->recent_places[i].ticks);
+    if (worker == into)
+        return ok;
+    for (size_t i = 0; i < worker->places.count; i++) {
+        const struct place_tally *place = table_at(&worker->places, i);
+        ok &= tally(&into->places, place->place, place->ticks);
+    }
+    for (size_t i = 0; i < worker->marked.count; i++) {
+        const struct marked_line *line = table_at(&worker->marked, i);
+        ok &= mark(&into->marked, line->key, line->snoops);
+    }
+    for (size_t i = 0; worker->running.words && i < BIT(worker->running.bits) / 64; i++)
+        into->running.words[i] |= worker->running.words[i];
+    sketch_merge(&into->sketch, &worker->sketch);
+    return ok;
+}
+
+/* Counts the threads, or the CPUs, and the ticks that the busiest of them did not take. */
+static bool count_places(const struct table *places, bool by_cpu, struct survey *survey)
+{
+    struct table sums = TABLE_OF(struct place_tally, uint64_t);
+    uint64_t all = 0, busiest = 0;
+    bool ok = true;
+    for (size_t i = 0; i < places->count; i++) {
+        const struct place_tally *place = table_at(places, i);
+        uint32_t cpu = (uint32_t)(place->place >> 32), tid = (uint32_t)place->place;
+        all += place->ticks;
+        if (!by_cpu || cpu != UNKNOWN_ID)
+            ok &= tally(&sums, by_cpu ? cpu : actor_of(tid, cpu), place->ticks);
+    }
+    for (size_t i = 0; i < sums.count; i++)
+        busiest = max_u64(busiest, ((const struct place_tally *)table_at(&sums, i))->ticks);
+    *(by_cpu ? &survey->cpu_count : &survey->thread_count) = (uint32_t)sums.count;
+    *(by_cpu ? &survey->off_busiest_cpu : &survey->off_busiest_thread) = all - busiest;
+    survey->ticks = all;
+    table_free(&sums);
+    return ok;
+}
+
+/* Keeps the marked lines, or the most snooped of them if they are too many. */
+static bool choose_marked(struct survey *survey, const struct table *marked)
+{
+    uint64_t with_snoops[64] = {0}, left = marked->count;
+    for (size_t i = 0; i < marked->count; i++) {
+        const struct marked_line *line = table_at(marked, i);
+        with_snoops[min_u64(line->snoops, COUNT_OF(with_snoops) - 1)]++;
+    }
+    survey->snooped_lines = marked->count - with_snoops[0];
+    while (left > MOST_MARKED_LINES && survey->least_snoops < COUNT_OF(with_snoops) - 1)
+        left -= with_snoops[survey->least_snoops++];
+    if (!key_bitmap_init(&survey->maybe_marked, bits_for(64 * left, 14, 24)))
+        return false;
+    for (size_t i = 0; i < marked->count; i++) {
+        const struct marked_line *line = table_at(marked, i);
+        if (line->snoops < survey->least_snoops)
+            continue;
+        key_bitmap_set_slot(&survey->maybe_marked, key_slot(line->key, survey->maybe_marked.bits));
+        if (!mark(&survey->marked, line->key, line->snoops))
+            return false;
+    }
+    return true;
+}
+
+bool survey_finish(const struct analysis_setup *setup, struct sample_sink *const *sinks,
+                   size_t count, struct survey *survey, struct error *error)
+{
+    struct survey_worker *first = (struct survey_worker *)sinks[0];
+    size_t event_count = setup->recording->events.count;
+    *survey = (struct survey){
+        .first_time = UINT64_MAX,
+        .marked = TABLE_OF(struct marked_line, uint64_t),
+        .tick_ns = setup->source->tick_ns,
+    };
+    bool ok = true;
+    for (size_t i = 0; ok && i < event_count; i++)
+        ok = VEC_PUSH(&survey->events_used, false);
+    for (size_t i = 0; ok && i < count; i++) {
+        add_totals(survey, (struct survey_worker *)sinks[i]);
+        ok = absorb(first, (struct survey_worker *)sinks[i]);
+    }
+    /* IBS samples every kind of operation; like perf, count those that are no access. */
+    for (size_t i = 0; ok && !survey->tick_ns && i < count; i++)
+        for (size_t event = 0; event < event_count; event++)
+            if (survey->events_used.items[event])
+                count_class(&survey->totals, 0,
+                            ((struct survey_worker *)sinks[i])->plain_samples[event]);
+    survey->first_time++;
+    survey->running = first->running;
+    first->running.words = NULL;
+
+    uint64_t least = 2;
+    if (setup->source->sees_contention) {
+        /* Well above what cold lines add up to in one slot. */
+        uint64_t stores = survey->totals.of[COUNT_STORES] + survey->totals.of[COUNT_LOCKED];
+        least = 8 + stores / 2000;
+    }
+    ok = ok && count_places(&first->places, false, survey) &&
+         count_places(&first->places, true, survey) && choose_marked(survey, &first->marked) &&
+         sketch_choose(&first->sketch, least, &survey->shared_pairs);
+    return ok || FAIL_MEMORY(error);
+}
+
+void survey_free(struct survey *survey)
+{
+    VEC_FREE(&survey->events_used);
+    table_free(&survey->marked);
+    free(survey->maybe_marked.words);
+    free(survey->shared_pairs.words);
+    free(survey->running.words);
+    *survey = (struct survey){0};
+}

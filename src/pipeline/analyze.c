@@ -1,0 +1,179 @@
+/* Runs the passes over a recording: survey every sample, gather the candidates, conclude. */
+#include "base/limits.h"
+#include "c2c/conclude.h"
+#include "pipeline/boundary.h"
+#include "pipeline/handles.h"
+
+enum {
+    LEAST_LINE_SIZE = 16,
+    USUAL_LINE_SIZE = 64,
+    /* The kernel's PID_MAX_LIMIT. */
+    ID_LIMIT = (4 << 20) + 1,
+};
+
+struct auxc2c_analysis {
+    struct analysis analysis;
+    struct arena arena;
+    struct namer *namer;
+};
+
+const struct analysis *analysis_of(const struct auxc2c_analysis *handle)
+{
+    return &handle->analysis;
+}
+
+/* Shares of different sources cannot be added, so one speaks: measured over inferred. */
+static const struct source *choose_source(struct recording *recording)
+{
+    const struct source *best = NULL;
+    size_t candidates = 0;
+    VEC_EACH (source, &recording->sources) {
+        if (!(*source)->yields_memory)
+            continue;
+        candidates++;
+        if (!best || (*source)->sees_contention > best->sees_contention)
+            best = *source;
+    }
+    if (best && candidates > 1)
+        warnings_add(&recording->warnings,
+                     "The recording has memory samples of several kinds; only %s's are used.",
+                     best->name);
+    return best;
+}
+
+static bool is_line_size(uint64_t size)
+{
+    return size >= LEAST_LINE_SIZE && size <= MAX_LINE_SIZE && !(size & (size - 1));
+}
+
+static bool choose_line_size(const struct auxc2c_analyze_options *options,
+                             struct analysis_setup *setup, struct error *error)
+{
+    uint32_t recorded = setup->recording->file->features.line_size;
+    if (recorded && !is_line_size(recorded) && !options->line_size)
+        warnings_add(&setup->recording->warnings,
+                     "The recorded line size, %u, cannot be right; assuming %u. See --line-size.",
+                     recorded, USUAL_LINE_SIZE);
+    uint64_t size = options->line_size       ? options->line_size
+                    : is_line_size(recorded) ? recorded
+                                             : USUAL_LINE_SIZE;
+    size <<= options->double_line != 0;
+    if (!is_line_size(size))
+        return FAIL(error, ERROR_USAGE, "the line size must be a power of two from %u to %u",
+                    LEAST_LINE_SIZE, MAX_LINE_SIZE);
+    setup->line_size = (uint32_t)size;
+    setup->line_shift = (unsigned)__builtin_ctzll(size);
+    return true;
+}
+
+static bool parse_ids(const char *what, const char *text, id_list *list, struct error *error)
+{
+    if (text && !(id_list_parse(list, text, ID_LIMIT) && list->count))
+        return FAIL(error, ERROR_USAGE, "'%s' is not a list of %s, such as 4,6-9", text, what);
+    return true;
+}
+
+static bool set_up(const struct auxc2c_analyze_options *options, struct analysis_setup *setup,
+                   struct error *error)
+{
+    struct sample_filter *filter = &setup->filter;
+    const unsigned all_keys = COALESCE_PID | COALESCE_TID | COALESCE_IP | COALESCE_BINARY;
+    if (options->coalesce & ~all_keys)
+        return FAIL(error, ERROR_UNSUPPORTED, "unknown coalesce keys %#x", options->coalesce);
+    setup->source = choose_source(setup->recording);
+    setup->coalesce = options->coalesce ? options->coalesce : COALESCE_IP;
+    setup->show_all = options->show_all;
+    filter->from_time = options->from_time;
+    filter->until_time = options->until_time;
+    return choose_line_size(options, setup, error) &&
+           parse_ids("process ids", options->pids, &filter->pids, error) &&
+           parse_ids("thread ids", options->tids, &filter->tids, error) &&
+           parse_ids("CPUs", options->cpus, &filter->cpus, error) &&
+           (!options->cgroup ||
+            filter_add_cgroup(filter, setup->recording->file, options->cgroup, error));
+}
+
+static bool run_survey(const struct analysis_setup *setup, struct survey *survey,
+                       struct error *error)
+{
+    struct sample_sink *sinks[LIMIT_WORKERS] = {0};
+    unsigned workers = setup->recording->workers;
+    bool ok = true;
+    for (unsigned i = 0; ok && i < workers; i++)
+        ok = (sinks[i] = survey_worker_create(setup, error));
+    ok = ok && recording_scan(setup->recording, setup->source, "Reading samples", sinks, error) &&
+         survey_finish(setup, sinks, workers, survey, error);
+    for (unsigned i = 0; i < workers; i++)
+        survey_worker_destroy(sinks[i]);
+    return ok;
+}
+
+static bool run_gather(const struct analysis_setup *setup, const struct survey *survey,
+                       struct gathered *gathered, struct error *error)
+{
+    struct sample_sink *sinks[LIMIT_WORKERS] = {0};
+    unsigned workers = setup->recording->workers;
+    bool ok = true;
+    for (unsigned i = 0; ok && i < workers; i++)
+        ok = (sinks[i] = gather_worker_create(setup, survey, error));
+    ok = ok && recording_scan(setup->recording, setup->source, "Following lines", sinks, error) &&
+         gather_finish(sinks, workers, gathered, error);
+    for (unsigned i = 0; i < workers; i++)
+        gather_worker_destroy(sinks[i]);
+    return ok;
+}
+
+static bool run_passes(const struct analysis_setup *setup, struct auxc2c_analysis *result,
+                       struct error *error)
+{
+    struct survey survey = {0};
+    struct gathered gathered = {0};
+    result->namer = namer_create(setup->recording->machine, error);
+    bool ok = result->namer &&
+              (!setup->source || (run_survey(setup, &survey, error) &&
+                                  run_gather(setup, &survey, &gathered, error))) &&
+              conclude(setup, &survey, &gathered, result->namer, &result->arena, &result->analysis,
+                       error);
+    gathered_free(&gathered);
+    survey_free(&survey);
+    return ok;
+}
+
+static bool analyze(struct auxc2c_recording *recording, const struct auxc2c_analyze_options *theirs,
+                    struct auxc2c_analysis **result, struct error *error)
+{
+    struct auxc2c_analyze_options options;
+    if (!result)
+        return FAIL(error, ERROR_USAGE, "auxc2c_analyze needs a place for the analysis");
+    *result = NULL;
+    if (!sized_import(&options, sizeof options, theirs, error) || !handle_prepare(recording, error))
+        return false;
+    struct auxc2c_analysis *analysis = calloc(1, sizeof *analysis);
+    if (!analysis)
+        return FAIL_MEMORY(error);
+    struct analysis_setup setup = {.recording = recording_of(recording)};
+    if (set_up(&options, &setup, error) && run_passes(&setup, analysis, error))
+        *result = analysis;
+    else
+        auxc2c_analysis_free(analysis);
+    filter_free(&setup.filter);
+    return *result;
+}
+
+enum auxc2c_status auxc2c_analyze(struct auxc2c_recording *recording,
+                                  const struct auxc2c_analyze_options *options,
+                                  struct auxc2c_analysis **analysis, struct auxc2c_error *error)
+{
+    struct error failure;
+    return analyze(recording, options, analysis, &failure) ? AUXC2C_OK : status_of(&failure, error);
+}
+
+void auxc2c_analysis_free(struct auxc2c_analysis *analysis)
+{
+    if (!analysis)
+        return;
+    if (analysis->namer)
+        namer_destroy(analysis->namer);
+    arena_free(&analysis->arena);
+    free(analysis);
+}
