@@ -19,6 +19,7 @@ struct code_name {
     struct code_frame own;
     const char *source; /* of `own`: "stats.c:5" */
     bool is_jit;
+    bool is_library; /* no frame is the user's own: this is the C library, std:: or the like */
 };
 
 enum object_kind {

@@ -1,0 +1,109 @@
+/* The names of data: first the object that holds an address, then the field. */
+#include <inttypes.h>
+
+#include "naming/namer_state.h"
+#include "naming/path.h"
+#include "naming/vocabulary.h"
+#include "symbols/heap.h"
+
+static void name_by_symbol(struct namer *namer, const char *symbol, struct extent bounds,
+                           uint64_t address, struct data_name *name)
+{
+    uint64_t offset = address - bounds.start;
+    name->kind = OBJECT_GLOBAL;
+    name->object = symbol;
+    name->bounds = bounds;
+    /* A symbol no larger than a word is one variable; of a larger one we know only the offset. */
+    bool is_whole = !offset && bounds.size <= sizeof(uint64_t);
+    name->field = name->pattern =
+        is_whole ? symbol : store_printf(&namer->store, "%s+0x%" PRIx64, symbol, offset);
+    name->reached_by = "the symbol table";
+}
+
+static bool name_global(struct namer *namer, const struct data_query *query, struct data_name *name)
+{
+    struct site data, code = {0};
+    const struct global *global = NULL;
+    if (namer_site(namer, query->pid, query->time, query->address, &data)) {
+        namer_site(namer, query->pid, query->time, query->ip, &code);
+        global =
+            module_global(data.module, data.address, code.module == data.module ? code.address : 0);
+    }
+    if (!global) {
+        struct symbol symbol;
+        if (!machine_is_kernel_address(namer->machine, query->address) ||
+            !machine_symbol(namer->machine, query->pid, query->time, query->address, &symbol))
+            return false;
+        name_by_symbol(namer, demangle(&namer->store, symbol.name),
+                       (struct extent){symbol.start, symbol.size}, query->address, name);
+        return true;
+    }
+    uint64_t offset = data.address - global->start;
+    name_by_symbol(namer, global->name, (struct extent){query->address - offset, global->size},
+                   query->address, name);
+    name->declared_at = global->declared_at;
+    struct path path;
+    if (global->type &&
+        path_find(global->type, global->piece_offset + offset, query->size, &path)) {
+        name->type = global->type->name;
+        name->reached_by = "the variable's debug information";
+        path_describe(&path, 0, global->name, query->address, name);
+    }
+    return true;
+}
+
+static void name_mapping(struct namer *namer, const struct data_query *query,
+                         struct data_name *name)
+{
+    const struct mapping *mapping =
+        machine_mapping(namer->machine, query->pid, query->time, query->address);
+    name->kind = OBJECT_MAPPING;
+    if (!mapping)
+        return;
+    if (mapping->kind == MAPPING_HEAP || mapping->kind == MAPPING_STACK)
+        name->kind = mapping->kind == MAPPING_HEAP ? OBJECT_HEAP : OBJECT_STACK;
+    name->object = mapping->path;
+    if (name->kind == OBJECT_MAPPING && mapping->kind != MAPPING_ANONYMOUS)
+        name->bounds = (struct extent){mapping->start, mapping->end - mapping->start};
+}
+
+static const char *allocation_site(struct namer *namer, const struct heap_block *block)
+{
+    const struct code_name *code = namer_own_caller(namer, block->pid, block->allocated,
+                                                    block->callers.items, block->callers.count);
+    if (!code && block->callers.count)
+        code = namer_code_at(namer, block->pid, block->allocated, block->callers.items[0] - 1);
+    if (!code || code->source)
+        return code ? code->source : NULL;
+    if (!code->symbol)
+        return code->binary;
+    return store_printf(&namer->store, "%s+0x%" PRIx64, code->symbol, code->symbol_offset + 1);
+}
+
+static bool name_block(struct namer *namer, const struct data_query *query, struct data_name *name)
+{
+    struct heap_block block;
+    if (!machine_heap_block(namer->machine, query->pid, query->time, query->address, &block))
+        return false;
+    const struct mapping *mapping =
+        machine_mapping(namer->machine, query->pid, query->time, query->address);
+    if (!mapping || !(mapping->shared || mapping->kind == MAPPING_FILE)) {
+        name->kind = OBJECT_HEAP;
+        name->object = NULL;
+    }
+    name->bounds = (struct extent){block.start, block.size};
+    name->allocated_at = allocation_site(namer, &block);
+    name->reached_by = "the heap log";
+    return true;
+}
+
+bool namer_data(struct namer *namer, const struct data_query *query, struct data_name *name,
+                struct error *error)
+{
+    *name = (struct data_name){0};
+    if (!name_global(namer, query, name)) {
+        name_mapping(namer, query, name);
+        name_block(namer, query, name);
+    }
+    return !namer->store.failed || FAIL_MEMORY(error);
+}

@@ -1,0 +1,418 @@
+#include "naming/debug_info.h"
+
+#include "base/hash.h"
+#include "base/limits.h"
+
+enum {
+    NO_SCOPE = -1
+};
+
+struct code_range {
+    uint64_t start, end;
+    Dwarf_Die die;
+};
+
+typedef VEC(struct code_range) range_list;
+
+/* A namespace, record or function. Its entries lie from die.addr to `last`. */
+struct scope {
+    Dwarf_Die die;
+    uintptr_t last;
+    ptrdiff_t parent;
+};
+
+struct unit {
+    bool is_indexed, is_searched;
+    VEC(struct scope) scopes; /* in the file's order */
+    range_list functions;
+};
+
+struct unit_entry {
+    const Dwarf_CU *key;
+    struct unit *unit;
+};
+
+struct named_die {
+    uint64_t hash;
+    Dwarf_Die die;
+};
+
+struct typedef_entry {
+    const void *record;
+    const char *name;
+};
+
+struct debug_info {
+    struct name_store *store;
+    VEC(Dwarf_Die) all_units;
+    size_t next_to_search;
+    range_list unit_ranges;
+    struct table units, typedefs;
+    struct table variables;    /* by address */
+    struct table declarations; /* of variables, by symbol name */
+    struct table definitions;  /* of records, by qualified name */
+};
+
+static void add_ranges(struct debug_info *info, range_list *list, Dwarf_Die *from, Dwarf_Die *die)
+{
+    Dwarf_Addr base, start, end;
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(from, at, &base, &start, &end)) > 0;)
+        /* The linker leaves the code that it dropped at address 0 or 1. */
+        if (start > 1 && start < end)
+            STORE_PUSH(info->store, list, (struct code_range){start, end, *die});
+}
+
+static int by_start(const void *left, const void *right)
+{
+    const struct code_range *a = left, *b = right;
+    if (a->start != b->start)
+        return compare_u64(a->start, b->start);
+    /* Of the copies of an inline function the linker keeps the first, so it must be found. */
+    return compare_u64((uintptr_t)b->die.addr, (uintptr_t)a->die.addr);
+}
+
+static bool find_range(const range_list *list, uint64_t pc, Dwarf_Die *die)
+{
+    size_t low = 0, high = list->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (list->items[middle].start <= pc)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    /* Ranges seldom overlap, and then only a few. */
+    for (size_t back = 1; back <= low && back <= 8; back++)
+        if (pc < list->items[low - back].end) {
+            *die = list->items[low - back].die;
+            return true;
+        }
+    return false;
+}
+
+static void list_units(struct debug_info *info, Dwarf *dwarf)
+{
+    Dwarf_CU *unit = NULL;
+    Dwarf_Die die, split;
+    uint8_t type;
+    while (dwarf_get_units(dwarf, unit, &unit, NULL, &type, &die, &split) == 0) {
+        if (!die.addr)
+            continue;
+        Dwarf_Die *content = type == DW_UT_skeleton && split.addr ? &split : &die;
+        STORE_PUSH(info->store, &info->all_units, *content);
+        add_ranges(info, &info->unit_ranges, &die, content);
+    }
+}
+
+struct debug_info *debug_info_create(struct name_store *store, Dwarf *dwarf)
+{
+    struct debug_info *info = dwarf ? STORE_NEW(store, struct debug_info) : NULL;
+    if (!info)
+        return NULL;
+    info->store = store;
+    info->units = TABLE_OF(struct unit_entry, const void *);
+    info->typedefs = TABLE_OF(struct typedef_entry, const void *);
+    info->variables = TABLE_OF(struct static_variable, uint64_t);
+    info->declarations = TABLE_OF(struct named_die, uint64_t);
+    info->definitions = TABLE_OF(struct named_die, uint64_t);
+    list_units(info, dwarf);
+    VEC_SORT(&info->unit_ranges, by_start);
+    return info;
+}
+
+void debug_info_destroy(struct debug_info *info)
+{
+    if (!info)
+        return;
+    for (size_t i = 0; i < info->units.count; i++) {
+        struct unit *unit = ((struct unit_entry *)table_at(&info->units, i))->unit;
+        if (unit) {
+            VEC_FREE(&unit->scopes);
+            VEC_FREE(&unit->functions);
+        }
+    }
+    VEC_FREE(&info->all_units);
+    VEC_FREE(&info->unit_ranges);
+    table_free(&info->units);
+    table_free(&info->typedefs);
+    table_free(&info->variables);
+    table_free(&info->declarations);
+    table_free(&info->definitions);
+}
+
+static struct unit *unit_of(struct debug_info *info, const Dwarf_Die *die)
+{
+    struct unit_entry *entry = store_insert(info->store, &info->units, &die->cu, NULL);
+    if (entry && !entry->unit)
+        entry->unit = STORE_NEW(info->store, struct unit);
+    return entry ? entry->unit : NULL;
+}
+
+static bool is_scope(Dwarf_Die *die)
+{
+    int tag = dwarf_tag(die);
+    return tag == DW_TAG_namespace || tag == DW_TAG_module || tag == DW_TAG_subprogram ||
+           die_is_record(die);
+}
+
+static void note_typedef(struct debug_info *info, Dwarf_Die *die)
+{
+    Dwarf_Die record;
+    if (!die_reference(die, DW_AT_type, &record) || record.cu != die->cu || !die_is_record(&record))
+        return;
+    struct typedef_entry *entry = store_insert(info->store, &info->typedefs, &record.addr, NULL);
+    if (entry && !entry->name)
+        entry->name = dwarf_diename(die);
+}
+
+/* Returns the position of the last entry that it saw. */
+static uintptr_t index_children(struct debug_info *info, struct unit *unit, Dwarf_Die *parent,
+                                ptrdiff_t scope, unsigned depth)
+{
+    uintptr_t last = (uintptr_t)parent->addr;
+    if (depth >= LIMIT_TYPE_DEPTH)
+        return last;
+    DIE_EACH (die, parent) {
+        int tag = dwarf_tag(die);
+        last = (uintptr_t)die->addr;
+        if (tag == DW_TAG_subprogram)
+            add_ranges(info, &unit->functions, die, die);
+        if (tag == DW_TAG_typedef && scope == NO_SCOPE)
+            note_typedef(info, die);
+        if (tag == DW_TAG_lexical_block)
+            last = index_children(info, unit, die, scope, depth + 1);
+        if (!is_scope(die) || dwarf_haschildren(die) <= 0)
+            continue;
+        size_t inner = unit->scopes.count;
+        if (STORE_PUSH(info->store, &unit->scopes, (struct scope){*die, last, scope}))
+            break;
+        last = index_children(info, unit, die, (ptrdiff_t)inner, depth + 1);
+        unit->scopes.items[inner].last = last;
+    }
+    return last;
+}
+
+static struct unit *indexed_unit(struct debug_info *info, Dwarf_Die *die)
+{
+    struct unit *unit = unit_of(info, die);
+    Dwarf_Die top;
+    if (unit && !unit->is_indexed && dwarf_diecu(die, &top, NULL, NULL)) {
+        unit->is_indexed = true;
+        index_children(info, unit, &top, NO_SCOPE, 0);
+        VEC_SORT(&unit->functions, by_start);
+    }
+    return unit;
+}
+
+bool debug_unit_at(struct debug_info *info, uint64_t pc, Dwarf_Die *unit)
+{
+    return info && find_range(&info->unit_ranges, pc, unit);
+}
+
+bool debug_function_at(struct debug_info *info, uint64_t pc, Dwarf_Die *function)
+{
+    Dwarf_Die top;
+    const struct unit *unit = debug_unit_at(info, pc, &top) ? indexed_unit(info, &top) : NULL;
+    return unit && find_range(&unit->functions, pc, function);
+}
+
+const char *debug_typedef_name(struct debug_info *info, Dwarf_Die *record)
+{
+    indexed_unit(info, record);
+    const struct typedef_entry *entry = table_find(&info->typedefs, &record->addr);
+    return entry ? entry->name : NULL;
+}
+
+static bool enclosing_scope(struct debug_info *info, Dwarf_Die *die, Dwarf_Die *scope)
+{
+    const struct unit *unit = indexed_unit(info, die);
+    if (!unit)
+        return false;
+    uintptr_t position = (uintptr_t)die->addr;
+    size_t low = 0, high = unit->scopes.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if ((uintptr_t)unit->scopes.items[middle].die.addr < position)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    ptrdiff_t at = (ptrdiff_t)low - 1;
+    while (at != NO_SCOPE && unit->scopes.items[at].last < position)
+        at = unit->scopes.items[at].parent;
+    if (at != NO_SCOPE)
+        *scope = unit->scopes.items[at].die;
+    return at != NO_SCOPE;
+}
+
+static void append_scopes(struct debug_info *info, Dwarf_Die *die, bool with_functions,
+                          unsigned depth, struct buffer *out)
+{
+    Dwarf_Die origin = die_origin(die), scope, described;
+    if (depth >= LIMIT_TYPE_DEPTH || !enclosing_scope(info, &origin, &scope) ||
+        (dwarf_tag(&scope) == DW_TAG_subprogram && !with_functions))
+        return;
+    append_scopes(info, &scope, with_functions, depth + 1, out);
+    const char *name = dwarf_diename(&scope);
+    if (!name && die_reference(&scope, DW_AT_signature, &described))
+        name = dwarf_diename(&described);
+    if (name)
+        buffer_printf(out, "%s::", name);
+    else if (with_functions && die_is_record(&scope))
+        buffer_puts(out, "{lambda}::");
+}
+
+const char *debug_qualified_name(struct debug_info *info, Dwarf_Die *die)
+{
+    const char *name = dwarf_diename(die);
+    if (!name)
+        return NULL;
+    int tag = dwarf_tag(die);
+    struct buffer text = {0};
+    append_scopes(info, die, tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine, 0,
+                  &text);
+    buffer_puts(&text, name);
+    return store_text(info->store, &text);
+}
+
+static void note_name(struct debug_info *info, struct table *table, uint64_t hash, Dwarf_Die *die)
+{
+    bool added;
+    struct named_die *entry = store_insert(info->store, table, &hash, &added);
+    if (entry && added)
+        entry->die = *die;
+}
+
+static bool address_operand(Dwarf_Attribute *location, const Dwarf_Op *op, uint64_t *address)
+{
+    Dwarf_Attribute indexed;
+    Dwarf_Addr value = op->number;
+    bool is_indexed = op->atom == DW_OP_addrx || op->atom == DW_OP_GNU_addr_index;
+    if (is_indexed ? dwarf_getlocation_attr(location, op, &indexed) != 0 ||
+                         dwarf_formaddr(&indexed, &value) != 0
+                   : op->atom != DW_OP_addr)
+        return false;
+    *address = value;
+    return true;
+}
+
+static void note_variable(struct debug_info *info, Dwarf_Die *die)
+{
+    Dwarf_Attribute location;
+    Dwarf_Op *ops;
+    size_t count;
+    if (dwarf_hasattr(die, DW_AT_declaration)) {
+        const char *name = die_linkage_name(die);
+        if (name || (name = dwarf_diename(die)))
+            note_name(info, &info->declarations, hash_string(name), die);
+    }
+    if (!dwarf_attr(die, DW_AT_location, &location) ||
+        dwarf_getlocation(&location, &ops, &count) != 0)
+        return;
+    struct static_variable piece = {.die = *die};
+    for (size_t i = 0; i <= count; i++) {
+        if (i == count || ops[i].atom == DW_OP_piece) {
+            bool added = false;
+            struct static_variable *entry =
+                piece.address ? store_insert(info->store, &info->variables, &piece, &added) : NULL;
+            if (entry && added)
+                *entry = piece;
+            piece.address = 0;
+            piece.piece_offset += i < count ? ops[i].number : 0;
+        } else if (ops[i].atom == DW_OP_plus_uconst && piece.address) {
+            piece.address += ops[i].number;
+        } else if (!address_operand(&location, &ops[i], &piece.address)) {
+            return;
+        }
+    }
+}
+
+static uint64_t hash_in_scope(uint64_t scope, Dwarf_Die *die)
+{
+    const char *name = dwarf_diename(die);
+    return name ? hash_combine(scope, hash_string(name)) : scope;
+}
+
+static void search_unit(struct debug_info *info, Dwarf_Die *top, unsigned depth);
+
+static void search_children(struct debug_info *info, Dwarf_Die *parent, uint64_t scope,
+                            unsigned depth)
+{
+    if (depth >= LIMIT_TYPE_DEPTH)
+        return;
+    DIE_EACH (die, parent) {
+        int tag = dwarf_tag(die);
+        Dwarf_Die imported;
+        if (tag == DW_TAG_variable) {
+            note_variable(info, die);
+        } else if (tag == DW_TAG_imported_unit && die_reference(die, DW_AT_import, &imported)) {
+            search_unit(info, &imported, depth + 1);
+        } else if (tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block) {
+            if (!dwarf_hasattr(die, DW_AT_declaration))
+                search_children(info, die, (uintptr_t)die->addr, depth + 1);
+        } else if (is_scope(die)) {
+            uint64_t hash = hash_in_scope(scope, die);
+            if (hash != scope && dwarf_hasattr(die, DW_AT_byte_size) &&
+                !dwarf_hasattr(die, DW_AT_declaration))
+                note_name(info, &info->definitions, hash, die);
+            search_children(info, die, hash, depth + 1);
+        }
+    }
+}
+
+static void search_unit(struct debug_info *info, Dwarf_Die *top, unsigned depth)
+{
+    struct unit *unit = unit_of(info, top);
+    if (unit && !unit->is_searched) {
+        unit->is_searched = true;
+        search_children(info, top, 0, depth);
+    }
+}
+
+static const void *search_until_found(struct debug_info *info, const struct table *table,
+                                      uint64_t key)
+{
+    const void *found;
+    while (!(found = table_find(table, &key)) && info->next_to_search < info->all_units.count)
+        search_unit(info, &info->all_units.items[info->next_to_search++], 0);
+    return found;
+}
+
+bool debug_variable_at(struct debug_info *info, uint64_t address, const char *name,
+                       uint64_t near_pc, struct static_variable *variable)
+{
+    Dwarf_Die top;
+    if (!info)
+        return false;
+    if (debug_unit_at(info, near_pc, &top))
+        search_unit(info, &top, 0);
+    const struct static_variable *defined = search_until_found(info, &info->variables, address);
+    if (defined) {
+        *variable = *defined;
+        return true;
+    }
+    /* A library's variable that the linker copied into the program is only declared there. */
+    uint64_t hash = hash_bytes(name, strcspn(name, "@"));
+    const struct named_die *declared = table_find(&info->declarations, &hash);
+    if (declared)
+        *variable = (struct static_variable){.address = address, .die = declared->die};
+    return declared != NULL;
+}
+
+static uint64_t qualified_hash(struct debug_info *info, Dwarf_Die *die, unsigned depth)
+{
+    Dwarf_Die scope;
+    bool is_nested = depth < LIMIT_TYPE_DEPTH && enclosing_scope(info, die, &scope);
+    return hash_in_scope(is_nested ? qualified_hash(info, &scope, depth + 1) : 0, die);
+}
+
+bool debug_definition(struct debug_info *info, Dwarf_Die *declaration, Dwarf_Die *definition)
+{
+    if (!dwarf_diename(declaration))
+        return false;
+    const struct named_die *found =
+        search_until_found(info, &info->definitions, qualified_hash(info, declaration, 0));
+    if (found)
+        *definition = found->die;
+    return found != NULL;
+}

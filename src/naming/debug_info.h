@@ -1,0 +1,34 @@
+/*
+ * Finds entries in one binary's DWARF. A unit is read when a question leads into it; the others
+ * are searched, each at most once, only for a variable or a type that it does not define.
+ */
+#pragma once
+
+#include "naming/die.h"
+
+struct debug_info;
+
+/* A variable with a fixed address, or one piece of it where the compiler split it up. */
+struct static_variable {
+    uint64_t address;
+    uint64_t piece_offset;
+    Dwarf_Die die;
+};
+
+/* NULL without DWARF. */
+struct debug_info *debug_info_create(struct name_store *store, Dwarf *dwarf);
+void debug_info_destroy(struct debug_info *info);
+
+bool debug_unit_at(struct debug_info *info, uint64_t pc, Dwarf_Die *unit);
+/* The function that was not inlined. */
+bool debug_function_at(struct debug_info *info, uint64_t pc, Dwarf_Die *function);
+/* The variable of the symbol `name` at `address`. The unit of `near_pc` is tried first. */
+bool debug_variable_at(struct debug_info *info, uint64_t address, const char *name,
+                       uint64_t near_pc, struct static_variable *variable);
+/* The definition of a struct, class or union that is only declared. */
+bool debug_definition(struct debug_info *info, Dwarf_Die *declaration, Dwarf_Die *definition);
+
+/* With its namespaces and classes, and for a function also the functions around it; or NULL. */
+const char *debug_qualified_name(struct debug_info *info, Dwarf_Die *die);
+/* The name of the first typedef for this record in its own unit, or NULL. */
+const char *debug_typedef_name(struct debug_info *info, Dwarf_Die *record);

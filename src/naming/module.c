@@ -1,0 +1,149 @@
+#include "naming/module.h"
+
+#include "base/limits.h"
+#include "base/text.h"
+#include "naming/vocabulary.h"
+
+enum {
+    MAX_SCOPE_DEPTH = 4 * LIMIT_TYPE_DEPTH
+};
+
+struct global_entry {
+    uint64_t start;
+    struct global *global;
+};
+
+struct module *module_create(struct name_store *store, struct binary *binary)
+{
+    struct module *module = STORE_NEW(store, struct module);
+    if (!module)
+        return NULL;
+    module->store = store;
+    module->binary = binary;
+    module->info = debug_info_create(store, binary_dwarf(binary));
+    module->is_library = is_library_binary(text_base_name(binary_path(binary)));
+    module->globals = TABLE_OF(struct global_entry, uint64_t);
+    types_init(&module->types, store, module->info);
+    return module;
+}
+
+void module_destroy(struct module *module)
+{
+    if (!module)
+        return;
+    table_free(&module->globals);
+    types_free(&module->types);
+    debug_info_destroy(module->info);
+}
+
+static void read_global(struct module *module, const struct symbol *symbol, uint64_t near_pc,
+                        struct global *global)
+{
+    struct static_variable variable;
+    *global = (struct global){.start = symbol->start, .size = symbol->size};
+    if (debug_variable_at(module->info, symbol->start, symbol->name, near_pc, &variable)) {
+        Dwarf_Die *die = &variable.die;
+        global->name = debug_qualified_name(module->info, die);
+        global->declared_at = die_declared_at(module->store, die);
+        global->piece_offset = variable.piece_offset;
+        struct type *type = type_complete(type_of(&module->types, die, die_language(die)));
+        global->type = type->core->kind == TYPE_VOID ? NULL : type;
+    }
+    if (!global->name)
+        global->name = demangle(module->store, symbol->name);
+}
+
+const struct global *module_global(struct module *module, uint64_t address, uint64_t near_pc)
+{
+    struct symbol symbol;
+    if (!binary_symbol(module->binary, address, &symbol))
+        return NULL;
+    struct global_entry *entry = store_insert(module->store, &module->globals, &symbol.start, NULL);
+    if (entry && !entry->global && (entry->global = STORE_NEW(module->store, struct global)))
+        read_global(module, &symbol, near_pc, entry->global);
+    return entry ? entry->global : NULL;
+}
+
+const char *module_function_name(struct module *module, Dwarf_Die *function)
+{
+    /* In C a linkage name is only an assembler label, such as glibc's internal aliases. */
+    const char *linkage = die_linkage_name(function);
+    if (linkage && (text_starts_with(linkage, "_Z") || text_starts_with(linkage, "_R")))
+        return demangle(module->store, linkage);
+    return debug_qualified_name(module->info, function);
+}
+
+static const char *full_path(struct module *module, Dwarf_Die *unit, const char *file)
+{
+    const char *folder = file && file[0] != '/' ? die_string(unit, DW_AT_comp_dir) : NULL;
+    if (!folder || text_starts_with(file, folder))
+        return file;
+    return store_printf(module->store, "%s/%s", folder, file);
+}
+
+static bool enter_scope(Dwarf_Die *scope, uint64_t pc, unsigned depth)
+{
+    DIE_EACH (child, scope) {
+        int tag = dwarf_tag(child);
+        if (tag != DW_TAG_inlined_subroutine && tag != DW_TAG_lexical_block)
+            continue;
+        bool has_code = dwarf_hasattr(child, DW_AT_low_pc) || dwarf_hasattr(child, DW_AT_ranges);
+        Dwarf_Die inner = *child;
+        if (has_code ? dwarf_haspc(child, pc) > 0
+                     : depth < LIMIT_TYPE_DEPTH && enter_scope(&inner, pc, depth + 1)) {
+            *scope = inner;
+            return true;
+        }
+    }
+    return false;
+}
+
+/* Fills `chain` with the function and those inlined into it at `pc`, outermost first. */
+static size_t functions_at(struct module *module, uint64_t pc, Dwarf_Die *chain)
+{
+    Dwarf_Die scope;
+    size_t count = 0;
+    if (!debug_function_at(module->info, pc, &scope))
+        return 0;
+    chain[count++] = scope;
+    for (unsigned depth = 1; depth < MAX_SCOPE_DEPTH && enter_scope(&scope, pc, 0); depth++)
+        if (dwarf_tag(&scope) == DW_TAG_inlined_subroutine)
+            chain[count++] = scope;
+    return count;
+}
+
+static struct code_frame line_at(struct module *module, Dwarf_Die *unit, uint64_t pc)
+{
+    Dwarf_Line *row = dwarf_getsrc_die(unit, pc);
+    int line;
+    if (!row || dwarf_lineno(row, &line) != 0)
+        return (struct code_frame){0};
+    return (struct code_frame){.file = full_path(module, unit, dwarf_linesrc(row, NULL, NULL)),
+                               .line = (uint32_t)line};
+}
+
+void module_frames(struct module *module, uint64_t pc, struct code_name *name)
+{
+    Dwarf_Die unit, chain[MAX_SCOPE_DEPTH];
+    if (!debug_unit_at(module->info, pc, &unit))
+        return;
+    size_t count = functions_at(module, pc, chain);
+    struct code_frame *frames = store_array(module->store, count, sizeof *frames);
+    if (!frames)
+        return;
+    frames[0] = line_at(module, &unit, pc);
+    for (size_t i = 0; i < count; i++) {
+        Dwarf_Die *function = &chain[count - 1 - i];
+        uint64_t line = 0;
+        frames[i].function = module_function_name(module, function);
+        if (i + 1 == count)
+            break;
+        die_number(function, DW_AT_call_line, &line);
+        frames[i + 1].file = full_path(module, &unit, die_file(function, DW_AT_call_file));
+        frames[i + 1].line = (uint32_t)line;
+    }
+    name->frames.items = frames;
+    name->frames.count = count ? count : 1;
+    if (!frames[name->frames.count - 1].function)
+        frames[name->frames.count - 1].function = name->symbol;
+}

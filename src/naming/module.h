@@ -1,0 +1,31 @@
+/* What the namer has learnt about one binary. Addresses are the ELF file's own. */
+#pragma once
+
+#include "naming/types.h"
+#include "symbols/binary.h"
+
+struct module {
+    struct name_store *store;
+    struct binary *binary;
+    struct debug_info *info; /* NULL without DWARF */
+    struct types types;
+    bool is_library;
+    struct table globals;
+};
+
+struct global {
+    const char *name;
+    const char *declared_at;
+    struct type *type; /* NULL without DWARF */
+    uint64_t start, size;
+    uint64_t piece_offset; /* where `start` lies in the type, if the compiler split it up */
+};
+
+struct module *module_create(struct name_store *store, struct binary *binary);
+void module_destroy(struct module *module);
+
+/* The variable around `address`, or NULL. The unit of the code at `near_pc` is searched first. */
+const struct global *module_global(struct module *module, uint64_t address, uint64_t near_pc);
+const char *module_function_name(struct module *module, Dwarf_Die *function);
+/* Sets `frames` where the DWARF describes `pc`. `symbol` is for code of no function there. */
+void module_frames(struct module *module, uint64_t pc, struct code_name *name);

@@ -1,0 +1,147 @@
+/* The namer's life, and the names of code. */
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "naming/namer_state.h"
+#include "naming/vocabulary.h"
+
+struct module_entry {
+    struct binary *binary;
+    struct module *module;
+};
+
+/* Code outside every binary is told apart by its mapping and its symbol. */
+struct code_key {
+    const void *place, *symbol;
+    uint64_t address;
+};
+
+struct code_entry {
+    struct code_key key;
+    const struct code_name *name;
+};
+
+struct namer *namer_create(struct machine *machine, struct error *error)
+{
+    struct namer *namer = calloc(1, sizeof *namer);
+    if (!namer) {
+        error_set_memory(error);
+        return NULL;
+    }
+    namer->machine = machine;
+    namer->modules = TABLE_OF(struct module_entry, struct binary *);
+    namer->code_names = TABLE_OF(struct code_entry, struct code_key);
+    return namer;
+}
+
+void namer_destroy(struct namer *namer)
+{
+    if (!namer)
+        return;
+    for (size_t i = 0; i < namer->modules.count; i++)
+        module_destroy(((struct module_entry *)table_at(&namer->modules, i))->module);
+    table_free(&namer->modules);
+    table_free(&namer->code_names);
+    store_free(&namer->store);
+    free(namer);
+}
+
+bool namer_site(struct namer *namer, uint32_t pid, uint64_t time, uint64_t address,
+                struct site *site)
+{
+    struct image_address image;
+    if (!machine_image_address(namer->machine, pid, time, address, &image))
+        return false;
+    struct module_entry *entry = store_insert(&namer->store, &namer->modules, &image.binary, NULL);
+    if (entry && !entry->module)
+        entry->module = module_create(&namer->store, image.binary);
+    if (!entry || !entry->module)
+        return false;
+    *site = (struct site){entry->module, image.address};
+    return true;
+}
+
+static void choose_own_frame(struct name_store *store, struct code_name *name)
+{
+    const struct code_frame *own = NULL;
+    VEC_EACH (frame, &name->frames)
+        if (!own &&
+            !(frame->file ? is_library_file(frame->file) : is_library_name(frame->function)))
+            own = frame;
+    name->is_library = is_library_binary(name->binary) || (!own && name->frames.count);
+    if (name->frames.count)
+        name->own = own ? *own : name->frames.items[0];
+    if (name->own.file && name->own.line)
+        name->source =
+            store_printf(store, "%s:%" PRIu32, text_base_name(name->own.file), name->own.line);
+}
+
+static const struct code_name *describe_code(struct namer *namer, const struct mapping *mapping,
+                                             const struct site *site, const struct symbol *symbol,
+                                             uint64_t ip)
+{
+    struct name_store *store = &namer->store;
+    struct code_name *name = STORE_NEW(store, struct code_name);
+    if (!name)
+        return NULL;
+    if (mapping && mapping->path) {
+        name->binary_path = mapping->path;
+        name->binary = text_base_name(mapping->path);
+    }
+    name->is_jit = (!mapping || !mapping->binary) &&
+                   !machine_is_kernel_address(namer->machine, ip) &&
+                   (symbol->name || (mapping && mapping->kind == MAPPING_ANONYMOUS));
+    if (symbol->name) {
+        name->symbol = name->is_jit ? symbol->name : demangle(store, symbol->name);
+        name->symbol_offset = ip - symbol->start;
+    }
+    if (site->module)
+        module_frames(site->module, site->address, name);
+    if (name->frames.count && !name->symbol) {
+        name->symbol = name->frames.items[name->frames.count - 1].function;
+    } else if (!name->frames.count && name->symbol) {
+        struct code_frame frame = {.function = name->symbol};
+        name->frames.items = store_copy(store, &frame, 1, sizeof frame);
+        name->frames.count = name->frames.items ? 1 : 0;
+    }
+    choose_own_frame(store, name);
+    return name;
+}
+
+const struct code_name *namer_code_at(struct namer *namer, uint32_t pid, uint64_t time, uint64_t ip)
+{
+    const struct mapping *mapping = machine_mapping(namer->machine, pid, time, ip);
+    struct site site = {0};
+    struct symbol symbol;
+    if (!machine_symbol(namer->machine, pid, time, ip, &symbol))
+        symbol.name = NULL;
+    struct code_key key = {mapping, symbol.name, ip};
+    if (namer_site(namer, pid, time, ip, &site))
+        key = (struct code_key){site.module, symbol.name, site.address};
+    struct code_entry *entry = store_insert(&namer->store, &namer->code_names, &key, NULL);
+    if (entry && !entry->name)
+        entry->name = describe_code(namer, mapping, &site, &symbol, ip);
+    return entry ? entry->name : NULL;
+}
+
+const struct code_name *namer_own_caller(struct namer *namer, uint32_t pid, uint64_t time,
+                                         const uint64_t *callers, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const struct code_name *code = namer_code_at(namer, pid, time, callers[i] - 1);
+        if (code && code->binary && !code->is_library)
+            return code;
+    }
+    return NULL;
+}
+
+const struct code_name *namer_code(struct namer *namer, uint32_t pid, uint64_t time, uint64_t ip,
+                                   struct error *error)
+{
+    const struct code_name *name = namer_code_at(namer, pid, time, ip);
+    if (!namer->store.failed)
+        return name;
+    error_set_memory(error);
+    return NULL;
+}

@@ -1,0 +1,26 @@
+/* The namer's inside, for the files of this folder. */
+#pragma once
+
+#include "naming/module.h"
+#include "naming/namer.h"
+
+struct namer {
+    struct machine *machine;
+    struct name_store store;
+    struct table modules, code_names;
+};
+
+/* An address in a binary. */
+struct site {
+    struct module *module;
+    uint64_t address;
+};
+
+bool namer_site(struct namer *namer, uint32_t pid, uint64_t time, uint64_t address,
+                struct site *site);
+/* NULL without memory. */
+const struct code_name *namer_code_at(struct namer *namer, uint32_t pid, uint64_t time,
+                                      uint64_t ip);
+/* The first caller in the user's own code, or NULL. */
+const struct code_name *namer_own_caller(struct namer *namer, uint32_t pid, uint64_t time,
+                                         const uint64_t *callers, size_t count);

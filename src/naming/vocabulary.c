@@ -1,0 +1,157 @@
+#include "naming/vocabulary.h"
+
+#include <ctype.h>
+#include <libiberty/demangle.h>
+#include <stdlib.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/text.h"
+
+const char *demangle(struct name_store *store, const char *symbol)
+{
+    const char *bare = store_printf(store, "%.*s", (int)strcspn(symbol, "@"), symbol);
+    char *plain = bare[0] == '_' ? cplus_demangle(bare, DMGL_AUTO) : NULL;
+    const char *name = plain ? store_printf(store, "%s", plain) : bare;
+    free(plain);
+    return name;
+}
+
+static bool contains(const char *text, const char *part)
+{
+    return strstr(text, part) != NULL;
+}
+
+static bool equals(const char *text, const char *other)
+{
+    return strcmp(text, other) == 0;
+}
+
+static bool matches_any(const char *text, bool (*matches)(const char *, const char *),
+                        const char *const *list, size_t count)
+{
+    for (size_t i = 0; text && i < count; i++)
+        if (matches(text, list[i]))
+            return true;
+    return false;
+}
+
+bool is_library_file(const char *path)
+{
+    static const char *const folders[] = {
+        "/usr/include/",   "/usr/local/include/", "/include/c++/",   "/lib/gcc/",
+        "/lib/gcc-cross/", "/lib/clang/",         "-gnu/include/",   "/rustc/",
+        "/rust/deps/",     "/rustlib/src/",       "/usr/src/rustc-", "/.cargo/registry/",
+    };
+    return matches_any(path, contains, folders, COUNT_OF(folders));
+}
+
+bool is_library_binary(const char *file_name)
+{
+    static const char *const starts[] = {
+        "libc.so",     "libc-2.",     "libpthread", "ld-linux", "ld-musl",    "libstdc++",
+        "libc++",      "libgcc_s",    "libgomp",    "libomp",   "libatomic.", "libjemalloc",
+        "libtcmalloc", "libmimalloc", "libtbb",     "libstd-",  "libauxc2c",
+    };
+    return matches_any(file_name, text_starts_with, starts, COUNT_OF(starts));
+}
+
+bool is_library_name(const char *qualified_name)
+{
+    static const char *const starts[] = {
+        "std::",   "__gnu_cxx::", "__cxxabiv1::", "boost::",     "operator new", "core::",
+        "alloc::", "hashbrown::", "crossbeam",    "parking_lot", "lock_api::",   "once_cell::",
+        "__rust",  "__rdl_",      "__aarch64_",   "__gthread_",
+    };
+    if (qualified_name && qualified_name[0] == '<')
+        qualified_name++;
+    return matches_any(qualified_name, text_starts_with, starts, COUNT_OF(starts));
+}
+
+/* The name without its scopes and template arguments. */
+static void bare_name(const char *name, char *out, size_t size)
+{
+    size_t end = strcspn(name, "<"), start = end;
+    while (start && name[start - 1] != ':' && name[start - 1] != ' ')
+        start--;
+    size_t length = min_u64(end - start, size - 1);
+    memcpy(out, name + start, length);
+    out[length] = '\0';
+}
+
+bool is_known_primitive(const char *type_name)
+{
+    static const char *const plain[] = {
+        "pthread_mutex_t",
+        "pthread_rwlock_t",
+        "pthread_spinlock_t",
+        "pthread_cond_t",
+        "pthread_barrier_t",
+        "pthread_once_t",
+        "__pthread_mutex_s",
+        "sem_t",
+        "mtx_t",
+        "cnd_t",
+        "omp_lock_t",
+        "atomic_flag",
+        "atomic_t",
+        "atomic64_t",
+        "atomic_long_t",
+        "refcount_t",
+        "spinlock_t",
+        "raw_spinlock_t",
+        "rwlock_t",
+        "seqlock_t",
+        "seqcount_t",
+        "mutex",
+        "rw_semaphore",
+        "semaphore",
+        "slock_t",
+    };
+    static const char *const in_library[] = {
+        "atomic",       "__atomic",           "__cxx_atomic", "Atomic",  "condition_variable",
+        "__mutex_base", "counting_semaphore", "once_flag",    "Condvar",
+    };
+    if (!type_name)
+        return false;
+    char bare[64];
+    bare_name(type_name, bare, sizeof bare);
+    return matches_any(bare, equals, plain, COUNT_OF(plain)) ||
+           (is_library_name(type_name) &&
+            (matches_any(bare, text_starts_with, in_library, COUNT_OF(in_library)) ||
+             text_ends_with(bare, "_mutex")));
+}
+
+static bool ends_with_word(const char *name, const char *word)
+{
+    size_t length = strlen(name), size = strlen(word);
+    if (length < size || strcasecmp(name + length - size, word) != 0)
+        return false;
+    const char *start = name + length - size;
+    return start == name || start[-1] == '_' ||
+           (isupper((unsigned char)start[0]) && islower((unsigned char)start[1]));
+}
+
+bool is_named_like_lock(const char *type_name)
+{
+    static const char *const words[] = {
+        "lock",  "spinlock", "qspinlock", "rwlock", "qrwlock",   "seqlock",
+        "mutex", "rwmutex",  "futex",     "latch",  "semaphore", "spin",
+    };
+    if (!type_name)
+        return false;
+    char bare[128];
+    bare_name(type_name, bare, sizeof bare);
+    if (text_ends_with(bare, "_t") || text_ends_with(bare, "_s"))
+        bare[strlen(bare) - 2] = '\0';
+    return matches_any(bare, ends_with_word, words, COUNT_OF(words)) && !strcasestr(bare, "with");
+}
+
+bool is_named_like_atomic(const char *type_name)
+{
+    if (!type_name)
+        return false;
+    char bare[128];
+    bare_name(type_name, bare, sizeof bare);
+    return strcasestr(bare, "atomic") || strcasestr(bare, "refcount") || equals(bare, "kref");
+}

@@ -1,0 +1,19 @@
+/* What names tell: whose code or type it is, and whether a type is an atomic or a lock. */
+#pragma once
+
+#include "naming/store.h"
+
+/* Without parameters, symbol version or Rust's hash. A plain name stays as it is. */
+const char *demangle(struct name_store *store, const char *symbol);
+
+/* Each of these accepts NULL. "Library" means the language's own and system headers. */
+bool is_library_file(const char *path);
+bool is_library_binary(const char *file_name);
+bool is_library_name(const char *qualified_name);
+
+/* The atomics and locks of C, C++, Rust, POSIX and Linux. */
+bool is_known_primitive(const char *type_name);
+/* By its last word, as in "ticket_lock_t" and "LWLock" but not "block" or "locks". */
+bool is_named_like_lock(const char *type_name);
+/* As in "pg_atomic_uint32" and "RefCount". */
+bool is_named_like_atomic(const char *type_name);
