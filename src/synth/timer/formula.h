@@ -1,0 +1,55 @@
+/* How a value is worked out from one tick: a short list of steps, each using earlier ones. */
+#pragma once
+
+#include "decoder/insn.h"
+#include "synth/timer/memory.h"
+
+enum {
+    MAX_STEPS = 64,
+    NO_STEP = 0xff, /* as an operand, zero; as a result, not to be had */
+};
+
+enum operation {
+    OP_UNKNOWN,
+    OP_REGISTER,    /* as sampled; `constant` is its number */
+    OP_SUM,         /* a + extend(b) * scale + constant */
+    OP_MASK,        /* (a & kept) | constant */
+    OP_UNDO_BASE,   /* the a of a sum, given that sum as a and its b as b */
+    OP_UNDO_INDEX,  /* the b of a sum, given that sum as a and its a as b */
+    OP_LOAD,        /* the memory at a */
+    OP_THREAD_BASE, /* of FS */
+};
+
+struct step {
+    uint8_t operation, a, b;
+    uint8_t bits; /* of the result, which is zero-extended */
+    uint8_t scale, index_bits;
+    bool index_signed;
+    uint8_t unused; /* steps are compared as bytes */
+    uint64_t constant, kept;
+};
+
+static inline struct step sampled_register(unsigned reg)
+{
+    return (struct step){.operation = OP_REGISTER, .a = NO_STEP, .b = NO_STEP, .constant = reg};
+}
+
+struct results {
+    uint64_t known; /* a bit for each step */
+    uint64_t values[MAX_STEPS];
+};
+
+static inline bool result_of(const struct results *results, uint8_t step, uint64_t *value)
+{
+    if (step == NO_STEP || !(results->known & BIT(step)))
+        return false;
+    *value = results->values[step];
+    return true;
+}
+
+void formula_evaluate(const struct step *steps, size_t count, struct tick_view *view,
+                      struct results *results);
+
+/* x86's flags after comparing two values. */
+uint64_t flags_of_comparison(uint64_t left, uint64_t right, unsigned bits, bool is_and);
+bool condition_holds(uint8_t condition, uint64_t flags);

@@ -1,0 +1,169 @@
+#include "synth/timer/job.h"
+
+#include "synth/data_source.h"
+#include "synth/timer/timer.h"
+
+#define NS_PER_SECOND UINT64_C(1000000000)
+
+/* A counter without a frequency has no known duration; its events then stand in for time. */
+uint64_t timer_tick_cost(const struct perf_event *event, uint64_t period)
+{
+    bool has_frequency = event->attr.flags & ATTR_FREQ;
+    if (period && (timer_event_is_clock(event) || !has_frequency))
+        return period;
+    uint64_t setting = max_u64(event->attr.period, 1);
+    return has_frequency ? max_u64(NS_PER_SECOND / setting, 1) : setting;
+}
+
+static struct sample sample_of(const struct perf_event *event, const struct perf_record *record,
+                               const struct perf_sample *parsed)
+{
+    unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    bool in_kernel = mode == PERF_RECORD_MISC_KERNEL || mode == PERF_RECORD_MISC_GUEST_KERNEL;
+    uint64_t cost = timer_tick_cost(event, parsed->period);
+    uint64_t fixed_period = event->attr.flags & ATTR_FREQ ? 1 : event->attr.period;
+    return (struct sample){.kind = SAMPLE_PLAIN,
+                           .flags = SAMPLE_RECORDED | (in_kernel ? SAMPLE_KERNEL : 0),
+                           .time = parsed->time,
+                           .ip = parsed->ip,
+                           .address = parsed->address,
+                           .physical = parsed->physical,
+                           .data_source = parsed->data_source,
+                           .period = parsed->period ? parsed->period : fixed_period,
+                           .cost = cost,
+                           .pid = parsed->pid,
+                           .tid = parsed->tid,
+                           .cpu = parsed->cpu,
+                           .record = record->bytes};
+}
+
+/* Fails only without memory. */
+static bool make_tick(struct planner *planner, const struct perf_record *record,
+                      const struct perf_sample *parsed, struct tick *tick)
+{
+    enum arch arch = planner->readers[0].arch;
+    *tick = (struct tick){.ip = parsed->ip,
+                          .view = {.registers = parsed->user_registers, .tid = parsed->tid}};
+    if ((record->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER)
+        return true;
+    static const struct tick_plan undecodable = {.has_code = false};
+    bool is_32_bit = parsed->user_registers.abi == PERF_SAMPLE_REGS_ABI_32;
+    if (!insn_has_decoder(arch) || (arch == ARCH_AARCH64 && is_32_bit)) {
+        tick->plan = &undecodable;
+        return true;
+    }
+    if (register_value(&parsed->user_registers, insn_stack_register(arch), &tick->view.sp))
+        tick->view.stack = parsed->user_stack;
+    struct code_place place = {parsed->pid, parsed->time, parsed->ip};
+    tick->plan = planner_plan(planner, &place, is_32_bit);
+    return tick->plan != NULL;
+}
+
+static bool gather_ticks(const struct timer_source *timer, struct timer_worker *worker,
+                         struct cursor chunk, struct sample_sink *sink)
+{
+    const struct perf_file *file = timer->recording->file;
+    struct perf_record record;
+    while (perf_record_next(&chunk, &record)) {
+        const struct perf_event *event =
+            record.type == RECORD_SAMPLE ? perf_sample_event(file, &record) : NULL;
+        if (!event || !timer->claims[event - file->events.items])
+            continue;
+        struct perf_sample parsed;
+        if (!perf_sample_parse(event, &record, &parsed)) {
+            sink->counts.decode_errors++;
+            continue;
+        }
+        struct sample sample = sample_of(event, &record, &parsed);
+        sample.event = (uint16_t)(event - file->events.items);
+        struct tick tick = {0};
+        if ((sink->kinds & BIT(SAMPLE_MEMORY)) &&
+            !make_tick(&worker->planner, &record, &parsed, &tick))
+            return false;
+        if (!VEC_PUSH(&worker->samples, sample) || !VEC_PUSH(&worker->ticks, tick))
+            return false;
+    }
+    return true;
+}
+
+static bool read_job(const struct timer_source *timer, struct timer_worker *worker,
+                     const struct timer_job *job, struct sample_sink *sink, struct error *error)
+{
+    const struct perf_file *file = timer->recording->file;
+    uint8_t *bytes = worker->bytes;
+    worker->samples.count = worker->ticks.count = 0;
+    for (size_t i = job->first_chunk; i < job->end_chunk; i++) {
+        const struct perf_chunk *chunk = &file->chunks.items[i];
+        if (!chunk->sample_count)
+            continue;
+        if (!perf_file_read(file, chunk->stream, chunk->position, bytes, chunk->size, error))
+            return false;
+        if (!gather_ticks(timer, worker, cursor_over(bytes, chunk->size), sink))
+            return FAIL_MEMORY(error);
+        bytes += chunk->size;
+    }
+    return true;
+}
+
+static uint64_t data_source_of(uint16_t flags)
+{
+    uint64_t source = SOURCE_NOTHING_KNOWN & ~SOURCE_OP_NONE;
+    if (flags & SAMPLE_LOCKED)
+        source = (source & ~SOURCE_LOCK_UNKNOWN) | SOURCE_LOCKED;
+    return source | (flags & SAMPLE_LOAD ? SOURCE_LOAD : 0) |
+           (flags & SAMPLE_STORE ? SOURCE_STORE : 0);
+}
+
+/* Writes the tick's accesses to `out`, and returns how many. */
+static size_t put_accesses(const struct timer_source *timer, const struct sample *tick,
+                           const struct resolution *resolution, struct sample *out)
+{
+    uint64_t unit =
+        resolution->total_weight > 1 ? tick->cost / resolution->total_weight : tick->cost;
+    for (size_t i = 0; i < resolution->count; i++) {
+        const struct planned_access *planned = resolution->accesses[i].planned;
+        struct sample *access = &out[i];
+        *access = *tick;
+        access->kind = SAMPLE_MEMORY;
+        access->event = timer->access_event;
+        access->flags = planned->flags | SAMPLE_INFERRED | SAMPLE_EXACT;
+        access->ip = planned->ip;
+        access->address = resolution->accesses[i].address;
+        access->physical = 0;
+        access->size = planned->size;
+        access->insn_length = planned->insn_length;
+        access->data_source = data_source_of(planned->flags);
+        access->cost = unit * planned->weight;
+    }
+    return resolution->count;
+}
+
+bool timer_run_job(const struct timer_source *timer, struct timer_worker *worker,
+                   const struct timer_job *job, struct sample_sink *sink, struct error *error)
+{
+    planner_trim(&worker->planner);
+    if (!read_job(timer, worker, job, sink, error))
+        return false;
+    if (!resolver_study(&worker->resolver, worker->ticks.items, worker->ticks.count))
+        return FAIL_MEMORY(error);
+    size_t count = 0;
+    for (size_t i = 0; i < worker->samples.count; i++) {
+        /* A tick and its accesses stay in one batch. */
+        if (count + 1 + MAX_PLANNED_ACCESSES > SAMPLE_BATCH) {
+            if (!sink->deliver(sink, worker->batch, count, error))
+                return false;
+            count = 0;
+        }
+        const struct sample *sample = &worker->samples.items[i];
+        if (sink->kinds & BIT(SAMPLE_PLAIN))
+            worker->batch[count++] = *sample;
+        if (!worker->ticks.items[i].plan)
+            continue;
+        struct resolution resolution;
+        resolver_resolve(&worker->resolver, &worker->ticks.items[i], &resolution);
+        sink->counts.resolved += resolution.outcome == TICK_RESOLVED;
+        sink->counts.unresolved += resolution.outcome == TICK_UNRESOLVED;
+        count += put_accesses(timer, sample, &resolution, &worker->batch[count]);
+    }
+    return count == 0 || sink->deliver(sink, worker->batch, count, error);
+}

@@ -1,0 +1,39 @@
+/* One job of the timer source: a run of chunks in, ticks and their accesses out. */
+#pragma once
+
+#include "synth/recording.h"
+#include "synth/timer/plan_cache.h"
+#include "synth/timer/resolver.h"
+
+enum {
+    /* The stretch within which ticks learn from each other: a few thousand of them. */
+    TIMER_JOB_BYTES = 4 * PERF_CHUNK_CAPACITY,
+};
+
+struct timer_job {
+    size_t first_chunk, end_chunk;
+    uint64_t first_time;
+};
+
+struct timer_source {
+    struct source source;
+    const struct recording *recording;
+    VEC(struct timer_job) jobs;
+    bool *claims;          /* by event index */
+    uint16_t access_event; /* what the accesses are presented as */
+    struct plan_cache *plans;
+};
+
+struct timer_worker {
+    struct planner planner;
+    struct resolver resolver;
+    uint8_t *bytes;
+    VEC(struct sample) samples;
+    VEC(struct tick) ticks; /* one for each sample */
+    struct sample batch[SAMPLE_BATCH];
+};
+
+/* The nanoseconds that a sample of this period stands for. */
+uint64_t timer_tick_cost(const struct perf_event *event, uint64_t period);
+bool timer_run_job(const struct timer_source *timer, struct timer_worker *worker,
+                   const struct timer_job *job, struct sample_sink *sink, struct error *error);

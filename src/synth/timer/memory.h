@@ -1,0 +1,35 @@
+/*
+ * The memory that a tick can see: the stack bytes sampled with it, and values learnt from the
+ * ticks of one job. A tick that holds a loaded value in a register shows what the memory held. That
+ * serves other ticks of the same thread and function, if it was seen twice and never otherwise.
+ */
+#pragma once
+
+#include "base/table.h"
+#include "perfdata/sample.h"
+
+struct learnt_memory {
+    struct table cells; /* only those that a tick has asked for */
+    bool notes_wishes;  /* asking for a cell creates it */
+    bool failed;        /* memory ran out */
+};
+
+struct tick_view {
+    struct registers registers;
+    struct bytes stack;
+    uint64_t sp, function;
+    uint32_t tid;
+    struct learnt_memory *memory;
+};
+
+void learnt_memory_init(struct learnt_memory *memory);
+void learnt_memory_clear(struct learnt_memory *memory);
+/* What was observed becomes known. Returns whether that is anything. */
+bool learnt_memory_end_round(struct learnt_memory *memory);
+
+bool memory_sampled(const struct tick_view *view, uint64_t address, unsigned size, uint64_t *value);
+bool memory_learnt(struct tick_view *view, uint64_t address, unsigned size, uint64_t *value);
+bool memory_thread_base(struct tick_view *view, uint64_t *value);
+
+void memory_observe(struct tick_view *view, uint64_t address, unsigned size, uint64_t value);
+void memory_observe_thread_base(struct tick_view *view, uint64_t value);

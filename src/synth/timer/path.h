@@ -1,0 +1,38 @@
+/* The instructions that ran just before a tick and are sure to run just after it. */
+#pragma once
+
+#include "decoder/code_map.h"
+
+enum {
+    MAX_BEFORE = 20,
+    MAX_AFTER = 12,
+};
+
+struct path_insn {
+    uint64_t ip;
+    struct insn insn;
+};
+
+/* items[MAX_BEFORE] is the interrupted instruction; the path is items[first] up to items[end]. */
+struct path {
+    struct path_insn items[MAX_BEFORE + MAX_AFTER];
+    size_t first, end;
+};
+
+enum {
+    PATH_TICK = MAX_BEFORE,
+};
+
+/* From `ip` up to the first branch that could go either way; nothing before it. */
+void path_start(struct path *path, const struct code_region *region, uint64_t ip);
+/* Replaces what comes before the tick by `previous` and whatever alone can lead to that. */
+void path_arrive_from(struct path *path, const struct code_region *region, uint64_t previous);
+
+/*
+ * Shares the tick out among the instructions that may have held the core up: weights[i] is for
+ * items[i], and all are 0 if none of the accesses did. `is_private` has a bit for each instruction
+ * that touches nothing but the stack frame.
+ */
+void path_blame(const struct path *path, enum arch arch, uint64_t is_private, uint8_t *weights);
+/* The access that the core must have just finished if it came this way, or 0. */
+size_t path_last_retired_access(const struct path *path);

@@ -1,0 +1,61 @@
+/* What to do with any tick at one address, worked out once from the code around it. */
+#pragma once
+
+#include "synth/code_reader.h"
+#include "synth/timer/formula.h"
+
+enum {
+    MAX_PLANNED_ACCESSES = 8,
+    MAX_ROUTES = MAX_PREDECESSORS,
+};
+
+struct planned_access {
+    uint64_t ip;
+    uint16_t size;
+    uint16_t flags;  /* enum sample_flag */
+    uint8_t address; /* a step, or NO_STEP */
+    uint8_t weight;  /* its part of the tick; 0 for one that is only known to happen */
+    uint8_t insn_length;
+    bool is_past; /* before the tick, so true only if the core came by this route */
+};
+
+/* Something that holds if the core came by a route: the comparison of two steps, or the flags. */
+struct check {
+    uint8_t left, right;
+    uint8_t bits; /* 0: `left` is the flags */
+    bool is_and;
+    uint8_t condition;
+};
+
+/* Memory whose value the tick shows. */
+struct lesson {
+    uint8_t address; /* NO_STEP: the value is the thread's base */
+    uint8_t value, size;
+};
+
+/* One way of having come to the address. */
+struct route {
+    SPAN(const struct step) steps;
+    SPAN(const struct planned_access) accesses; /* those with weight first */
+    SPAN(const struct check) checks;
+    SPAN(const struct lesson) lessons;
+    SPAN(const uint64_t) approach; /* its last instructions; given only where routes compete */
+    /* How many of the steps the checks and weighted accesses need, and all the accesses. */
+    uint8_t vital_steps, access_steps;
+    uint8_t total_weight;
+    bool reads_memory; /* in its vital steps */
+    bool ends_in_access;
+};
+
+struct tick_plan {
+    uint64_t function; /* the scope of learnt values */
+    bool has_code;
+    bool is_join; /* there is more than one way here */
+    bool has_unknown_routes;
+    struct route onward;       /* assumes nothing about the past */
+    SPAN(struct route) routes; /* none if the past would add nothing */
+};
+
+/* NULL only without memory. Adds the plan's size to `bytes`. */
+const struct tick_plan *plan_make(struct code_reader *reader, const struct code_place *place,
+                                  struct arena *arena, size_t *bytes);

@@ -1,0 +1,232 @@
+#include "synth/timer/resolver.h"
+
+enum {
+    /* A route is dismissed when a join has this many ticks for each one on the way there. */
+    DISMISSAL_RATIO = 4,
+    LEARNING_ROUNDS = 2, /* a pointer in a slot, and one in what it points to */
+    LOWEST_ADDRESS = 4096,
+};
+
+struct visit_key {
+    uint64_t ip, tid;
+};
+
+struct visit {
+    struct visit_key key;
+    uint64_t count;
+};
+
+void resolver_init(struct resolver *resolver)
+{
+    learnt_memory_init(&resolver->memory);
+    resolver->visits = TABLE_OF(struct visit, struct visit_key);
+}
+
+void resolver_release(struct resolver *resolver)
+{
+    learnt_memory_clear(&resolver->memory);
+    table_free(&resolver->visits);
+}
+
+/* A check whose values are not to be had rules nothing out. */
+static bool passes_checks(const struct route *route, const struct results *results)
+{
+    VEC_EACH (check, &route->checks) {
+        uint64_t left, right;
+        if (!result_of(results, check->left, &left) || !result_of(results, check->right, &right))
+            continue;
+        uint64_t flags =
+            check->bits ? flags_of_comparison(left, right, check->bits, check->is_and) : left;
+        if (!condition_holds(check->condition, flags))
+            return false;
+    }
+    return true;
+}
+
+static bool evaluate(const struct route *route, size_t steps, struct tick *tick,
+                     struct results *results)
+{
+    formula_evaluate(route->steps.items, steps, &tick->view, results);
+    return passes_checks(route, results);
+}
+
+static void note_wishes(struct tick *tick)
+{
+    struct results results;
+    const struct tick_plan *plan = tick->plan;
+    if (plan->onward.reads_memory && (plan->is_join || !plan->routes.count))
+        evaluate(&plan->onward, plan->onward.vital_steps, tick, &results);
+    VEC_EACH (route, &plan->routes)
+        if (route->reads_memory)
+            evaluate(route, route->vital_steps, tick, &results);
+}
+
+static void teach(struct tick *tick)
+{
+    const struct tick_plan *plan = tick->plan;
+    if (plan->is_join || !plan->routes.count)
+        return;
+    const struct route *route = &plan->routes.items[0];
+    struct results results;
+    if (!route->lessons.count || !evaluate(route, route->steps.count, tick, &results))
+        return;
+    VEC_EACH (lesson, &route->lessons) {
+        uint64_t address, value;
+        if (!result_of(&results, lesson->value, &value))
+            continue;
+        if (lesson->address == NO_STEP)
+            memory_observe_thread_base(&tick->view, value);
+        else if (result_of(&results, lesson->address, &address))
+            memory_observe(&tick->view, address, lesson->size, value);
+    }
+}
+
+static bool learn_memory(struct learnt_memory *memory, struct tick *ticks, size_t count)
+{
+    for (int round = 0; round < LEARNING_ROUNDS; round++) {
+        size_t wishes = memory->cells.count;
+        memory->notes_wishes = true;
+        for (size_t i = 0; i < count; i++)
+            if (ticks[i].plan)
+                note_wishes(&ticks[i]);
+        memory->notes_wishes = false;
+        if (memory->cells.count == wishes)
+            break;
+        for (size_t i = 0; i < count; i++)
+            if (ticks[i].plan)
+                teach(&ticks[i]);
+        if (!learnt_memory_end_round(memory))
+            break;
+    }
+    return !memory->failed;
+}
+
+static bool has_contested_access(const struct tick_plan *plan)
+{
+    if (!plan || !plan->is_join)
+        return false;
+    VEC_EACH (route, &plan->routes)
+        if (route->ends_in_access)
+            return true;
+    return false;
+}
+
+static bool count_visits(struct table *visits, const struct tick *ticks, size_t count)
+{
+    size_t first = 0;
+    while (first < count && !has_contested_access(ticks[first].plan))
+        first++;
+    for (size_t i = 0; first < count && i < count; i++) {
+        struct visit *visit =
+            table_insert(visits, &(struct visit_key){ticks[i].ip, ticks[i].view.tid}, NULL);
+        if (!visit)
+            return false;
+        visit->count++;
+    }
+    return true;
+}
+
+bool resolver_study(struct resolver *resolver, struct tick *ticks, size_t count)
+{
+    resolver_release(resolver);
+    for (size_t i = 0; i < count; i++) {
+        ticks[i].view.memory = &resolver->memory;
+        ticks[i].view.function = ticks[i].plan ? ticks[i].plan->function : 0;
+    }
+    return learn_memory(&resolver->memory, ticks, count) &&
+           count_visits(&resolver->visits, ticks, count);
+}
+
+static uint64_t visits_at(const struct resolver *resolver, const struct tick *tick, uint64_t ip)
+{
+    const struct visit *visit =
+        table_find(&resolver->visits, &(struct visit_key){ip, tick->view.tid});
+    return visit ? visit->count : 0;
+}
+
+/*
+ * Ticks pile up at a join only behind an access that stalls. A route that ends in none explains
+ * about as many as the thread had on that route's last instructions.
+ */
+static bool is_dismissed(const struct resolver *resolver, const struct tick *tick,
+                         const struct route *route)
+{
+    if (route->ends_in_access)
+        return false;
+    uint64_t on_the_way = 1;
+    VEC_EACH (ip, &route->approach)
+        on_the_way += *ip != tick->ip ? visits_at(resolver, tick, *ip) : 0;
+    return on_the_way * DISMISSAL_RATIO <= visits_at(resolver, tick, tick->ip);
+}
+
+struct choice {
+    const struct route *route; /* NULL if the past stays open */
+    bool is_certain;
+    bool misses_access; /* one that may have stalled */
+};
+
+static struct choice choose_at_join(const struct resolver *resolver, struct tick *tick)
+{
+    const struct route *possible[MAX_ROUTES];
+    size_t count = 0;
+    bool may_have_stalled = false;
+    VEC_EACH (route, &tick->plan->routes) {
+        struct results results;
+        if (!evaluate(route, route->vital_steps, tick, &results))
+            continue;
+        possible[count++] = route;
+        may_have_stalled |= route->ends_in_access;
+    }
+    if (count == 1 && !tick->plan->has_unknown_routes)
+        return (struct choice){.route = possible[0], .is_certain = true};
+    if (!may_have_stalled)
+        return (struct choice){0};
+    const struct route *likely = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (is_dismissed(resolver, tick, possible[i]))
+            continue;
+        if (likely)
+            return (struct choice){.misses_access = true};
+        likely = possible[i];
+    }
+    return (struct choice){.route = likely};
+}
+
+static void collect_accesses(const struct choice *choice, const struct results *results,
+                             struct resolution *resolution)
+{
+    bool misses_access = choice->misses_access;
+    VEC_EACH (planned, &choice->route->accesses) {
+        uint64_t address;
+        if (planned->is_past && !planned->weight && !choice->is_certain)
+            continue;
+        if (result_of(results, planned->address, &address) && address >= LOWEST_ADDRESS)
+            resolution->accesses[resolution->count++] = (struct resolved_access){planned, address};
+        else
+            misses_access |= planned->weight > 0;
+    }
+    resolution->total_weight = choice->route->total_weight;
+    if (misses_access)
+        resolution->outcome = TICK_UNRESOLVED;
+    else if (resolution->total_weight)
+        resolution->outcome = TICK_RESOLVED;
+}
+
+void resolver_resolve(const struct resolver *resolver, struct tick *tick,
+                      struct resolution *resolution)
+{
+    const struct tick_plan *plan = tick->plan;
+    resolution->count = resolution->total_weight = 0;
+    resolution->outcome = plan->has_code ? TICK_NOT_ON_MEMORY : TICK_UNRESOLVED;
+    struct choice choice = {.route = plan->routes.items, .is_certain = true};
+    if (plan->is_join)
+        choice = choose_at_join(resolver, tick);
+    struct results results;
+    if (choice.route && !evaluate(choice.route, choice.route->access_steps, tick, &results))
+        choice = (struct choice){.misses_access = choice.route->ends_in_access};
+    if (!choice.route) {
+        choice.route = &plan->onward;
+        evaluate(choice.route, choice.route->access_steps, tick, &results);
+    }
+    collect_accesses(&choice, &results, resolution);
+}

@@ -1,0 +1,42 @@
+/*
+ * Gives the ticks of one job their accesses. Ticks help each other out, but only within the job,
+ * so what it yields does not depend on which jobs ran before.
+ */
+#pragma once
+
+#include "synth/timer/plan.h"
+
+struct tick {
+    const struct tick_plan *plan; /* NULL if it was not in user code that can be decoded */
+    uint64_t ip;
+    struct tick_view view;
+};
+
+struct resolver {
+    struct learnt_memory memory;
+    struct table visits; /* how many ticks a thread had at an address */
+};
+
+struct resolved_access {
+    const struct planned_access *planned;
+    uint64_t address;
+};
+
+struct resolution {
+    struct resolved_access accesses[MAX_PLANNED_ACCESSES];
+    size_t count;
+    unsigned total_weight; /* that of accesses without an address included */
+    enum {
+        TICK_NOT_ON_MEMORY,
+        TICK_RESOLVED,
+        TICK_UNRESOLVED
+    } outcome;
+};
+
+void resolver_init(struct resolver *resolver);
+void resolver_release(struct resolver *resolver);
+
+/* Forgets the last job and learns from this one. Fails only without memory. */
+bool resolver_study(struct resolver *resolver, struct tick *ticks, size_t count);
+void resolver_resolve(const struct resolver *resolver, struct tick *tick,
+                      struct resolution *resolution);
