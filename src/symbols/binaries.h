@@ -1,0 +1,77 @@
+/* The binaries of one recording, and what the rest of symbols/ needs to know of each. */
+#pragma once
+
+#include "symbols/binary.h"
+#include "symbols/locator.h"
+#include "symbols/once.h"
+#include "symbols/symbol_table.h"
+
+struct segment {
+    uint64_t address, memory_size;
+    uint64_t offset, file_size;
+    bool executable;
+    struct once reading;
+    uint8_t *bytes;
+};
+
+/* Each `once` guards the fields that follow it. */
+struct binary {
+    struct binary_identity identity;
+    struct locator *locator;
+    bool is_program;    /* it has code or a build-id: no mere data file */
+    atomic_bool needed; /* something was asked of it */
+
+    struct once opening;
+    struct elf_file *file; /* its debug file, if nothing else was found; or NULL */
+    char *impostor;
+    VEC(struct segment) segments;
+
+    struct once finding_debug;
+    struct elf_file *debug;
+
+    struct once reading_symbols;
+    struct symbol_table symbols;
+    struct once reading_frames;
+    struct symbol_table frames;
+
+    struct once opening_elf;
+    Elf *elf;
+    struct once opening_dwarf;
+    struct elf_file *alternate;
+    Elf *debug_elf, *alternate_elf;
+    Dwarf *dwarf, *alternate_dwarf;
+};
+
+struct binaries {
+    struct locator *locator;
+    struct interned paths;
+    struct table facts;       /* what the feature sections say of each path */
+    struct table by_identity; /* of struct binary_slot */
+    VEC(struct binary *) all; /* in the order of their first mapping */
+};
+
+/* Fills a zeroed `binaries`, which is to be freed even after a failure. */
+bool binaries_init(struct binaries *binaries, const struct perf_file *file,
+                   const struct symbol_paths *paths, struct warnings *warnings,
+                   struct error *error);
+void binaries_free(struct binaries *binaries);
+/* Sets `mapping->binary`, where there can be one. False without memory. */
+bool binaries_attach(struct binaries *binaries, const struct mmap_record *record,
+                     struct mapping *mapping);
+void binaries_warn_of_missing(struct binaries *binaries, struct warnings *warnings);
+
+/* NULL without memory. */
+struct binary *binary_create(const struct binary_identity *identity, struct locator *locator);
+void binary_destroy(struct binary *binary);
+
+/* Looks for the file, without counting the binary as needed. NULL if it was not found. */
+const struct elf_file *binary_file(struct binary *binary);
+/* The separate debug file, and the dwz file that the DWARF refers to; or NULL. */
+const struct elf_file *binary_debug_file(struct binary *binary);
+const struct elf_file *binary_alternate_file(struct binary *binary);
+void binary_mark_needed(struct binary *binary);
+
+/* What the loader added to the file's addresses, going by one of its mappings. */
+bool binary_load_bias(struct binary *binary, const struct mapping *mapping, uint64_t *bias);
+/* Whether a loadable segment covers the address, .bss included. */
+bool binary_covers(struct binary *binary, uint64_t address);

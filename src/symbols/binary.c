@@ -1,0 +1,271 @@
+#include <elfutils/libdwelf.h>
+#include <stdlib.h>
+
+#include "symbols/binaries.h"
+#include "symbols/elf_symbols.h"
+
+enum {
+    SMALLEST_PAGE = 4096,
+    MOST_SEGMENTS = 256,
+};
+
+struct binary *binary_create(const struct binary_identity *identity, struct locator *locator)
+{
+    struct binary *binary = calloc(1, sizeof *binary);
+    if (!binary)
+        return NULL;
+    binary->identity = *identity;
+    binary->locator = locator;
+    atomic_init(&binary->needed, false);
+    once_init(&binary->opening);
+    once_init(&binary->finding_debug);
+    once_init(&binary->reading_symbols);
+    once_init(&binary->reading_frames);
+    once_init(&binary->opening_elf);
+    once_init(&binary->opening_dwarf);
+    return binary;
+}
+
+void binary_destroy(struct binary *binary)
+{
+    dwarf_end(binary->dwarf);
+    dwarf_end(binary->alternate_dwarf);
+    elf_end(binary->alternate_elf);
+    elf_end(binary->debug_elf);
+    elf_end(binary->elf);
+    symbol_table_free(&binary->symbols);
+    symbol_table_free(&binary->frames);
+    VEC_EACH (segment, &binary->segments)
+        free(segment->bytes);
+    VEC_FREE(&binary->segments);
+    elf_file_close(binary->alternate);
+    elf_file_close(binary->debug);
+    elf_file_close(binary->file);
+    free(binary->impostor);
+    free(binary);
+}
+
+static void read_segments(struct binary *binary)
+{
+    const struct elf_file *file = binary->file;
+    Elf *elf = elf_file_begin(file);
+    GElf_Phdr header;
+    for (int i = 0; elf && i < MOST_SEGMENTS && gelf_getphdr(elf, i, &header); i++) {
+        uint64_t in_file = file->size - min_u64(header.p_offset, file->size);
+        struct segment segment = {
+            .address = header.p_vaddr,
+            .memory_size = header.p_memsz,
+            .offset = header.p_offset,
+            .file_size = file->has_code ? min_u64(header.p_filesz, in_file) : 0,
+            .executable = header.p_flags & PF_X,
+        };
+        if (header.p_type == PT_LOAD && !VEC_PUSH(&binary->segments, segment))
+            break;
+    }
+    VEC_EACH (segment, &binary->segments)
+        once_init(&segment->reading);
+    elf_end(elf);
+}
+
+const struct elf_file *binary_file(struct binary *binary)
+{
+    if (once_begin(&binary->opening)) {
+        binary->file = locate_binary(binary->locator, &binary->identity, &binary->impostor);
+        if (!binary->file)
+            binary->file = locate_debug_file(binary->locator, &binary->identity, NULL);
+        if (binary->file)
+            read_segments(binary);
+        once_end(&binary->opening);
+    }
+    return binary->file;
+}
+
+void binary_mark_needed(struct binary *binary)
+{
+    /* Every worker comes by here, so a store each time would be contention of our own. */
+    if (!atomic_load_explicit(&binary->needed, memory_order_relaxed))
+        atomic_store(&binary->needed, true);
+}
+
+static const struct elf_file *needed_file(struct binary *binary)
+{
+    binary_mark_needed(binary);
+    return binary_file(binary);
+}
+
+const struct elf_file *binary_debug_file(struct binary *binary)
+{
+    if (once_begin(&binary->finding_debug)) {
+        const struct elf_file *file = binary_file(binary);
+        if (file && !file->has_dwarf)
+            binary->debug = locate_debug_file(binary->locator, &binary->identity, file);
+        once_end(&binary->finding_debug);
+    }
+    return binary->debug;
+}
+
+const char *binary_path(const struct binary *binary)
+{
+    return binary->identity.path;
+}
+
+enum arch binary_arch(struct binary *binary)
+{
+    const struct elf_file *file = needed_file(binary);
+    return file ? file->arch : ARCH_UNKNOWN;
+}
+
+static struct segment *segment_at(struct binary *binary, uint64_t address)
+{
+    if (binary_file(binary))
+        VEC_EACH (segment, &binary->segments)
+            if (address - segment->address < segment->memory_size)
+                return segment;
+    return NULL;
+}
+
+bool binary_covers(struct binary *binary, uint64_t address)
+{
+    return segment_at(binary, address) != NULL;
+}
+
+bool binary_load_bias(struct binary *binary, const struct mapping *mapping, uint64_t *bias)
+{
+    const struct elf_file *file = binary_file(binary);
+    if (!file)
+        return false;
+    uint64_t file_end = add_saturating(mapping->file_offset, mapping->end - mapping->start);
+    const struct segment *best = NULL;
+    VEC_EACH (segment, &binary->segments) {
+        /* A debug file has lost its offsets, but the code's mapping starts where the code does. */
+        if (!file->has_code && mapping->executable && segment->executable) {
+            *bias = mapping->start - (segment->address & ~(uint64_t)(SMALLEST_PAGE - 1));
+            return true;
+        }
+        bool overlaps = segment->file_size && segment->offset < file_end &&
+                        mapping->file_offset < segment->offset + segment->file_size;
+        /* Neighbours share a page of the file: take the first with code, or the last without. */
+        if (overlaps && (!best || (mapping->executable ? !best->executable && segment->executable
+                                                       : mapping->file_offset != 0)))
+            best = segment;
+    }
+    if (best)
+        *bias = (mapping->start - mapping->file_offset) - (best->address - best->offset);
+    return best != NULL;
+}
+
+const uint8_t *binary_bytes(struct binary *binary, uint64_t address, size_t *size)
+{
+    binary_mark_needed(binary);
+    *size = 0;
+    struct segment *segment = segment_at(binary, address);
+    if (!segment || address - segment->address >= segment->file_size)
+        return NULL;
+    if (once_begin(&segment->reading)) {
+        uint8_t *bytes = malloc((size_t)segment->file_size);
+        if (bytes &&
+            elf_file_read(binary->file, segment->offset, bytes, (size_t)segment->file_size))
+            segment->bytes = bytes;
+        else
+            free(bytes);
+        once_end(&segment->reading);
+    }
+    if (!segment->bytes)
+        return NULL;
+    *size = (size_t)(segment->file_size - (address - segment->address));
+    return segment->bytes + (address - segment->address);
+}
+
+static const struct symbol_entry *find_symbol(struct binary *binary, uint64_t address)
+{
+    const struct elf_file *file = needed_file(binary);
+    if (file && once_begin(&binary->reading_symbols)) {
+        const struct elf_file *debug = file->has_symtab ? NULL : binary_debug_file(binary);
+        if (elf_add_symbols(file, &binary->symbols) && debug)
+            elf_add_symbols(debug, &binary->symbols);
+        symbol_table_finish(&binary->symbols);
+        once_end(&binary->reading_symbols);
+    }
+    return symbol_table_find(&binary->symbols, address);
+}
+
+bool binary_symbol(struct binary *binary, uint64_t address, struct symbol *symbol)
+{
+    const struct symbol_entry *entry = find_symbol(binary, address);
+    if (entry)
+        *symbol = (struct symbol){entry->name, entry->start, entry->size};
+    return entry != NULL;
+}
+
+bool binary_function_bounds(struct binary *binary, uint64_t address, uint64_t *start, uint64_t *end)
+{
+    const struct symbol_entry *entry = find_symbol(binary, address);
+    if (!entry || !entry->is_code) {
+        if (binary->file && once_begin(&binary->reading_frames)) {
+            elf_add_frames(binary->file, &binary->frames);
+            symbol_table_finish(&binary->frames);
+            once_end(&binary->reading_frames);
+        }
+        entry = symbol_table_find(&binary->frames, address);
+    }
+    if (!entry)
+        return false;
+    *start = entry->start;
+    *end = add_saturating(entry->start, entry->size);
+    return true;
+}
+
+Elf *binary_elf(struct binary *binary)
+{
+    const struct elf_file *file = needed_file(binary);
+    if (file && once_begin(&binary->opening_elf)) {
+        binary->elf = elf_file_begin(file);
+        once_end(&binary->opening_elf);
+    }
+    return binary->elf;
+}
+
+static Dwarf *begin_dwarf(const struct elf_file *file, Elf **elf)
+{
+    *elf = file ? elf_file_begin(file) : NULL;
+    return *elf ? dwarf_begin_elf(*elf, DWARF_C_READ, NULL) : NULL;
+}
+
+static void attach_alternate(struct binary *binary, const struct elf_file *file)
+{
+    const char *link;
+    const void *id_bytes;
+    ssize_t id_size = dwelf_dwarf_gnu_debugaltlink(binary->dwarf, &link, &id_bytes);
+    if (id_size <= 0)
+        return;
+    struct build_id id = build_id_from(id_bytes, (size_t)id_size);
+    binary->alternate = locate_alternate(binary->locator, file, link, &id);
+    binary->alternate_dwarf = begin_dwarf(binary->alternate, &binary->alternate_elf);
+    if (binary->alternate_dwarf) {
+        dwarf_setalt(binary->dwarf, binary->alternate_dwarf);
+    } else if (build_id_of_file(link, &id)) {
+        /* Left alone, libdw would take that other build of the file, and give wrong names. */
+        dwarf_end(binary->dwarf);
+        binary->dwarf = NULL;
+    }
+}
+
+Dwarf *binary_dwarf(struct binary *binary)
+{
+    const struct elf_file *file = needed_file(binary);
+    if (file && once_begin(&binary->opening_dwarf)) {
+        if (!file->has_dwarf)
+            file = binary_debug_file(binary);
+        binary->dwarf = begin_dwarf(file, &binary->debug_elf);
+        if (binary->dwarf)
+            attach_alternate(binary, file);
+        once_end(&binary->opening_dwarf);
+    }
+    return binary->dwarf;
+}
+
+const struct elf_file *binary_alternate_file(struct binary *binary)
+{
+    binary_dwarf(binary);
+    return binary->alternate;
+}

@@ -1,0 +1,39 @@
+/* Telling one build of a binary from another: by its build-id or, lacking one, its contents. */
+#pragma once
+
+#include "base/buffer.h"
+#include "perfdata/features.h"
+
+struct build_id_text {
+    char hex[41];
+};
+
+/* Old recordings pad a short id with zeros; that makes no difference to either of these. */
+bool build_id_equal(const struct build_id *a, const struct build_id *b);
+struct build_id_text build_id_text(const struct build_id *id);
+/* Keeps the first 20 bytes of a longer id, as perf does. */
+struct build_id build_id_from(const void *bytes, size_t size);
+
+/* These are false, and leave an empty id, if there is none. */
+bool build_id_of_fd(int fd, struct build_id *id);
+bool build_id_of_file(const char *path, struct build_id *id);
+bool build_id_of_image(const void *elf, size_t size, struct build_id *id);
+/* From bare ELF notes in this machine's byte order. */
+bool build_id_of_notes(const void *notes, size_t size, struct build_id *id);
+bool build_id_of_running_kernel(struct build_id *id);
+
+/* This process's vDSO as an ELF image, or NULL. */
+const void *own_vdso(size_t *size);
+
+/*
+ * PART_CONTENT_HASHES is text: for each binary without a build-id, 16 hex digits, a space, the
+ * recorded path and a NUL.
+ */
+enum {
+    CONTENT_HASHES_VERSION = 1,
+};
+
+/* Never 0, except when the file cannot be read. */
+uint64_t content_hash_of_fd(int fd);
+/* Adds the entry for the file open as `fd`, if it is ELF. */
+void content_hashes_append(struct buffer *part, const char *recorded_path, int fd);

@@ -1,0 +1,153 @@
+#include "symbols/elf_file.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/files.h"
+
+Elf *elf_file_begin(const struct elf_file *file)
+{
+    return file->image ? elf_memory(file->image, (size_t)file->size)
+                       : elf_begin(file->fd, ELF_C_READ, NULL);
+}
+
+Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header)
+{
+    size_t names;
+    if (elf_getshdrstrndx(elf, &names) != 0)
+        return NULL;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        if (!gelf_getshdr(section, header) || header->sh_type == SHT_NOBITS)
+            continue;
+        const char *found = elf_strptr(elf, names, header->sh_name);
+        if (found && strcmp(found, name) == 0)
+            return section;
+    }
+    return NULL;
+}
+
+static enum arch arch_of(unsigned machine)
+{
+    switch (machine) {
+    case EM_X86_64:
+        return ARCH_X86_64;
+    case EM_386:
+        return ARCH_I386;
+    case EM_AARCH64:
+        return ARCH_AARCH64;
+    case EM_ARM:
+        return ARCH_ARM;
+    default:
+        return ARCH_UNKNOWN;
+    }
+}
+
+/* A separate debug file keeps the headers of the code sections, but not their bytes. */
+static bool has_code(Elf *elf)
+{
+    bool hollow = false;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        if (!gelf_getshdr(section, &header) || !(header.sh_flags & SHF_EXECINSTR))
+            continue;
+        if (header.sh_type != SHT_NOBITS)
+            return true;
+        hollow = true;
+    }
+    return !hollow;
+}
+
+static struct elf_file *examine(struct elf_file *file)
+{
+    elf_version(EV_CURRENT);
+    Elf *elf = elf_file_begin(file);
+    GElf_Ehdr header;
+    bool valid = elf && elf_kind(elf) == ELF_K_ELF && gelf_getehdr(elf, &header);
+    if (valid) {
+        GElf_Shdr section;
+        file->arch = arch_of(header.e_machine);
+        file->has_code = has_code(elf);
+        file->has_symtab = elf_section_named(elf, ".symtab", &section);
+        file->has_dwarf = elf_section_named(elf, ".debug_info", &section) ||
+                          elf_section_named(elf, ".zdebug_info", &section);
+        if (file->image)
+            build_id_of_image(file->image, (size_t)file->size, &file->id);
+        else
+            build_id_of_fd(file->fd, &file->id);
+    }
+    elf_end(elf);
+    if (valid)
+        return file;
+    elf_file_close(file);
+    return NULL;
+}
+
+struct elf_file *elf_file_open(const char *path)
+{
+    struct elf_file *file = calloc(1, sizeof *file);
+    if (!file)
+        return NULL;
+    struct stat status;
+    file->fd = file_open_regular(path);
+    if (file->fd < 0 || fstat(file->fd, &status) != 0 || status.st_size < EI_NIDENT ||
+        !(file->path = strdup(path))) {
+        elf_file_close(file);
+        return NULL;
+    }
+    file->size = (uint64_t)status.st_size;
+    file->inode = status.st_ino;
+    return examine(file);
+}
+
+struct elf_file *elf_file_from_image(const void *bytes, size_t size)
+{
+    struct elf_file *file = size ? calloc(1, sizeof *file) : NULL;
+    if (!file)
+        return NULL;
+    *file = (struct elf_file){.fd = -1, .image = malloc(size), .size = size};
+    if (!file->image) {
+        free(file);
+        return NULL;
+    }
+    memcpy(file->image, bytes, size);
+    return examine(file);
+}
+
+void elf_file_close(struct elf_file *file)
+{
+    if (!file)
+        return;
+    if (file->fd >= 0)
+        close(file->fd);
+    free(file->image);
+    free(file->path);
+    free(file);
+}
+
+bool elf_file_load(struct elf_file *file)
+{
+    if (file->image)
+        return true;
+    char *image = malloc((size_t)file->size);
+    if (!image || !elf_file_read(file, 0, image, (size_t)file->size)) {
+        free(image);
+        return false;
+    }
+    close(file->fd);
+    file->fd = -1;
+    file->image = image;
+    return true;
+}
+
+bool elf_file_read(const struct elf_file *file, uint64_t offset, void *bytes, size_t size)
+{
+    if (offset > file->size || size > file->size - offset)
+        return false;
+    struct error ignored;
+    if (!file->image)
+        return file_read_at(file->fd, file->path, offset, bytes, size, &ignored);
+    memcpy(bytes, file->image + offset, size);
+    return true;
+}

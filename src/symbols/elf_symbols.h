@@ -1,0 +1,12 @@
+/* The named and the nameless functions and variables of an ELF file. False without memory. */
+#pragma once
+
+#include "symbols/elf_file.h"
+#include "symbols/symbol_table.h"
+
+/* From .symtab and .dynsym, and "name@plt" for the entries of the procedure linkage table. */
+bool elf_add_symbols(const struct elf_file *file, struct symbol_table *table);
+/* One nameless entry for each function that .eh_frame describes. */
+bool elf_add_frames(const struct elf_file *file, struct symbol_table *table);
+/* The value of one symbol, even one that takes no room, such as the kernel's _text. */
+bool elf_find_symbol(const struct elf_file *file, const char *name, uint64_t *value);

@@ -1,0 +1,45 @@
+/* The kernel's names and code, from vmlinux, kallsyms and the recording. Thread-safe. */
+#pragma once
+
+#include "symbols/binaries.h"
+#include "symbols/range_history.h"
+#include "symbols/spaces.h"
+
+/* Records of one type, laid out by the addresses they speak of. */
+struct record_history {
+    const struct sideband_record **records; /* one for each layer */
+    struct range_history history;
+};
+
+struct kernel {
+    const struct perf_file *file;
+    struct locator *locator;
+    struct arena arena;
+    struct binary *vmlinux; /* NULL if the recording has no mapping for it */
+    /* A symbol and its run-time address, which show how far KASLR moved everything. */
+    const char *anchor;
+    uint64_t anchor_address;
+    struct record_history made_symbols, text_pokes;
+    atomic_bool needed;
+
+    struct once finding_slide;
+    bool has_slide;
+    uint64_t slide;
+
+    struct once reading_kallsyms;
+    struct symbol_table kallsyms;
+    struct error kallsyms_error; /* of the file the user gave */
+};
+
+/* Fills a zeroed `kernel`, which is to be freed even if memory ran out. */
+bool kernel_init(struct kernel *kernel, const struct perf_file *file, const struct spaces *spaces,
+                 struct locator *locator);
+void kernel_free(struct kernel *kernel);
+
+bool kernel_image_address(struct kernel *kernel, uint64_t address, struct image_address *image);
+bool kernel_symbol(struct kernel *kernel, uint64_t time, uint64_t address, struct symbol *symbol);
+size_t kernel_read_code(struct kernel *kernel, uint64_t time, uint64_t address, uint8_t *bytes,
+                        size_t size);
+/* The text of the best kallsyms there is for the recorded kernel. */
+bool kernel_kallsyms_text(const struct kernel *kernel, struct buffer *text, struct error *error);
+void kernel_warn_of_missing(struct kernel *kernel, struct warnings *warnings);

@@ -1,0 +1,371 @@
+#include "symbols/locator.h"
+
+#include <elfutils/libdwelf.h>
+#include <inttypes.h>
+#include <limits.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/resource.h>
+
+#include "base/hash.h"
+#include "base/text.h"
+#include "symbols/debuginfod.h"
+#include "symbols/folder_index.h"
+#include "symbols/once.h"
+
+struct locator {
+    const struct perf_file *file;
+    struct symbol_paths paths;
+    struct arena arena;
+    atomic_long spare_descriptors;
+    struct once indexing;
+    struct folder_index symfs_index;
+    struct debuginfod *debuginfod;
+};
+
+/* One hunt for one file. The first that fits ends it. */
+struct search {
+    struct locator *locator;
+    struct binary_identity wanted;
+    enum {
+        WANT_CODE,
+        WANT_DEBUG,
+        WANT_ANY
+    } want;
+    const uint32_t *checksum; /* from .gnu_debuglink, for a binary without a build-id */
+    bool trusted;             /* the place alone vouches for the file */
+    struct elf_file *found;
+    char *impostor;
+};
+
+struct member_key member_key_of(const struct binary_identity *identity)
+{
+    struct member_key key;
+    if (identity->id.size)
+        snprintf(key.text, sizeof key.text, "%s", build_id_text(&identity->id).hex);
+    else if (identity->content_hash)
+        snprintf(key.text, sizeof key.text, "content-%016" PRIx64, identity->content_hash);
+    else
+        snprintf(key.text, sizeof key.text, "path-%016" PRIx64,
+                 hash_combine(hash_string(identity->path), identity->inode));
+    return key;
+}
+
+static bool copy_path(struct arena *arena, const char **path)
+{
+    return !*path || (*path = arena_strdup(arena, *path));
+}
+
+struct locator *locator_create(const struct perf_file *file, const struct symbol_paths *paths)
+{
+    struct locator *locator = calloc(1, sizeof *locator);
+    if (!locator)
+        return NULL;
+    locator->file = file;
+    once_init(&locator->indexing);
+    struct rlimit limit = {.rlim_cur = 256};
+    getrlimit(RLIMIT_NOFILE, &limit);
+    atomic_init(&locator->spare_descriptors, (long)min_u64(limit.rlim_cur / 4, 4096));
+
+    struct symbol_paths *own = &locator->paths;
+    struct arena *arena = &locator->arena;
+    if (paths)
+        *own = *paths;
+    bool ok = copy_path(arena, &own->symfs) && copy_path(arena, &own->vmlinux) &&
+              copy_path(arena, &own->kallsyms) && copy_path(arena, &own->build_id_cache) &&
+              copy_path(arena, &own->unpacked) && (locator->debuginfod = debuginfod_create());
+    const char *home = getenv("HOME");
+    if (ok && !own->build_id_cache && home)
+        ok = (own->build_id_cache = arena_printf(arena, "%s/.debug", home)) != NULL;
+    if (ok)
+        return locator;
+    locator_destroy(locator);
+    return NULL;
+}
+
+void locator_destroy(struct locator *locator)
+{
+    if (!locator)
+        return;
+    debuginfod_destroy(locator->debuginfod);
+    folder_index_free(&locator->symfs_index);
+    arena_free(&locator->arena);
+    free(locator);
+}
+
+const struct symbol_paths *locator_paths(const struct locator *locator)
+{
+    return &locator->paths;
+}
+
+static bool has_checksum(const struct elf_file *file, uint32_t expected)
+{
+    uint32_t table[256], sum = UINT32_MAX;
+    for (uint32_t i = 0; i < 256; i++) {
+        table[i] = i;
+        for (int bit = 0; bit < 8; bit++)
+            table[i] = (table[i] >> 1) ^ (table[i] & 1 ? 0xedb88320 : 0);
+    }
+    uint8_t block[16384];
+    for (uint64_t offset = 0; offset < file->size; offset += sizeof block) {
+        size_t size = (size_t)min_u64(sizeof block, file->size - offset);
+        if (!elf_file_read(file, offset, block, size))
+            return false;
+        for (size_t i = 0; i < size; i++)
+            sum = (sum >> 8) ^ table[(sum ^ block[i]) & 0xff];
+    }
+    return ~sum == expected;
+}
+
+static bool can_run(enum arch machine, enum arch binary)
+{
+    return machine == ARCH_UNKNOWN || machine == binary ||
+           (machine == ARCH_X86_64 && binary == ARCH_I386) ||
+           (machine == ARCH_AARCH64 && binary == ARCH_ARM);
+}
+
+static bool is_same_build(const struct search *search, const struct elf_file *file)
+{
+    const struct binary_identity *wanted = &search->wanted;
+    if (wanted->id.size)
+        return build_id_equal(&wanted->id, &file->id);
+    if (search->trusted)
+        return true;
+    if (search->want == WANT_DEBUG)
+        return search->checksum && has_checksum(file, *search->checksum);
+    if (wanted->content_hash)
+        return content_hash_of_fd(file->fd) == wanted->content_hash;
+    if (!wanted->inode)
+        return can_run(search->locator->file->features.arch, file->arch);
+    VEC_EACH (entry, &search->locator->file->features.build_ids)
+        if (file->inode == wanted->inode && build_id_equal(&entry->id, &file->id))
+            return true;
+    return false;
+}
+
+static void consider(struct search *search, struct elf_file *file)
+{
+    if (!file)
+        return;
+    bool useful =
+        search->want == WANT_ANY || (search->want == WANT_CODE ? file->has_code : file->has_dwarf);
+    if (useful && !is_same_build(search, file)) {
+        if (!search->impostor && file->path)
+            search->impostor = strdup(file->path);
+    } else if (useful && (atomic_fetch_sub(&search->locator->spare_descriptors, 1) > 0 ||
+                          elf_file_load(file))) {
+        search->found = file;
+        return;
+    }
+    elf_file_close(file);
+}
+
+/* Looks at `folder` followed by the formatted rest; a NULL folder is no place. */
+PRINTF_LIKE(3) static void look(struct search *search, const char *folder, const char *format, ...)
+{
+    if (search->found || !folder)
+        return;
+    char rest[PATH_MAX], path[PATH_MAX];
+    va_list arguments;
+    va_start(arguments, format);
+    size_t length = (size_t)vsnprintf(rest, sizeof rest, format, arguments);
+    va_end(arguments);
+    if (length < sizeof rest &&
+        (size_t)snprintf(path, sizeof path, "%s%s", folder, rest) < sizeof path)
+        consider(search, elf_file_open(path));
+}
+
+static void look_in_archive(struct search *search, const struct binary_identity *identity,
+                            const char *suffix)
+{
+    search->trusted = true;
+    look(search, search->locator->paths.unpacked, "/%s%s", member_key_of(identity).text, suffix);
+    search->trusted = false;
+}
+
+static void look_by_id(struct search *search, const char *root, const char *folder,
+                       const char *suffix)
+{
+    struct build_id_text id = build_id_text(&search->wanted.id);
+    if (id.hex[0])
+        look(search, root, "%s/.build-id/%.2s/%s%s", folder, id.hex, id.hex + 2, suffix);
+}
+
+static void look_below_symfs(struct search *search)
+{
+    struct locator *locator = search->locator;
+    if (search->found || !locator->paths.symfs)
+        return;
+    if (once_begin(&locator->indexing)) {
+        folder_index_build(&locator->symfs_index, locator->paths.symfs);
+        once_end(&locator->indexing);
+    }
+    const struct binary_identity *wanted = &search->wanted;
+    VEC_EACH (entry, &locator->symfs_index.files) {
+        /* With no build-id to go by, only a content hash can prove a file from elsewhere. */
+        if (wanted->id.size ? build_id_equal(&entry->id, &wanted->id)
+                            : wanted->content_hash && !entry->id.size)
+            look(search, entry->path, "%s", "");
+    }
+}
+
+static void ask_debuginfod(struct search *search, enum debuginfod_file what)
+{
+    if (search->found || !search->wanted.id.size)
+        return;
+    char *path = debuginfod_fetch(search->locator->debuginfod, &search->wanted.id, what);
+    look(search, path, "%s", "");
+    free(path);
+}
+
+static void look_for_vdso(struct search *search)
+{
+    const struct perf_file *file = search->locator->file;
+    search->trusted = true;
+    for (const struct own_part *part = NULL;
+         !search->found && (part = perf_file_part(file, PART_VDSO, part));) {
+        struct error ignored;
+        void *image = part->size && part->size <= BIT(20) ? malloc((size_t)part->size) : NULL;
+        if (image && perf_file_read_part(file, part, 0, image, (size_t)part->size, &ignored))
+            consider(search, elf_file_from_image(image, (size_t)part->size));
+        free(image);
+    }
+    search->trusted = false;
+    look_by_id(search, search->locator->paths.build_id_cache, "", "/vdso");
+    size_t size;
+    const void *own = own_vdso(&size);
+    if (!search->found && own && search->wanted.id.size)
+        consider(search, elf_file_from_image(own, size));
+}
+
+static void look_for_vmlinux(struct search *search)
+{
+    static const char *const places[][2] = {
+        {"/usr/lib/debug/boot/vmlinux-", ""},
+        {"/usr/lib/debug/lib/modules/", "/vmlinux"},
+        {"/lib/modules/", "/build/vmlinux"},
+        {"/boot/vmlinux-", ""},
+    };
+    const struct locator *locator = search->locator;
+    const char *release = locator->file->features.os_release;
+    for (size_t i = 0; release && search->wanted.id.size && i < COUNT_OF(places); i++) {
+        look(search, locator->paths.symfs, "%s%s%s", places[i][0], release, places[i][1]);
+        look(search, "", "%s%s%s", places[i][0], release, places[i][1]);
+    }
+}
+
+static void look_at_recorded_path(struct search *search)
+{
+    const struct binary_identity *wanted = &search->wanted;
+    const struct locator *locator = search->locator;
+    bool provable = wanted->id.size || wanted->content_hash;
+    look(search, locator->paths.symfs, "/%s", wanted->path + (wanted->path[0] == '/'));
+    /* With --symfs or an archive the recording is from elsewhere: a namesake here needs proof. */
+    if (provable || !(locator->paths.symfs || locator->paths.unpacked))
+        look(search, "", "%s", wanted->path);
+    const char *recording = locator->file->path;
+    if (provable && recording)
+        look(search, "", "%.*s%s", (int)(text_base_name(recording) - recording), recording,
+             text_base_name(wanted->path));
+}
+
+struct elf_file *locate_binary(struct locator *locator, const struct binary_identity *identity,
+                               char **impostor)
+{
+    struct search search = {.locator = locator, .wanted = *identity, .want = WANT_CODE};
+    bool is_vmlinux = identity->kind == MAPPING_KERNEL && identity->path[0] == '[';
+    if (is_vmlinux) {
+        search.want = WANT_ANY;
+        look(&search, locator->paths.vmlinux, "%s", "");
+        search.want = WANT_CODE;
+    }
+    look_in_archive(&search, identity, MEMBER_BINARY);
+    if (identity->kind == MAPPING_VDSO)
+        look_for_vdso(&search);
+    else if (is_vmlinux)
+        look_for_vmlinux(&search);
+    else
+        look_at_recorded_path(&search);
+    look_by_id(&search, locator->paths.build_id_cache, "", "/elf");
+    look_by_id(&search, locator->paths.build_id_cache, "", "");
+    look_below_symfs(&search);
+    ask_debuginfod(&search, DEBUGINFOD_EXECUTABLE);
+    *impostor = search.impostor;
+    return search.found;
+}
+
+static void look_in_debug_folders(struct search *search)
+{
+    const struct symbol_paths *paths = &search->locator->paths;
+    look_by_id(search, paths->symfs, "/usr/lib/debug", ".debug");
+    look_by_id(search, "", "/usr/lib/debug", ".debug");
+    look_by_id(search, paths->build_id_cache, "", "/debug");
+}
+
+static void look_beside(struct search *search, const char *root, const char *path, const char *name)
+{
+    int length = (int)(text_base_name(path) - path);
+    look(search, root, "%.*s%s", length, path, name);
+    look(search, root, "%.*s.debug/%s", length, path, name);
+    look(search, root, "/usr/lib/debug%.*s%s", length, path, name);
+}
+
+static void follow_debuglink(struct search *search, const struct elf_file *binary)
+{
+    Elf *elf = elf_file_begin(binary);
+    GElf_Word checksum;
+    const char *name = elf ? dwelf_elf_gnu_debuglink(elf, &checksum) : NULL;
+    if (name) {
+        search->checksum = &checksum;
+        if (binary->path)
+            look_beside(search, "", binary->path, name);
+        look_beside(search, search->locator->paths.symfs, search->wanted.path, name);
+        look_beside(search, "", search->wanted.path, name);
+        search->checksum = NULL;
+    }
+    elf_end(elf);
+}
+
+struct elf_file *locate_debug_file(struct locator *locator, const struct binary_identity *identity,
+                                   const struct elf_file *binary)
+{
+    struct search search = {.locator = locator, .wanted = *identity, .want = WANT_DEBUG};
+    if (binary)
+        search.wanted.id = binary->id;
+    look_in_archive(&search, identity, MEMBER_DEBUG);
+    look_in_debug_folders(&search);
+    if (binary && !search.found)
+        follow_debuglink(&search, binary);
+    /* A stripped copy may have been found first, with the whole file still to be had. */
+    if (search.wanted.id.size) {
+        look_at_recorded_path(&search);
+        look_by_id(&search, locator->paths.build_id_cache, "", "/elf");
+        look_below_symfs(&search);
+    }
+    ask_debuginfod(&search, DEBUGINFOD_DEBUG_FILE);
+    free(search.impostor);
+    return search.found;
+}
+
+struct elf_file *locate_alternate(struct locator *locator, const struct elf_file *debug,
+                                  const char *link, const struct build_id *id)
+{
+    struct search search = {
+        .locator = locator, .wanted = {.path = link, .id = *id}, .want = WANT_ANY};
+    look_in_archive(&search, &search.wanted, MEMBER_DEBUG);
+    if (link[0] == '/') {
+        look_at_recorded_path(&search);
+    } else if (debug->path) {
+        /* The link starts from the file itself, not from a symbolic link to it. */
+        char *real = realpath(debug->path, NULL);
+        if (real)
+            look(&search, "", "%.*s%s", (int)(text_base_name(real) - real), real, link);
+        free(real);
+    }
+    look_in_debug_folders(&search);
+    look_below_symfs(&search);
+    ask_debuginfod(&search, DEBUGINFOD_DEBUG_FILE);
+    free(search.impostor);
+    return search.found;
+}

@@ -1,0 +1,187 @@
+#include <stdlib.h>
+
+#include "symbols/machine_private.h"
+
+enum {
+    /* How many spans away from a binary's data its code is looked for. */
+    FARTHEST_CODE = 256,
+};
+
+struct machine *machine_create(const struct perf_file *file, const struct symbol_paths *paths,
+                               struct warnings *warnings, struct error *error)
+{
+    struct machine *machine = calloc(1, sizeof *machine);
+    if (!machine) {
+        error_set_memory(error);
+        return NULL;
+    }
+    machine->file = file;
+    bool ok = binaries_init(&machine->binaries, file, paths, warnings, error) &&
+              spaces_build(&machine->spaces, file, &machine->binaries, error);
+    if (ok && !(tasks_build(&machine->tasks, file) &&
+                kernel_init(&machine->kernel, file, &machine->spaces, machine->binaries.locator)))
+        ok = FAIL_MEMORY(error);
+    if (ok)
+        return machine;
+    machine_destroy(machine);
+    return NULL;
+}
+
+void machine_destroy(struct machine *machine)
+{
+    if (!machine)
+        return;
+    kernel_free(&machine->kernel);
+    tasks_free(&machine->tasks);
+    spaces_free(&machine->spaces);
+    binaries_free(&machine->binaries);
+    free(machine);
+}
+
+enum arch machine_arch(const struct machine *machine)
+{
+    return machine->file->features.arch;
+}
+
+bool machine_is_kernel_address(const struct machine *machine, uint64_t address)
+{
+    return address >= machine->spaces.kernel_start;
+}
+
+void machine_span(const struct machine *machine, uint32_t pid, uint64_t time, uint64_t address,
+                  struct memory_span *span)
+{
+    spaces_span(&machine->spaces, pid, time, address, span);
+}
+
+const struct mapping *machine_mapping(const struct machine *machine, uint32_t pid, uint64_t time,
+                                      uint64_t address)
+{
+    struct memory_span span;
+    machine_span(machine, pid, time, address, &span);
+    return span.mapping;
+}
+
+struct thread_info machine_thread(const struct machine *machine, uint32_t tid, uint64_t time)
+{
+    return tasks_thread(&machine->tasks, tid, time);
+}
+
+bool machine_task_on_cpu(const struct machine *machine, uint32_t cpu, uint64_t time,
+                         struct switch_record *task, uint64_t *until)
+{
+    return tasks_on_cpu(&machine->tasks, cpu, time, task, until);
+}
+
+static bool image_by_mapping(const struct mapping *mapping, uint64_t address,
+                             struct image_address *image)
+{
+    uint64_t bias;
+    if (!mapping || !binary_load_bias(mapping->binary, mapping, &bias) ||
+        !binary_covers(mapping->binary, address - bias))
+        return false;
+    *image = (struct image_address){mapping->binary, address - bias};
+    return true;
+}
+
+/* The next mapping of code below or above `span`, unless another file's mapping comes first. */
+static const struct mapping *neighbouring_code(const struct machine *machine, uint32_t pid,
+                                               uint64_t time, struct memory_span span, bool above)
+{
+    const struct binary *binary = span.mapping ? span.mapping->binary : NULL;
+    for (unsigned step = 0; step < FARTHEST_CODE; step++) {
+        uint64_t address = above ? span.last_address + 1 : span.first_address - 1;
+        if (machine_is_kernel_address(machine, address))
+            break;
+        machine_span(machine, pid, time, address, &span);
+        if (!span.mapping || !span.mapping->binary)
+            continue;
+        if (binary && span.mapping->binary != binary)
+            break;
+        if (span.mapping->executable)
+            return span.mapping;
+        binary = span.mapping->binary;
+    }
+    return NULL;
+}
+
+/*
+ * A file's pages may be mapped twice, its .bss has no file, and often only its code is recorded.
+ * So data is placed by the mapping of the code that it lies beside.
+ */
+static bool image_of_span(const struct machine *machine, uint32_t pid, uint64_t time,
+                          uint64_t address, const struct memory_span *span,
+                          struct image_address *image)
+{
+    const struct mapping *mapping = span->mapping;
+    if (mapping && mapping->binary) {
+        binary_mark_needed(mapping->binary);
+        if (mapping->executable)
+            return image_by_mapping(mapping, address, image);
+    } else if (mapping && (mapping->shared || mapping->kind == MAPPING_STACK)) {
+        return false;
+    }
+    if (image_by_mapping(neighbouring_code(machine, pid, time, *span, false), address, image))
+        return true;
+    if (mapping && !mapping->binary)
+        return false;
+    return image_by_mapping(neighbouring_code(machine, pid, time, *span, true), address, image) ||
+           image_by_mapping(mapping, address, image);
+}
+
+bool machine_image_address(struct machine *machine, uint32_t pid, uint64_t time, uint64_t address,
+                           struct image_address *image)
+{
+    if (machine_is_kernel_address(machine, address))
+        return kernel_image_address(&machine->kernel, address, image);
+    struct memory_span span;
+    machine_span(machine, pid, time, address, &span);
+    return image_of_span(machine, pid, time, address, &span, image);
+}
+
+static size_t read_mapped_code(const struct machine *machine, uint32_t pid, uint64_t time,
+                               uint64_t address, uint8_t *bytes, size_t size)
+{
+    struct memory_span span;
+    machine_span(machine, pid, time, address, &span);
+    struct image_address image;
+    if (!span.mapping || !span.mapping->binary ||
+        !image_of_span(machine, pid, time, address, &span, &image))
+        return 0;
+    size_t available;
+    const uint8_t *code = binary_bytes(image.binary, image.address, &available);
+    size = (size_t)min_u64(min_u64(size, available), span.last_address - address + 1);
+    if (size)
+        memcpy(bytes, code, size);
+    return size;
+}
+
+size_t machine_read_code(struct machine *machine, uint32_t pid, uint64_t time, uint64_t address,
+                         uint8_t *bytes, size_t size)
+{
+    if (machine_is_kernel_address(machine, address))
+        return kernel_read_code(&machine->kernel, time, address, bytes, size);
+    size_t done = 0;
+    for (size_t got = 1; got && done < size; done += got)
+        got = read_mapped_code(machine, pid, time, address + done, bytes + done, size - done);
+    return done;
+}
+
+bool machine_symbol(struct machine *machine, uint32_t pid, uint64_t time, uint64_t address,
+                    struct symbol *symbol)
+{
+    if (machine_is_kernel_address(machine, address))
+        return kernel_symbol(&machine->kernel, time, address, symbol);
+    struct image_address image;
+    if (!machine_image_address(machine, pid, time, address, &image) ||
+        !binary_symbol(image.binary, image.address, symbol))
+        return false;
+    symbol->start += address - image.address;
+    return true;
+}
+
+void machine_warn_of_missing(struct machine *machine, struct warnings *warnings)
+{
+    binaries_warn_of_missing(&machine->binaries, warnings);
+    kernel_warn_of_missing(&machine->kernel, warnings);
+}

@@ -1,0 +1,78 @@
+#include "symbols/symbol_table.h"
+
+#include "base/text.h"
+
+enum {
+    DEEPEST_NESTING = 64,
+};
+
+static size_t underscores(const char *name)
+{
+    return name ? strspn(name, "_") : 0;
+}
+
+static int by_start_then_merit(const void *left, const void *right)
+{
+    const struct symbol_entry *a = left, *b = right;
+    if (a->start != b->start)
+        return compare_u64(a->start, b->start);
+    if (a->size != b->size)
+        return compare_u64(b->size, a->size);
+    if (underscores(a->name) != underscores(b->name))
+        return compare_u64(underscores(a->name), underscores(b->name));
+    return a->rank != b->rank ? compare_u64(a->rank, b->rank) : text_compare(a->name, b->name);
+}
+
+static const struct symbol_entry *covering(const struct symbol_entry *entries, size_t number,
+                                           uint64_t address)
+{
+    for (unsigned depth = 0; number && depth < DEEPEST_NESTING; depth++) {
+        const struct symbol_entry *entry = &entries[number - 1];
+        if (address - entry->start < entry->size)
+            return entry;
+        number = entry->outer;
+    }
+    return NULL;
+}
+
+void symbol_table_finish(struct symbol_table *table)
+{
+    VEC_SORT(&table->entries, by_start_then_merit);
+    struct symbol_entry *entries = table->entries.items;
+    size_t kept = 0, count = table->entries.count;
+    for (size_t i = 0, next = 0; i < count; i = next) {
+        struct symbol_entry entry = entries[i];
+        while (next < count && entries[next].start == entry.start)
+            next++;
+        const struct symbol_entry *outer = covering(entries, kept, entry.start);
+        if (entry.size == 0) {
+            uint64_t end = min_u64(entry.limit, next < count ? entries[next].start : UINT64_MAX);
+            /* A label inside a function or a variable is not worth its name. */
+            if (outer || end <= entry.start)
+                continue;
+            entry.size = end - entry.start;
+        }
+        entry.outer = outer ? (uint32_t)(outer - entries) + 1 : 0;
+        entries[kept++] = entry;
+    }
+    table->entries.count = kept;
+}
+
+const struct symbol_entry *symbol_table_find(const struct symbol_table *table, uint64_t address)
+{
+    size_t low = 0, high = table->entries.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (table->entries.items[middle].start <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return covering(table->entries.items, low, address);
+}
+
+void symbol_table_free(struct symbol_table *table)
+{
+    VEC_FREE(&table->entries);
+    arena_free(&table->names);
+}
