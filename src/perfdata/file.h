@@ -52,6 +52,7 @@ struct perf_file {
     bool is_pipe, is_directory, is_compressed, is_foreign_order;
     bool is_cut_short; /* the recorder was killed, or the rest is damaged */
     uint64_t size;
+    const char *kcore_folder; /* holds kcore, kallsyms and modules; NULL without `--kcore` */
     struct perf_features features;
     SPAN(struct perf_event) events;
     VEC(struct perf_chunk) chunks; /* in file order */
@@ -64,6 +65,7 @@ struct perf_file {
     SPAN(struct own_part) own_parts;
     uint64_t record_counts[RECORD_TYPE_COUNT];
     uint64_t unknown_records, unknown_features;
+    uint64_t damaged_records;       /* too short for their type, or samples of no known event */
     uint64_t lost_samples;          /* from LOST and LOST_SAMPLES, each loss once */
     uint64_t first_time, last_time; /* of the samples */
     struct perf_file_private *private;

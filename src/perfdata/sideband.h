@@ -23,7 +23,7 @@ struct sideband_record {
         const char *comm;
         struct {
             uint32_t parent_pid, parent_tid;
-        } task; /* FORK, EXIT */
+        } task; /* FORK, EXIT; for writing SWITCH_CPU_WIDE, the other task */
         struct {
             uint64_t offset, size, flags;
         } aux;

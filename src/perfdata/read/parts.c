@@ -1,0 +1,112 @@
+/* Our own feature section: a magic, a version, and then tagged parts. See docs/file-format.md. */
+#include "base/text.h"
+#include "perfdata/read/reader.h"
+
+enum {
+    HEAD_SIZE = 16, /* of the section, and of each part */
+    LARGEST_RECORDER_TEXT = 1 << 20,
+};
+
+static bool read_recorder_values(struct reader *reader, const struct own_part *part,
+                                 struct error *error)
+{
+    struct perf_file_private *private = reader->private;
+    size_t size = min_u64(part->size, LARGEST_RECORDER_TEXT);
+    char *rest = arena_array(&private->memory.arena, size + 1, 1);
+    if (!rest)
+        return FAIL_MEMORY(error);
+    if (!perf_file_read_part(reader->file, part, 0, rest, size, error))
+        return false;
+    for (char *line; (line = text_next_line(&rest));) {
+        char *equals = strchr(line, '=');
+        if (!equals)
+            continue;
+        *equals = '\0';
+        if (!VEC_PUSH(&private->recorder_values, (struct recorder_value){line, equals + 1}))
+            return FAIL_MEMORY(error);
+    }
+    return true;
+}
+
+static bool read_parts(struct reader *reader, struct region section, struct error *error)
+{
+    struct perf_file *file = reader->file;
+    for (uint64_t at = section.start; at < section.end;) {
+        uint8_t head[HEAD_SIZE];
+        size_t size = min_u64(sizeof head, section.end - at);
+        if (!perf_file_read(file, section.stream, at, head, size, error))
+            return false;
+        struct cursor in = cursor_over(head, size);
+        struct own_part part = {.position = at + size};
+        part.tag = cursor_u32(&in);
+        part.version = cursor_u32(&in);
+        part.size = cursor_u64(&in);
+        if (in.failed || part.size > section.end - part.position) {
+            warnings_add(reader->warnings,
+                         "%s: auxc2c's own section is damaged; allocations or captured code may be "
+                         "missing.",
+                         file->path);
+            break;
+        }
+        if (!VEC_PUSH(&reader->private->parts, part))
+            return FAIL_MEMORY(error);
+        file->own_parts.items = reader->private->parts.items;
+        file->own_parts.count = reader->private->parts.count;
+        if (part.tag == PART_RECORDER && !read_recorder_values(reader, &part, error))
+            return false;
+        at = part.position + align_up(part.size, 8);
+    }
+    return true;
+}
+
+bool read_own_section(struct reader *reader, struct region section, struct error *error)
+{
+    struct perf_file *file = reader->file;
+    uint8_t head[HEAD_SIZE] = {0};
+    if (!perf_file_read(file, section.stream, section.start, head,
+                        min_u64(sizeof head, section.end - section.start), error))
+        return false;
+    if (memcmp(head, OWN_SECTION_MAGIC, 8) != 0 || file->own_parts.count) {
+        file->unknown_features++;
+        return true;
+    }
+    if (load_u32(head + 8) != OWN_SECTION_VERSION) {
+        file->unknown_features++;
+        warnings_add(reader->warnings,
+                     "%s: its allocations and captured code are in a form that this auxc2c does "
+                     "not know, and are left out. Read it with the version that recorded it.",
+                     file->path);
+        return true;
+    }
+    reader->private->parts_stream = section.stream;
+    section.start += HEAD_SIZE;
+    return read_parts(reader, section, error);
+}
+
+const struct own_part *perf_file_part(const struct perf_file *file, enum own_part_tag tag,
+                                      const struct own_part *previous)
+{
+    size_t first = previous ? (size_t)(previous - file->own_parts.items) + 1 : 0;
+    for (size_t i = first; i < file->own_parts.count; i++)
+        if (file->own_parts.items[i].tag == tag)
+            return &file->own_parts.items[i];
+    return NULL;
+}
+
+bool perf_file_read_part(const struct perf_file *file, const struct own_part *part, uint64_t offset,
+                         void *bytes, size_t size, struct error *error)
+{
+    if (offset > part->size || size > part->size - offset)
+        return FAIL(error, ERROR_INPUT, "%s: part %u of auxc2c's own section is too short",
+                    file->path, part->tag);
+    return perf_file_read(file, file->private->parts_stream, part->position + offset, bytes, size,
+                          error);
+}
+
+const char *perf_file_recorder_value(const struct perf_file *file, const char *key)
+{
+    VEC_EACH (entry, &file->private->recorder_values)
+        if (strcmp(entry->key, key) == 0)
+            return entry->value;
+    return NULL;
+}

@@ -1,0 +1,148 @@
+/* What the parts of the reader share. Private to perfdata/. */
+#pragma once
+
+#include "perfdata/layout.h"
+
+struct stream {
+    int fd;
+    const char *name;
+    uint64_t size;
+};
+
+/* A stretch of one stream. */
+struct region {
+    uint32_t stream;
+    uint64_t start, end;
+};
+
+struct event_id {
+    uint64_t id;
+    uint32_t event;
+};
+
+/* Finds a record's event. Ids are nearly always close together, so an array comes first. */
+struct event_index {
+    uint16_t sample_offset; /* of the id in a sample; 0 if the first event is meant */
+    uint64_t first_id;
+    VEC(uint16_t) near; /* event + 1, by id - first_id */
+    struct table all;   /* struct event_id */
+};
+
+struct recorder_value {
+    const char *key, *value;
+};
+
+struct perf_file_private {
+    struct interned memory; /* its arena holds all small things */
+    VEC(struct stream) streams;
+    VEC(struct perf_event) events;
+    struct event_index index;
+    VEC(struct build_id_entry) build_ids;
+    VEC(struct pmu_entry) pmus;
+    VEC(struct cpu_place) cpus;
+    VEC(struct memory_range) ranges;
+    VEC(struct own_part) parts;
+    uint32_t parts_stream;
+    VEC(struct recorder_value) recorder_values;
+};
+
+/* The state that is needed only while a file is being opened. */
+struct reader {
+    struct perf_file *file;
+    struct perf_file_private *private;
+    const struct progress *progress;
+    struct warnings *warnings;
+    bool out_of_memory; /* set anywhere, checked after each step */
+    uint64_t done, total;
+    uint64_t packed_bytes, unpacked_bytes;
+    uint64_t listed_cpus; /* by all CPU lists so far, to bound the work */
+    uint64_t lost_in_rings, lost_at_end, lost_in_hardware;
+};
+
+static inline uint32_t event_with_id(const struct event_index *index, uint64_t id)
+{
+    if (LIKELY(id - index->first_id < index->near.count && index->near.items[id - index->first_id]))
+        return index->near.items[id - index->first_id] - 1u;
+    const struct event_id *entry = table_find(&index->all, &id);
+    /* perf gives the records that it makes up the id 0. */
+    return entry ? entry->event : id ? UNKNOWN_ID : 0;
+}
+
+/* The index of a sample's event, or UNKNOWN_ID. */
+static inline uint32_t event_of_sample(const struct perf_file_private *private,
+                                       const uint8_t *record, size_t size)
+{
+    size_t offset = private->index.sample_offset;
+    if (!offset)
+        return private->events.count ? 0 : UNKNOWN_ID;
+    if (offset + 8 > size)
+        return UNKNOWN_ID;
+    return event_with_id(&private->index, load_u64(record + offset));
+}
+
+/* file.c. Takes over `fd`, also on failure. */
+bool reader_add_stream(struct reader *reader, int fd, const char *name, uint32_t *stream,
+                       struct error *error);
+/* A lasting copy of text that ends at a NUL or after `limit` bytes; "" without memory. */
+const char *reader_text(struct reader *reader, const void *text, size_t limit);
+const char *reader_stream_name(const struct reader *reader, uint32_t stream);
+/* Warns that the records of `stream` end early. */
+void reader_cut_short(struct reader *reader, uint32_t stream, uint64_t position, bool damaged);
+
+/* header.c: reads all that is outside the records of a stream, and says where those are. */
+bool read_header(struct reader *reader, uint32_t stream, struct region *records,
+                 struct error *error);
+
+/* events.c. The cursors are in the file's byte order. */
+struct event_attr decode_attr(const uint8_t *bytes, size_t size, bool swap);
+bool add_event(struct reader *reader, const struct event_attr *attr, struct cursor ids,
+               struct error *error);
+/* From the body of HEADER_ATTR. */
+bool add_piped_event(struct reader *reader, struct cursor body, struct error *error);
+void add_event_id(struct reader *reader, uint32_t event, uint64_t id);
+/* The event whose trailer a kernel record has, or NULL. With `swap` the record is foreign. */
+const struct perf_event *event_of_trailer(const struct perf_file_private *private,
+                                          const struct perf_record *record, bool swap);
+/* event_names.c */
+void name_events(struct reader *reader);
+
+/* features.c and topology.c. A section that makes no sense only earns a warning. */
+bool read_feature(struct reader *reader, uint64_t feature, struct region section,
+                  struct error *error);
+void parse_build_ids(struct reader *reader, struct cursor *in);
+const char *take_string(struct reader *reader, struct cursor *in);
+void parse_cpu_topology(struct reader *reader, struct cursor *in);
+void parse_numa_topology(struct reader *reader, struct cursor *in);
+void parse_memory_topology(struct reader *reader, struct cursor *in);
+void finish_features(struct reader *reader);
+/* parts.c */
+bool read_own_section(struct reader *reader, struct region section, struct error *error);
+
+/* walk.c: indexes records, spooling them first where they are not plain. */
+bool walk_records(struct reader *reader, struct region records, struct error *error);
+/* records.c: takes in one record that is not a sample. */
+bool index_record(struct reader *reader, const struct perf_record *record, uint32_t stream,
+                  uint64_t position, struct error *error);
+/* finish.c */
+bool finish_records(struct reader *reader, struct error *error);
+/* spool.c: copies records to a new stream, unpacked and in this machine's byte order. */
+bool spool_records(struct reader *reader, struct region records, struct region *plain,
+                   struct error *error);
+/* swap.c: brings a foreign record, whose header is already swapped, into this machine's order. */
+void swap_record(const struct perf_file_private *private, uint8_t *bytes, size_t size);
+uint64_t swap_bit_fields(uint64_t word_as_stored);
+
+/* How many bytes follow a record outside its own size. */
+static inline uint64_t record_payload(uint32_t type, const uint8_t *record, size_t size)
+{
+    if (type == RECORD_AUXTRACE && size >= 16)
+        return load_u64(record + 8);
+    if (type == RECORD_HEADER_TRACING_DATA && size >= 12)
+        return align_up(load_u32(record + 8), 8);
+    return 0;
+}
+
+static inline bool record_is_compressed(uint32_t type)
+{
+    return type == RECORD_COMPRESSED || type == RECORD_COMPRESSED2;
+}

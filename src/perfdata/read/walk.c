@@ -1,0 +1,308 @@
+/*
+ * Indexes the records. Each record's size says where the next begins, so a walk is serial by
+ * nature. To use all cores anyway, the stream is cut into segments of a fixed size, and workers
+ * guess where the first record of each begins. A segment counts only if the one before it ends
+ * exactly there, and is walked again otherwise; so a wrong guess costs time and changes nothing.
+ */
+#include <stdlib.h>
+
+#include "base/limits.h"
+#include "base/pool.h"
+#include "perfdata/read/reader.h"
+
+enum {
+    SEGMENT_SIZE = 4 << 20,
+    SEGMENTS_PER_WORKER = 8,
+    MOST_SEGMENTS = 64,
+    CONVINCING_RUN = 16,
+    /* Between AUX payloads only a few records are expected. */
+    SHORT_WINDOW = 4096,
+};
+
+enum stop {
+    STOP_NONE,
+    STOP_NEW_EVENTS, /* samples follow that may belong to events that were just described */
+    STOP_COMPRESSED,
+    STOP_CUT_SHORT,
+    STOP_DAMAGED,
+};
+
+/* The records that begin in [start, limit). */
+struct segment {
+    uint64_t start, limit;
+    uint64_t end; /* where the walk stopped */
+    enum stop stop;
+    bool saw_new_events;
+    VEC(struct perf_chunk) chunks;
+    struct buffer others;    /* for each record that is no sample: its position, then its bytes */
+    uint64_t *sample_counts; /* by event */
+    size_t event_count;
+    uint64_t samples, damaged, first_time, last_time;
+};
+
+struct walk {
+    struct reader *reader;
+    struct region region;
+    unsigned workers;
+    uint8_t *windows[LIMIT_WORKERS];
+    struct segment segments[MOST_SEGMENTS];
+};
+
+static void segment_free(struct segment *segment)
+{
+    VEC_FREE(&segment->chunks);
+    buffer_free(&segment->others);
+    free(segment->sample_counts);
+    *segment = (struct segment){0};
+}
+
+/* The hot loop: passes over whole samples that begin before `limit`, and says where they end. */
+static size_t scan_samples(const struct perf_file_private *private, const uint8_t *window,
+                           size_t at, size_t limit, size_t filled, struct segment *segment,
+                           struct perf_chunk *chunk)
+{
+    const struct perf_event *events = private->events.items;
+    uint64_t first_time = chunk->first_time, last_time = segment->last_time;
+    uint32_t count = 0;
+    limit = min_u64(limit, filled - RECORD_HEADER_SIZE + 1);
+    while (at < limit) {
+        const uint8_t *record = window + at;
+        size_t size = load_u16(record + 6);
+        if (UNLIKELY(load_u32(record) != RECORD_SAMPLE || size < 8 || size > filled - at))
+            break;
+        at += size;
+        count++;
+        uint32_t event = event_of_sample(private, record, size);
+        if (UNLIKELY(event == UNKNOWN_ID || size < events[event].layout.least_size)) {
+            segment->damaged++;
+            continue;
+        }
+        segment->sample_counts[event]++;
+        size_t time_offset = events[event].layout.time;
+        uint64_t time = time_offset ? load_u64(record + time_offset) : 0;
+        first_time = min_u64(first_time, time);
+        last_time = max_u64(last_time, time);
+    }
+    chunk->sample_count += count;
+    chunk->first_time = first_time;
+    segment->last_time = last_time;
+    return at;
+}
+
+/* Makes a chunk of the whole records in a window, and returns how many bytes to skip after it. */
+static uint64_t scan_window(const struct walk *walk, const uint8_t *window, size_t filled,
+                            struct segment *segment, struct perf_chunk *chunk)
+{
+    size_t at = 0, limit = min_u64(filled, segment->limit - chunk->position);
+    uint64_t left = walk->region.end - chunk->position, payload = 0;
+    while (at < limit && !payload) {
+        struct cursor in = cursor_over(window + at, filled - at);
+        struct perf_record record = {.size = RECORD_HEADER_SIZE};
+        if (!perf_record_next(&in, &record)) {
+            if (record.size < RECORD_HEADER_SIZE)
+                segment->stop = STOP_DAMAGED;
+            else if (filled == left)
+                segment->stop = STOP_CUT_SHORT;
+            break;
+        }
+        if (record_is_compressed(record.type))
+            segment->stop = STOP_COMPRESSED;
+        else if (record.type == RECORD_SAMPLE && segment->saw_new_events)
+            segment->stop = STOP_NEW_EVENTS;
+        if (segment->stop)
+            break;
+        if (record.type == RECORD_SAMPLE) {
+            at = scan_samples(walk->reader->private, window, at, limit, filled, segment, chunk);
+            continue;
+        }
+        segment->saw_new_events |=
+            record.type == RECORD_HEADER_ATTR || record.type == RECORD_SIMPLEPERF_EVENT_IDS;
+        buffer_u64(&segment->others, chunk->position + at);
+        buffer_append(&segment->others, record.bytes, record.size);
+        at += record.size;
+        payload = record_payload(record.type, record.bytes, record.size);
+    }
+    chunk->size = (uint32_t)at;
+    if (payload > left - at)
+        segment->stop = STOP_CUT_SHORT;
+    return min_u64(payload, left - at);
+}
+
+static bool scan_segment(const struct walk *walk, uint8_t *window, struct segment *segment,
+                         struct error *error)
+{
+    const struct perf_file *file = walk->reader->file;
+    segment->event_count = file->events.count;
+    segment->sample_counts = calloc(segment->event_count + 1, sizeof(uint64_t));
+    if (!segment->sample_counts)
+        return FAIL_MEMORY(error);
+    segment->first_time = UINT64_MAX;
+    segment->end = segment->start;
+    for (uint64_t skipped = 0; segment->end < segment->limit && !segment->stop;) {
+        struct perf_chunk chunk = {
+            .stream = walk->region.stream, .position = segment->end, .first_time = UINT64_MAX};
+        size_t filled =
+            min_u64(skipped ? SHORT_WINDOW : PERF_CHUNK_CAPACITY, walk->region.end - segment->end);
+        filled = min_u64(filled, segment->limit - segment->end + UINT16_MAX);
+        if (!perf_file_read(file, chunk.stream, chunk.position, window, filled, error))
+            return false;
+        skipped = scan_window(walk, window, filled, segment, &chunk);
+        segment->end += chunk.size + skipped;
+        segment->samples += chunk.sample_count;
+        segment->first_time = min_u64(segment->first_time, chunk.first_time);
+        if (chunk.first_time == UINT64_MAX)
+            chunk.first_time = 0;
+        if (chunk.size && !VEC_PUSH(&segment->chunks, chunk))
+            return FAIL_MEMORY(error);
+    }
+    return !segment->others.failed || FAIL_MEMORY(error);
+}
+
+static bool looks_like_records(struct cursor in)
+{
+    struct perf_record record;
+    for (unsigned run = 0; run < CONVINCING_RUN; run++) {
+        const uint8_t *before = in.at;
+        if (!perf_record_next(&in, &record))
+            return run >= 2 && (cursor_left(&in) < 8 || load_u16(before + 6) >= 8);
+        if (!perf_record_name(record.type) || record.size % 4)
+            return false;
+    }
+    return true;
+}
+
+/* Moves the segment's start to where its first record seems to be. False if none is in sight. */
+static bool guess_start(const struct walk *walk, uint8_t *window, struct segment *segment)
+{
+    struct error ignored; /* the walk that follows a failed guess meets it again */
+    for (size_t size = 8192; size <= PERF_CHUNK_CAPACITY; size *= 32) {
+        size_t filled = min_u64(size, walk->region.end - segment->start);
+        if (!perf_file_read(walk->reader->file, walk->region.stream, segment->start, window, filled,
+                            &ignored))
+            return false;
+        for (size_t at = 0; at < min_u64(filled / 4, UINT16_MAX); at += 4) {
+            if (looks_like_records(cursor_over(window + at, filled - at))) {
+                segment->start += at;
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
+static bool run_segment(void *context, unsigned worker, size_t job, struct error *error)
+{
+    struct walk *walk = context;
+    if (!walk->windows[worker] && !(walk->windows[worker] = malloc(PERF_CHUNK_CAPACITY)))
+        return FAIL_MEMORY(error);
+    /* Work on a copy: neighbouring segments share cache lines. */
+    struct segment segment = walk->segments[job];
+    bool ok = true;
+    if (job == 0 || guess_start(walk, walk->windows[worker], &segment))
+        ok = scan_segment(walk, walk->windows[worker], &segment, error);
+    else
+        segment.start = UINT64_MAX;
+    walk->segments[job] = segment;
+    return ok;
+}
+
+static bool merge_segment(struct walk *walk, const struct segment *segment, struct error *error)
+{
+    struct perf_file *file = walk->reader->file;
+    VEC_EACH (chunk, &segment->chunks)
+        if (!VEC_PUSH(&file->chunks, *chunk))
+            return FAIL_MEMORY(error);
+    for (size_t i = 0; i < segment->event_count; i++)
+        file->events.items[i].sample_count += segment->sample_counts[i];
+    if (segment->samples > segment->damaged) {
+        bool is_first = !file->last_time;
+        file->first_time = min_u64(is_first ? UINT64_MAX : file->first_time, segment->first_time);
+        file->last_time = max_u64(file->last_time, segment->last_time);
+    }
+    file->record_counts[RECORD_SAMPLE] += segment->samples;
+    file->damaged_records += segment->damaged;
+    walk->reader->done += segment->end - segment->start;
+
+    struct cursor in = cursor_over(segment->others.bytes, segment->others.size);
+    while (cursor_left(&in)) {
+        uint64_t position = cursor_u64(&in);
+        struct perf_record record;
+        if (perf_record_next(&in, &record) &&
+            !index_record(walk->reader, &record, walk->region.stream, position, error))
+            return false;
+    }
+    return !walk->reader->out_of_memory || FAIL_MEMORY(error);
+}
+
+static uint64_t limit_after(const struct walk *walk, uint64_t position)
+{
+    uint64_t passed = position - walk->region.start;
+    return min_u64(position - passed % SEGMENT_SIZE + SEGMENT_SIZE, walk->region.end);
+}
+
+/* Walks some segments side by side, from `*position` on. */
+static bool walk_wave(struct walk *walk, uint64_t *position, enum stop *stop, struct error *error)
+{
+    /* A pipe or a compressed file shows in its first segment that guessing would be in vain. */
+    size_t wanted = walk->workers == 1 || *position == walk->region.start
+                        ? 1
+                        : min_u64(MOST_SEGMENTS, walk->workers * SEGMENTS_PER_WORKER);
+    size_t count = 0;
+    for (uint64_t at = *position; count < wanted && at < walk->region.end; count++) {
+        walk->segments[count] = (struct segment){.start = at, .limit = limit_after(walk, at)};
+        at = walk->segments[count].limit;
+    }
+    bool ok = pool_run(walk->workers, count, run_segment, walk, error);
+    for (size_t i = 0; ok && i < count; i++) {
+        struct segment *segment = &walk->segments[i];
+        uint64_t limit = segment->limit;
+        if (*position >= limit)
+            continue;
+        if (segment->start != *position) {
+            segment_free(segment);
+            *segment = (struct segment){.start = *position, .limit = limit};
+            ok = (walk->windows[0] || (walk->windows[0] = malloc(PERF_CHUNK_CAPACITY)) ||
+                  FAIL_MEMORY(error)) &&
+                 scan_segment(walk, walk->windows[0], segment, error);
+        }
+        ok = ok && merge_segment(walk, segment, error);
+        *position = segment->end;
+        *stop = segment->stop == STOP_NEW_EVENTS ? STOP_NONE : segment->stop;
+        if (segment->stop || segment->saw_new_events)
+            break;
+    }
+    for (size_t i = 0; i < count; i++)
+        segment_free(&walk->segments[i]);
+    return ok;
+}
+
+/* Leaves in `records` what is still to do: nothing, or all from the first compressed record on. */
+static bool walk_plain(struct reader *reader, struct region *records, struct error *error)
+{
+    struct walk walk = {.reader = reader, .region = *records, .workers = pool_default_workers()};
+    enum stop stop = STOP_NONE;
+    bool ok = true;
+    while (ok && !stop && records->start < records->end)
+        ok = progress_update(reader->progress, "Indexing", reader->done, reader->total, error) &&
+             walk_wave(&walk, &records->start, &stop, error);
+    for (size_t i = 0; i < COUNT_OF(walk.windows); i++)
+        free(walk.windows[i]);
+    if (stop == STOP_CUT_SHORT || stop == STOP_DAMAGED) {
+        reader_cut_short(reader, records->stream, records->start, stop == STOP_DAMAGED);
+        records->start = records->end;
+    }
+    return ok;
+}
+
+bool walk_records(struct reader *reader, struct region records, struct error *error)
+{
+    if (!reader->file->is_foreign_order && !walk_plain(reader, &records, error))
+        return false;
+    if (records.start >= records.end)
+        return true;
+    struct region plain;
+    if (!spool_records(reader, records, &plain, error))
+        return false;
+    reader->total += plain.end;
+    return walk_plain(reader, &plain, error);
+}
