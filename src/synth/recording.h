@@ -56,3 +56,9 @@ bool recording_replay(struct recording *recording, struct sample_sink *sink, str
 /* Call chain, registers and the like, of a sample that is being delivered. Thread-safe. */
 void sample_detail(const struct recording *recording, const struct sample *sample,
                    struct sample_detail *detail);
+/* Every field of the SAMPLE record behind a sample that is being delivered; false without one. */
+bool sample_parse_record(const struct recording *recording, const struct sample *sample,
+                         struct perf_sample *parsed);
+
+/* "Intel PT", "Arm SPE", ...; NULL for AUX_NONE. */
+const char *aux_kind_name(uint32_t kind);

@@ -1,0 +1,227 @@
+#include "synth/recording.h"
+
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/limits.h"
+#include "base/pool.h"
+#include "base/text.h"
+#include "synth/sources.h"
+
+/* Sets `snapshot_folder` if `path` is a snapshot's folder or its snapshot.ini. */
+static bool find_snapshot(struct recording *recording, const char *path, struct error *error)
+{
+    static const char ini[] = "snapshot.ini";
+    const char *folder = path, *name = text_base_name(path);
+    if (strcmp(name, ini) == 0)
+        folder =
+            name == path ? "." : arena_strndup(&recording->arena, path, (size_t)(name - path) - 1);
+    const char *file = folder ? arena_printf(&recording->arena, "%s/%s", folder, ini) : NULL;
+    if (!file)
+        return FAIL_MEMORY(error);
+    if (!*path || access(file, F_OK) != 0)
+        return true;
+    recording->snapshot_folder = arena_strdup(&recording->arena, folder);
+    return recording->snapshot_folder || FAIL_MEMORY(error);
+}
+
+static bool open_file(struct recording *recording, const char *path, struct error *error)
+{
+    if (!find_snapshot(recording, path, error))
+        return false;
+    if (recording->snapshot_folder)
+        recording->file = perf_file_empty(path, ARCH_UNKNOWN, error);
+    else
+        recording->file = perf_file_open(path, &recording->progress, &recording->warnings, error);
+    return recording->file;
+}
+
+static bool list_recorded_events(struct recording *recording, struct error *error)
+{
+    VEC_EACH (event, &recording->file->events)
+        if (!VEC_PUSH(&recording->events, (struct sample_event){event->name, event, event->attr}))
+            return FAIL_MEMORY(error);
+    return true;
+}
+
+static bool load(struct recording *recording, const char *path, struct symbol_paths paths,
+                 struct error *error)
+{
+    if (!open_file(recording, path, error) || !list_recorded_events(recording, error))
+        return false;
+    recording->machine = machine_create(recording->file, &paths, &recording->warnings, error);
+    return recording->machine;
+}
+
+struct recording *recording_open(const char *path, const struct recording_options *options,
+                                 struct error *error)
+{
+    static const struct recording_options defaults;
+    struct recording *recording = calloc(1, sizeof *recording);
+    if (!recording) {
+        error_set_memory(error);
+        return NULL;
+    }
+    options = options ? options : &defaults;
+    recording->warnings = WARNINGS_EMPTY;
+    recording->progress = options->progress;
+    recording->workers = options->workers ? (unsigned)min_u64(options->workers, LIMIT_WORKERS)
+                                          : pool_default_workers();
+    if (load(recording, path, options->paths, error))
+        return recording;
+    recording_close(recording);
+    return NULL;
+}
+
+static void close_sources(struct recording *recording)
+{
+    while (recording->sources.count) {
+        struct source *source = recording->sources.items[--recording->sources.count];
+        source->type->close(source);
+    }
+}
+
+void recording_close(struct recording *recording)
+{
+    if (!recording)
+        return;
+    close_sources(recording);
+    if (recording->machine)
+        machine_destroy(recording->machine);
+    perf_file_close(recording->file);
+    VEC_FREE(&recording->sources);
+    VEC_FREE(&recording->events);
+    warnings_free(&recording->warnings);
+    arena_free(&recording->arena);
+    temporary_folder_destroy(recording->unpacked_folder);
+    free(recording);
+}
+
+const char *aux_kind_name(uint32_t kind)
+{
+    static const char *const names[] = {NULL,      "Intel PT",          "Intel BTS",    "CoreSight",
+                                        "Arm SPE", "s390 CPU sampling", "HiSilicon PTT"};
+    return kind < COUNT_OF(names) ? names[kind] : "unknown";
+}
+
+static void warn_of_no_decoder(struct recording *recording)
+{
+    const struct perf_file *file = recording->file;
+    uint32_t kind = recording->snapshot_folder ? AUX_CORESIGHT : file->aux_kind;
+    const char *library = kind == AUX_INTEL_PT    ? "libipt"
+                          : kind == AUX_CORESIGHT ? "OpenCSD"
+                                                  : NULL;
+    bool is_built_in = kind == AUX_ARM_SPE;
+#ifdef HAVE_LIBIPT
+    is_built_in |= kind == AUX_INTEL_PT;
+#endif
+#ifdef HAVE_OPENCSD
+    is_built_in |= kind == AUX_CORESIGHT;
+#endif
+    if (is_built_in) /* the decoder has declined it, and said why */
+        return;
+    if (library)
+        warnings_add(&recording->warnings,
+                     "The %s trace is left out: this auxc2c was built without %s. Install that "
+                     "and build again.",
+                     aux_kind_name(kind), library);
+    else
+        warnings_add(&recording->warnings,
+                     "The trace is left out: auxc2c has no decoder for its kind (%u, %s).", kind,
+                     kind ? aux_kind_name(kind) : "not stated");
+}
+
+static void warn_of_idle_letters(struct recording *recording, const struct source *trace)
+{
+    char idle[sizeof ITRACE_LETTERS] = "";
+    size_t count = 0;
+    for (const char *letter = ITRACE_LETTERS; *letter; letter++) {
+        bool honoured = false;
+        VEC_EACH (source, &recording->sources)
+            honoured |= (*source)->letters && strchr((*source)->letters, *letter);
+        if (itrace_has(&recording->itrace, *letter) && !honoured)
+            idle[count++] = *letter;
+    }
+    if (count)
+        warnings_add(&recording->warnings,
+                     "--itrace: this trace (%s) cannot supply '%s'; it takes the letters %s.",
+                     trace->name, idle, trace->letters);
+}
+
+static void warn_of_unmet_wishes(struct recording *recording)
+{
+    const struct perf_file *file = recording->file;
+    const struct source *trace = NULL;
+    if (!recording->itrace.letters)
+        return;
+    VEC_EACH (source, &recording->sources)
+        if ((*source)->letters)
+            trace = *source;
+    if (!trace && (file->aux_buffers.count || file->aux_kind || recording->snapshot_folder))
+        warn_of_no_decoder(recording);
+    else if (!trace && recording->itrace.is_explicit)
+        warnings_add(&recording->warnings, "--itrace has no effect: the recording holds no trace.");
+    else if (recording->itrace.is_explicit)
+        warn_of_idle_letters(recording, trace);
+}
+
+bool recording_set_itrace(struct recording *recording, const struct itrace *itrace,
+                          struct error *error)
+{
+    close_sources(recording);
+    recording->events.count = recording->file->events.count;
+    recording->itrace = *itrace;
+    for (const struct source_type *const *type = all_source_types; *type; type++) {
+        struct source *source = NULL;
+        if (!(VEC_RESERVE(&recording->sources, recording->sources.count + 1) ||
+              FAIL_MEMORY(error)) ||
+            !(*type)->open(recording, &source, error)) {
+            close_sources(recording);
+            return false;
+        }
+        if (source)
+            recording->sources.items[recording->sources.count++] = source;
+    }
+    warn_of_unmet_wishes(recording);
+    return true;
+}
+
+bool recording_add_event(struct recording *recording, const char *name,
+                         const struct event_attr *attr, uint16_t *index, struct error *error)
+{
+    if (recording->events.count >= LIMIT_EVENTS)
+        return FAIL(error, ERROR_LIMIT, "%s: more than %u events; record fewer",
+                    recording->file->path, LIMIT_EVENTS);
+    struct sample_event event = {arena_strdup(&recording->arena, name), NULL, *attr};
+    *index = (uint16_t)recording->events.count;
+    return (event.name && VEC_PUSH(&recording->events, event)) || FAIL_MEMORY(error);
+}
+
+bool sample_parse_record(const struct recording *recording, const struct sample *sample,
+                         struct perf_sample *parsed)
+{
+    if (!sample->record)
+        return false;
+    struct perf_record record = {sample->record, load_u32(sample->record),
+                                 load_u16(sample->record + 4), load_u16(sample->record + 6)};
+    const struct perf_event *event = perf_sample_event(recording->file, &record);
+    return event && perf_sample_parse(event, &record, parsed);
+}
+
+void sample_detail(const struct recording *recording, const struct sample *sample,
+                   struct sample_detail *detail)
+{
+    struct perf_sample parsed;
+    *detail = sample->detail ? *sample->detail : (struct sample_detail){0};
+    if (sample->detail || !sample_parse_record(recording, sample, &parsed))
+        return;
+    detail->callchain = parsed.callchain;
+    detail->branches = parsed.branches;
+    /* The stack bytes begin at the user registers' stack pointer. */
+    detail->registers =
+        parsed.user_registers.mask ? parsed.user_registers : parsed.interrupt_registers;
+    detail->user_stack = parsed.user_stack;
+    detail->raw = parsed.raw;
+    detail->cgroup = parsed.cgroup;
+}
