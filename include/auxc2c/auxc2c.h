@@ -73,6 +73,124 @@ AUXC2C_API enum auxc2c_status auxc2c_set_itrace(struct auxc2c_recording *recordi
                                                 const char *itrace, unsigned flags,
                                                 struct auxc2c_error *error);
 
+/* Samples */
+
+#define AUXC2C_UNKNOWN_ID UINT32_MAX
+
+enum auxc2c_sample_kind {
+    AUXC2C_SAMPLE_MEMORY, /* one load or store */
+    AUXC2C_SAMPLE_PLAIN,  /* a recorded sample that is no access itself, such as a timer tick */
+    AUXC2C_SAMPLE_INSTRUCTION,
+    AUXC2C_SAMPLE_CYCLES,
+    AUXC2C_SAMPLE_BRANCH,
+    AUXC2C_SAMPLE_TRANSACTION,
+    AUXC2C_SAMPLE_PTWRITE,
+    AUXC2C_SAMPLE_POWER,
+    AUXC2C_SAMPLE_AUX_OUTPUT,
+    AUXC2C_SAMPLE_INTERRUPT,
+    AUXC2C_SAMPLE_CACHE_EVENT,
+    AUXC2C_SAMPLE_ERROR, /* later versions may add kinds: skip those you do not know */
+};
+
+enum auxc2c_sample_flag {
+    AUXC2C_LOAD = 1 << 0,
+    AUXC2C_STORE = 1 << 1,
+    AUXC2C_LOCKED = 1 << 2,
+    AUXC2C_EXACT_IP = 1 << 3, /* `ip` is the instruction that made the access */
+    AUXC2C_KERNEL = 1 << 4,   /* the CPU was in kernel mode, not user mode */
+    AUXC2C_INFERRED = 1 << 5, /* the address comes from decoding, not from the hardware */
+    AUXC2C_REMOTE = 1 << 7,   /* served from another NUMA node */
+    AUXC2C_HITM = 1 << 8,     /* from a line modified in another core's cache */
+    AUXC2C_PEER = 1 << 9,     /* from another core's cache, modified or not */
+    AUXC2C_MISS = 1 << 11,    /* missed at `level` */
+};
+
+enum auxc2c_level {
+    AUXC2C_LEVEL_UNKNOWN,
+    AUXC2C_LEVEL_L1,
+    AUXC2C_LEVEL_FILL_BUFFER,
+    AUXC2C_LEVEL_L2,
+    AUXC2C_LEVEL_LLC,
+    AUXC2C_LEVEL_DRAM,
+    AUXC2C_LEVEL_IO,
+    AUXC2C_LEVEL_UNCACHED,
+};
+
+/* Whatever is not known is 0, or AUXC2C_UNKNOWN_ID for `pid`, `tid` and `cpu`. */
+struct auxc2c_sample {
+    size_t size;
+    uint32_t kind;  /* enum auxc2c_sample_kind */
+    uint32_t flags; /* enum auxc2c_sample_flag */
+    uint64_t time;  /* nanoseconds */
+    uint64_t ip;
+    uint64_t address; /* of the data, or a branch's target */
+    uint64_t physical_address;
+    uint64_t period;
+    uint32_t pid, tid, cpu;
+    uint32_t access_size;
+    uint32_t latency; /* cycles */
+    uint32_t level;   /* enum auxc2c_level */
+    const char *event;
+    uint64_t register_mask;    /* a bit for each valid register, in perf's numbering */
+    const uint64_t *registers; /* 64 of them, by number */
+    const uint64_t *callchain; /* innermost first, with perf's context markers */
+    size_t callchain_depth;
+};
+
+/* The sample and all it points to last until the call returns. Return non-zero to cancel. */
+typedef int auxc2c_sample_fn(void *context, const struct auxc2c_sample *sample);
+
+/* Calls `receive` for each sample, in order of time, on the caller's thread. */
+AUXC2C_API enum auxc2c_status auxc2c_read_samples(struct auxc2c_recording *recording,
+                                                  auxc2c_sample_fn *receive, void *context,
+                                                  struct auxc2c_error *error);
+
+/* A decoder of your own */
+
+struct auxc2c_emitter;
+
+/* The bytes of one AUXTRACE record. */
+struct auxc2c_aux_buffer {
+    size_t size;
+    const uint8_t *bytes;
+    size_t byte_count; /* the recorder pads it with zeros to a multiple of 8 */
+    uint64_t offset;   /* in its queue's stream */
+    uint64_t reference;
+    uint32_t queue;
+    uint32_t pid, tid, cpu;
+    const uint8_t *metadata; /* the private part of the AUXTRACE_INFO record */
+    size_t metadata_size;
+};
+
+enum auxc2c_decoder_flag {
+    AUXC2C_DECODER_SEES_CONTENTION = 1 << 0, /* it sets AUXC2C_HITM or AUXC2C_PEER */
+    AUXC2C_DECODER_GIVES_LATENCY = 1 << 1,   /* so rank by latency, not by number of accesses */
+};
+
+struct auxc2c_decoder {
+    size_t size;
+    const char *name;  /* becomes the analysis' source and the samples' event */
+    uint32_t aux_kind; /* the type in AUXTRACE_INFO */
+    uint32_t flags;    /* enum auxc2c_decoder_flag */
+    /*
+     * Passes each sample of one buffer, in order of time, to auxc2c_emit(). It is called on several
+     * threads at once, and more than once for a buffer. Non-zero counts as one decode error.
+     */
+    int (*decode)(void *context, const struct auxc2c_aux_buffer *buffer,
+                  struct auxc2c_emitter *emitter);
+    void *context;
+};
+
+/* Decodes the recording's AUX data with `decoder` if it is of that kind, instead of ours. */
+AUXC2C_API enum auxc2c_status auxc2c_add_decoder(struct auxc2c_recording *recording,
+                                                 const struct auxc2c_decoder *decoder,
+                                                 struct auxc2c_error *error);
+/* `event`, the registers and the call chain are ignored. Stop decoding unless it returns OK. */
+AUXC2C_API enum auxc2c_status auxc2c_emit(struct auxc2c_emitter *emitter,
+                                          const struct auxc2c_sample *sample);
+
+/* Analysis */
+
 enum auxc2c_coalesce {
     AUXC2C_BY_PID = 1 << 0,
     AUXC2C_BY_TID = 1 << 1,
@@ -98,6 +216,86 @@ AUXC2C_API enum auxc2c_status auxc2c_analyze(struct auxc2c_recording *recording,
                                              struct auxc2c_error *error);
 /* Accepts NULL. */
 AUXC2C_API void auxc2c_analysis_free(struct auxc2c_analysis *analysis);
+
+/* Results. Their strings and lists last as long as the analysis; an unknown string is NULL. */
+
+enum auxc2c_verdict {
+    AUXC2C_FALSE_SHARING,
+    AUXC2C_TRUE_SHARING,
+    AUXC2C_MIXED,
+    AUXC2C_UNCLEAR,
+};
+
+struct auxc2c_summary {
+    size_t size;
+    const char *source;           /* "pebs", "timer", ...; NULL without memory samples */
+    const char *share_basis;      /* "latency", "cpu-time" or "accesses" */
+    const char *why_inconclusive; /* NULL if the recording could have shown contention */
+    uint32_t is_measured;         /* otherwise the evidence is inferred */
+    uint32_t line_size;
+    uint64_t samples, loads, stores;
+    uint64_t hitm_local, hitm_remote, peer_local, peer_remote;
+    uint64_t lost, decode_errors;
+    size_t finding_count, warning_count;
+    const char *const *warnings;
+};
+
+struct auxc2c_finding {
+    size_t size;
+    const char *id, *name;
+    uint32_t verdict; /* enum auxc2c_verdict */
+    uint32_t thread_count;
+    const char *confidence; /* "low", "medium" or "high" */
+    double share;           /* of all sampled cost */
+    uint64_t stride;
+    const char *advice, *proposed_code;
+    size_t line_count;
+};
+
+struct auxc2c_line {
+    size_t size;
+    uint64_t address;
+    double share;
+    uint32_t verdict; /* enum auxc2c_verdict */
+    uint32_t thread_count;
+    uint64_t loads, stores;
+    uint64_t hitm_local, hitm_remote, peer_local, peer_remote;
+    size_t access_count;
+};
+
+struct auxc2c_access {
+    size_t size;
+    uint32_t offset, access_size;
+    uint64_t loads, stores;
+    uint64_t ip;
+    const char *field;       /* "pool.shards[3].lock" */
+    const char *object_kind; /* "global", "heap", "stack", "tls" or "mapping" */
+    const char *object, *type, *allocated_at;
+    const char *binary, *function, *source;
+    const uint32_t *tids, *cpus;
+    size_t tid_count, cpu_count;
+};
+
+/*
+ * Findings and their lines come costliest first, accesses by offset. Each function returns
+ * AUXC2C_BAD_ARGUMENT for an index past the end, which makes it a loop's condition.
+ */
+AUXC2C_API enum auxc2c_status auxc2c_get_summary(const struct auxc2c_analysis *analysis,
+                                                 struct auxc2c_summary *summary);
+AUXC2C_API enum auxc2c_status auxc2c_get_finding(const struct auxc2c_analysis *analysis,
+                                                 size_t finding_index,
+                                                 struct auxc2c_finding *finding);
+AUXC2C_API enum auxc2c_status auxc2c_get_line(const struct auxc2c_analysis *analysis,
+                                              size_t finding_index, size_t line_index,
+                                              struct auxc2c_line *line);
+AUXC2C_API enum auxc2c_status auxc2c_get_access(const struct auxc2c_analysis *analysis,
+                                                size_t finding_index, size_t line_index,
+                                                size_t access_index, struct auxc2c_access *access);
+
+/* "false-sharing", "true-sharing", "mixed" or "unclear"; NULL for another value. */
+AUXC2C_API const char *auxc2c_verdict_name(uint32_t verdict);
+/* The library's, such as "1.0.0". */
+AUXC2C_API const char *auxc2c_version(void);
 
 #ifdef __cplusplus
 }

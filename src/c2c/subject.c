@@ -83,7 +83,7 @@ uint64_t address_of_line(const struct examination *exam)
 static void subject_by_code(const struct examination *exam, struct buffer *name)
 {
     const struct use *use = costliest_use(exam, true);
-    const char *function = use->code->own.function ? use->code->own.function : use->code->symbol;
+    const char *function = code_function(use->code);
     uint64_t conflicts = exam->on_same_bytes + exam->on_other_bytes;
     if (function) {
         /* Plainly different problems of one function must not fold into a mixed one. */

@@ -22,6 +22,12 @@ struct code_name {
     bool is_library; /* no frame is the user's own: this is the C library, std:: or the like */
 };
 
+/* The user's own function at this place, else the symbol; or NULL. */
+static inline const char *code_function(const struct code_name *code)
+{
+    return code->own.function ? code->own.function : code->symbol;
+}
+
 enum object_kind {
     OBJECT_GLOBAL,
     OBJECT_HEAP,

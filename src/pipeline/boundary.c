@@ -27,13 +27,14 @@ bool sized_import(void *ours, size_t our_size, const void *theirs, struct error 
     return true;
 }
 
-void sized_export(void *theirs, const void *ours, size_t our_size)
+enum auxc2c_status sized_export(void *theirs, const void *ours, size_t our_size)
 {
-    size_t size = size_of(theirs), known = min_u64(size, our_size);
-    if (size <= sizeof size)
-        return;
+    size_t size = theirs ? size_of(theirs) : 0, known = min_u64(size, our_size);
+    if (size < sizeof size)
+        return AUXC2C_BAD_ARGUMENT;
     memcpy((char *)theirs + sizeof size, (const char *)ours + sizeof size, known - sizeof size);
     memset((char *)theirs + known, 0, size - known);
+    return AUXC2C_OK;
 }
 
 enum auxc2c_status status_of(const struct error *error, struct auxc2c_error *theirs)

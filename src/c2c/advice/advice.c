@@ -1,18 +1,257 @@
 #include "c2c/advice/advice.h"
 
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "c2c/advice/declare.h"
+
+enum {
+    MOST_NAMES = 4,
+};
+
+/* Starts a sentence. */
+static struct buffer *next(struct buffer *text)
+{
+    if (text->size)
+        buffer_puts(text, " ");
+    return text;
+}
+
+static void append_list(struct buffer *text, const char *const *names, size_t count)
+{
+    size_t listed = min_u64(count, MOST_NAMES);
+    for (size_t i = 0; i < listed; i++)
+        buffer_printf(text, "%s%s", !i ? "" : i + 1 == count ? " and " : ", ", names[i]);
+    if (count > listed)
+        buffer_printf(text, " and %zu more", count - listed);
+}
+
+static void append_type(struct buffer *text, const struct relayout *relayout)
+{
+    const struct type_layout *type = relayout->type;
+    if (type->name)
+        buffer_puts(text, type->name);
+    else
+        buffer_printf(text, "the struct of %s",
+                      relayout->example->object ? relayout->example->object : "this data");
+    if (type->declared_at)
+        buffer_printf(text, " (%s)", type->declared_at);
+}
+
+static void say_how_to_allocate(const struct data_name *data, uint32_t line_size,
+                                struct buffer *text)
+{
+    bool is_dynamic = data->kind == OBJECT_HEAP || data->allocated_at;
+    if (!is_dynamic || data->language == LANGUAGE_RUST || data->language == LANGUAGE_GO)
+        return;
+    buffer_puts(next(text), "The allocation");
+    if (data->allocated_at)
+        buffer_printf(text, " at %s", data->allocated_at);
+    if (data->language == LANGUAGE_CXX)
+        buffer_puts(text, " must honour that: new and std::vector do from C++17, malloc does not.");
+    else
+        buffer_printf(text, " must be aligned too: use aligned_alloc(%u, size), not malloc.",
+                      line_size);
+}
+
+static void say_relayout(const struct relayout *relayout, uint32_t line_size, struct buffer *text)
+{
+    if (relayout->group_count > 1) {
+        const char *names[MOST_NAMES] = {0};
+        size_t count = 0;
+        VEC_EACH (placed, &relayout->members) {
+            if (placed->is_contended && count < MOST_NAMES)
+                names[count] = placed->member->name ? placed->member->name : "an unnamed member";
+            count += placed->is_contended;
+        }
+        buffer_puts(next(text), "In ");
+        append_type(text, relayout);
+        buffer_puts(text, ", spread ");
+        append_list(text, names, count);
+        buffer_printf(text, " over %u lines of %u bytes", relayout->group_count, line_size);
+    } else {
+        buffer_puts(next(text), relayout->has_rival_instances ? "Give each " : "Give ");
+        append_type(text, relayout);
+        buffer_printf(text, " its own line by aligning it to %u bytes", line_size);
+    }
+    buffer_printf(text, "; its %s goes from %" PRIu64 " to %" PRIu64 " bytes.",
+                  relayout->has_rival_instances ? "size and stride" : "size", relayout->type->size,
+                  relayout->size);
+    say_how_to_allocate(relayout->example, line_size, text);
+}
+
+static uint64_t isolated_size(const struct isolation *isolation)
+{
+    const struct data_name *data = isolation->example;
+    return isolation->kind == ISOLATE_ELEMENTS ? data->element.size : data->bounds.size;
+}
+
+static void say_isolation(const struct isolation *isolation, uint32_t line_size,
+                          struct buffer *text)
+{
+    const struct data_name *data = isolation->example;
+    uint64_t size = isolated_size(isolation), padded = align_up(size, line_size);
+    if (isolation->kind == ISOLATE_ELEMENTS) {
+        const char *array = data->array ? data->array : data->pattern;
+        buffer_printf(next(text),
+                      "Give each element of %s its own line, a stride of %" PRIu64
+                      " bytes instead of %" PRIu64 ", or add up in a local and store once.",
+                      array ? array : "the array", padded, size);
+        say_how_to_allocate(data, line_size, text);
+    } else if (isolation->kind == ISOLATE_BLOCKS) {
+        buffer_printf(next(text),
+                      "Keep the %" PRIu64 "-byte blocks from %s apart: allocate them with "
+                      "aligned_alloc(%u, %" PRIu64 ").",
+                      size, data->allocated_at, line_size, padded);
+    }
+}
+
+static void say_variables(const struct plan *plan, struct buffer *text)
+{
+    const char *names[MOST_EDITS] = {0};
+    size_t count = 0;
+    for (size_t i = 0; i < plan->isolation_count; i++)
+        if (plan->isolations[i].kind == ISOLATE_VARIABLE)
+            names[count++] = plan->isolations[i].example->object;
+    if (!count)
+        return;
+    buffer_puts(next(text), "Align ");
+    append_list(text, names, count);
+    buffer_printf(text, " to %u bytes, so that the linker cannot pack %s one line.",
+                  plan->line_size, count > 1 ? "them into" : "it and its neighbour into");
+}
+
+static void append_access(struct buffer *text, const struct access *access)
+{
+    const char *function = code_function(access->code);
+    if (access->data->field)
+        buffer_puts(text, access->data->field);
+    else
+        buffer_printf(text, "the data at offset %u", access->offset);
+    if (function)
+        buffer_printf(text, " (in %s)", function);
+}
+
+static void say_without_types(const struct plan *plan, struct buffer *text)
+{
+    if (!plan->worst[0] || plan->worst[0] == plan->worst[1])
+        return;
+    buffer_puts(next(text), "Move ");
+    append_access(text, plan->worst[0]);
+    buffer_puts(text, " and ");
+    append_access(text, plan->worst[1]);
+    buffer_printf(text, " at least %u bytes apart.", plan->line_size);
+    if (plan->worst[0]->code->is_jit)
+        buffer_puts(next(text), "In Java, mark the fields @Contended and run with "
+                                "-XX:-RestrictContended, or put padding fields between them.");
+    else if (!plan->worst[0]->data->type && !plan->worst[1]->data->type)
+        buffer_puts(next(text), "With debug information (-g) the fields get names and a layout.");
+}
+
+static void say_true_sharing(const struct finding *finding, struct buffer *text)
+{
+    const char *names[MOST_NAMES] = {0};
+    size_t count = 0;
+    bool is_lock = false, has_readers = false, several_writers = false;
+    VEC_EACH (field, &finding->fields) {
+        if (!field->is_shared)
+            continue;
+        if (count < MOST_NAMES)
+            names[count] = field->name;
+        count++;
+        const char *type = field->example->data->field_type;
+        is_lock |= type && (strcasestr(type, "mutex") || strcasestr(type, "lock"));
+        has_readers |= field->readers && field->loads > 2 * field->stores;
+        several_writers |= field->writers > 1;
+    }
+    buffer_puts(next(text), count ? "Padding will not help " : "Padding will not help");
+    append_list(text, names, count);
+    buffer_puts(text, ": the threads use the same bytes.");
+    if (is_lock)
+        buffer_puts(next(text), "Shard what the lock guards, or take it less often by batching.");
+    else if (several_writers && !has_readers)
+        buffer_puts(next(text), "Shard it into a padded copy for each thread and combine them when "
+                                "reading, or batch the updates. If a store often changes nothing, "
+                                "test before writing.");
+    else
+        buffer_puts(next(text), "Write less often: test before writing, or batch the updates. "
+                                "Readers can keep a private copy, or it can be sharded.");
+}
+
+static void propose(const struct plan *plan, struct buffer *text, struct buffer *code,
+                    struct advice *advice)
+{
+    uint64_t extra = 0;
+    for (size_t i = 0; i < plan->relayout_count; i++) {
+        const struct relayout *relayout = &plan->relayouts[i];
+        say_relayout(relayout, plan->line_size, text);
+        declare_relayout(relayout, plan->line_size, code);
+        extra += relayout->size - min_u64(relayout->size, relayout->type->size);
+    }
+    say_variables(plan, text);
+    for (size_t i = 0; i < plan->isolation_count; i++) {
+        uint64_t size = isolated_size(&plan->isolations[i]);
+        say_isolation(&plan->isolations[i], plan->line_size, text);
+        declare_isolation(&plan->isolations[i], plan->line_size, code);
+        extra += align_up(size, plan->line_size) - size;
+    }
+    advice->extra_bytes = (int64_t)min_u64(extra, INT64_MAX);
+    if (code->size)
+        buffer_truncate(code, code->size - 1);
+}
+
+/* Only time can bound time: latencies overlap each other, and a threshold hides most of them. */
+static double bound_speedup(const struct analysis *analysis, double share)
+{
+    if (analysis->share_basis != SHARE_OF_CPU_TIME)
+        return 0;
+    return 1 / (1 - (share < 0.99 ? share : 0.99));
+}
+
+static bool advise_on_layout(const struct analysis *analysis, const struct finding *finding,
+                             struct buffer *text, struct buffer *code, struct advice *advice)
+{
+    struct plan plan;
+    bool ok = plan_make(&plan, finding, analysis->line_size);
+    double removed = ok ? plan_replay(&plan, finding) : 0;
+    if (removed > 0) {
+        propose(&plan, text, code, advice);
+        advice->removed_share = removed;
+        advice->most_speedup = bound_speedup(analysis, finding->share * removed);
+    } else if (ok) {
+        say_without_types(&plan, text);
+    }
+    if (!text->size)
+        buffer_printf(text, "Put the data that different threads use on separate %u-byte lines.",
+                      analysis->line_size);
+    plan_free(&plan);
+    return ok;
+}
+
 bool advise(const struct analysis *analysis, const struct finding *finding, struct arena *arena,
             struct advice *advice)
 {
-    *advice = (struct advice){.extra_bytes = -1, .removed_share = -1};
-    if (finding->verdict == VERDICT_TRUE_SHARING)
-        advice->summary = "Padding will not help: the threads use the same bytes. Give each thread "
-                          "its own copy, batch the updates, or test before writing.";
-    else if (finding->verdict == VERDICT_UNCLEAR)
-        advice->summary = "Only one side of the contention was sampled. Record for longer, with "
-                          "stores, and with every process that shares this memory.";
-    else
-        advice->summary = arena_printf(
-            arena, "Move the fields that different threads write onto separate %u-byte lines.",
-            analysis->line_size);
-    return advice->summary;
+    *advice = (struct advice){
+        .extra_bytes = -1,
+        .removed_share = -1,
+        .most_speedup = bound_speedup(analysis, finding->share),
+    };
+    struct buffer text = {0}, code = {0};
+    bool ok = true;
+    if (finding->verdict == VERDICT_FALSE_SHARING || finding->verdict == VERDICT_MIXED)
+        ok = advise_on_layout(analysis, finding, &text, &code, advice);
+    if (finding->verdict == VERDICT_TRUE_SHARING || finding->verdict == VERDICT_MIXED)
+        say_true_sharing(finding, &text);
+    if (finding->verdict == VERDICT_UNCLEAR)
+        buffer_puts(&text, "The hardware saw contention, but only one side was sampled. Record for "
+                           "longer, with stores, and with every process that shares this memory.");
+    if (finding->only_hyperthreads)
+        buffer_puts(next(&text), "Here the threads shared one core, which is cheap; on separate "
+                                 "cores this costs far more.");
+    advice->summary = arena_strdup(arena, buffer_text(&text));
+    advice->code = code.size ? arena_strdup(arena, buffer_text(&code)) : NULL;
+    ok = ok && !text.failed && !code.failed && advice->summary && (advice->code || !code.size);
+    buffer_free(&text);
+    buffer_free(&code);
+    return ok;
 }

@@ -1,0 +1,181 @@
+#include "c2c/advice/declare.h"
+
+#include <string.h>
+
+#include "base/text.h"
+
+enum {
+    /* In a longer struct, runs of members that stay as they are go unlisted. */
+    MOST_LISTED_MEMBERS = 24,
+};
+
+static const char *alignas_in(enum language language)
+{
+    return language == LANGUAGE_CXX ? "alignas" : "_Alignas";
+}
+
+static const char *unqualified(const char *name)
+{
+    const char *last = name;
+    for (const char *at = name; *at && *at != '<'; at++)
+        if (*at == ' ' || (at[0] == ':' && at[1] != ':'))
+            last = at + 1;
+    return last;
+}
+
+static void declare_rust_wrapper(uint32_t line_size, struct buffer *code)
+{
+    if (!strstr(buffer_text(code), "struct Padded<T>"))
+        buffer_printf(code, "#[repr(align(%u))]\nstruct Padded<T>(T); // reach the value with .0\n",
+                      line_size);
+}
+
+static void declare_heading(const struct relayout *relayout, uint32_t line_size,
+                            struct buffer *code)
+{
+    const struct type_layout *type = relayout->type;
+    const char *name = type->name ? unqualified(type->name) : "";
+    const char *keyword = type->is_union ? "union" : "struct";
+    const char *space = *name ? " " : "";
+    switch (relayout->example->language) {
+    case LANGUAGE_RUST:
+        if (relayout->group_count > 1)
+            declare_rust_wrapper(line_size, code);
+        buffer_printf(code, "#[repr(align(%u))]\nstruct %s {\n", line_size, name);
+        break;
+    case LANGUAGE_GO:
+        buffer_printf(code, "type %s struct {\n", name);
+        break;
+    case LANGUAGE_CXX:
+        keyword = type->name && text_starts_with(type->name, "class ") ? "class" : keyword;
+        buffer_printf(code, "%s alignas(%u)%s%s {\n", keyword, line_size, space, name);
+        break;
+    default:
+        /* A type known by a typedef has no tag. */
+        if (type->name && !strchr(type->name, ' '))
+            buffer_printf(code, "typedef %s {\n", keyword);
+        else
+            buffer_printf(code, "%s%s%s {\n", keyword, space, name);
+    }
+}
+
+static void declare_ending(const struct relayout *relayout, uint32_t line_size, struct buffer *code)
+{
+    const char *name = relayout->type->name;
+    switch (relayout->example->language) {
+    case LANGUAGE_RUST:
+        buffer_puts(code, "}\n");
+        break;
+    case LANGUAGE_GO:
+        buffer_printf(code, "    _ [%u]byte\n}\n", line_size);
+        break;
+    default:
+        if (relayout->example->language != LANGUAGE_CXX && name && !strchr(name, ' '))
+            buffer_printf(code, "} %s;\n", name);
+        else
+            buffer_puts(code, name ? "};\n" : "}\n");
+    }
+}
+
+static void declare_rust_member(const struct placed_member *placed, struct buffer *code)
+{
+    const char *declaration = placed->member->declaration;
+    const char *type = strstr(declaration, ": ");
+    /* Rust orders fields as it likes, so each written one takes a line. */
+    if (type && placed->is_contended && placed->is_written)
+        buffer_printf(code, "    %.*s: Padded<%s>,\n", (int)(type - declaration), declaration,
+                      type + 2);
+    else
+        buffer_printf(code, "    %s,\n", declaration);
+}
+
+static void declare_member(const struct placed_member *placed, enum language language,
+                           uint32_t line_size, struct buffer *code)
+{
+    const struct type_member *member = placed->member;
+    /* In C++ the heading aligns the first. */
+    bool aligns = placed->starts_line && (placed->group || language != LANGUAGE_CXX);
+    if (language == LANGUAGE_RUST) {
+        declare_rust_member(placed, code);
+    } else if (language == LANGUAGE_GO) {
+        if (aligns)
+            buffer_printf(code, "    _ [%u]byte\n", line_size);
+        buffer_printf(code, "    %s\n", member->declaration);
+    } else if (member->is_base_class) {
+        buffer_printf(code, "    /* base class %s%s */\n", member->declaration,
+                      aligns ? ": align it to a line too" : "");
+    } else if (aligns && member->bit_size) {
+        /* A bit-field cannot be aligned itself. */
+        buffer_printf(code, "    %s(%u) char line_%u;\n    %s;\n", alignas_in(language), line_size,
+                      placed->group, member->declaration);
+    } else if (aligns) {
+        buffer_printf(code, "    %s(%u) %s;\n", alignas_in(language), line_size,
+                      member->declaration);
+    } else {
+        buffer_printf(code, "    %s;\n", member->declaration);
+    }
+}
+
+void declare_relayout(const struct relayout *relayout, uint32_t line_size, struct buffer *code)
+{
+    declare_heading(relayout, line_size, code);
+    size_t unlisted = 0;
+    for (size_t i = 0; i <= relayout->order.count; i++) {
+        const struct placed_member *placed =
+            i < relayout->order.count ? &relayout->members.items[relayout->order.items[i]] : NULL;
+        if (placed && relayout->order.count > MOST_LISTED_MEMBERS && !placed->starts_line &&
+            !placed->is_contended) {
+            unlisted++;
+            continue;
+        }
+        if (unlisted)
+            buffer_printf(code, "    /* the next %zu member%s, as before */\n", unlisted,
+                          text_plural(unlisted));
+        unlisted = 0;
+        if (placed && placed->member->declaration)
+            declare_member(placed, relayout->example->language, line_size, code);
+    }
+    declare_ending(relayout, line_size, code);
+}
+
+static void declare_padded_element(const struct data_name *data, uint32_t line_size,
+                                   struct buffer *code)
+{
+    if (data->language == LANGUAGE_RUST)
+        declare_rust_wrapper(line_size, code);
+    else if (data->language == LANGUAGE_GO)
+        buffer_printf(code, "type padded struct {\n    value %s\n    _ [%u]byte\n}\n",
+                      data->field_type, line_size);
+    else
+        buffer_printf(code, "struct padded {\n    %s(%u) %s value;\n};\n",
+                      alignas_in(data->language), line_size, data->field_type);
+}
+
+static void declare_aligned_variable(const struct data_name *data, uint32_t line_size,
+                                     struct buffer *code)
+{
+    const char *name = unqualified(data->object);
+    if (data->language == LANGUAGE_RUST) {
+        declare_rust_wrapper(line_size, code);
+        buffer_printf(code, "static %s: Padded<%s> = Padded(/* as before */);\n", name, data->type);
+        return;
+    }
+    /* "long[4]" declares "long name[4]". */
+    const char *type = data->type, *dimensions = type + strlen(type);
+    while (dimensions > type && dimensions[-1] == ']' &&
+           memrchr(type, '[', (size_t)(dimensions - type)))
+        dimensions = memrchr(type, '[', (size_t)(dimensions - type));
+    int length = (int)(dimensions - type);
+    length -= length && type[length - 1] == ' ';
+    buffer_printf(code, "%s(%u) %.*s %s%s;\n", alignas_in(data->language), line_size, length, type,
+                  name, dimensions);
+}
+
+void declare_isolation(const struct isolation *isolation, uint32_t line_size, struct buffer *code)
+{
+    const struct data_name *data = isolation->example;
+    if (isolation->kind == ISOLATE_ELEMENTS && data->field_type)
+        declare_padded_element(data, line_size, code);
+    else if (isolation->kind == ISOLATE_VARIABLE && data->type && data->language != LANGUAGE_GO)
+        declare_aligned_variable(data, line_size, code);
+}

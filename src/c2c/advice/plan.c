@@ -1,0 +1,223 @@
+#include "c2c/advice/plan.h"
+
+#include "base/text.h"
+
+/* An access with its address. */
+struct side {
+    const struct access *access;
+    const struct data_name *data;
+    uint64_t address;
+};
+
+static struct side side_of(const struct line *line, uint32_t index)
+{
+    const struct access *access = &line->accesses.items[index];
+    return (struct side){access, access->data, line->address + access->offset};
+}
+
+/* Each compilation unit has its own copy of a type. */
+static bool is_same_type(const struct type_layout *a, const struct type_layout *b)
+{
+    return a == b || (a && b && a->size == b->size && a->members.count == b->members.count &&
+                      text_compare(a->name, b->name) == 0 &&
+                      text_compare(a->declared_at, b->declared_at) == 0);
+}
+
+static bool is_scalar_element(const struct data_name *data)
+{
+    return data->element.size && (!data->owner || data->owner_start < data->element.start ||
+                                  data->owner->size > data->element.size);
+}
+
+static bool isolation_covers(const struct isolation *isolation, const struct data_name *data)
+{
+    const struct data_name *example = isolation->example;
+    switch (isolation->kind) {
+    case ISOLATE_ELEMENTS:
+        return is_scalar_element(data) && text_compare(data->pattern, example->pattern) == 0;
+    case ISOLATE_VARIABLE:
+        return data->kind == OBJECT_GLOBAL && text_compare(data->object, example->object) == 0;
+    default:
+        return data->allocated_at && text_compare(data->allocated_at, example->allocated_at) == 0;
+    }
+}
+
+static void isolate(struct plan *plan, enum isolation_kind kind, const struct data_name *data)
+{
+    for (size_t i = 0; i < plan->isolation_count; i++)
+        if (plan->isolations[i].kind == kind && isolation_covers(&plan->isolations[i], data))
+            return;
+    if (plan->isolation_count < MOST_EDITS)
+        plan->isolations[plan->isolation_count++] = (struct isolation){kind, data};
+}
+
+static size_t relayout_index(const struct plan *plan, const struct type_layout *type)
+{
+    size_t index = 0;
+    while (index < plan->relayout_count && !is_same_type(plan->relayouts[index].type, type))
+        index++;
+    return index;
+}
+
+/* Leaves `*relayout` NULL when the plan is full. */
+static bool edit_type(struct plan *plan, const struct data_name *data, struct relayout **relayout)
+{
+    size_t index = relayout_index(plan, data->owner);
+    *relayout = index < MOST_EDITS ? &plan->relayouts[index] : NULL;
+    if (!*relayout || index < plan->relayout_count)
+        return true;
+    plan->relayout_count++;
+    return relayout_init(*relayout, data);
+}
+
+static bool holds(const struct data_name *outer, uint64_t address)
+{
+    return outer->owner && address - outer->owner_start < outer->owner->size;
+}
+
+static bool part_members(struct plan *plan, const struct side *a, const struct side *b)
+{
+    struct relayout *relayout;
+    if (!edit_type(plan, a->data, &relayout))
+        return false;
+    if (!relayout)
+        return true;
+    size_t first = relayout_member_at(relayout, a->address - a->data->owner_start);
+    size_t second = relayout_member_at(relayout, b->address - a->data->owner_start);
+    if (first == NO_MEMBER || second == NO_MEMBER || first == second)
+        return true;
+    relayout->members.items[first].is_written |= a->access->writes;
+    relayout->members.items[second].is_written |= b->access->writes;
+    return relayout_separate(relayout, first, second);
+}
+
+/* Puts the object that holds one side on lines of its own. */
+static bool part_object(struct plan *plan, const struct side *side, const struct side *other)
+{
+    const struct data_name *data = side->data;
+    bool in_other_object = other->address - data->bounds.start >= data->bounds.size;
+    struct relayout *relayout;
+    if (data->kind == OBJECT_GLOBAL && data->object && in_other_object) {
+        isolate(plan, ISOLATE_VARIABLE, data);
+    } else if (data->owner) {
+        if (!edit_type(plan, data, &relayout))
+            return false;
+        if (relayout)
+            relayout->has_rival_instances |= is_same_type(data->owner, other->data->owner);
+    } else if (data->allocated_at && in_other_object) {
+        isolate(plan, ISOLATE_BLOCKS, data);
+    }
+    return true;
+}
+
+static bool are_neighbouring_elements(const struct data_name *a, const struct data_name *b)
+{
+    bool same_array =
+        a->bounds.start == b->bounds.start && text_compare(a->pattern, b->pattern) == 0;
+    return is_scalar_element(a) && is_scalar_element(b) && same_array &&
+           a->element.start != b->element.start && a->owner_start == b->owner_start;
+}
+
+static bool part(struct plan *plan, const struct side *a, const struct side *b)
+{
+    if (are_neighbouring_elements(a->data, b->data)) {
+        isolate(plan, ISOLATE_ELEMENTS, a->data);
+        return true;
+    }
+    bool a_holds_b = holds(a->data, b->address), b_holds_a = holds(b->data, a->address);
+    if (a_holds_b && (!b_holds_a || a->data->owner->size <= b->data->owner->size))
+        return part_members(plan, a, b);
+    if (b_holds_a)
+        return part_members(plan, b, a);
+    return part_object(plan, a, b) && part_object(plan, b, a);
+}
+
+bool plan_make(struct plan *plan, const struct finding *finding, uint32_t line_size)
+{
+    *plan = (struct plan){.line_size = line_size};
+    uint64_t most = 0;
+    VEC_EACH (item, &finding->lines) {
+        const struct line *line = *item;
+        VEC_EACH (rivalry, &line->access_rivals) {
+            /* A rare conflict does not deserve a line. */
+            if (!rivalry->on_other_bytes ||
+                rivalry->on_other_bytes * 200 * line->access_rivals.count <
+                    line->conflicts_on_other_bytes)
+                continue;
+            struct side a = side_of(line, rivalry->first), b = side_of(line, rivalry->second);
+            if (!part(plan, &a, &b))
+                return false;
+            if (rivalry->on_other_bytes > most) {
+                most = rivalry->on_other_bytes;
+                plan->worst[0] = a.access;
+                plan->worst[1] = b.access;
+            }
+        }
+    }
+    for (size_t i = 0; i < plan->relayout_count; i++)
+        if (!relayout_arrange(&plan->relayouts[i], line_size))
+            return false;
+    return true;
+}
+
+void plan_free(struct plan *plan)
+{
+    for (size_t i = 0; i < plan->relayout_count; i++)
+        relayout_free(&plan->relayouts[i]);
+}
+
+/* A line of the new layout: the old address of what was moved, and which of its lines. */
+struct new_place {
+    uint64_t object, line;
+};
+
+/* A changed type may hold the access without being its innermost owner; `other` then shows it. */
+static bool place_in_type(const struct plan *plan, const struct side *side,
+                          const struct data_name *holder, struct new_place *place)
+{
+    size_t index = holds(holder, side->address) ? relayout_index(plan, holder->owner) : MOST_EDITS;
+    if (index >= plan->relayout_count)
+        return false;
+    uint64_t offset =
+        relayout_new_offset(&plan->relayouts[index], side->address - holder->owner_start);
+    *place = (struct new_place){holder->owner_start, offset / plan->line_size};
+    return true;
+}
+
+static struct new_place place_of(const struct plan *plan, const struct side *side,
+                                 const struct side *other)
+{
+    const struct data_name *data = side->data;
+    const struct isolation *isolations = plan->isolations,
+                           *end = isolations + plan->isolation_count;
+    struct new_place place = {0};
+    for (const struct isolation *isolation = isolations; isolation < end; isolation++)
+        if (isolation->kind == ISOLATE_ELEMENTS && isolation_covers(isolation, data))
+            return (struct new_place){data->element.start, UINT64_MAX};
+    if (place_in_type(plan, side, data, &place) || place_in_type(plan, side, other->data, &place))
+        return place;
+    for (const struct isolation *isolation = isolations; isolation < end; isolation++)
+        if (isolation->kind != ISOLATE_ELEMENTS && isolation_covers(isolation, data))
+            return (struct new_place){data->bounds.start,
+                                      (side->address - data->bounds.start) / plan->line_size};
+    return place;
+}
+
+double plan_replay(const struct plan *plan, const struct finding *finding)
+{
+    double all = 0, removed = 0;
+    VEC_EACH (item, &finding->lines) {
+        const struct line *line = *item;
+        /* Busy lines were thinned, so a conflict stands for its part of the line's cost. */
+        uint64_t conflicts = line->conflicts_on_same_bytes + line->conflicts_on_other_bytes;
+        double each = conflicts ? ((double)line->cost + 1) / (double)conflicts : 0;
+        VEC_EACH (rivalry, &line->access_rivals) {
+            struct side a = side_of(line, rivalry->first), b = side_of(line, rivalry->second);
+            struct new_place first = place_of(plan, &a, &b), second = place_of(plan, &b, &a);
+            all += each * (double)(rivalry->on_same_bytes + rivalry->on_other_bytes);
+            if (first.object != second.object || first.line != second.line)
+                removed += each * (double)rivalry->on_other_bytes;
+        }
+    }
+    return all > 0 ? removed / all : 0;
+}
