@@ -4,3 +4,5 @@
 
 /* In the order that --help lists them; ends with NULL. */
 extern const struct command *const all_commands[];
+
+extern const struct command record_command;

@@ -111,11 +111,12 @@ struct event_attr {
 
 /* The parts of our own feature section. Each has a version of its own. Never renumber. */
 enum own_part_tag {
-    PART_RECORDER = 1,   /* text, a "key=value" a line: source, frequency, warning, ... */
-    PART_HEAP,           /* the allocation log */
-    PART_CODE,           /* anonymous code captured while recording */
-    PART_VDSO,           /* the vDSO's ELF image */
-    PART_NAMESPACES,     /* pids as their containers know them, and IPC namespaces */
-    PART_CONTENT_HASHES, /* of binaries that have no build-id */
-    PART_JIT_NAMES,      /* perf map files and jitdump names as they were when recording ended */
+    PART_RECORDER = 1,    /* text, a "key=value" a line: source, frequency, warning, ... */
+    PART_HEAP,            /* the allocation log */
+    PART_CODE,            /* anonymous code captured while recording */
+    PART_VDSO,            /* the vDSO's ELF image */
+    PART_NAMESPACES,      /* pids as their containers know them, and IPC namespaces */
+    PART_CONTENT_HASHES,  /* of binaries that have no build-id */
+    PART_JIT_NAMES,       /* perf map files and jitdump names as they were when recording ended */
+    PART_FILE_IDENTITIES, /* the build-id or content hash of each mapped inode */
 };

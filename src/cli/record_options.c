@@ -1,0 +1,208 @@
+#include "cli/record_options.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/limits.h"
+#include "base/text.h"
+#include "cli/console.h"
+#include "collect/recorder.h"
+
+#define AT(field) offsetof(struct record_options, field)
+
+enum {
+    PID_LIMIT = (4 << 20) + 1,
+    HIGHEST_COMPRESSION = 22,
+    SMALLEST_MAX_SIZE = 64 << 10,
+    LARGEST_BUFFER = 1 << 30,
+};
+
+const struct option_spec record_sampling_options[] = {
+    {"source", 0, OPTION_TEXT, AT(source), "auto|pebs|ibs|spe|pt|etm|timer",
+     "How to sample; auto, the default, takes the best that works here"},
+    {"event", 'e', OPTION_TEXT_LIST, AT(events), "EVENT",
+     "Sample this event instead of the source's own"},
+    {"freq", 'F', OPTION_NUMBER, AT(frequency), "HZ", "Samples a second on each busy CPU"},
+    {"call-chains", 'g', OPTION_FLAG, AT(call_graph), NULL,
+     "Record call chains; the program needs frame pointers"},
+    {0},
+};
+
+const struct option_spec record_target_options[] = {
+    {"pid", 'p', OPTION_TEXT_LIST, AT(pids), "PID,...",
+     "Record running processes, with their threads and descendants"},
+    {"all-cpus", 'a', OPTION_FLAG, AT(system_wide), NULL, "Record every process"},
+    {"cgroup", 'G', OPTION_TEXT, AT(cgroup), "NAME",
+     "Record a cgroup, such as a container or a service, and those below it"},
+    {"cpu", 'C', OPTION_TEXT, AT(cpus), "LIST", "Sample only on these CPUs, such as 0-3,8"},
+    {"delay", 0, OPTION_SECONDS, AT(delay), "SECONDS", "Wait this long before sampling"},
+    {"duration", 0, OPTION_SECONDS, AT(duration), "SECONDS",
+     "Stop after sampling this long, and send CMD a SIGTERM"},
+    {0},
+};
+
+const struct option_spec record_file_options[] = {
+    {"output", 'o', OPTION_PATH, AT(output), "FILE",
+     "Where to write (default perf.data); a file already there becomes FILE.old"},
+    {"compress", 'z', OPTION_OPTIONAL_TEXT, AT(compress), "LEVEL",
+     "Compress with zstd, at level 1 (the default) to 22"},
+    {"max-size", 0, OPTION_TEXT, AT(max_size), "SIZE",
+     "Stop recording when the file reaches this size, such as 500M"},
+    {"buffer-size", 0, OPTION_TEXT, AT(buffer_size), "SIZE",
+     "The kernel's sample buffer for each CPU (default 2M)"},
+    {0},
+};
+
+/* A number of bytes, with K, M, G or T for powers of 1024. Leaves `*size` alone if `text` is NULL.
+ */
+static bool parse_size(const char *option, const char *text, uint64_t *size, struct error *error)
+{
+    if (!text)
+        return true;
+    static const char units[] = "KMGT";
+    char *end;
+    double value = strtod(text, &end);
+    const char *unit = *end ? strchr(units, toupper((unsigned char)*end)) : NULL;
+    if (unit) {
+        value *= (double)BIT(10 * (unit - units + 1));
+        end += 1 + (end[1] == 'i');
+    }
+    end += toupper((unsigned char)*end) == 'B';
+    if (!isdigit((unsigned char)*text) || *end || value < 1 || value > 1e18)
+        return FAIL(error, ERROR_USAGE, "%s: '%s' is not a size; write it like 512K, 100M or 2G",
+                    option, text);
+    *size = (uint64_t)value;
+    return true;
+}
+
+static bool parse_file_options(const struct record_options *options, struct record_request *request,
+                               struct error *error)
+{
+    if (strcmp(request->output, "-") == 0)
+        return FAIL(error, ERROR_USAGE,
+                    "-o: standard output belongs to the recorded program; name a file");
+    uint64_t level = options->compress ? 1 : 0;
+    if (options->compress && *options->compress &&
+        (!text_to_u64(options->compress, &level) || level > HIGHEST_COMPRESSION))
+        return FAIL(error, ERROR_USAGE, "--compress: '%s' is not a level from 1 to %d",
+                    options->compress, HIGHEST_COMPRESSION);
+    request->compression_level = (int)level;
+    if (!parse_size("--max-size", options->max_size, &request->max_size, error) ||
+        !parse_size("--buffer-size", options->buffer_size, &request->ring_size, error))
+        return false;
+    if (request->max_size && request->max_size < SMALLEST_MAX_SIZE)
+        return FAIL(error, ERROR_USAGE, "--max-size: %s bytes hold nothing; give 64K or more",
+                    options->max_size);
+    return request->ring_size <= LARGEST_BUFFER ||
+           FAIL(error, ERROR_USAGE, "--buffer-size: the most is 1G");
+}
+
+static bool parse_target(const struct record_options *options, struct record_request *request,
+                         struct error *error)
+{
+    for (size_t i = 0; i < options->pids.count; i++)
+        if (!id_list_parse(&request->pids, options->pids.items[i], PID_LIMIT) ||
+            !request->pids.count)
+            return FAIL(error, ERROR_USAGE, "-p: '%s' is not a list of pids, such as 1234,1240",
+                        options->pids.items[i]);
+    if (options->cpus &&
+        (!id_list_parse(&request->cpus, options->cpus, LIMIT_CPUS) || !request->cpus.count))
+        return FAIL(error, ERROR_USAGE, "-C: '%s' is not a list of CPUs, such as 0-3,8",
+                    options->cpus);
+    if (request->pids.count && (request->system_wide || request->cgroup))
+        return FAIL(error, ERROR_USAGE, "-p cannot go with -a or --cgroup; choose one of them");
+    if (!request->program && !request->pids.count && !request->cgroup && !request->system_wide) {
+        if (!request->cpus.count)
+            return FAIL(error, ERROR_USAGE,
+                        "nothing to record: give a program after --, or -p PID, --cgroup or -a");
+        request->system_wide = true;
+    }
+    if (request->heap && !request_records_program(request))
+        return FAIL(error, ERROR_USAGE,
+                    "--heap works only on a program that auxc2c launches; leave it out, and heap "
+                    "data is still named by its type");
+    return true;
+}
+
+static void announce(const struct record_options *options, const struct record_request *request,
+                     const struct record_summary *summary)
+{
+    if (options->verbose)
+        for (const char *line = summary->passed_over; *line; line += strcspn(line, "\n") + 1)
+            console_note("not using %.*s", (int)strcspn(line, "\n"), line);
+    if (!request->program && request->duration == 0)
+        console_note("recording with the %s source; press Ctrl-C to stop", summary->source);
+}
+
+static void sum_up(const struct record_request *request, const struct record_summary *summary)
+{
+    console_note("recorded %" PRIu64 " sample%s in %.2f s with the %s source to %s (%.1f MB)",
+                 summary->samples, text_plural(summary->samples), summary->seconds, summary->source,
+                 request->output, (double)summary->bytes / 1e6);
+    if (summary->program_runs)
+        console_note("the recording is complete; waiting for %s to exit", request->program[0]);
+}
+
+static struct record_result record(const struct record_options *options,
+                                   const struct record_request *request, bool report_follows)
+{
+    struct warnings warnings = WARNINGS_EMPTY;
+    struct error error;
+    struct recorder *recorder = recorder_create(request, &real_system, &warnings);
+    if (!recorder)
+        return (struct record_result){.status = console_fail("out of memory")};
+    bool ok = recorder_prepare(recorder, &error);
+    struct record_summary summary = recorder_summary(recorder);
+    if (ok) {
+        announce(options, request, &summary);
+        ok = recorder_run(recorder, &error);
+        summary = recorder_summary(recorder);
+    }
+    if (!ok)
+        console_fail("%s", error.message);
+    if (ok && !report_follows)
+        console_warn_all(&warnings);
+    if (ok)
+        sum_up(request, &summary);
+    else if (summary.samples)
+        console_note("what was recorded until then is in %s", request->output);
+    recorder_wait(recorder);
+    int status = recorder_summary(recorder).status;
+    recorder_destroy(recorder);
+    warnings_free(&warnings);
+    return (struct record_result){.path = ok ? request->output : NULL,
+                                  .status = status ? status
+                                            : ok   ? EXIT_DONE
+                                                   : EXIT_TROUBLE};
+}
+
+struct record_result record_with_options(const struct record_options *options, char **program,
+                                         bool report_follows)
+{
+    struct record_request request = {
+        .output = options->output ? options->output : "perf.data",
+        .source = text_compare(options->source, "auto") == 0 ? NULL : options->source,
+        .events = {(const char **)options->events.items, options->events.count},
+        .frequency = options->frequency,
+        .call_graph = options->call_graph,
+        .heap = options->heap,
+        .program = *program ? program : NULL,
+        .divert_output = options->divert_output,
+        .cgroup = options->cgroup,
+        .system_wide = options->system_wide,
+        .delay = options->delay,
+        .duration = options->duration,
+        .build_id_cache = options->build_id_cache,
+    };
+    struct error error;
+    struct record_result result = {0};
+    if (parse_file_options(options, &request, &error) && parse_target(options, &request, &error))
+        result = record(options, &request, report_follows);
+    else
+        result.status = console_fail("%s", error.message);
+    VEC_FREE(&request.pids);
+    VEC_FREE(&request.cpus);
+    return result;
+}

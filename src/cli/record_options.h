@@ -1,0 +1,43 @@
+/* What `record` and `run` share: the options that shape a recording, and making one. */
+#pragma once
+
+#include "cli/command.h"
+
+struct record_options {
+    const char *output, *source;
+    struct text_list events;
+    uint64_t frequency;
+    bool call_graph, heap;
+
+    struct text_list pids;
+    bool system_wide;
+    const char *cpus, *cgroup;
+    double delay, duration;
+
+    const char *compress, *max_size, *buffer_size;
+    const char *build_id_cache;
+    unsigned verbose;
+    bool divert_output;
+};
+
+extern const struct option_spec record_sampling_options[];
+extern const struct option_spec record_target_options[];
+extern const struct option_spec record_file_options[];
+
+/* The groups for a command whose struct holds a record_options at offset `at`. */
+/* clang-format off */
+#define RECORD_OPTION_GROUPS(at)                                                                   \
+    {"Sampling", record_sampling_options, (at)},                                                   \
+    {"What to record, and when", record_target_options, (at)},                                     \
+    {"The recording", record_file_options, (at)}
+/* clang-format on */
+
+struct record_result {
+    const char *path; /* NULL unless there is a recording to report on */
+    int status;       /* a failing program's, or else the recorder's own */
+};
+
+/* `program` ends with NULL and may be empty. With `report_follows`, the report shows the warnings.
+ */
+struct record_result record_with_options(const struct record_options *options, char **program,
+                                         bool report_follows);

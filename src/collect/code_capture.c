@@ -1,0 +1,149 @@
+#include "collect/code_capture.h"
+
+#include <errno.h>
+#include <sys/uio.h>
+
+#include "base/hash.h"
+#include "symbols/captured_code.h"
+
+enum {
+    /* The decoder walks back through the sampled block, and a little way on. */
+    BYTES_BEFORE = 2048,
+    BYTES_AFTER = 256,
+    PART_SIZE = 1 << 20,
+    MOST_BYTES = 256 << 20,
+    MOST_PAGES = 1 << 20,
+    /* A page that has changed this often is left alone once half of the room is used. */
+    MANY_VERSIONS = 16,
+    LARGEST_FUNCTION = 16 << 20,
+};
+
+struct page_key {
+    uint64_t pid, address;
+};
+
+struct page {
+    struct page_key key;
+    uint64_t hash;       /* of the last version */
+    uint64_t first_time; /* of this round's samples */
+    uint32_t versions;
+    bool is_wanted;
+};
+
+void code_capture_init(struct code_capture *capture, struct perf_writer *writer,
+                       struct warnings *warnings)
+{
+    *capture = (struct code_capture){
+        .writer = writer, .warnings = warnings, .pages = TABLE_OF(struct page, struct page_key)};
+}
+
+void code_capture_free(struct code_capture *capture)
+{
+    table_free(&capture->pages);
+    VEC_FREE(&capture->wanted);
+    buffer_free(&capture->unsent);
+}
+
+static uint64_t page_of(uint64_t address)
+{
+    return address & ~(uint64_t)(CODE_PAGE_SIZE - 1);
+}
+
+static bool want_page(struct code_capture *capture, const struct sample_origin *sample,
+                      uint64_t address)
+{
+    struct page_key key = {sample->pid, page_of(address)};
+    if (capture->pages.count >= MOST_PAGES && !table_find(&capture->pages, &key)) {
+        capture->is_full = true;
+        return true;
+    }
+    struct page *page = table_insert(&capture->pages, &key, NULL);
+    if (!page)
+        return false;
+    if (page->is_wanted) {
+        page->first_time = min_u64(page->first_time, sample->time);
+        return true;
+    }
+    page->is_wanted = true;
+    page->first_time = sample->time;
+    return VEC_PUSH(&capture->wanted, table_index(&capture->pages, page));
+}
+
+bool code_capture_want(struct code_capture *capture, const struct sample_origin *sample)
+{
+    /* The window is smaller than a page, so its two ends name every page in it. */
+    return want_page(capture, sample, sample->ip - BYTES_BEFORE) &&
+           want_page(capture, sample, sample->ip + BYTES_AFTER);
+}
+
+static void read_page(struct code_capture *capture, struct page *page)
+{
+    uint8_t bytes[CODE_PAGE_SIZE];
+    struct iovec local = {bytes, sizeof bytes}, remote = {(void *)page->key.address, sizeof bytes};
+    ssize_t got = process_vm_readv((pid_t)page->key.pid, &local, 1, &remote, 1, 0);
+    if (got != sizeof bytes) {
+        capture->was_refused |= got < 0 && (errno == EPERM || errno == ENOSYS);
+        return;
+    }
+    uint64_t hash = hash_bytes(bytes, sizeof bytes);
+    if (page->versions && hash == page->hash)
+        return;
+    if (capture->captured_bytes >= (page->versions < MANY_VERSIONS ? MOST_BYTES : MOST_BYTES / 2)) {
+        capture->is_full = true;
+        return;
+    }
+    page->hash = hash;
+    page->versions++;
+    capture->captured_bytes += sizeof bytes;
+    captured_code_encode(&capture->unsent, (uint32_t)page->key.pid, page->first_time,
+                         page->key.address, bytes);
+}
+
+static bool send_part(struct code_capture *capture, struct error *error)
+{
+    struct buffer *part = &capture->unsent;
+    if (part->failed)
+        return FAIL_MEMORY(error);
+    bool ok = !part->size || perf_writer_add_part(capture->writer, PART_CODE, CAPTURED_CODE_VERSION,
+                                                  part->bytes, part->size, error);
+    buffer_truncate(part, 0);
+    return ok;
+}
+
+bool code_capture_read(struct code_capture *capture, struct error *error)
+{
+    VEC_EACH (index, &capture->wanted) {
+        struct page *page = table_at(&capture->pages, *index);
+        page->is_wanted = false;
+        read_page(capture, page);
+        if (capture->unsent.size >= PART_SIZE && !send_part(capture, error))
+            return false;
+    }
+    capture->wanted.count = 0;
+    return true;
+}
+
+bool code_capture_finish(struct code_capture *capture, struct error *error)
+{
+    if (capture->was_refused)
+        warnings_add(capture->warnings,
+                     "JIT-compiled code could not be read from its process, so its accesses are "
+                     "unknown. Record as root or with CAP_SYS_PTRACE, or launch the program with "
+                     "auxc2c instead of attaching.");
+    if (capture->is_full)
+        warnings_add(capture->warnings,
+                     "There was more JIT-compiled code than a recording holds, so later accesses "
+                     "by it may be missing or wrong. Record a shorter time, or skip the warm-up "
+                     "with --delay.");
+    return send_part(capture, error);
+}
+
+bool code_capture_covers(const struct code_capture *capture, uint32_t pid, uint64_t start,
+                         uint64_t size)
+{
+    uint64_t reach = start - page_of(start) + min_u64(size, LARGEST_FUNCTION);
+    for (uint64_t offset = 0; offset < reach; offset += CODE_PAGE_SIZE)
+        if (table_find(&capture->pages, &(struct page_key){pid, page_of(start) + offset}))
+            return true;
+    return false;
+}

@@ -1,0 +1,83 @@
+/* The end of a recording: what went wrong, how it was made, and on what machine. */
+#include "collect/session.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "collect/host.h"
+#include "symbols/build_id.h"
+
+static void warn_of_gaps(const struct recorder *recorder)
+{
+    const struct watch *watch = &recorder->watch;
+    if (watch->lost)
+        warnings_add(recorder->warnings,
+                     "The recorder fell behind, and the kernel dropped %" PRIu64
+                     " records. Lower -F, raise --buffer-size, or write to a faster disk.",
+                     watch->lost);
+    if (watch->throttles)
+        warnings_add(recorder->warnings,
+                     "The kernel paused sampling %" PRIu64
+                     " times because it came too fast, so shares may be skewed. Lower -F.",
+                     watch->throttles);
+    if (recorder->end == END_AT_SIZE_LIMIT)
+        warnings_add(recorder->warnings,
+                     "The recording stopped early, at --max-size. To cover more time, add -z or "
+                     "lower -F.");
+}
+
+static bool write_settings(const struct recorder *recorder, struct error *error)
+{
+    const struct record_request *request = recorder->request;
+    struct buffer text = {0};
+    buffer_printf(&text, "source=%s\n", recorder->source->name);
+    if (recorder->events.plan.frequency)
+        buffer_printf(&text, "frequency=%" PRIu64 "\n", recorder->events.plan.frequency);
+    buffer_printf(&text, "cpus=%zu\ntarget=%s\n", recorder->allowed_cpus,
+                  request_records_program(request) ? "program"
+                  : request->pids.count            ? "processes"
+                  : request->cgroup                ? "cgroup"
+                                                   : "system");
+    VEC_EACH (warning, &recorder->warnings->list) {
+        buffer_puts(&text, "warning=");
+        for (const char *at = *warning; *at; at++)
+            buffer_u8(&text, *at == '\n' ? ' ' : (uint8_t)*at);
+        buffer_puts(&text, "\n");
+    }
+    bool ok = text.failed ? FAIL_MEMORY(error)
+                          : perf_writer_add_part(recorder->writer, PART_RECORDER, 1, text.bytes,
+                                                 text.size, error);
+    buffer_free(&text);
+    return ok;
+}
+
+static bool write_vdso(const struct recorder *recorder, struct error *error)
+{
+    size_t size;
+    const void *image = own_vdso(&size);
+    return !image || perf_writer_add_part(recorder->writer, PART_VDSO, 1, image, size, error);
+}
+
+static bool samples_physical_addresses(const struct event_plan *plan)
+{
+    VEC_EACH (event, &plan->events)
+        if ((event->attr.sample_type & PERF_SAMPLE_PHYS_ADDR) || event->aux_size)
+            return true;
+    return false;
+}
+
+bool recorder_finish_file(struct recorder *recorder, struct error *error)
+{
+    warn_of_gaps(recorder);
+    struct perf_features features = {.command_line = {recorder->request->command_line.items,
+                                                      recorder->request->command_line.count}};
+    bool ok = host_describe(recorder->system, samples_physical_addresses(&recorder->events.plan),
+                            &recorder->arena, &features) ||
+              FAIL_MEMORY(error);
+    /* Each step is tried whatever became of the others, and the first failure is the one told. */
+    struct error later;
+    ok = watch_finish(&recorder->watch, &features, ok ? error : &later) && ok;
+    ok = write_vdso(recorder, ok ? error : &later) && ok;
+    ok = write_settings(recorder, ok ? error : &later) && ok;
+    return perf_writer_finish(recorder->writer, &features, ok ? error : &later) && ok;
+}

@@ -1,0 +1,79 @@
+#include "collect/kernel_records.h"
+
+#include <sys/mman.h>
+
+static struct cursor body_of(const struct perf_record *record)
+{
+    return cursor_over(record->bytes + sizeof(struct perf_event_header),
+                       record->size - sizeof(struct perf_event_header));
+}
+
+bool kernel_sample_origin(const struct event_plan *plan, const struct perf_record *record,
+                          struct sample_origin *origin)
+{
+    struct cursor body = body_of(record);
+    if (plan->events.items[0].attr.sample_type & PERF_SAMPLE_IDENTIFIER)
+        cursor_u64(&body);
+    origin->ip = cursor_u64(&body);
+    origin->pid = cursor_u32(&body);
+    origin->tid = cursor_u32(&body);
+    origin->time = cursor_u64(&body);
+    return !body.failed;
+}
+
+static uint64_t time_in_trailer(const struct event_plan *plan, const struct perf_record *record)
+{
+    const uint64_t from_time_on = PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
+                                  PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
+    VEC_EACH (event, &plan->events) {
+        size_t back = 8 * (size_t)__builtin_popcountll(event->attr.sample_type & from_time_on);
+        if (event->tracks && (event->attr.flags & ATTR_SAMPLE_ID_ALL) && back < record->size)
+            return load_u64(record->bytes + record->size - back);
+    }
+    return 0;
+}
+
+static const char *take_string(struct cursor *body)
+{
+    body->failed |= !memchr(body->at, 0, cursor_left(body));
+    return (const char *)body->at;
+}
+
+static void take_mapping(const struct perf_record *record, struct cursor *body,
+                         struct mmap_record *mapping)
+{
+    mapping->start = cursor_u64(body);
+    mapping->length = cursor_u64(body);
+    mapping->file_offset = cursor_u64(body);
+    if (record->type == RECORD_MMAP2) {
+        mapping->major = cursor_u32(body);
+        mapping->minor = cursor_u32(body);
+        mapping->inode = cursor_u64(body);
+        mapping->generation = cursor_u64(body);
+        mapping->protection = cursor_u32(body);
+        mapping->flags = cursor_u32(body);
+    } else if (!(record->misc & PERF_RECORD_MISC_MMAP_DATA)) {
+        mapping->protection = PROT_READ | PROT_EXEC;
+    }
+    mapping->path = take_string(body);
+}
+
+bool kernel_sideband(const struct event_plan *plan, const struct perf_record *record,
+                     struct sideband_record *out)
+{
+    uint32_t type = record->type == RECORD_MMAP2 ? RECORD_MMAP : record->type;
+    if (type != RECORD_MMAP && type != RECORD_COMM && type != RECORD_FORK)
+        return false;
+    struct cursor body = body_of(record);
+    *out = (struct sideband_record){
+        .type = (uint16_t)type, .misc = record->misc, .time = time_in_trailer(plan, record)};
+    out->pid = cursor_u32(&body);
+    if (type == RECORD_FORK)
+        out->task.parent_pid = cursor_u32(&body);
+    out->tid = cursor_u32(&body);
+    if (type == RECORD_MMAP)
+        take_mapping(record, &body, &out->mmap);
+    else if (type == RECORD_COMM)
+        out->comm = take_string(&body);
+    return !body.failed;
+}

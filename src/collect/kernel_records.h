@@ -1,0 +1,17 @@
+/* The little that the recorder itself needs from the records in its rings. */
+#pragma once
+
+#include "collect/plan.h"
+#include "perfdata/file.h"
+
+struct sample_origin {
+    uint64_t ip, time;
+    uint32_t pid, tid;
+};
+
+/* Every event of a plan samples IP, TID and TIME, and all or none sample IDENTIFIER. */
+bool kernel_sample_origin(const struct event_plan *plan, const struct perf_record *record,
+                          struct sample_origin *origin);
+/* Parses a mapping, COMM or FORK; false for the rest. Its strings point into the record. */
+bool kernel_sideband(const struct event_plan *plan, const struct perf_record *record,
+                     struct sideband_record *out);

@@ -1,0 +1,161 @@
+#include "collect/plan.h"
+
+#include <inttypes.h>
+#include <time.h>
+
+#define SIDEBAND_FLAGS                                                                             \
+    (ATTR_MMAP | ATTR_MMAP2 | ATTR_MMAP_DATA | ATTR_COMM | ATTR_COMM_EXEC | ATTR_TASK |            \
+     ATTR_NAMESPACES)
+
+struct planned_event *plan_add_event(struct event_plan *plan, const struct record_request *request,
+                                     const char *name, struct error *error)
+{
+    struct planned_event event = {
+        .attr.sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_CPU |
+                            PERF_SAMPLE_PERIOD | (request->call_graph ? PERF_SAMPLE_CALLCHAIN : 0),
+        .attr.flags = ATTR_EXCLUDE_KERNEL | ATTR_EXCLUDE_HV,
+        .name = arena_strdup(&plan->arena, name),
+        .group_leader = (uint32_t)plan->events.count,
+    };
+    if (!event.name || !VEC_PUSH(&plan->events, event)) {
+        error_set_memory(error);
+        return NULL;
+    }
+    return &plan->events.items[plan->events.count - 1];
+}
+
+uint64_t plan_frequency(struct event_plan *plan, const struct system *system,
+                        const struct record_request *request, uint64_t usual)
+{
+    plan->frequency = request->frequency ? request->frequency : usual;
+    int64_t limit = system_setting(system, "perf_event_max_sample_rate", 100000);
+    if (limit > 0 && plan->frequency > (uint64_t)limit) {
+        warnings_add(&plan->warnings,
+                     "Sampled at %" PRId64 " Hz, not %" PRIu64
+                     " Hz: kernel.perf_event_max_sample_rate allows no more.",
+                     limit, plan->frequency);
+        plan->frequency = (uint64_t)limit;
+    }
+    return plan->frequency;
+}
+
+uint64_t general_registers(enum arch arch)
+{
+    switch (arch) {
+    case ARCH_X86_64:
+        return 0xff03ff; /* AX to SP, IP, FLAGS, R8 to R15 */
+    case ARCH_AARCH64:
+        return BIT(33) - 1; /* X0 to X30, SP, PC */
+    default:
+        return 0;
+    }
+}
+
+/* Narrows `cpus`, where empty means all, to those in `allowed`. */
+static bool narrow_cpus(id_list *cpus, const id_list *allowed)
+{
+    id_list kept = {0};
+    VEC_EACH (cpu, allowed) {
+        if ((!cpus->count || ids_contain(cpus->items, cpus->count, *cpu)) &&
+            !VEC_PUSH(&kept, *cpu)) {
+            VEC_FREE(&kept);
+            return false;
+        }
+    }
+    VEC_FREE(cpus);
+    *cpus = kept;
+    return true;
+}
+
+static bool place_events(struct event_plan *plan, const struct record_request *request,
+                         const id_list *online, struct error *error)
+{
+    VEC_EACH (cpu, &request->cpus)
+        if (!ids_contain(online->items, online->count, *cpu))
+            return FAIL(error, ERROR_USAGE, "-C: CPU %u is not online; lscpu lists those that are",
+                        *cpu);
+    size_t places = 0;
+    VEC_EACH (event, &plan->events) {
+        if (!narrow_cpus(&event->cpus, request->cpus.count ? &request->cpus : online))
+            return FAIL_MEMORY(error);
+        places += event->cpus.count;
+    }
+    return places || FAIL(error, ERROR_USAGE, "-C: none of these CPUs has this source's PMU");
+}
+
+/* Programs map memory on any CPU, so the event with the sideband must be on all of them. */
+static struct planned_event *choose_tracker(struct event_plan *plan, const id_list *online,
+                                            struct error *error)
+{
+    VEC_EACH (event, &plan->events)
+        if (event->tracks)
+            return event;
+    struct planned_event *first = &plan->events.items[0];
+    if (first->cpus.count == online->count && !first->aux_size)
+        return first;
+    struct planned_event *dummy =
+        plan_add_event(plan, &(struct record_request){0}, "dummy:u", error);
+    if (!dummy)
+        return NULL;
+    dummy->attr.type = PERF_TYPE_SOFTWARE;
+    dummy->attr.config = PERF_COUNT_SW_DUMMY;
+    dummy->attr.period = 1;
+    return dummy;
+}
+
+static void add_common_settings(struct event_plan *plan, const struct record_request *request)
+{
+    bool launches = request_records_program(request);
+    bool has_aux = false;
+    VEC_EACH (event, &plan->events)
+        has_aux |= event->aux_size != 0;
+    VEC_EACH (event, &plan->events) {
+        struct event_attr *attr = &event->attr;
+        attr->flags |= ATTR_SAMPLE_ID_ALL;
+        if (!request->system_wide && !request->cgroup)
+            attr->flags |= ATTR_INHERIT;
+        /* The members of a group follow their leader. */
+        if (event == &plan->events.items[event->group_leader])
+            attr->flags |=
+                ATTR_DISABLED | (launches && request->delay == 0 ? ATTR_ENABLE_ON_EXEC : 0);
+        /* Trace timestamps convert only to the kernel's own perf clock. */
+        if (!has_aux) {
+            attr->flags |= ATTR_USE_CLOCKID;
+            attr->clockid = CLOCK_MONOTONIC;
+        }
+        if (plan->events.count > 1)
+            attr->sample_type |= PERF_SAMPLE_IDENTIFIER;
+        if (!launches && !event->aux_size)
+            attr->sample_type |= PERF_SAMPLE_CGROUP;
+        if (event->tracks)
+            attr->flags |= SIDEBAND_FLAGS | (launches ? 0 : ATTR_CGROUP);
+    }
+}
+
+bool plan_complete(struct event_plan *plan, const struct system *system,
+                   const struct record_request *request, struct error *error)
+{
+    id_list online = {0};
+    bool ok = (system_online_cpus(system, &online) || FAIL_MEMORY(error)) &&
+              place_events(plan, request, &online, error);
+    struct planned_event *tracker = ok ? choose_tracker(plan, &online, error) : NULL;
+    if (!tracker) {
+        VEC_FREE(&online);
+        return false;
+    }
+    VEC_FREE(&tracker->cpus);
+    tracker->cpus = online;
+    tracker->tracks = true;
+    add_common_settings(plan, request);
+    return true;
+}
+
+void plan_free(struct event_plan *plan)
+{
+    VEC_EACH (event, &plan->events)
+        VEC_FREE(&event->cpus);
+    VEC_FREE(&plan->events);
+    warnings_free(&plan->warnings);
+    arena_free(&plan->arena);
+    *plan = EVENT_PLAN_EMPTY;
+}

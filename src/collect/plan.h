@@ -1,0 +1,45 @@
+/* The events that a source wants opened. */
+#pragma once
+
+#include "base/error.h"
+#include "base/warnings.h"
+#include "collect/request.h"
+#include "collect/system.h"
+
+struct planned_event {
+    struct event_attr attr;
+    const char *name;
+    id_list cpus;          /* where its PMU exists; empty means everywhere */
+    uint32_t group_leader; /* the index of an earlier event, or its own */
+    uint64_t period_step;  /* added to the period CPU by CPU, so that CPUs do not fire in step */
+    uint64_t aux_size;     /* bytes of AUX ring for each CPU; 0 for none */
+    bool tracks;           /* it carries the sideband */
+};
+
+/* Starts as EVENT_PLAN_EMPTY. */
+struct event_plan {
+    VEC(struct planned_event) events;
+    uint64_t frequency;       /* as it will really be; 0 if the source counts events instead */
+    struct warnings warnings; /* shown only if this plan is the one that opens */
+    struct arena arena;       /* for names and `source_state` */
+    void *source_state;
+};
+
+#define EVENT_PLAN_EMPTY ((struct event_plan){.warnings = WARNINGS_EMPTY})
+
+/*
+ * Adds a user-only event that samples IP, TID, TIME, CPU, PERIOD and, if asked for, the call chain.
+ * The pointer holds until the next is added. NULL without memory.
+ */
+struct planned_event *plan_add_event(struct event_plan *plan, const struct record_request *request,
+                                     const char *name, struct error *error);
+/* The rate asked for, or `usual`, held to the kernel's limit; also sets `plan->frequency`. */
+uint64_t plan_frequency(struct event_plan *plan, const struct system *system,
+                        const struct record_request *request, uint64_t usual);
+/* The general registers, as a mask for sample_regs_user; 0 for an architecture we cannot decode. */
+uint64_t general_registers(enum arch arch);
+
+/* Adds what is the same for every source: the CPUs, sideband, clock, inheritance and start. */
+bool plan_complete(struct event_plan *plan, const struct system *system,
+                   const struct record_request *request, struct error *error);
+void plan_free(struct event_plan *plan);

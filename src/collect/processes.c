@@ -1,0 +1,143 @@
+#include "collect/processes.h"
+
+#include "symbols/inner_ids.h"
+
+enum {
+    MOST_INNER_ID_BYTES = 32 << 20,
+};
+
+struct thread {
+    uint32_t tid;
+    bool is_sampled;
+    uint64_t born;
+};
+
+void processes_init(struct processes *processes, const struct system *system)
+{
+    *processes = (struct processes){.system = system,
+                                    .by_pid = TABLE_OF(struct process, uint32_t),
+                                    .threads = TABLE_OF(struct thread, uint32_t)};
+}
+
+void processes_free(struct processes *processes)
+{
+    for (size_t i = 0; i < processes->by_pid.count; i++) {
+        struct process *process = table_at(&processes->by_pid, i);
+        VEC_FREE(&process->generated_code);
+    }
+    table_free(&processes->by_pid);
+    table_free(&processes->threads);
+    buffer_free(&processes->inner_ids);
+}
+
+struct process *processes_get(struct processes *processes, uint32_t pid)
+{
+    return table_insert(&processes->by_pid, &pid, NULL);
+}
+
+static struct process *start_afresh(struct processes *processes, uint32_t pid)
+{
+    struct process *process = processes_get(processes, pid);
+    if (process) {
+        VEC_FREE(&process->generated_code);
+        *process = (struct process){.pid = pid, .is_described = true};
+    }
+    return process;
+}
+
+bool processes_see_fork(struct processes *processes, const struct sideband_record *fork)
+{
+    struct thread *thread = table_find(&processes->threads, &fork->tid);
+    if (thread)
+        *thread = (struct thread){.tid = fork->tid, .born = fork->time};
+    if (fork->pid != fork->tid)
+        return true;
+    struct process *child = start_afresh(processes, fork->pid);
+    if (!child || (fork->misc & PERF_RECORD_MISC_FORK_EXEC))
+        return child != NULL;
+    const struct process *parent = table_find(&processes->by_pid, &fork->task.parent_pid);
+    child->is_described = parent && parent->is_described;
+    if (!parent)
+        return true;
+    VEC_EACH (range, &parent->generated_code)
+        if (!VEC_PUSH(&child->generated_code, *range))
+            return false;
+    return true;
+}
+
+bool processes_see_exec(struct processes *processes, uint32_t pid)
+{
+    return start_afresh(processes, pid) != NULL;
+}
+
+struct process *processes_see_sample(struct processes *processes,
+                                     const struct sample_origin *sample)
+{
+    struct process *process = processes_get(processes, sample->pid);
+    /* The threads of a process outside any container need no look of their own. */
+    if (!process || (process->is_sampled && !process->is_contained))
+        return process;
+    struct thread *thread = table_insert(&processes->threads, &sample->tid, NULL);
+    if (!thread)
+        return NULL;
+    if (thread->is_sampled)
+        return process;
+    thread->is_sampled = true;
+    struct task_status status;
+    if (!procfs_task_status(processes->system, sample->pid, sample->tid, &status))
+        return process;
+    process->is_sampled = true;
+    process->is_contained = status.inner_pid != UNKNOWN_ID;
+    if (process->is_contained && processes->inner_ids.size < MOST_INNER_ID_BYTES)
+        inner_ids_encode(&processes->inner_ids, &(struct inner_id){sample->tid, status.inner_pid,
+                                                                   status.inner_tid, thread->born});
+    return process;
+}
+
+/* The index of the first range that ends at or after `address`. */
+static size_t first_reaching(const struct process *process, uint64_t address)
+{
+    size_t low = 0, high = process->generated_code.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (process->generated_code.items[middle].end < address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    return low;
+}
+
+bool process_add_generated_code(struct process *process, uint64_t start, uint64_t end)
+{
+    size_t count = process->generated_code.count;
+    if (!VEC_RESERVE(&process->generated_code, count + 1))
+        return false;
+    struct address_range *ranges = process->generated_code.items;
+    size_t first = first_reaching(process, start), after = first;
+    for (; after < count && ranges[after].start <= end; after++) {
+        start = min_u64(start, ranges[after].start);
+        end = max_u64(end, ranges[after].end);
+    }
+    memmove(&ranges[first + 1], &ranges[after], (count - after) * sizeof *ranges);
+    ranges[first] = (struct address_range){start, end};
+    process->generated_code.count = first + 1 + count - after;
+    return true;
+}
+
+bool process_has_generated_code(const struct process *process, uint64_t address)
+{
+    size_t index = first_reaching(process, add_saturating(address, 1));
+    return index < process->generated_code.count &&
+           process->generated_code.items[index].start <= address;
+}
+
+bool processes_write_inner_ids(const struct processes *processes, struct perf_writer *writer,
+                               struct error *error)
+{
+    const struct buffer *text = &processes->inner_ids;
+    if (text->failed)
+        return FAIL_MEMORY(error);
+    return !text->size || perf_writer_add_part(writer, PART_NAMESPACES, INNER_IDS_VERSION,
+                                               text->bytes, text->size, error);
+}

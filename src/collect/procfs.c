@@ -1,0 +1,163 @@
+#include "collect/procfs.h"
+
+#include <limits.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+
+static uint32_t first_id(const char *field)
+{
+    return field ? (uint32_t)strtoul(field, NULL, 10) : UNKNOWN_ID;
+}
+
+/* The last of a line of ids, one for each nested namespace; UNKNOWN_ID if there is only one. */
+static uint32_t innermost_id(const char *field)
+{
+    const char *last = field ? memrchr(field, '\t', strcspn(field, "\n")) : NULL;
+    return first_id(last);
+}
+
+bool procfs_task_status(const struct system *system, uint32_t pid, uint32_t tid,
+                        struct task_status *status)
+{
+    struct buffer file = {0};
+    bool ok = read_text(&file, "%s/%u/task/%u/status", system->procfs, pid, tid);
+    const char *text = buffer_text(&file);
+    *status = (struct task_status){
+        .pid = first_id(find_field(text, "Tgid")),
+        .parent = first_id(find_field(text, "PPid")),
+        .inner_pid = innermost_id(find_field(text, "NStgid")),
+        .inner_tid = innermost_id(find_field(text, "NSpid")),
+        .uid = first_id(find_field(text, "Uid")),
+    };
+    buffer_free(&file);
+    return ok && status->pid != UNKNOWN_ID;
+}
+
+static uint64_t namespace_inode(const struct system *system, uint32_t pid, const char *kind)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    snprintf(path, sizeof path, "%s/%u/ns/%s", system->procfs, pid, kind);
+    return stat(path, &status) == 0 ? status.st_ino : 0;
+}
+
+bool procfs_namespaces(const struct system *system, uint32_t pid, struct sideband_record *record)
+{
+    *record = (struct sideband_record){.type = RECORD_NAMESPACES, .pid = pid, .tid = pid};
+    record->namespaces.ipc = namespace_inode(system, pid, "ipc");
+    record->namespaces.pid = namespace_inode(system, pid, "pid");
+    record->namespaces.mount = namespace_inode(system, pid, "mnt");
+    return record->namespaces.mount != 0;
+}
+
+uint64_t procfs_start_time(const struct system *system, uint32_t pid)
+{
+    struct buffer text = {0};
+    read_text(&text, "%s/%u/stat", system->procfs, pid);
+    /* The name, which may hold anything, is the second field; the start time is the 22nd. */
+    const char *at = strrchr(buffer_text(&text), ')');
+    for (int field = 2; at && field < 22; field++)
+        at = strchr(at + 1, ' ');
+    uint64_t time = at ? strtoull(at, NULL, 10) : 0;
+    buffer_free(&text);
+    return time;
+}
+
+time_t procfs_start_date(uint64_t start_time)
+{
+    struct timespec uptime;
+    clock_gettime(CLOCK_BOOTTIME, &uptime);
+    return time(NULL) - uptime.tv_sec + (time_t)start_time / sysconf(_SC_CLK_TCK) - 1;
+}
+
+/* Reads a number and the one character after it. */
+static uint64_t take_number(char **at, int base)
+{
+    uint64_t value = strtoull(*at, at, base);
+    *at += **at != '\0';
+    return value;
+}
+
+/* "start-end rwxp offset major:minor inode path" */
+static bool parse_mapping(char *line, struct mmap_record *mapping)
+{
+    *mapping = (struct mmap_record){.start = take_number(&line, 16)};
+    mapping->length = take_number(&line, 16) - mapping->start;
+    if (strnlen(line, 5) < 5)
+        return false;
+    mapping->protection = (line[0] == 'r' ? PROT_READ : 0u) | (line[1] == 'w' ? PROT_WRITE : 0u) |
+                          (line[2] == 'x' ? PROT_EXEC : 0u);
+    mapping->flags = line[3] == 's' ? MAP_SHARED : MAP_PRIVATE;
+    line += 5;
+    mapping->file_offset = take_number(&line, 16);
+    mapping->major = (uint32_t)take_number(&line, 16);
+    mapping->minor = (uint32_t)take_number(&line, 16);
+    mapping->inode = take_number(&line, 10);
+    line += strspn(line, " ");
+    mapping->path = *line && !text_starts_with(line, "[anon:") ? line : "//anon";
+    return true;
+}
+
+static bool snapshot_mappings(const struct system *system, uint32_t pid, const id_list *tids,
+                              const struct sideband_sink *sink, struct error *error)
+{
+    /* A main thread that has exited shows no mappings, but the others do. */
+    struct buffer text = {0};
+    for (size_t i = 0; i < tids->count && !text.size; i++)
+        read_text(&text, "%s/%u/task/%u/maps", system->procfs, pid, tids->items[i]);
+    bool ok = true;
+    char *rest = text.bytes;
+    for (char *line; ok && rest && (line = text_next_line(&rest));) {
+        struct sideband_record record = {.type = RECORD_MMAP, .pid = pid, .tid = pid};
+        if (!parse_mapping(line, &record.mmap))
+            continue;
+        record.misc = PERF_RECORD_MISC_USER |
+                      (record.mmap.protection & PROT_EXEC ? 0 : PERF_RECORD_MISC_MMAP_DATA);
+        ok = sink->take(sink->context, &record, error);
+    }
+    buffer_free(&text);
+    return ok;
+}
+
+static bool snapshot_thread(const struct system *system, uint32_t pid, uint32_t tid,
+                            uint32_t parent, const struct sideband_sink *sink, struct error *error)
+{
+    /* The flag says that the mappings are not to be copied from the parent. */
+    struct sideband_record fork = {.type = RECORD_FORK,
+                                   .misc = PERF_RECORD_MISC_FORK_EXEC,
+                                   .pid = pid,
+                                   .tid = tid,
+                                   .task = {parent, parent}};
+    struct buffer name = {0};
+    read_text(&name, "%s/%u/task/%u/comm", system->procfs, pid, tid);
+    struct sideband_record comm = {
+        .type = RECORD_COMM, .pid = pid, .tid = tid, .comm = buffer_text(&name)};
+    bool ok = sink->take(sink->context, &fork, error) && sink->take(sink->context, &comm, error);
+    buffer_free(&name);
+    return ok;
+}
+
+bool procfs_snapshot(const struct system *system, uint32_t pid, const struct sideband_sink *sink,
+                     struct error *error)
+{
+    struct task_status status;
+    if (!procfs_task_status(system, pid, pid, &status))
+        return true;
+    struct sideband_record namespaces;
+    id_list tids = {0};
+    read_numbered_entries(&tids, "", "%s/%u/task", system->procfs, pid);
+    bool ok = snapshot_thread(system, pid, pid, status.parent, sink, error) &&
+              (!procfs_namespaces(system, pid, &namespaces) ||
+               sink->take(sink->context, &namespaces, error));
+    VEC_EACH (tid, &tids)
+        ok = ok && (*tid == pid || snapshot_thread(system, pid, *tid, pid, sink, error));
+    ok = ok && snapshot_mappings(system, pid, &tids, sink, error);
+    VEC_FREE(&tids);
+    return ok;
+}

@@ -1,0 +1,32 @@
+/* Running processes as procfs shows them. They may exit at any moment, which is no error. */
+#pragma once
+
+#include <time.h>
+
+#include "base/error.h"
+#include "collect/system.h"
+#include "perfdata/sideband.h"
+
+struct task_status {
+    uint32_t pid, parent;
+    uint32_t inner_pid, inner_tid; /* in its own pid namespace; UNKNOWN_ID if that is ours */
+    uint32_t uid;
+};
+
+bool procfs_task_status(const struct system *system, uint32_t pid, uint32_t tid,
+                        struct task_status *status);
+/* The process's NAMESPACES record. */
+bool procfs_namespaces(const struct system *system, uint32_t pid, struct sideband_record *record);
+/* When it started, in clock ticks since boot; 0 if it has exited. */
+uint64_t procfs_start_time(const struct system *system, uint32_t pid);
+/* Such a time by the wall clock. */
+time_t procfs_start_date(uint64_t start_time);
+
+struct sideband_sink {
+    bool (*take)(void *context, const struct sideband_record *record, struct error *error);
+    void *context;
+};
+
+/* The records that the kernel would have given, had the recording begun before the process did. */
+bool procfs_snapshot(const struct system *system, uint32_t pid, const struct sideband_sink *sink,
+                     struct error *error);

@@ -1,0 +1,284 @@
+#include "collect/session.h"
+
+#include <stdlib.h>
+
+#include "base/cursor.h"
+#include "collect/cgroup.h"
+#include "collect/jvm.h"
+
+enum {
+    /* Rings wake the recorder only when half full; these bound how stale its view of code gets. */
+    SHORTEST_SLEEP_MS = 4,
+    LONGEST_SLEEP_MS = 128,
+    ATTACH_TRIES = 4,
+    /* Time for a program that was told to end to write its JIT names and heap log. */
+    GRACE_MS = 3000,
+};
+
+struct recorder *recorder_create(const struct record_request *request, const struct system *system,
+                                 struct warnings *warnings)
+{
+    struct recorder *recorder = malloc(sizeof *recorder);
+    if (recorder)
+        *recorder = (struct recorder){.request = request,
+                                      .system = system,
+                                      .warnings = warnings,
+                                      .program = PROGRAM_NONE,
+                                      .target = TARGET_EMPTY};
+    return recorder;
+}
+
+void recorder_destroy(struct recorder *recorder)
+{
+    if (!recorder)
+        return;
+    events_close(&recorder->events);
+    watch_free(&recorder->watch);
+    perf_writer_destroy(recorder->writer);
+    target_free(&recorder->target);
+    program_free(&recorder->program);
+    buffer_free(&recorder->passed_over);
+    VEC_FREE(&recorder->round);
+    arena_free(&recorder->arena);
+    free(recorder);
+}
+
+static bool fork_program(struct recorder *recorder, struct error *error)
+{
+    const struct record_request *request = recorder->request;
+    struct launch launch = {.path = program_find(&recorder->program, request->program[0], error),
+                            .arguments = request->program,
+                            .divert_output = request->divert_output};
+    if (!launch.path)
+        return false;
+    bool ok = true;
+    if (request_records_program(request)) {
+        char *java = jvm_environment(&recorder->arena);
+        ok = (java && VEC_PUSH(&launch.environment, java)) || FAIL_MEMORY(error);
+    }
+    ok = ok && program_fork(&recorder->program, &launch, error);
+    VEC_FREE(&launch.environment);
+    free(launch.path);
+    return ok;
+}
+
+/*
+ * A thread that starts while events are being opened may or may not inherit them, so opening it too
+ * could count it twice. Starting again is the only way to be sure.
+ */
+static bool open_events(struct recorder *recorder, struct error *error)
+{
+    const struct record_request *request = recorder->request;
+    const struct system *system = recorder->system;
+    if (!target_find(&recorder->target, system, request, (uint32_t)recorder->program.pid, error))
+        return false;
+    for (unsigned tries = 1;; tries++) {
+        buffer_truncate(&recorder->passed_over, 0);
+        recorder->source = source_open_best(system, request, &recorder->target, &recorder->events,
+                                            &recorder->passed_over, error);
+        if (!recorder->source || !request->pids.count || tries == ATTACH_TRIES)
+            return recorder->source != NULL;
+        struct target now;
+        struct error ignored;
+        if (!target_find(&now, system, request, 0, &ignored) ||
+            !target_has_grown(&recorder->target, &now)) {
+            target_free(&now);
+            return true;
+        }
+        events_close(&recorder->events);
+        target_free(&recorder->target);
+        recorder->target = now;
+    }
+}
+
+bool recorder_prepare(struct recorder *recorder, struct error *error)
+{
+    const struct record_request *request = recorder->request;
+    if (!program_catch_signals(&recorder->program, error) ||
+        (request->program && !fork_program(recorder, error)) || !open_events(recorder, error))
+        return false;
+    VEC_EACH (warning, &recorder->events.plan.warnings.list)
+        warnings_add(recorder->warnings, "%s", *warning);
+    recorder->allowed_cpus = target_allowed_cpus(&recorder->target, recorder->system, request);
+    struct perf_writer_options options = {.compression_level = request->compression_level};
+    recorder->writer = perf_writer_create(request->output, &options, error);
+    if (!recorder->writer)
+        return false;
+    watch_init(&recorder->watch, request, &recorder->events, recorder->writer, recorder->warnings);
+    return events_describe(&recorder->events, recorder->writer, error) &&
+           (!recorder->source->write_metadata ||
+            recorder->source->write_metadata(&recorder->events, recorder->writer, error));
+}
+
+/* How many bytes of whole records still fit under --max-size. */
+static size_t fitting_size(const struct recorder *recorder, const uint8_t *records, size_t size)
+{
+    uint64_t limit = recorder->request->max_size;
+    uint64_t written = perf_writer_size(recorder->writer);
+    if (!limit || written + size <= limit)
+        return size;
+    struct cursor rest = cursor_over(records, written < limit ? limit - written : 0);
+    struct perf_record record;
+    size_t fitting = 0;
+    while (perf_record_next(&rest, &record))
+        fitting += record.size;
+    return fitting;
+}
+
+/* One pass over the rings. */
+static bool drain(struct recorder *recorder, struct error *error)
+{
+    recorder->round.count = 0;
+    VEC_EACH (ring, &recorder->events.rings) {
+        if (!VEC_RESERVE(&recorder->round, recorder->round.count + ring->size))
+            return FAIL_MEMORY(error);
+        recorder->round.count += ring_take(ring, recorder->round.items + recorder->round.count);
+    }
+    size_t size = fitting_size(recorder, recorder->round.items, recorder->round.count);
+    if (size < recorder->round.count)
+        recorder->end = END_AT_SIZE_LIMIT;
+    /* Looking comes first: the processes may be about to exit. */
+    return !size || (watch_round(&recorder->watch, recorder->round.items, size, error) &&
+                     perf_writer_records(recorder->writer, recorder->round.items, size, error));
+}
+
+static bool drain_round(struct recorder *recorder, struct error *error)
+{
+    return drain(recorder, error) &&
+           (!recorder->round.count ||
+            perf_writer_user_record(recorder->writer, RECORD_FINISHED_ROUND, "", 0, error));
+}
+
+/* The events are on by now, so whatever the snapshot misses is in the rings. */
+static bool describe_running_processes(struct recorder *recorder, struct error *error)
+{
+    struct sideband_sink sink = watch_sink(&recorder->watch);
+    id_list pids = {0};
+    bool ok = target_processes(&recorder->target, recorder->system, &pids) ||
+              FAIL_ERRNO(error, "%s: cannot list the processes", recorder->system->procfs);
+    if (ok && (recorder->events.plan.events.items[0].attr.sample_type & PERF_SAMPLE_CGROUP))
+        ok = cgroup_snapshot(recorder->system, &sink, error);
+    VEC_EACH (pid, &pids)
+        ok = ok && procfs_snapshot(recorder->system, *pid, &sink, error) && drain(recorder, error);
+    VEC_FREE(&pids);
+    return ok;
+}
+
+static uint64_t seconds_after(uint64_t time, double seconds)
+{
+    return seconds < 1e9 ? time + (uint64_t)(seconds * 1e9) : UINT64_MAX;
+}
+
+/* Sleeps up to `sleep_ms`. False, with `end` set, when the recording is over or `until` has come.
+ */
+static bool sleep_once(struct recorder *recorder, uint64_t until, unsigned sleep_ms)
+{
+    uint64_t now = monotonic_now();
+    if (now >= until) {
+        recorder->end = END_OF_DURATION;
+        return false;
+    }
+    int timeout_ms = (int)min_u64(sleep_ms, (until - now) / 1000000 + 1);
+    bool has_tasks = events_wait(&recorder->events, recorder->program.signals, timeout_ms);
+    if (program_handle_signals(&recorder->program)) {
+        recorder->end = END_BY_SIGNAL;
+        return false;
+    }
+    recorder->end = END_OF_TARGET;
+    return has_tasks && (!recorder->request->program || recorder->program.pid);
+}
+
+/* False if the recording ended first. */
+static bool wait_out_delay(struct recorder *recorder)
+{
+    uint64_t until = seconds_after(monotonic_now(), recorder->request->delay);
+    while (sleep_once(recorder, until, 60000))
+        ;
+    if (recorder->end == END_OF_DURATION)
+        return true;
+    warnings_add(recorder->warnings, "Nothing was recorded: the end came before --delay was over.");
+    return false;
+}
+
+static bool sample_until_end(struct recorder *recorder, struct error *error)
+{
+    double duration = recorder->request->duration;
+    uint64_t until = duration > 0 ? seconds_after(recorder->started, duration) : UINT64_MAX;
+    unsigned sleep_ms = SHORTEST_SLEEP_MS;
+    while (recorder->end != END_AT_SIZE_LIMIT && sleep_once(recorder, until, sleep_ms)) {
+        if (!drain_round(recorder, error))
+            return false;
+        /* New binaries come in bursts, and a short-lived container takes its files with it. */
+        if (recorder->watch.saw_new_binary)
+            sleep_ms = SHORTEST_SLEEP_MS;
+        else if (sleep_ms < LONGEST_SLEEP_MS)
+            sleep_ms *= 2;
+    }
+    events_enable(&recorder->events, false);
+    return recorder->end == END_AT_SIZE_LIMIT || drain_round(recorder, error);
+}
+
+static bool release_program(struct recorder *recorder, struct error *error)
+{
+    char *const *program = recorder->request->program;
+    return !program || program_release(&recorder->program, program[0], error);
+}
+
+static bool record(struct recorder *recorder, struct error *error)
+{
+    const struct record_request *request = recorder->request;
+    bool delayed = request->delay > 0;
+    if (delayed && !release_program(recorder, error))
+        return false;
+    if (delayed && !wait_out_delay(recorder))
+        return true;
+    recorder->started = monotonic_now();
+    if (delayed || !request_records_program(request)) {
+        events_enable(&recorder->events, true);
+        if (!describe_running_processes(recorder, error))
+            return false;
+    }
+    return (delayed || release_program(recorder, error)) && sample_until_end(recorder, error);
+}
+
+bool recorder_run(struct recorder *recorder, struct error *error)
+{
+    bool ok = record(recorder, error);
+    events_enable(&recorder->events, false);
+    recorder->stopped = monotonic_now();
+    if (!ok) {
+        recorder->end = END_BY_ERROR;
+        warnings_add(recorder->warnings, "The recording stopped early: %s", error->message);
+    }
+    /* A program that is being recorded is not ended merely because there is no more room. */
+    bool only_sets_end = !request_records_program(recorder->request);
+    if (recorder->end == END_OF_DURATION || (only_sets_end && recorder->end != END_BY_SIGNAL))
+        program_terminate(&recorder->program);
+    if (recorder->end != END_AT_SIZE_LIMIT && recorder->end != END_BY_ERROR)
+        program_wait(&recorder->program, GRACE_MS);
+    struct error later;
+    return recorder_finish_file(recorder, ok ? error : &later) && ok;
+}
+
+void recorder_wait(struct recorder *recorder)
+{
+    if (recorder->program.channel < 0)
+        program_wait(&recorder->program, -1);
+}
+
+struct record_summary recorder_summary(const struct recorder *recorder)
+{
+    uint64_t elapsed = recorder->started ? recorder->stopped - recorder->started : 0;
+    return (struct record_summary){
+        .source = recorder->source ? recorder->source->name : NULL,
+        .passed_over = buffer_text(&recorder->passed_over),
+        .samples = recorder->watch.samples,
+        .lost = recorder->watch.lost,
+        .bytes = recorder->writer ? perf_writer_size(recorder->writer) : 0,
+        .seconds = (double)elapsed / 1e9,
+        .end = recorder->end,
+        .is_written = recorder->stopped != 0,
+        .program_runs = recorder->program.pid != 0,
+        .status = recorder->program.status,
+    };
+}

@@ -1,0 +1,134 @@
+#include "collect/refusal.h"
+
+#include <errno.h>
+#include <linux/capability.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    CAPABILITY_PERFMON = 38,
+};
+
+struct standing {
+    int paranoid;
+    bool capable, filtered;
+};
+
+static struct standing read_standing(const struct system *system)
+{
+    struct standing standing = {.paranoid = (int)system_setting(system, "perf_event_paranoid", 2)};
+    struct buffer text = {0};
+    read_text(&text, "%s/self/status", system->procfs);
+    const char *capabilities = find_field(buffer_text(&text), "CapEff");
+    const char *seccomp = find_field(buffer_text(&text), "Seccomp");
+    standing.capable = capabilities && (strtoull(capabilities, NULL, 16) &
+                                        (BIT(CAP_SYS_ADMIN) | BIT(CAPABILITY_PERFMON)));
+    standing.filtered = seccomp && *seccomp == '2';
+    /* Capabilities inside a user namespace do not count for perf events. */
+    if (read_text(&text, "%s/self/uid_map", system->procfs) &&
+        !strstr(buffer_text(&text), "4294967295"))
+        standing.capable = false;
+    buffer_free(&text);
+    return standing;
+}
+
+static void explain_filter(struct buffer *out)
+{
+    buffer_puts(out, "A seccomp filter blocks it, as container runtimes do by default. Start the "
+                     "container with --cap-add PERFMON, or record from the host with -p or "
+                     "--cgroup.");
+}
+
+static void explain_permission(const struct system *system, const struct event_attr *attr,
+                               const struct open_failure *failure, struct buffer *out)
+{
+    struct standing standing = read_standing(system);
+    bool whole_cpus = failure->task->tid == UNKNOWN_ID;
+    int needed = whole_cpus ? 0 : attr->flags & ATTR_EXCLUDE_KERNEL ? 2 : 1;
+    if (standing.filtered && failure->number == EPERM)
+        explain_filter(out);
+    else if (!standing.capable && standing.paranoid > needed)
+        buffer_printf(out,
+                      "kernel.perf_event_paranoid is %d, and %s needs %d or less. Run `sudo sysctl "
+                      "kernel.perf_event_paranoid=%d`, or record as root or with CAP_PERFMON%s.",
+                      standing.paranoid,
+                      whole_cpus    ? "recording whole CPUs or a cgroup"
+                      : needed == 1 ? "sampling the kernel"
+                                    : "sampling your own programs",
+                      needed, needed, whole_cpus ? ", or choose your own processes with -p" : "");
+    else if (!standing.capable && failure->task->is_attached)
+        buffer_printf(out,
+                      "Process %u belongs to another user or has changed its credentials. Record "
+                      "as root, or with CAP_PERFMON and CAP_SYS_PTRACE.",
+                      failure->task->pid);
+    else if (standing.filtered)
+        explain_filter(out);
+    else
+        buffer_puts(out,
+                    "kernel.perf_event_paranoid allows it, so a security module (SELinux, "
+                    "AppArmor or lockdown) forbids it; the audit log or dmesg names the rule.");
+}
+
+static void explain_open(const struct system *system, const struct event_attr *attr,
+                         const struct target *target, const struct open_failure *failure,
+                         struct buffer *out)
+{
+    switch (failure->number) {
+    case EACCES:
+    case EPERM:
+        explain_permission(system, attr, failure, out);
+        break;
+    case ENOSYS:
+        if (read_standing(system).filtered)
+            explain_filter(out);
+        else
+            buffer_puts(out, "This kernel, sandbox or emulator has no perf events. Record on a "
+                             "Linux kernel built with CONFIG_PERF_EVENTS.");
+        break;
+    case ESRCH:
+        buffer_puts(out, "The process has exited; choose one that is running.");
+        break;
+    case EMFILE:
+    case ENFILE:
+        buffer_printf(out,
+                      "Each of the %zu threads needs a descriptor on each CPU. Raise `ulimit -Hn`, "
+                      "or record with -a or --cgroup, which need one for each CPU.",
+                      target->tasks.count);
+        break;
+    case EBUSY:
+        buffer_puts(out,
+                    "Another profiler has this PMU to itself. Stop it, or use --source timer.");
+        break;
+    default:
+        if (target->cgroup_fd >= 0 && (failure->number == EBADF || failure->number == ENOENT))
+            buffer_puts(out, "That folder is not a cgroup with the perf_event controller; "
+                             "/proc/PID/cgroup names a process's cgroup.");
+        else if (attr->type == PERF_TYPE_SOFTWARE)
+            buffer_puts(out, "This kernel cannot sample a program's registers on a timer; record "
+                             "on Linux 4.1 or later.");
+        else
+            buffer_puts(out, "This CPU or kernel does not have the event; --source timer works "
+                             "without it.");
+    }
+}
+
+void refusal_explain(const struct system *system, const struct event_plan *plan,
+                     const struct target *target, const struct open_failure *failure,
+                     struct error *error)
+{
+    const struct planned_event *event = &plan->events.items[failure->event];
+    struct buffer advice = {0};
+    if (failure->step == STEP_OPEN)
+        explain_open(system, &event->attr, target, failure, &advice);
+    else if (failure->step == STEP_MAP)
+        buffer_puts(&advice, "Its buffers need locked memory. Stop other profilers, or raise "
+                             "`ulimit -l` or kernel.perf_event_mlock_kb.");
+    else
+        buffer_puts(&advice, "This kernel cannot share a buffer between events; record on Linux "
+                             "4.1 or later.");
+    char cause[128];
+    error_set(error, ERROR_SYSTEM, "perf_event_open %s %s: %s. %s",
+              failure->step == STEP_OPEN ? "refused" : "gave no buffer for", event->name,
+              strerror_r(failure->number, cause, sizeof cause), buffer_text(&advice));
+    buffer_free(&advice);
+}

@@ -1,0 +1,32 @@
+/* What the user asked to record. Zero or NULL means the default. */
+#pragma once
+
+#include "base/id_list.h"
+
+struct record_request {
+    const char *output;
+    const char *source;        /* a name from the table of sources; NULL takes the best */
+    SPAN(const char *) events; /* -e */
+    uint64_t frequency;        /* samples a second for each busy CPU */
+    bool call_graph, heap;
+
+    /* With no pids, cgroup or `system_wide`, the program is recorded; else it only sets the end. */
+    char *const *program; /* ends with NULL */
+    bool divert_output;   /* its standard output goes to standard error */
+    id_list pids;
+    const char *cgroup;
+    bool system_wide;
+    id_list cpus; /* sample only on these */
+
+    double delay, duration; /* seconds */
+    uint64_t max_size;      /* bytes of records */
+    uint64_t ring_size;     /* bytes for each CPU */
+    int compression_level;
+    const char *build_id_cache; /* where binaries that would be lost are kept; default ~/.debug */
+    SPAN(const char *) command_line; /* for the file's header */
+};
+
+static inline bool request_records_program(const struct record_request *request)
+{
+    return request->program && !request->pids.count && !request->cgroup && !request->system_wide;
+}

@@ -1,0 +1,35 @@
+/* A way to record memory accesses. A new one is a file and a row in sources.c. */
+#pragma once
+
+#include "collect/events.h"
+#include "perfdata/writer.h"
+
+struct collect_source {
+    const char *name; /* as --source takes it */
+    bool automatic;   /* --source auto may choose it */
+    /* Whether the machine has it, opening nothing. The error gives the cause and the way out. */
+    bool (*probe)(const struct system *system, struct error *error);
+    /* Adds at least one event to the plan. */
+    bool (*plan)(const struct system *system, const struct record_request *request,
+                 struct event_plan *plan, struct error *error);
+    /* The records that a decoder needs before the first sample. May be NULL. */
+    bool (*write_metadata)(const struct event_set *events, struct perf_writer *writer,
+                           struct error *error);
+};
+
+/* Best first; ends with NULL. */
+extern const struct collect_source *const collect_sources[];
+extern const struct collect_source timer_collect_source;
+
+/* Probes, plans and opens one source. `events` is to be closed whatever the result. */
+bool source_open(const struct collect_source *source, const struct system *system,
+                 const struct record_request *request, const struct target *target,
+                 struct event_set *events, struct error *error);
+/*
+ * Opens the source that the request names, or else the first automatic one that really opens.
+ * `passed_over` gets a line for each better one, saying why not.
+ */
+const struct collect_source *source_open_best(const struct system *system,
+                                              const struct record_request *request,
+                                              const struct target *target, struct event_set *events,
+                                              struct buffer *passed_over, struct error *error);

@@ -1,0 +1,48 @@
+/* The source that needs no PMU: a timer interrupts the program and takes its registers. */
+#include "collect/source.h"
+
+enum {
+    /* A prime, so that samples do not keep step with the kernel's tick or a program's own timers.
+     */
+    USUAL_FREQUENCY = 3607,
+    /* Enough for the stack slots of a small function, and the return address beyond them. */
+    STACK_WINDOW = 256,
+};
+
+static bool timer_probe(const struct system *system, struct error *error)
+{
+    if (!general_registers(system->arch))
+        return FAIL(error, ERROR_UNSUPPORTED,
+                    "the timer source decodes only x86-64 and AArch64 instructions; record with "
+                    "`perf c2c record` and report on that file");
+    return true;
+}
+
+static bool timer_plan(const struct system *system, const struct record_request *request,
+                       struct event_plan *plan, struct error *error)
+{
+    if (request->events.count)
+        return FAIL(error, ERROR_USAGE, "the timer source has only its own event; leave out -e");
+    struct planned_event *event = plan_add_event(plan, request, "cpu-clock:u", error);
+    if (!event)
+        return false;
+    struct event_attr *attr = &event->attr;
+    attr->type = PERF_TYPE_SOFTWARE;
+    attr->config = PERF_COUNT_SW_CPU_CLOCK;
+    attr->period = 1000000000 / plan_frequency(plan, system, request, USUAL_FREQUENCY);
+    attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    attr->sample_regs_user = general_registers(system->arch);
+    attr->sample_stack_user = STACK_WINDOW;
+    if (request->call_graph)
+        attr->flags |= ATTR_EXCLUDE_CALLCHAIN_KERNEL;
+    /* A CPU that always fired while its rival was in the interrupt would see no contention. */
+    event->period_step = attr->period / 1024;
+    return true;
+}
+
+const struct collect_source timer_collect_source = {
+    .name = "timer",
+    .automatic = true,
+    .probe = timer_probe,
+    .plan = timer_plan,
+};

@@ -1,0 +1,170 @@
+#include "collect/watch.h"
+
+#include <sys/mman.h>
+
+#include "base/text.h"
+
+void watch_init(struct watch *watch, const struct record_request *request,
+                const struct event_set *events, struct perf_writer *writer,
+                struct warnings *warnings)
+{
+    *watch = (struct watch){.request = request, .events = events, .writer = writer};
+    processes_init(&watch->processes, events->system);
+    mapped_binaries_init(&watch->binaries, events->system, warnings);
+    code_capture_init(&watch->code, writer, warnings);
+    jit_runtimes_init(&watch->runtimes, events->system, warnings);
+}
+
+void watch_free(struct watch *watch)
+{
+    processes_free(&watch->processes);
+    mapped_binaries_free(&watch->binaries);
+    code_capture_free(&watch->code);
+    jit_runtimes_free(&watch->runtimes);
+    VEC_FREE(&watch->sideband);
+    VEC_FREE(&watch->strangers);
+}
+
+static bool see_code_mapping(struct watch *watch, const struct sideband_record *record)
+{
+    const struct mmap_record *mapping = &record->mmap;
+    struct process *process = processes_get(&watch->processes, record->pid);
+    if (!process)
+        return false;
+    const char *name = text_base_name(mapping->path);
+    if (text_starts_with(name, "jit-") && text_ends_with(name, ".dump"))
+        return jit_runtimes_see_dump(&watch->runtimes, record->pid, mapping);
+    process->is_jvm |= text_starts_with(name, "libjvm.so");
+    size_t known = watch->binaries.files.count;
+    bool is_binary;
+    if (!mapped_binaries_see(&watch->binaries, record->pid, mapping, &is_binary))
+        return false;
+    watch->saw_new_binary |= is_binary && watch->binaries.files.count > known;
+    return is_binary ||
+           process_add_generated_code(process, mapping->start, mapping->start + mapping->length);
+}
+
+/* Only a privileged recorder is told of namespaces by the kernel. */
+static bool describe_namespaces(struct watch *watch, const struct sideband_record *exec,
+                                struct error *error)
+{
+    VEC_EACH (event, &watch->events->plan.events)
+        if (event->attr.flags & ATTR_NAMESPACES)
+            return true;
+    struct sideband_record record;
+    if (!procfs_namespaces(watch->events->system, exec->pid, &record))
+        return true;
+    record.time = exec->time;
+    return perf_writer_sideband(watch->writer, &record, error);
+}
+
+static bool see_sideband(struct watch *watch, const struct sideband_record *record,
+                         struct error *error)
+{
+    if (record->type == RECORD_FORK)
+        return processes_see_fork(&watch->processes, record) || FAIL_MEMORY(error);
+    if (record->type == RECORD_COMM && (record->misc & PERF_RECORD_MISC_COMM_EXEC))
+        return (processes_see_exec(&watch->processes, record->pid) || FAIL_MEMORY(error)) &&
+               describe_namespaces(watch, record, error);
+    if (record->type == RECORD_MMAP && (record->mmap.protection & PROT_EXEC))
+        return see_code_mapping(watch, record) || FAIL_MEMORY(error);
+    return true;
+}
+
+static bool take_synthesised(void *context, const struct sideband_record *record,
+                             struct error *error)
+{
+    struct watch *watch = context;
+    return perf_writer_sideband(watch->writer, record, error) && see_sideband(watch, record, error);
+}
+
+struct sideband_sink watch_sink(struct watch *watch)
+{
+    return (struct sideband_sink){take_synthesised, watch};
+}
+
+static int by_time(const void *a, const void *b)
+{
+    return compare_u64(((const struct sideband_record *)a)->time,
+                       ((const struct sideband_record *)b)->time);
+}
+
+static bool see_all_sideband(struct watch *watch, struct cursor records, struct error *error)
+{
+    watch->sideband.count = 0;
+    for (struct perf_record record; perf_record_next(&records, &record);) {
+        struct sideband_record parsed;
+        if (record.type == RECORD_LOST && record.size >= 24)
+            watch->lost += load_u64(record.bytes + 16);
+        else if (record.type == RECORD_LOST_SAMPLES && record.size >= 16)
+            watch->lost += load_u64(record.bytes + 8);
+        else if (record.type == RECORD_THROTTLE)
+            watch->throttles++;
+        else if (kernel_sideband(&watch->events->plan, &record, &parsed) &&
+                 !VEC_PUSH(&watch->sideband, parsed))
+            return FAIL_MEMORY(error);
+    }
+    VEC_SORT(&watch->sideband, by_time);
+    VEC_EACH (record, &watch->sideband)
+        if (!see_sideband(watch, record, error))
+            return false;
+    return true;
+}
+
+/* A process that was moved into the cgroup has no past in the recording. */
+static bool describe_strangers(struct watch *watch, struct error *error)
+{
+    struct sideband_sink sink = watch_sink(watch);
+    id_list_normalise(&watch->strangers);
+    VEC_EACH (pid, &watch->strangers) {
+        const struct process *process = processes_get(&watch->processes, *pid);
+        if (process && !process->is_described &&
+            !procfs_snapshot(watch->events->system, *pid, &sink, error))
+            return false;
+    }
+    watch->strangers.count = 0;
+    return true;
+}
+
+static bool see_sample(struct watch *watch, const struct sample_origin *sample)
+{
+    struct process *process = processes_see_sample(&watch->processes, sample);
+    if (!process)
+        return false;
+    if (watch->request->cgroup && !process->is_described)
+        return VEC_PUSH(&watch->strangers, sample->pid);
+    if (!process_has_generated_code(process, sample->ip))
+        return true;
+    if (!process->has_run_generated_code &&
+        !jit_runtimes_add(&watch->runtimes, process->pid, process->is_jvm))
+        return false;
+    process->has_run_generated_code = true;
+    return code_capture_want(&watch->code, sample);
+}
+
+bool watch_round(struct watch *watch, const uint8_t *records, size_t size, struct error *error)
+{
+    struct cursor rest = cursor_over(records, size);
+    watch->saw_new_binary = false;
+    if (!see_all_sideband(watch, rest, error) || !describe_strangers(watch, error))
+        return false;
+    for (struct perf_record record; perf_record_next(&rest, &record);) {
+        struct sample_origin sample;
+        if (record.type != RECORD_SAMPLE)
+            continue;
+        watch->samples++;
+        if (kernel_sample_origin(&watch->events->plan, &record, &sample) &&
+            !see_sample(watch, &sample))
+            return FAIL_MEMORY(error);
+    }
+    return code_capture_read(&watch->code, error);
+}
+
+bool watch_finish(struct watch *watch, struct perf_features *features, struct error *error)
+{
+    return mapped_binaries_finish(&watch->binaries, watch->request->build_id_cache, watch->writer,
+                                  features, error) &&
+           processes_write_inner_ids(&watch->processes, watch->writer, error) &&
+           code_capture_finish(&watch->code, error) &&
+           jit_runtimes_write_names(&watch->runtimes, &watch->code, watch->writer, error);
+}

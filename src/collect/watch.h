@@ -1,0 +1,38 @@
+/*
+ * Reads the records on their way to the file, and saves from the living processes what a report
+ * will need after they have gone: binaries, JIT code and names, and pids inside containers.
+ */
+#pragma once
+
+#include "collect/binaries.h"
+#include "collect/code_capture.h"
+#include "collect/events.h"
+#include "collect/jit_runtimes.h"
+#include "collect/processes.h"
+
+struct watch {
+    const struct record_request *request;
+    const struct event_set *events;
+    struct perf_writer *writer;
+    struct processes processes;
+    struct mapped_binaries binaries;
+    struct code_capture code;
+    struct jit_runtimes runtimes;
+    VEC(struct sideband_record) sideband; /* of the round */
+    id_list strangers; /* sampled in the last round, but not known to have started */
+    uint64_t samples, lost, throttles;
+    bool saw_new_binary; /* in the last round */
+};
+
+void watch_init(struct watch *watch, const struct record_request *request,
+                const struct event_set *events, struct perf_writer *writer,
+                struct warnings *warnings);
+/* Accepts a watch that is all zeros. */
+void watch_free(struct watch *watch);
+
+/* For synthesised records: writes each, and watches it like one of the kernel's. */
+struct sideband_sink watch_sink(struct watch *watch);
+/* The records of one pass over all the rings. */
+bool watch_round(struct watch *watch, const uint8_t *records, size_t size, struct error *error);
+/* Writes what was saved, and sets the build-ids, which live as long as the watch. */
+bool watch_finish(struct watch *watch, struct perf_features *features, struct error *error);

@@ -1,0 +1,105 @@
+#include "symbols/captured_code.h"
+
+enum {
+    ENTRY_HEADER_SIZE = 24,
+    ENTRY_SIZE = ENTRY_HEADER_SIZE + CODE_PAGE_SIZE,
+};
+
+void captured_code_encode(struct buffer *out, uint32_t pid, uint64_t time, uint64_t address,
+                          const uint8_t page[CODE_PAGE_SIZE])
+{
+    buffer_u64(out, pid);
+    buffer_u64(out, time);
+    buffer_u64(out, address);
+    buffer_append(out, page, CODE_PAGE_SIZE);
+}
+
+static int by_place_and_time(const struct code_page *a, const struct code_page *b)
+{
+    if (a->pid != b->pid)
+        return compare_u64(a->pid, b->pid);
+    if (a->address != b->address)
+        return compare_u64(a->address, b->address);
+    return compare_u64(a->time, b->time);
+}
+
+static int page_order(const void *left, const void *right)
+{
+    const struct code_page *a = left, *b = right;
+    int order = by_place_and_time(a, b);
+    return order ? order
+                 : compare_u64(a->part->position + a->offset, b->part->position + b->offset);
+}
+
+static bool index_part(struct captured_code *code, const struct own_part *part, struct error *error)
+{
+    for (uint64_t offset = 0; part->size - offset >= ENTRY_SIZE; offset += ENTRY_SIZE) {
+        uint8_t bytes[ENTRY_HEADER_SIZE];
+        if (!perf_file_read_part(code->file, part, offset, bytes, sizeof bytes, error))
+            return false;
+        struct cursor header = cursor_over(bytes, sizeof bytes);
+        header.swap = code->file->is_foreign_order;
+        struct code_page page = {.part = part, .offset = offset + ENTRY_HEADER_SIZE};
+        page.pid = cursor_u64(&header);
+        page.time = cursor_u64(&header);
+        page.address = cursor_u64(&header);
+        if (!VEC_PUSH(&code->pages, page))
+            return FAIL_MEMORY(error);
+    }
+    return true;
+}
+
+bool captured_code_load(struct captured_code *code, const struct perf_file *file,
+                        struct warnings *warnings, struct error *error)
+{
+    code->file = file;
+    for (const struct own_part *part = NULL; (part = perf_file_part(file, PART_CODE, part));) {
+        if (part->version != CAPTURED_CODE_VERSION)
+            warnings_add(warnings, "%s: its JIT code needs a newer auxc2c, and was left out.",
+                         file->path);
+        else if (!index_part(code, part, error))
+            return false;
+    }
+    VEC_SORT(&code->pages, page_order);
+    return true;
+}
+
+void captured_code_free(struct captured_code *code)
+{
+    VEC_FREE(&code->pages);
+}
+
+const struct code_page *captured_code_page(const struct captured_code *code, uint32_t pid,
+                                           uint64_t time, uint64_t address)
+{
+    struct code_page wanted = {.pid = pid,
+                               .address = address - address % CODE_PAGE_SIZE,
+                               .time = time ? time : UINT64_MAX};
+    size_t low = 0, high = code->pages.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (by_place_and_time(&code->pages.items[middle], &wanted) <= 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    const struct code_page *page = low ? &code->pages.items[low - 1] : NULL;
+    return page && page->pid == pid && page->address == wanted.address ? page : NULL;
+}
+
+size_t captured_code_read(const struct captured_code *code, uint32_t pid, uint64_t time,
+                          uint64_t address, uint8_t *bytes, size_t size)
+{
+    size_t done = 0;
+    while (done < size) {
+        const struct code_page *page = captured_code_page(code, pid, time, address + done);
+        size_t within = (address + done) % CODE_PAGE_SIZE;
+        size_t step = min_u64(size - done, CODE_PAGE_SIZE - within);
+        struct error ignored;
+        if (!page || !perf_file_read_part(code->file, page->part, page->offset + within,
+                                          bytes + done, step, &ignored))
+            break;
+        done += step;
+    }
+    return done;
+}

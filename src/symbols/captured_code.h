@@ -1,0 +1,38 @@
+/*
+ * PART_CODE: pages of generated code as the recorder found them. Each entry is the words pid, time
+ * and address, and then the page. A page holds from its time until its next entry's.
+ */
+#pragma once
+
+#include "perfdata/file.h"
+
+enum {
+    CAPTURED_CODE_VERSION = 1,
+    CODE_PAGE_SIZE = 4096,
+};
+
+struct code_page {
+    uint64_t pid, address, time;
+    const struct own_part *part;
+    uint64_t offset; /* of its bytes in the part */
+};
+
+/* All zeros is empty. The bytes stay in the file. Thread-safe once loaded. */
+struct captured_code {
+    const struct perf_file *file;
+    VEC(struct code_page) pages; /* by pid, address and time */
+};
+
+void captured_code_encode(struct buffer *out, uint32_t pid, uint64_t time, uint64_t address,
+                          const uint8_t page[CODE_PAGE_SIZE]);
+
+bool captured_code_load(struct captured_code *code, const struct perf_file *file,
+                        struct warnings *warnings, struct error *error);
+void captured_code_free(struct captured_code *code);
+
+/* The version of the page around `address` at `time` (0: the last), or NULL. */
+const struct code_page *captured_code_page(const struct captured_code *code, uint32_t pid,
+                                           uint64_t time, uint64_t address);
+/* Copies up to `size` bytes, as far as captured pages reach. Returns how many. */
+size_t captured_code_read(const struct captured_code *code, uint32_t pid, uint64_t time,
+                          uint64_t address, uint8_t *bytes, size_t size);
