@@ -7,9 +7,7 @@
 #include "symbols/captured_code.h"
 
 enum {
-    /* The decoder walks back through the sampled block, and a little way on. */
-    BYTES_BEFORE = 2048,
-    BYTES_AFTER = 256,
+    REACH = 1024, /* the decoder reads the code on both sides of a sample */
     PART_SIZE = 1 << 20,
     MOST_BYTES = 256 << 20,
     MOST_PAGES = 1 << 20,
@@ -72,8 +70,8 @@ static bool want_page(struct code_capture *capture, const struct sample_origin *
 bool code_capture_want(struct code_capture *capture, const struct sample_origin *sample)
 {
     /* The window is smaller than a page, so its two ends name every page in it. */
-    return want_page(capture, sample, sample->ip - BYTES_BEFORE) &&
-           want_page(capture, sample, sample->ip + BYTES_AFTER);
+    return want_page(capture, sample, sample->ip - REACH) &&
+           want_page(capture, sample, sample->ip + REACH);
 }
 
 static void read_page(struct code_capture *capture, struct page *page)

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "symbols/backing.h"
+#include "symbols/file_identities.h"
 
 #define KERNEL_NAME "[kernel.kallsyms]"
 
@@ -21,7 +22,7 @@ struct path_facts {
 
 struct binary_key {
     const char *path; /* interned */
-    uint64_t inode;
+    uint64_t inode, content_hash;
     char id[48];
 };
 
@@ -111,6 +112,8 @@ bool binaries_init(struct binaries *binaries, const struct perf_file *file,
     binaries->facts = TABLE_OF(struct path_facts, const char *);
     binaries->by_identity = TABLE_OF(struct binary_slot, struct binary_key);
     binaries->locator = locator_create(file, paths);
+    if (!file_identities_load(&binaries->files, &binaries->paths, file, warnings, error))
+        return false;
     return (binaries->locator && read_build_ids(binaries, file) &&
             read_content_hashes(binaries, file, warnings)) ||
            FAIL_MEMORY(error);
@@ -122,6 +125,7 @@ void binaries_free(struct binaries *binaries)
         binary_destroy(*binary);
     VEC_FREE(&binaries->all);
     table_free(&binaries->by_identity);
+    table_free(&binaries->files);
     table_free(&binaries->facts);
     interned_free(&binaries->paths);
     locator_destroy(binaries->locator);
@@ -140,8 +144,14 @@ bool binaries_attach(struct binaries *binaries, const struct mmap_record *record
     if (!facts)
         return false;
     struct binary_identity identity = {.path = facts->path, .kind = mapping->kind};
+    const struct file_identity *known =
+        table_find(&binaries->files, &(struct file_key){facts->path, record->major, record->minor,
+                                                        record->inode, record->generation});
     if (record->build_id.size) {
         identity.id = record->build_id;
+    } else if (known) {
+        identity.id = known->id;
+        identity.content_hash = known->content_hash;
     } else if (facts->ambiguous) {
         identity.inode = record->inode ? record->inode : UINT64_MAX;
     } else {
@@ -149,7 +159,8 @@ bool binaries_attach(struct binaries *binaries, const struct mmap_record *record
         identity.content_hash = facts->content_hash;
     }
 
-    struct binary_key key = {.path = identity.path, .inode = identity.inode};
+    struct binary_key key = {
+        .path = identity.path, .inode = identity.inode, .content_hash = identity.content_hash};
     struct build_id_text id = build_id_text(&identity.id);
     memcpy(key.id, id.hex, strlen(id.hex));
     struct binary_slot *slot = table_insert(&binaries->by_identity, &key, NULL);

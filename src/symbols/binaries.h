@@ -46,6 +46,7 @@ struct binaries {
     struct locator *locator;
     struct interned paths;
     struct table facts;       /* what the feature sections say of each path */
+    struct table files;       /* of struct file_identity */
     struct table by_identity; /* of struct binary_slot */
     VEC(struct binary *) all; /* in the order of their first mapping */
 };

@@ -1,6 +1,9 @@
 #include "symbols/captured_code.h"
 
+#include <stdlib.h>
+
 enum {
+    MOST_CACHED_PAGES = 8192,
     ENTRY_HEADER_SIZE = 24,
     ENTRY_SIZE = ENTRY_HEADER_SIZE + CODE_PAGE_SIZE,
 };
@@ -66,11 +69,13 @@ bool captured_code_load(struct captured_code *code, const struct perf_file *file
 
 void captured_code_free(struct captured_code *code)
 {
+    VEC_EACH (page, &code->pages)
+        free(atomic_load(&page->cached));
     VEC_FREE(&code->pages);
 }
 
-const struct code_page *captured_code_page(const struct captured_code *code, uint32_t pid,
-                                           uint64_t time, uint64_t address)
+static struct code_page *find_page(const struct captured_code *code, uint32_t pid, uint64_t time,
+                                   uint64_t address)
 {
     struct code_page wanted = {.pid = pid,
                                .address = address - address % CODE_PAGE_SIZE,
@@ -83,21 +88,42 @@ const struct code_page *captured_code_page(const struct captured_code *code, uin
         else
             high = middle;
     }
-    const struct code_page *page = low ? &code->pages.items[low - 1] : NULL;
+    struct code_page *page = low ? &code->pages.items[low - 1] : NULL;
     return page && page->pid == pid && page->address == wanted.address ? page : NULL;
 }
 
-size_t captured_code_read(const struct captured_code *code, uint32_t pid, uint64_t time,
-                          uint64_t address, uint8_t *bytes, size_t size)
+static const uint8_t *cached_bytes(struct captured_code *code, struct code_page *page)
+{
+    uint8_t *bytes = atomic_load(&page->cached);
+    if (bytes || atomic_load(&code->cached_count) >= MOST_CACHED_PAGES)
+        return bytes;
+    struct error ignored;
+    uint8_t *fresh = malloc(CODE_PAGE_SIZE);
+    if (fresh &&
+        perf_file_read_part(code->file, page->part, page->offset, fresh, CODE_PAGE_SIZE,
+                            &ignored) &&
+        atomic_compare_exchange_strong(&page->cached, &bytes, fresh)) {
+        atomic_fetch_add(&code->cached_count, 1);
+        return fresh;
+    }
+    free(fresh);
+    return bytes;
+}
+
+size_t captured_code_read(struct captured_code *code, uint32_t pid, uint64_t time, uint64_t address,
+                          uint8_t *bytes, size_t size)
 {
     size_t done = 0;
-    while (done < size) {
-        const struct code_page *page = captured_code_page(code, pid, time, address + done);
+    for (struct code_page *page;
+         done < size && (page = find_page(code, pid, time, address + done));) {
         size_t within = (address + done) % CODE_PAGE_SIZE;
         size_t step = min_u64(size - done, CODE_PAGE_SIZE - within);
+        const uint8_t *cached = cached_bytes(code, page);
         struct error ignored;
-        if (!page || !perf_file_read_part(code->file, page->part, page->offset + within,
-                                          bytes + done, step, &ignored))
+        if (cached)
+            memcpy(bytes + done, cached + within, step);
+        else if (!perf_file_read_part(code->file, page->part, page->offset + within, bytes + done,
+                                      step, &ignored))
             break;
         done += step;
     }

@@ -4,6 +4,8 @@
  */
 #pragma once
 
+#include <stdatomic.h>
+
 #include "perfdata/file.h"
 
 enum {
@@ -15,12 +17,14 @@ struct code_page {
     uint64_t pid, address, time;
     const struct own_part *part;
     uint64_t offset; /* of its bytes in the part */
+    _Atomic(uint8_t *) cached;
 };
 
-/* All zeros is empty. The bytes stay in the file. Thread-safe once loaded. */
+/* All zeros is empty. Pages are read when first needed. Thread-safe once loaded. */
 struct captured_code {
     const struct perf_file *file;
     VEC(struct code_page) pages; /* by pid, address and time */
+    atomic_size_t cached_count;
 };
 
 void captured_code_encode(struct buffer *out, uint32_t pid, uint64_t time, uint64_t address,
@@ -30,9 +34,6 @@ bool captured_code_load(struct captured_code *code, const struct perf_file *file
                         struct warnings *warnings, struct error *error);
 void captured_code_free(struct captured_code *code);
 
-/* The version of the page around `address` at `time` (0: the last), or NULL. */
-const struct code_page *captured_code_page(const struct captured_code *code, uint32_t pid,
-                                           uint64_t time, uint64_t address);
-/* Copies up to `size` bytes, as far as captured pages reach. Returns how many. */
-size_t captured_code_read(const struct captured_code *code, uint32_t pid, uint64_t time,
-                          uint64_t address, uint8_t *bytes, size_t size);
+/* Copies up to `size` bytes as they were at `time` (0: at last). Returns how many. */
+size_t captured_code_read(struct captured_code *code, uint32_t pid, uint64_t time, uint64_t address,
+                          uint8_t *bytes, size_t size);

@@ -289,6 +289,9 @@ struct elf_file *locate_binary(struct locator *locator, const struct binary_iden
         look_at_recorded_path(&search);
     look_by_id(&search, locator->paths.build_id_cache, "", "/elf");
     look_by_id(&search, locator->paths.build_id_cache, "", "");
+    if (identity->content_hash)
+        look(&search, locator->paths.build_id_cache, "/.content/%016" PRIx64,
+             identity->content_hash);
     look_below_symfs(&search);
     ask_debuginfod(&search, DEBUGINFOD_EXECUTABLE);
     *impostor = search.impostor;

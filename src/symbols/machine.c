@@ -16,8 +16,12 @@ struct machine *machine_create(const struct perf_file *file, const struct symbol
         return NULL;
     }
     machine->file = file;
-    bool ok = binaries_init(&machine->binaries, file, paths, warnings, error) &&
-              spaces_build(&machine->spaces, file, &machine->binaries, error);
+    bool ok =
+        binaries_init(&machine->binaries, file, paths, warnings, error) &&
+        spaces_build(&machine->spaces, file, &machine->binaries, error) &&
+        captured_code_load(&machine->captured_code, file, warnings, error) &&
+        jit_names_load(&machine->jit_names, file, paths ? paths->symfs : NULL, warnings, error) &&
+        inner_ids_load(&machine->inner_ids, file, warnings, error);
     if (ok && !(tasks_build(&machine->tasks, file) &&
                 kernel_init(&machine->kernel, file, &machine->spaces, machine->binaries.locator)))
         ok = FAIL_MEMORY(error);
@@ -31,6 +35,9 @@ void machine_destroy(struct machine *machine)
 {
     if (!machine)
         return;
+    VEC_FREE(&machine->inner_ids);
+    jit_names_free(&machine->jit_names);
+    captured_code_free(&machine->captured_code);
     kernel_free(&machine->kernel);
     tasks_free(&machine->tasks);
     spaces_free(&machine->spaces);
@@ -64,7 +71,13 @@ const struct mapping *machine_mapping(const struct machine *machine, uint32_t pi
 
 struct thread_info machine_thread(const struct machine *machine, uint32_t tid, uint64_t time)
 {
-    return tasks_thread(&machine->tasks, tid, time);
+    struct thread_info thread = tasks_thread(&machine->tasks, tid, time);
+    const struct inner_id *inner = inner_ids_find(&machine->inner_ids, tid, time);
+    if (inner) {
+        thread.inner_pid = inner->inner_pid;
+        thread.inner_tid = inner->inner_tid;
+    }
+    return thread;
 }
 
 bool machine_task_on_cpu(const struct machine *machine, uint32_t cpu, uint64_t time,
@@ -164,7 +177,17 @@ size_t machine_read_code(struct machine *machine, uint32_t pid, uint64_t time, u
     size_t done = 0;
     for (size_t got = 1; got && done < size; done += got)
         got = read_mapped_code(machine, pid, time, address + done, bytes + done, size - done);
-    return done;
+    return done ? done
+                : captured_code_read(&machine->captured_code, pid, time, address, bytes, size);
+}
+
+static bool jit_symbol(const struct machine *machine, uint32_t pid, uint64_t time, uint64_t address,
+                       struct symbol *symbol)
+{
+    const struct jit_name *name = jit_names_find(&machine->jit_names, pid, time, address);
+    if (name)
+        *symbol = (struct symbol){name->name, name->start, name->size};
+    return name != NULL;
 }
 
 bool machine_symbol(struct machine *machine, uint32_t pid, uint64_t time, uint64_t address,
@@ -175,7 +198,7 @@ bool machine_symbol(struct machine *machine, uint32_t pid, uint64_t time, uint64
     struct image_address image;
     if (!machine_image_address(machine, pid, time, address, &image) ||
         !binary_symbol(image.binary, image.address, symbol))
-        return false;
+        return jit_symbol(machine, pid, time, address, symbol);
     symbol->start += address - image.address;
     return true;
 }

@@ -1,6 +1,9 @@
 /* The parts of a machine, for the files of symbols/ alone. */
 #pragma once
 
+#include "symbols/captured_code.h"
+#include "symbols/inner_ids.h"
+#include "symbols/jit_names.h"
 #include "symbols/kernel.h"
 #include "symbols/tasks.h"
 
@@ -10,4 +13,7 @@ struct machine {
     struct spaces spaces;
     struct tasks tasks;
     struct kernel kernel;
+    struct captured_code captured_code;
+    struct jit_names jit_names;
+    inner_ids inner_ids;
 };
