@@ -1,0 +1,143 @@
+"""The instruction decoders against binutils, over real libraries and random encodings."""
+import json
+import platform
+import random
+import re
+import struct
+import unittest
+from dataclasses import asdict
+
+import harness
+from disassembly import (A64_ATOMIC, NONE, a64_is_common, a64_operands, a64_register, disassemble,
+                         x86_operands)
+
+NEXT, JUMP, CONDITIONAL, CALL, RETURN, SYSTEM = range(6)
+
+
+def decoded(arch, instructions):
+    """Each distinct encoding with what the decoder makes of it."""
+    distinct = list({i.code: i for i in instructions}.values())
+    lines = "".join(f"{i.address:x} {i.code.hex()}\n" for i in distinct)
+    answers = harness.tool("describe_insns", arch, input=lines).stdout.splitlines()
+    return list(zip(distinct, map(json.loads, answers), strict=True))
+
+
+def library(compiler, name):
+    return harness.run(compiler, f"-print-file-name={name}").stdout.strip()
+
+
+def a64_written(instruction):
+    """The general registers that the listing shows to change."""
+    mnemonic, text = instruction.mnemonic, instruction.operands
+    names = text.split("[")[0].strip(", ").split(", ")
+    if re.match(r"bl(r\w*)?$|(pac|aut)i[ab](sp|z)$|xpaclri", mnemonic):
+        names = ["x30"]
+    elif re.match(r"casp", mnemonic):
+        names = names[:2]
+    elif re.match(r"cas|stl?x[rp]", mnemonic):
+        names = names[:1]
+    elif re.match(r"st|cm[pn]|ccm|tst|[ct]bn?z|br|ret|rmif|setf|msr|sys$|wf|cterm", mnemonic):
+        names = []
+    elif A64_ATOMIC.match(mnemonic):
+        names = names[1:]
+    elif not mnemonic.startswith("ld"):
+        names = names[:1]
+    moved = re.search(r"\[(x\d+|sp)[^]]*\][!,]", text)
+    return {a64_register(name) for name in names + ([moved[1]] if moved else [])} - {NONE}
+
+
+def a64_flow(mnemonic):
+    for pattern, flow in [(r"bc?\.|[ct]bn?z", CONDITIONAL), (r"bl(r\w*)?$", CALL),
+                          (r"b$|br(a\w+)?$", JUMP), (r"ret", RETURN),
+                          (r"svc|brk|hlt|[hs][vm]c$|eret|dcps|drps|tcancel", SYSTEM)]:
+        if re.match(pattern, mnemonic):
+            return flow
+    return NEXT
+
+
+class Decoders(harness.Case):
+    def assert_operand(self, operand, access, label):
+        expected = asdict(operand)
+        if operand.index == NONE:
+            for key in ("scale", "index_bits", "index_signed"):
+                del expected[key]
+        self.assertEqual({key: access[key] for key in expected}, expected, label)
+
+    def check_aarch64(self, instructions):
+        pairs = decoded("aarch64", (i for i in instructions if i.mnemonic != "udf"))
+        for instruction, ours in pairs:
+            if not a64_is_common(instruction):
+                continue
+            mnemonic, label = instruction.mnemonic, f"{instruction}: {ours}"
+            self.assertIsNotNone(ours, label)
+            self.assertEqual(ours["flow"], a64_flow(mnemonic), label)
+            if ours["target"]:
+                self.assertEqual(ours["target"], int(instruction.operands.split()[-1], 16), label)
+            written = {n for n in range(32) if ours["written"] >> n & 1}
+            if ours["accesses"]:
+                self.assertEqual(written, a64_written(instruction), label)
+            else:
+                self.assertLessEqual(a64_written(instruction), written, label)
+            operands = a64_operands(instruction)
+            self.assertEqual(len(ours["accesses"]), len(operands), label)
+            for operand, access in zip(operands, ours["accesses"]):
+                operand.displacement = struct.unpack(
+                    "q", struct.pack("Q", operand.displacement % (1 << 64)))[0]
+                self.assert_operand(operand, access, label)
+                updates = bool(A64_ATOMIC.match(mnemonic))
+                loads = mnemonic.startswith("ld")
+                self.assertEqual((access["reads"], access["writes"], access["atomic"]),
+                                 (updates or loads, updates or not loads,
+                                  updates or bool(re.search(r"x[rp]", mnemonic))), label)
+                step = re.search(r"#(-?\d+)\]!|\], #(-?\d+)", instruction.operands)
+                self.assertEqual(ours["adjustment"], int(step[1] or step[2]) if step else 0, label)
+        return pairs
+
+    @harness.needs("aarch64-linux-gnu-gcc", "aarch64-linux-gnu-objdump")
+    def test_aarch64_libraries(self):
+        paths = [library("aarch64-linux-gnu-gcc", name) for name in ("libc.so.6", "libatomic.so.1")]
+        pairs = self.check_aarch64(disassemble("aarch64", "-d", *paths))
+        self.assertGreater(len(pairs), 10000)
+        for instruction, ours in pairs:
+            if ours and ours["accesses"] and not ours["text"].startswith(".inst"):
+                self.assertEqual(ours["text"], f"{instruction.mnemonic} {instruction.operands}")
+
+    @harness.needs("aarch64-linux-gnu-objdump")
+    def test_aarch64_random_words(self):
+        generator = random.Random(1)
+        words = [generator.getrandbits(32) for _ in range(30000)]
+        for fixed, free in [(0x08000000, 0xc0ffffff), (0x08007c00, 0xc0ff83ff),
+                            (0x0c000000, 0x41ffffff), (0x38200000, 0xc0dff3ff)]:
+            words += [fixed | generator.getrandbits(32) & free for _ in range(2500)]
+        path = self.folder / "words"
+        path.write_bytes(struct.pack(f"<{len(words)}I", *words))
+        pairs = self.check_aarch64(disassemble("aarch64", "-D", "-bbinary", "-maarch64", path))
+        self.assertGreater(len(pairs), 10000)
+
+    @harness.needs("cc", "objdump")
+    @unittest.skipUnless(platform.machine() == "x86_64", "needs an x86-64 libc")
+    def test_x86_libc(self):
+        pairs = decoded("x86-64", disassemble("x86-64", "-d", library("cc", "libc.so.6")))
+        self.assertGreater(len(pairs), 10000)
+        for instruction, ours in pairs:
+            label = f"{instruction}: {ours}"
+            if instruction.code[0] == 0x9b:  # objdump joins fwait to what follows
+                continue
+            self.assertEqual(ours["length"], len(instruction.code), label)
+            accesses = sorted((a for a in ours["accesses"] if not a["implicit"]),
+                              key=lambda access: access["base"])
+            operands = sorted(x86_operands(instruction), key=lambda operand: operand.base)
+            if re.search(r"xsave|xrstor|env$|movabs", instruction.mnemonic):  # listed without size
+                continue
+            self.assertEqual(len(accesses), len(operands), label)
+            for operand, access in zip(operands, accesses):
+                if "{k" in instruction.operands:
+                    self.assertLessEqual(access["size"], operand.size, label)
+                    operand.size = access["size"]
+                self.assert_operand(operand, access, label)
+                locked = "lock" in instruction.prefixes or instruction.mnemonic == "xchg"
+                self.assertEqual(access["atomic"], locked, label)
+
+
+if __name__ == "__main__":
+    harness.main()

@@ -1,0 +1,59 @@
+/* describe_insns x86-64|aarch64: reads "ADDRESS HEXBYTES" lines, prints what the decoder sees. */
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "decoder/insn.h"
+
+static void print_access(const struct insn_access *access)
+{
+    const struct address_expression *address = &access->address;
+    printf("{\"size\":%u,\"reads\":%d,\"writes\":%d,\"atomic\":%d,\"implicit\":%d,\"opaque\":%d,"
+           "\"thread_local\":%d,\"base\":%u,\"index\":%u,\"scale\":%u,\"index_bits\":%u,"
+           "\"index_signed\":%d,\"displacement\":%" PRId64 "}",
+           access->size, access->reads, access->writes, access->atomic, access->implicit,
+           address->opaque, address->thread_local, address->base, address->index, address->scale,
+           address->index_bits, address->index_signed, address->displacement);
+}
+
+static void describe(enum arch arch, const uint8_t *code, size_t size, uint64_t address)
+{
+    struct insn insn;
+    if (!insn_decode(arch, code, size, address, &insn)) {
+        puts("null");
+        return;
+    }
+    struct buffer text = {0};
+    insn_format(arch, code, size, address, &text);
+    printf("{\"text\":\"%s\",\"length\":%u,\"flow\":%d,\"target\":%" PRIu64 ",\"written\":%" PRIu64
+           ",\"adjustment\":%d,\"accesses\":[",
+           buffer_text(&text), insn.length, insn.flow, insn.target, insn.written, insn.adjustment);
+    for (unsigned i = 0; i < insn.access_count; i++) {
+        if (i)
+            putchar(',');
+        print_access(&insn.accesses[i]);
+    }
+    puts("]}");
+    buffer_free(&text);
+}
+
+int main(int argc, char **argv)
+{
+    if (argc != 2) {
+        fputs("usage: describe_insns x86-64|aarch64\n", stderr);
+        return 2;
+    }
+    enum arch arch = strcmp(argv[1], "aarch64") == 0 ? ARCH_AARCH64 : ARCH_X86_64;
+    char line[128];
+    while (fgets(line, sizeof line, stdin)) {
+        char *at;
+        uint64_t address = strtoull(line, &at, 16);
+        uint8_t code[INSN_MAX_LENGTH];
+        size_t size = 0;
+        for (at++; size < sizeof code && at[0] > ' ' && at[1] > ' '; at += 2)
+            code[size++] = (uint8_t)strtoul((char[]){at[0], at[1], 0}, NULL, 16);
+        describe(arch, code, size, address);
+    }
+    return 0;
+}
