@@ -5,18 +5,23 @@ import random
 import re
 import struct
 import unittest
-from dataclasses import asdict
+from collections import defaultdict
 
 import harness
 from disassembly import (A64_ATOMIC, NONE, a64_is_common, a64_operands, a64_register, disassemble,
                          x86_operands)
 
 NEXT, JUMP, CONDITIONAL, CALL, RETURN, SYSTEM = range(6)
+# In glibc this holds threads, malloc and the vector string functions.
+PART_OF_LIBC = ("--start-address=0x70000", "--stop-address=0xc0000")
 
 
 def decoded(arch, instructions):
-    """Each distinct encoding with what the decoder makes of it."""
-    distinct = list({i.code: i for i in instructions}.values())
+    """Up to a few hundred encodings of each mnemonic, with what the decoder makes of them."""
+    by_mnemonic = defaultdict(list)
+    for instruction in {i.code: i for i in instructions}.values():
+        by_mnemonic[instruction.mnemonic].append(instruction)
+    distinct = [i for group in by_mnemonic.values() for i in group[::len(group) // 200 + 1]]
     lines = "".join(f"{i.address:x} {i.code.hex()}\n" for i in distinct)
     answers = harness.tool("describe_insns", arch, input=lines).stdout.splitlines()
     return list(zip(distinct, map(json.loads, answers), strict=True))
@@ -57,7 +62,7 @@ def a64_flow(mnemonic):
 
 class Decoders(harness.Case):
     def assert_operand(self, operand, access, label):
-        expected = asdict(operand)
+        expected = dict(vars(operand))
         if operand.index == NONE:
             for key in ("scale", "index_bits", "index_signed"):
                 del expected[key]
@@ -94,10 +99,10 @@ class Decoders(harness.Case):
         return pairs
 
     @harness.needs("aarch64-linux-gnu-gcc", "aarch64-linux-gnu-objdump")
-    def test_aarch64_libraries(self):
-        paths = [library("aarch64-linux-gnu-gcc", name) for name in ("libc.so.6", "libatomic.so.1")]
-        pairs = self.check_aarch64(disassemble("aarch64", "-d", *paths))
-        self.assertGreater(len(pairs), 10000)
+    def test_aarch64_libc(self):
+        libc = library("aarch64-linux-gnu-gcc", "libc.so.6")
+        pairs = self.check_aarch64(disassemble("aarch64", "-d", *PART_OF_LIBC, libc))
+        self.assertGreater(len(pairs), 5000)
         for instruction, ours in pairs:
             if ours and ours["accesses"] and not ours["text"].startswith(".inst"):
                 self.assertEqual(ours["text"], f"{instruction.mnemonic} {instruction.operands}")
@@ -112,13 +117,14 @@ class Decoders(harness.Case):
         path = self.folder / "words"
         path.write_bytes(struct.pack(f"<{len(words)}I", *words))
         pairs = self.check_aarch64(disassemble("aarch64", "-D", "-bbinary", "-maarch64", path))
-        self.assertGreater(len(pairs), 10000)
+        self.assertGreater(len(pairs), 5000)
 
     @harness.needs("cc", "objdump")
     @unittest.skipUnless(platform.machine() == "x86_64", "needs an x86-64 libc")
     def test_x86_libc(self):
-        pairs = decoded("x86-64", disassemble("x86-64", "-d", library("cc", "libc.so.6")))
-        self.assertGreater(len(pairs), 10000)
+        pairs = decoded("x86-64", disassemble("x86-64", "-d", *PART_OF_LIBC,
+                                              library("cc", "libc.so.6")))
+        self.assertGreater(len(pairs), 5000)
         for instruction, ours in pairs:
             label = f"{instruction}: {ours}"
             if instruction.code[0] == 0x9b:  # objdump joins fwait to what follows

@@ -1,0 +1,46 @@
+"""The timer source on running programs whose sharing is known. bench/accuracy.py runs them all."""
+import json
+
+import harness
+import verdicts
+
+ANSWERS = {answer.case: answer for answer in verdicts.read_answers(harness.PROGRAMS / "answers.tsv")}
+
+
+class Verdicts(harness.LiveCase):
+    def check(self, case, level):
+        answer = ANSWERS[case]
+        program = verdicts.build(answer.source, level, self.folder)
+        # A busy machine may run the threads one after the other, and then they do not contend.
+        for _ in range(1 if answer.verdict == "none" else 5):
+            done = harness.auxc2c("run", "--source", "timer", "--json", "--", program, case,
+                                  cwd=self.folder)
+            mistake = verdicts.mistake(json.loads(done.stdout), answer.verdict, answer.names)
+            if mistake not in ("no finding", "inconclusive"):
+                break
+        if mistake == "inconclusive":
+            self.skipTest("the threads never ran side by side")
+        self.assertIsNone(mistake)
+
+    def test_overwritten_base_registers(self):
+        self.check("thread-slots", "0")
+
+    def test_stores_that_stall_late(self):
+        self.check("only-stores", "2")
+
+    def test_lock_taken_inside_libc(self):
+        self.check("field-beside-lock", "2")
+
+    def test_true_sharing_among_many_threads(self):
+        self.check("one-counter", "2")
+
+    def test_padding_leaves_no_finding(self):
+        self.check("padded-slots", "0")
+
+    @harness.needs("c++")
+    def test_vector_of_atomics(self):
+        self.check("vector-of-atomics", "2")
+
+
+if __name__ == "__main__":
+    harness.main()

@@ -1,0 +1,50 @@
+"""Programs with known sharing, and whether a report got them right."""
+import csv
+import subprocess
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Optional
+
+PROGRAMS = Path(__file__).resolve().parents[1] / "programs"
+COMPILERS = {".c": ["cc", "-pthread"], ".cpp": ["c++", "-std=c++17", "-pthread", "-fopenmp"],
+             ".rs": ["rustc", "--edition=2021"]}
+
+
+@dataclass
+class Answer:
+    source: Path
+    case: str
+    verdict: str
+    names: list[str]
+
+
+def read_answers(table: Path, program: str = "") -> list[Answer]:
+    """`program` is the source for a table that has no such column."""
+    with table.open() as file:
+        return [Answer(table.parent / row.get("program", program), row["case"], row["verdict"],
+                       [name for name in row["names"].split() if name != "-"])
+                for row in csv.DictReader(file, delimiter="\t")]
+
+
+def build(source: Path, level: str, folder: Path) -> Path:
+    output = folder / f"{source.stem}-O{level}"
+    if not output.exists():
+        optimise = f"-Copt-level={level}" if source.suffix == ".rs" else f"-O{level}"
+        subprocess.run([*COMPILERS[source.suffix], "-g", optimise, str(source), "-o", str(output)],
+                       check=True)
+    return output
+
+
+def mistake(report: dict[str, Any], verdict: str, names: list[str]) -> Optional[str]:
+    """What is wrong with the report's top finding, if anything."""
+    if not report["findings"]:
+        if not report["conclusive"]:
+            return "inconclusive"
+        return None if verdict == "none" else "no finding"
+    top = report["findings"][0]
+    if top["verdict"] != verdict:
+        return f"{top['verdict']} of {top['name']} ({top['share']:.1%})"
+    fields = {access["field"] or "" for line in report["lines"] if line["address"] in top["lines"]
+              for access in line["accesses"]}
+    missing = [name for name in names if not any(name in field for field in fields)]
+    return f"{', '.join(missing)} not among {sorted(fields)}" if missing else None
