@@ -215,6 +215,12 @@ bool binary_function_bounds(struct binary *binary, uint64_t address, uint64_t *s
     return true;
 }
 
+Elf *binary_begin_elf(struct binary *binary)
+{
+    const struct elf_file *file = needed_file(binary);
+    return file ? elf_file_begin(file) : NULL;
+}
+
 Elf *binary_elf(struct binary *binary)
 {
     const struct elf_file *file = needed_file(binary);

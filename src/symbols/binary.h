@@ -18,6 +18,8 @@ bool binary_symbol(struct binary *binary, uint64_t address, struct symbol *symbo
 /* The function around `address`, by its symbol or else its .eh_frame entry. */
 bool binary_function_bounds(struct binary *binary, uint64_t address, uint64_t *start,
                             uint64_t *end);
+/* A libelf handle of the caller's own, to be ended with elf_end; or NULL. */
+Elf *binary_begin_elf(struct binary *binary);
 
 /* libdw's handles are for one thread at a time. Each is NULL where there is none. */
 Elf *binary_elf(struct binary *binary);

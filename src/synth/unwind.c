@@ -10,7 +10,7 @@ enum {
     AARCH64_ADDRESS_BITS = 48, /* those above may hold a signature */
 };
 
-/* libdw's handles are not thread-safe, so each unwinder opens its own over the same bytes. */
+/* libdw's handles are not thread-safe, so each unwinder opens its own. */
 struct frame_source {
     struct binary *binary;
     Elf *elf;
@@ -68,10 +68,7 @@ static Dwarf_CFI *cfi_of(struct unwinder *unwinder, struct binary *binary)
     bool added;
     struct frame_source *source = table_insert(&unwinder->binaries, &binary, &added);
     if (source && added) {
-        size_t size = 0;
-        Elf *shared = binary_elf(binary);
-        char *image = shared ? elf_rawfile(shared, &size) : NULL;
-        source->elf = image ? elf_memory(image, size) : NULL;
+        source->elf = binary_begin_elf(binary);
         source->cfi = source->elf ? dwarf_getcfi_elf(source->elf) : NULL;
     }
     return source ? source->cfi : NULL;
