@@ -58,7 +58,8 @@ static volatile long *on_stack LINE;
 static void field_beside_lock(int me)
 {
     long sum = 0;
-    REPEAT {
+    REPEAT
+    {
         if (me) {
             pthread_spin_lock(&zone.lock);
             pthread_spin_unlock(&zone.lock);
@@ -71,7 +72,8 @@ static void field_beside_lock(int me)
 
 static void silent_store(int me)
 {
-    REPEAT {
+    REPEAT
+    {
         if (me)
             device.dirty = 1;
         else
@@ -82,7 +84,8 @@ static void silent_store(int me)
 static void lock_array(int me)
 {
     struct bucket *bucket = &buckets[me];
-    REPEAT {
+    REPEAT
+    {
         while (atomic_exchange(&bucket->lock, 1))
             ;
         bucket->items++;
@@ -92,7 +95,8 @@ static void lock_array(int me)
 
 static void thread_slots(int me)
 {
-    REPEAT {
+    REPEAT
+    {
         thread_stats[me].reads++;
         thread_stats[me].bytes += i;
     }
@@ -110,7 +114,8 @@ static void queue_ends(int me)
 
 static void straddle(int me)
 {
-    REPEAT {
+    REPEAT
+    {
         if (me)
             split.straddler++;
         else
@@ -120,7 +125,7 @@ static void straddle(int me)
 
 static void heap_chunks(int me)
 {
-    REPEAT ++*chunks[me];
+    REPEAT++ *chunks[me];
 }
 
 static void stack_slots(int me)
@@ -137,7 +142,8 @@ static void one_counter(int me)
 static void one_lock(int me)
 {
     (void)me;
-    REPEAT {
+    REPEAT
+    {
         pthread_mutex_lock(&big_lock);
         pthread_mutex_unlock(&big_lock);
     }

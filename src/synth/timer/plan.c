@@ -54,8 +54,8 @@ static bool add_routes(struct tick_plan *plan, struct path *path, const struct c
     return true;
 }
 
-const struct tick_plan *plan_make(struct code_reader *reader, const struct code_place *place,
-                                  struct arena *arena, size_t *bytes)
+const struct tick_plan *tick_plan_make(struct code_reader *reader, const struct code_place *place,
+                                       struct arena *arena, size_t *bytes)
 {
     struct tick_plan *plan = ARENA_NEW(arena, struct tick_plan);
     struct code_region region;

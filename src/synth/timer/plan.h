@@ -57,5 +57,5 @@ struct tick_plan {
 };
 
 /* NULL only without memory. Adds the plan's size to `bytes`. */
-const struct tick_plan *plan_make(struct code_reader *reader, const struct code_place *place,
-                                  struct arena *arena, size_t *bytes);
+const struct tick_plan *tick_plan_make(struct code_reader *reader, const struct code_place *place,
+                                       struct arena *arena, size_t *bytes);

@@ -80,10 +80,10 @@ static const struct tick_plan *find_or_make(struct planner *planner, struct code
     if (plan)
         return plan;
     if (!has_room)
-        return plan_make(reader, place, &planner->own, &planner->own_bytes);
+        return tick_plan_make(reader, place, &planner->own, &planner->own_bytes);
 
     size_t bytes = 2 * sizeof *entry;
-    plan = plan_make(reader, place, planner->shared, &bytes);
+    plan = tick_plan_make(reader, place, planner->shared, &bytes);
     pthread_mutex_lock(&cache->lock);
     entry = plan ? table_insert(&cache->plans, key, NULL) : NULL;
     if (entry)
