@@ -1,0 +1,77 @@
+/*
+ * Intel PT packets, including those that libipt 2.0 does not know: the blocks that carry PEBS
+ * records (BBP, BIP, BEP) and Event Trace (CFE, EVD). Names here start with ipt_, libipt's with
+ * pt_.
+ */
+#pragma once
+
+#include "base/buffer.h"
+
+enum ipt_packet_type {
+    IPT_PAD,
+    IPT_TNT,
+    IPT_TIP,
+    IPT_TIP_PGE,
+    IPT_TIP_PGD,
+    IPT_FUP,
+    IPT_TSC,
+    IPT_TMA,
+    IPT_MTC,
+    IPT_CYC,
+    IPT_CBR,
+    IPT_MODE_EXEC,
+    IPT_MODE_TSX,
+    IPT_PSB,
+    IPT_PSBEND,
+    IPT_OVF,
+    IPT_STOP,
+    IPT_PIP,
+    IPT_VMCS,
+    IPT_MNT,
+    IPT_PTW,
+    IPT_EXSTOP,
+    IPT_MWAIT,
+    IPT_PWRE,
+    IPT_PWRX,
+    IPT_BBP,
+    IPT_BIP,
+    IPT_BEP,
+    IPT_CFE,
+    IPT_EVD,
+};
+
+enum {
+    IPT_PSB_SIZE = 16,
+    IPT_MODE_LONG = 1, /* the bits of MODE.Exec */
+    IPT_MODE_DEFAULT_32 = 2,
+    IPT_MODE_INTERRUPTS = 4,
+};
+
+struct ipt_packet {
+    enum ipt_packet_type type;
+    uint8_t size;
+    bool has_fup; /* PTW, EXSTOP, BEP, CFE: the next FUP belongs to this packet */
+    /*
+     * TNT: how many bits. TIP and FUP: the compression form. TMA: the fast counter. BBP: the size
+     * of its items. BIP: the item's id. CFE and EVD: the type.
+     */
+    uint16_t detail;
+    uint64_t payload; /* for TNT the oldest branch is the highest bit */
+};
+
+/* What a packet's meaning depends on. All zeros is the state at a PSB. */
+struct ipt_packet_context {
+    uint8_t item_size; /* of the open block; 0 outside one */
+};
+
+/* False for bytes that are no packet, or one that is cut short. */
+bool ipt_packet_read(struct ipt_packet_context *context, const uint8_t *bytes, size_t size,
+                     struct ipt_packet *packet);
+/* The address in a TIP or FUP that is not suppressed (`detail` 0). */
+uint64_t ipt_packet_ip(const struct ipt_packet *packet, uint64_t last_ip);
+
+/* The offset of the first PSB, or `size`. */
+size_t ipt_find_psb(const uint8_t *bytes, size_t size);
+
+/* Appends a line for each packet: its offset, its bytes and its meaning, in perf's words. */
+void ipt_dump(const uint8_t *bytes, size_t size, struct buffer *out);

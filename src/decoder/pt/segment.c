@@ -1,0 +1,202 @@
+#include "decoder/pt/segment.h"
+
+#include <string.h>
+
+enum {
+    LONGEST_PACKET = 16,
+};
+
+struct scan {
+    struct ipt_segment *segment;
+    struct ipt_clock clock;
+    bool has_event_trace;
+    bool in_header, paused;
+    bool interrupts;     /* the interrupt flag */
+    size_t mode_at;      /* a MODE.Exec that waits for its TIP or FUP, or 0 */
+    bool flag_changed;   /* by that packet */
+    uint32_t first_item; /* of the note being gathered */
+    uint8_t block;
+};
+
+void ipt_header_read(const uint8_t *bytes, size_t size, uint64_t reference,
+                     struct ipt_header *header)
+{
+    struct ipt_packet_context context = {0};
+    struct ipt_clock clock = {.reference = reference};
+    struct ipt_packet packet;
+    *header = (struct ipt_header){0};
+    for (size_t at = IPT_PSB_SIZE;
+         at < size && ipt_packet_read(&context, bytes + at, size - at, &packet);
+         at += packet.size) {
+        if (packet.type == IPT_PSBEND || packet.type == IPT_PSB || packet.type == IPT_OVF)
+            return;
+        if (packet.type == IPT_FUP && packet.detail) {
+            header->has_ip = true;
+            header->ip = ipt_packet_ip(&packet, 0);
+        } else if (packet.type == IPT_TSC) {
+            ipt_clock_update(&clock, &packet);
+            header->tsc = clock.tsc;
+        } else if (packet.type == IPT_MODE_EXEC) {
+            header->has_mode = true;
+            header->mode = (uint8_t)packet.payload;
+        } else if (packet.type == IPT_MODE_TSX) {
+            header->in_transaction = packet.payload & 1;
+        }
+    }
+}
+
+static bool add_mark(struct scan *scan, size_t offset, bool is_exact)
+{
+    struct ipt_segment *segment = scan->segment;
+    struct ipt_time_mark mark = {(uint32_t)offset, is_exact, scan->paused, scan->clock.tsc,
+                                 scan->clock.cycles};
+    scan->paused = false;
+    size_t at = segment->marks.count;
+    for (; is_exact && at && !segment->marks.items[at - 1].is_exact; at--)
+        segment->marks.items[at - 1].tsc = min_u64(segment->marks.items[at - 1].tsc, mark.tsc);
+    return VEC_PUSH(&segment->marks, mark);
+}
+
+/* Time can seem to step back by a little, where the TSC and the crystal clock slip. */
+static void make_marks_ascend(struct ipt_segment *segment)
+{
+    uint64_t tsc = 0;
+    VEC_EACH (mark, &segment->marks)
+        tsc = mark->tsc = max_u64(tsc, mark->tsc);
+}
+
+static bool add_note(struct scan *scan, struct ipt_note note)
+{
+    if (note.type == IPT_NOTE_PEBS || note.type == IPT_NOTE_EVENT) {
+        note.first_item = scan->first_item;
+        scan->first_item = (uint32_t)scan->segment->items.count;
+        note.item_count = scan->first_item - note.first_item;
+    }
+    return VEC_PUSH(&scan->segment->notes, note);
+}
+
+static void write_exstop(uint8_t *bytes, size_t size, bool has_fup)
+{
+    memset(bytes, 0, size);
+    bytes[0] = 0x02;
+    bytes[1] = has_fup ? 0xe2 : 0x62;
+}
+
+/* With Event Trace, CLI, STI and POPF give a MODE.Exec that owns a FUP. */
+static bool settle_mode(struct scan *scan, const struct ipt_packet *packet)
+{
+    struct ipt_note note = {.offset = (uint32_t)scan->mode_at,
+                            .type = IPT_NOTE_INTERRUPT_FLAG,
+                            .has_ip = true,
+                            .at_branch = packet->type != IPT_FUP,
+                            .code = scan->interrupts};
+    if (!note.at_branch)
+        write_exstop(scan->segment->bytes + scan->mode_at, 2, true);
+    scan->mode_at = 0;
+    return (note.at_branch && !scan->flag_changed) || add_note(scan, note);
+}
+
+static bool take_out(struct scan *scan, size_t at, const struct ipt_packet *packet)
+{
+    uint8_t *bytes = scan->segment->bytes + at;
+    struct ipt_note note = {.offset = (uint32_t)at, .has_ip = packet->has_fup};
+    if (packet->type == IPT_BEP || packet->type == IPT_CFE) {
+        note.type = packet->type == IPT_BEP ? IPT_NOTE_PEBS : IPT_NOTE_EVENT;
+        note.code = (uint8_t)packet->detail;
+        note.vector = (uint8_t)packet->payload;
+        write_exstop(bytes, packet->size, packet->has_fup);
+        return add_note(scan, note);
+    }
+    memset(bytes, 0, packet->size);
+    if (packet->type == IPT_BBP) {
+        scan->block = (uint8_t)packet->payload;
+        return true;
+    }
+    struct ipt_item item = {packet->type == IPT_BIP ? scan->block : 0, (uint8_t)packet->detail,
+                            packet->payload};
+    return VEC_PUSH(&scan->segment->items, item);
+}
+
+static bool scan_packet(struct scan *scan, size_t at, const struct ipt_packet *packet)
+{
+    switch (packet->type) {
+    case IPT_TSC:
+    case IPT_TMA:
+    case IPT_MTC:
+    case IPT_CYC:
+    case IPT_CBR: {
+        enum ipt_tick tick = ipt_clock_update(&scan->clock, packet);
+        return tick == IPT_NO_TICK ||
+               add_mark(scan, scan->in_header ? 0 : at, tick == IPT_EXACT_TICK);
+    }
+    case IPT_OVF:
+        scan->mode_at = 0;
+        scan->paused = true;
+        scan->in_header = false;
+        scan->first_item = (uint32_t)scan->segment->items.count;
+        return true;
+    case IPT_PSBEND:
+        scan->in_header = false;
+        return true;
+    case IPT_MODE_EXEC:
+        scan->flag_changed = scan->interrupts != !!(packet->payload & IPT_MODE_INTERRUPTS);
+        scan->interrupts = packet->payload & IPT_MODE_INTERRUPTS;
+        scan->mode_at = scan->has_event_trace && !scan->in_header ? at : 0;
+        return true;
+    case IPT_TIP_PGD:
+    case IPT_TIP_PGE:
+        scan->paused = true;
+        return !scan->mode_at || settle_mode(scan, packet);
+    case IPT_TIP:
+    case IPT_FUP:
+        return !scan->mode_at || settle_mode(scan, packet);
+    case IPT_EXSTOP:
+        return add_note(scan, (struct ipt_note){.offset = (uint32_t)at, .has_ip = packet->has_fup});
+    case IPT_BBP:
+    case IPT_BIP:
+    case IPT_BEP:
+    case IPT_CFE:
+    case IPT_EVD:
+        return take_out(scan, at, packet);
+    default:
+        return true;
+    }
+}
+
+bool ipt_segment_prepare(struct ipt_segment *segment, uint8_t *bytes, size_t size,
+                         struct ipt_clock clock, bool has_event_trace)
+{
+    struct scan scan = {segment, clock, has_event_trace, .in_header = true};
+    struct ipt_packet_context context = {0};
+    size_t at = min_u64(IPT_PSB_SIZE, size);
+    size_t extent = at + ipt_find_psb(bytes + at, size - at);
+    segment->bytes = bytes;
+    segment->extent = extent;
+    segment->marks.count = segment->notes.count = segment->items.count = 0;
+    ipt_header_read(bytes, extent, clock.reference, &segment->header);
+    while (at < extent) {
+        /* Short TNTs and PADs are most of a trace, and mean nothing here. */
+        if (!(bytes[at] & 1) && bytes[at] != 0x02 && !context.item_size) {
+            at++;
+            continue;
+        }
+        struct ipt_packet packet;
+        if (!ipt_packet_read(&context, bytes + at, extent - at, &packet))
+            break;
+        if (!scan_packet(&scan, at, &packet))
+            return false;
+        at += packet.size;
+    }
+    segment->size = at;
+    /* The last packet of a snapshot is often cut short, which is no damage. */
+    segment->is_damaged = at < extent && (extent < size || extent - at >= LONGEST_PACKET);
+    make_marks_ascend(segment);
+    return true;
+}
+
+void ipt_segment_free(struct ipt_segment *segment)
+{
+    VEC_FREE(&segment->marks);
+    VEC_FREE(&segment->notes);
+    VEC_FREE(&segment->items);
+}

@@ -1,0 +1,388 @@
+#include "decoder/pt/walker.h"
+
+#ifdef HAVE_LIBIPT
+#include <stdlib.h>
+
+#include "decoder/pt/walker_state.h"
+
+struct ipt_walker *ipt_walker_create(const struct ipt_settings *settings, struct ipt_blocks *blocks,
+                                     struct ipt_listener *listener)
+{
+    struct ipt_walker *walker = calloc(1, sizeof *walker);
+    if (!walker)
+        return NULL;
+    walker->settings = *settings;
+    walker->blocks = blocks;
+    walker->listener = listener;
+    pt_config_init(&walker->config);
+    if (settings->family) {
+        walker->config.cpu =
+            (struct pt_cpu){pcv_intel, settings->family, settings->model, settings->stepping};
+        /* A CPU newer than libipt has no known errata. */
+        if (pt_cpu_errata(&walker->config.errata, &walker->config.cpu) < 0)
+            walker->config.errata = (struct pt_errata){0};
+    }
+    return walker;
+}
+
+void ipt_walker_destroy(struct ipt_walker *walker)
+{
+    if (walker)
+        ipt_segment_free(&walker->segment);
+    free(walker);
+}
+
+const struct ipt_position *ipt_walker_position(const struct ipt_walker *walker)
+{
+    return &walker->at;
+}
+
+void ipt_walker_reset(struct ipt_walker *walker)
+{
+    walker->at = (struct ipt_position){0};
+    walker->is_lost = walker->is_aborting = walker->has_next_mode = walker->out_of_memory = false;
+    walker->cycles_before = 0;
+    ipt_blocks_set_mode(walker->blocks, IPT_MODE_LONG);
+}
+
+/* Takes in the result of a branch query. False if the trace holds something else next. */
+static inline bool answered(struct ipt_walker *walker, int status)
+{
+    if (UNLIKELY(status < 0)) {
+        if (status != -pte_bad_query)
+            walker->status = status;
+        return false;
+    }
+    uint64_t offset = walker->next_offset;
+    walker->status = status;
+    walker->loop_steps = 0;
+    pt_qry_get_offset(walker->query, &walker->next_offset);
+    if (walker->next_offset != offset)
+        ipt_advance(walker, offset);
+    return true;
+}
+
+static inline bool take_bit(struct ipt_walker *walker, int *taken)
+{
+    return answered(walker, pt_qry_cond_branch(walker->query, taken));
+}
+
+static bool take_target(struct ipt_walker *walker, uint64_t *to)
+{
+    *to = 0;
+    return walker->status >= 0 && answered(walker, pt_qry_indirect_branch(walker->query, to));
+}
+
+static void push_return(struct ipt_walker *walker, uint64_t ip)
+{
+    walker->returns[++walker->return_top % IPT_RETURN_STACK] = ip;
+    walker->return_count += walker->return_count < IPT_RETURN_STACK;
+}
+
+static uint64_t pop_return(struct ipt_walker *walker)
+{
+    if (!walker->return_count)
+        return 0;
+    walker->return_count--;
+    return walker->returns[walker->return_top-- % IPT_RETURN_STACK];
+}
+
+static uint64_t last_instruction(const struct ipt_block *block)
+{
+    return block->start + block->size - block->lengths[block->count - 1];
+}
+
+static void run_part(struct ipt_walker *walker, const struct ipt_block *block, unsigned count,
+                     uint64_t to)
+{
+    if (count)
+        walker->listener->ran(walker->listener, block, count, IPT_WENT_ON, to);
+    walker->at.ip = to;
+}
+
+/* Runs up to `ip`, if an instruction of the block starts there. */
+static bool run_until(struct ipt_walker *walker, const struct ipt_block *block, uint64_t ip)
+{
+    uint64_t at = block->start;
+    for (unsigned count = 0; count < block->count && at <= ip; at += block->lengths[count++]) {
+        if (at == ip) {
+            run_part(walker, block, count, ip);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void mismatch(struct ipt_walker *walker, const struct ipt_block *block)
+{
+    walker->at.ip = last_instruction(block);
+    if (walker->status >= 0)
+        ipt_lose_flow(walker, IPT_FAULT_MISMATCH);
+}
+
+static bool needs_packet(const struct ipt_block *block)
+{
+    return block->exit == IPT_EXIT_CONDITIONAL || block->exit >= IPT_EXIT_RETURN;
+}
+
+/* For a block whose successor the code alone gives. */
+static inline void run_direct(struct ipt_walker *walker, const struct ipt_block *block)
+{
+    uint64_t end = block->start + block->size;
+    bool branches = block->exit == IPT_EXIT_JUMP || block->exit == IPT_EXIT_CALL;
+    uint64_t to = branches ? block->target : end;
+    if (walker->loop_steps && block->start == walker->loop_ip) {
+        ipt_lose_flow(walker, IPT_FAULT_ENDLESS_LOOP);
+        return;
+    }
+    if (!(walker->loop_steps & (walker->loop_steps + 1)))
+        walker->loop_ip = block->start;
+    walker->loop_steps++;
+    /* A call to the next instruction only fetches its address, and the CPU does not note it. */
+    if (block->exit == IPT_EXIT_CALL && to != end)
+        push_return(walker, end);
+    walker->listener->ran(walker->listener, block, block->count,
+                          branches ? IPT_BRANCHED : IPT_WENT_ON, to);
+    walker->at.ip = to;
+}
+
+static void run_indirect(struct ipt_walker *walker, const struct ipt_block *block)
+{
+    int taken = 0;
+    uint64_t to = block->exit == IPT_EXIT_RETURN ? pop_return(walker) : 0;
+    bool is_compressed = block->exit == IPT_EXIT_RETURN && take_bit(walker, &taken);
+    if (!(is_compressed ? taken : take_target(walker, &to)) || !to) {
+        mismatch(walker, block);
+        return;
+    }
+    if (block->exit == IPT_EXIT_INDIRECT_CALL)
+        push_return(walker, block->start + block->size);
+    walker->listener->ran(walker->listener, block, block->count, IPT_BRANCHED, to);
+    ipt_jump(walker, to, block->exit >= IPT_EXIT_SYSCALL);
+}
+
+static inline void run_block(struct ipt_walker *walker, const struct ipt_block *block)
+{
+    int taken;
+    if (block->exit >= IPT_EXIT_RETURN) {
+        run_indirect(walker, block);
+    } else if (block->exit != IPT_EXIT_CONDITIONAL) {
+        run_direct(walker, block);
+    } else if (take_bit(walker, &taken)) {
+        uint64_t to = taken ? block->target : block->start + block->size;
+        walker->listener->ran(walker->listener, block, block->count,
+                              taken ? IPT_BRANCHED : IPT_WENT_ON, to);
+        walker->at.ip = to;
+    } else {
+        mismatch(walker, block);
+    }
+}
+
+/* The block at the current address, or NULL after dealing with its absence. */
+static inline const struct ipt_block *current_block(struct ipt_walker *walker)
+{
+    const struct ipt_block *block = ipt_blocks_at(walker->blocks, walker->at.ip);
+    if (LIKELY(block && block->count))
+        return block;
+    walker->out_of_memory |= !block;
+    ipt_lose_flow(walker, block && block->is_invalid ? IPT_FAULT_MISMATCH : IPT_FAULT_NO_CODE);
+    return NULL;
+}
+
+static void leave_trace(struct ipt_walker *walker, const struct ipt_block *block, uint64_t to)
+{
+    if (block->exit == IPT_EXIT_RETURN)
+        pop_return(walker);
+    else if (block->exit == IPT_EXIT_CALL || block->exit == IPT_EXIT_INDIRECT_CALL)
+        push_return(walker, block->start + block->size);
+    ipt_advance(walker, walker->event_offset);
+    walker->listener->ran(walker->listener, block, block->count, IPT_LEFT_TRACE, to);
+    walker->has_event = walker->at.is_following = false;
+    walker->at.ip = 0;
+}
+
+/* A TIP.PGD stands for the next branch that needs a packet, or that leaves an address filter. */
+static bool reach_disabling(struct ipt_walker *walker, const struct ipt_block *block)
+{
+    uint64_t to = walker->event.ip_suppressed ? 0 : walker->event.variant.disabled.ip;
+    bool is_direct = block->exit == IPT_EXIT_JUMP || block->exit == IPT_EXIT_CALL;
+    if (to && run_until(walker, block, to))
+        ipt_apply_event(walker);
+    else if (needs_packet(block) || (to && is_direct && block->target == to))
+        leave_trace(walker, block, to);
+    else
+        return false;
+    return true;
+}
+
+static bool reach_ptwrite(struct ipt_walker *walker, const struct ipt_block *block)
+{
+    uint64_t ip = last_instruction(block), end = block->start + block->size;
+    if (block->exit != IPT_EXIT_PTWRITE ||
+        (!walker->event.ip_suppressed && walker->event.variant.ptwrite.ip != ip))
+        return false;
+    ipt_advance(walker, walker->event_offset);
+    run_part(walker, block, block->count, end);
+    walker->at.ip = ip;
+    ipt_apply_event(walker);
+    walker->at.ip = end;
+    return true;
+}
+
+static bool reach_address(struct ipt_walker *walker, const struct ipt_block *block, uint64_t ip)
+{
+    /* Erratum SKD022: a VM entry that ends tracing looks like an interrupt before it. */
+    if (walker->config.errata.skd022 && walker->event.type == ptev_async_disabled &&
+        block->exit == IPT_EXIT_VM_ENTRY && ip == last_instruction(block)) {
+        leave_trace(walker, block, 0);
+        return true;
+    }
+    return run_until(walker, block, ip);
+}
+
+/* One step towards the instruction that the waiting event belongs to. */
+static void approach_event(struct ipt_walker *walker)
+{
+    const struct pt_event *event = &walker->event;
+    uint64_t ip;
+    bool has_address = ipt_event_address(event, &ip);
+    bool is_placed = has_address || event->type == ptev_disabled || event->type == ptev_ptwrite;
+    if (!walker->at.is_following || !is_placed || (has_address && ip == walker->at.ip)) {
+        ipt_apply_event(walker);
+        return;
+    }
+    const struct ipt_block *block = current_block(walker);
+    if (!block || (has_address                   ? reach_address(walker, block, ip)
+                   : event->type == ptev_ptwrite ? reach_ptwrite(walker, block)
+                                                 : reach_disabling(walker, block)))
+        return;
+    if (!needs_packet(block))
+        run_direct(walker, block);
+    else if (walker->config.errata.bdm64 && event->type == ptev_tsx && event->variant.tsx.aborted)
+        walker->at.ip = ip; /* erratum BDM64: the branch before an abort can be missing */
+    else
+        mismatch(walker, block);
+}
+
+/* Without code to follow, only a TIP says where the flow is. */
+static void skip_branch(struct ipt_walker *walker)
+{
+    int taken;
+    uint64_t to;
+    if (take_bit(walker, &taken))
+        return;
+    if (!take_target(walker, &to)) {
+        walker->status = walker->status < 0 ? walker->status : -pte_bad_packet;
+    } else if (to && walker->settings.depth == IPT_DEPTH_PACKETS) {
+        ipt_jump(walker, to, true);
+        ipt_tell(walker, IPT_EVENT_VISIT, to, 0);
+    } else if (to) {
+        ipt_begin(walker, to);
+    }
+}
+
+static void walk_packets(struct ipt_walker *walker)
+{
+    while (walker->status >= 0 && !walker->listener->stop && !walker->out_of_memory) {
+        if (walker->has_event) {
+            approach_event(walker);
+        } else if (walker->status & pts_event_pending) {
+            ipt_fetch_event(walker);
+        } else if (walker->status & pts_eos) {
+            return;
+        } else if (!walker->at.is_following) {
+            skip_branch(walker);
+        } else {
+            const struct ipt_block *block = current_block(walker);
+            if (block)
+                run_block(walker, block);
+        }
+    }
+}
+
+/* The instructions between the last packet and the next PSB belong to this segment. */
+static void walk_to_header(struct ipt_walker *walker, uint64_t ip)
+{
+    walker->status = 0;
+    while (walker->at.is_following && walker->at.ip != ip) {
+        const struct ipt_block *block = current_block(walker);
+        if (!block || run_until(walker, block, ip))
+            return;
+        if (needs_packet(block))
+            mismatch(walker, block);
+        else
+            run_direct(walker, block);
+    }
+}
+
+static void enter_segment(struct ipt_walker *walker, uint64_t offset, bool has_ip)
+{
+    const struct ipt_header *header = &walker->segment.header;
+    enum ipt_depth depth = walker->settings.depth;
+    walker->at.mark = NULL;
+    walker->at.next_mark = walker->segment.marks.count ? walker->segment.marks.items : NULL;
+    walker->at.in_transaction = header->in_transaction;
+    walker->at.is_following = has_ip && depth == IPT_DEPTH_CODE && !walker->is_lost;
+    walker->has_event = false;
+    walker->next_note = walker->return_count = 0;
+    if (header->has_mode)
+        ipt_blocks_set_mode(walker->blocks, header->mode);
+    ipt_advance(walker, 0);
+    ipt_jump(walker, has_ip ? header->ip : 0, true);
+    ipt_tell(walker, IPT_EVENT_PSB, header->ip, offset);
+    if (has_ip && (depth == IPT_DEPTH_PACKETS || depth == IPT_DEPTH_HEADERS))
+        ipt_tell(walker, IPT_EVENT_VISIT, header->ip, 0);
+    else if (has_ip && walker->is_lost)
+        ipt_begin(walker, header->ip);
+}
+
+static void walk_segment(struct ipt_walker *walker, uint64_t offset, const struct ipt_header *next)
+{
+    const struct ipt_segment *segment = &walker->segment;
+    walker->latest_tsc = next && next->tsc >= segment->header.tsc ? next->tsc : UINT64_MAX;
+    if (walker->settings.depth == IPT_DEPTH_HEADERS) {
+        enter_segment(walker, offset, segment->header.has_ip);
+        return;
+    }
+    walker->config.begin = segment->bytes;
+    walker->config.end = segment->bytes + segment->size;
+    walker->query = pt_qry_alloc_decoder(&walker->config);
+    if (!walker->query) {
+        walker->out_of_memory = true;
+        return;
+    }
+    uint64_t ip;
+    walker->status = pt_qry_sync_set(walker->query, &ip, 0);
+    pt_qry_get_offset(walker->query, &walker->next_offset);
+    /* libipt knows when a PSB+ has an address that it should not have (erratum BDM70). */
+    enter_segment(walker, offset,
+                  segment->header.has_ip &&
+                      (walker->status < 0 || !(walker->status & pts_ip_suppressed)));
+    walk_packets(walker);
+    pt_qry_free_decoder(walker->query);
+    if (segment->is_damaged || (walker->status < 0 && walker->status != -pte_eos))
+        ipt_lose_flow(walker, IPT_FAULT_BAD_PACKET);
+    else if (next && next->has_ip && !walker->listener->stop)
+        walk_to_header(walker, next->ip);
+    if (segment->marks.count)
+        walker->cycles_before += segment->marks.items[segment->marks.count - 1].cycles;
+}
+
+bool ipt_walk(struct ipt_walker *walker, uint8_t *bytes, size_t size, uint64_t offset,
+              uint64_t reference, const struct ipt_header *next)
+{
+    struct ipt_clock clock = {.rates = walker->settings.rates, .reference = reference};
+    for (size_t at = 0; at < size && !walker->listener->stop && !walker->out_of_memory;) {
+        if (!ipt_segment_prepare(&walker->segment, bytes + at, size - at, clock,
+                                 walker->settings.has_event_trace))
+            return false;
+        size_t end = at + walker->segment.extent;
+        struct ipt_header following;
+        ipt_header_read(bytes + end, size - end, reference, &following);
+        walk_segment(walker, offset + at, end < size ? &following : next);
+        at = end;
+    }
+    walker->at.mark = walker->at.next_mark = NULL;
+    return !walker->out_of_memory;
+}
+#endif

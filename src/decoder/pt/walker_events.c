@@ -1,0 +1,235 @@
+#include "decoder/pt/walker.h"
+
+#ifdef HAVE_LIBIPT
+#include "decoder/pt/walker_state.h"
+
+void ipt_advance(struct ipt_walker *walker, uint64_t offset)
+{
+    struct ipt_position *at = &walker->at;
+    at->offset = (uint32_t)offset;
+    if (LIKELY(!at->next_mark || at->next_mark->offset > offset))
+        return;
+    const struct ipt_time_mark *end = walker->segment.marks.items + walker->segment.marks.count;
+    while (at->next_mark && at->next_mark->offset <= offset) {
+        at->mark = at->next_mark;
+        at->next_mark = at->mark + 1 < end ? at->mark + 1 : NULL;
+    }
+    at->tsc = max_u64(at->tsc, min_u64(at->mark->tsc, walker->latest_tsc));
+    at->cycles = walker->cycles_before + at->mark->cycles;
+    walker->listener->moved(walker->listener, false);
+}
+
+void ipt_tell(struct ipt_walker *walker, enum ipt_event_type type, uint64_t ip, uint64_t value)
+{
+    struct ipt_event event = {.type = type, .ip = ip, .value = value};
+    walker->listener->happened(walker->listener, &event);
+}
+
+static void stop_following(struct ipt_walker *walker, bool is_lost)
+{
+    walker->at.is_following = false;
+    walker->at.ip = 0;
+    walker->is_lost = is_lost;
+    if (is_lost)
+        walker->return_count = 0;
+}
+
+void ipt_lose_flow(struct ipt_walker *walker, enum ipt_fault fault)
+{
+    ipt_tell(walker, IPT_EVENT_FAULT, walker->at.ip, fault);
+    stop_following(walker, true);
+}
+
+void ipt_jump(struct ipt_walker *walker, uint64_t ip, bool is_far)
+{
+    walker->at.ip = ip;
+    walker->loop_steps = 0;
+    if (walker->has_next_mode)
+        ipt_blocks_set_mode(walker->blocks, walker->next_mode);
+    walker->has_next_mode = false;
+    if (is_far)
+        walker->listener->moved(walker->listener, true);
+}
+
+void ipt_begin(struct ipt_walker *walker, uint64_t ip)
+{
+    if (walker->settings.depth == IPT_DEPTH_EVENTS)
+        return;
+    ipt_jump(walker, ip, true);
+    if (walker->is_lost && walker->settings.depth == IPT_DEPTH_CODE) {
+        const struct ipt_block *block = ipt_blocks_at(walker->blocks, ip);
+        walker->out_of_memory |= !block;
+        if (!block || !block->count)
+            return;
+    }
+    walker->is_lost = false;
+    walker->at.is_following = walker->settings.depth == IPT_DEPTH_CODE;
+    ipt_tell(walker, IPT_EVENT_BEGIN, ip, 0);
+}
+
+void ipt_fetch_event(struct ipt_walker *walker)
+{
+    walker->event_offset = walker->next_offset;
+    walker->status = pt_qry_event(walker->query, &walker->event, sizeof walker->event);
+    walker->has_event = walker->status >= 0;
+    pt_qry_get_offset(walker->query, &walker->next_offset);
+}
+
+bool ipt_event_address(const struct pt_event *event, uint64_t *ip)
+{
+    switch (event->type) {
+    case ptev_async_disabled:
+        *ip = event->variant.async_disabled.at;
+        return true;
+    case ptev_async_branch:
+        *ip = event->variant.async_branch.from;
+        return true;
+    case ptev_tsx:
+        *ip = event->variant.tsx.ip;
+        break;
+    case ptev_exstop:
+        *ip = event->variant.exstop.ip;
+        break;
+    case ptev_mwait:
+        *ip = event->variant.mwait.ip;
+        break;
+    default:
+        return false;
+    }
+    return !event->ip_suppressed && !event->status_update;
+}
+
+/* Tells of the notes that libipt has passed. `ip` is where the latest event happened. */
+static void tell_notes(struct ipt_walker *walker, uint64_t before, uint64_t ip)
+{
+    const struct ipt_segment *segment = &walker->segment;
+    for (; walker->next_note < segment->notes.count &&
+           segment->notes.items[walker->next_note].offset < before;
+         walker->next_note++) {
+        const struct ipt_note *note = &segment->notes.items[walker->next_note];
+        struct ipt_event event = {IPT_EVENT_NOTE, ip, .ip_in_packet = note->has_ip, .note = note};
+        if (note->item_count)
+            event.items = segment->items.items + note->first_item;
+        walker->listener->happened(walker->listener, &event);
+    }
+}
+
+static void change_mode(struct ipt_walker *walker, const struct pt_event *event)
+{
+    struct pt_packet_mode_exec bits = pt_set_exec_mode(event->variant.exec_mode.mode);
+    walker->next_mode = (bits.csl ? IPT_MODE_LONG : 0) | (bits.csd ? IPT_MODE_DEFAULT_32 : 0);
+    /* It comes after the event of a TIP.PGE or an interrupt, but before an ordinary TIP. */
+    walker->has_next_mode = event->variant.exec_mode.ip != walker->at.ip && !event->status_update;
+    if (!walker->has_next_mode)
+        ipt_blocks_set_mode(walker->blocks, walker->next_mode);
+    if (!event->status_update)
+        tell_notes(walker, walker->next_offset, walker->at.ip);
+}
+
+static void interrupt(struct ipt_walker *walker, uint64_t from, uint64_t to)
+{
+    ipt_tell(walker, walker->is_aborting ? IPT_EVENT_ABORT : IPT_EVENT_INTERRUPT, from, to);
+    walker->is_aborting = false;
+    if (walker->is_lost)
+        ipt_begin(walker, to);
+    else
+        ipt_jump(walker, to, true);
+}
+
+static void end_flow(struct ipt_walker *walker, uint64_t from, uint64_t to)
+{
+    if (!walker->is_lost)
+        ipt_tell(walker, walker->is_aborting ? IPT_EVENT_ABORT : IPT_EVENT_END, from, to);
+    walker->is_aborting = false;
+    stop_following(walker, false);
+}
+
+static void change_transaction(struct ipt_walker *walker, const struct pt_event *event)
+{
+    walker->at.in_transaction = event->variant.tsx.speculative;
+    if (event->status_update || event->ip_suppressed)
+        return;
+    walker->is_aborting = event->variant.tsx.aborted;
+    if (!walker->is_aborting)
+        ipt_tell(walker, IPT_EVENT_TRANSACTION, event->variant.tsx.ip, 0);
+}
+
+static void overflow(struct ipt_walker *walker, const struct pt_event *event)
+{
+    ipt_lose_flow(walker, IPT_FAULT_OVERFLOW);
+    walker->is_lost = walker->is_aborting = false;
+    if (!event->ip_suppressed)
+        ipt_begin(walker, event->variant.overflow.ip);
+}
+
+static void apply_power_event(struct ipt_walker *walker, const struct pt_event *event, uint64_t ip)
+{
+    if (event->type == ptev_cbr) {
+        ipt_tell(walker, IPT_EVENT_CBR, ip, event->variant.cbr.ratio);
+    } else if (event->type == ptev_mwait) {
+        ipt_tell(walker, IPT_EVENT_MWAIT, ip,
+                 event->variant.mwait.hints | (uint64_t)event->variant.mwait.ext << 32);
+    } else if (event->type == ptev_pwre) {
+        ipt_tell(walker, IPT_EVENT_PWRE, ip,
+                 (uint64_t)event->variant.pwre.state << 12 |
+                     (uint64_t)event->variant.pwre.sub_state << 8 |
+                     (uint64_t)event->variant.pwre.hw << 7);
+    } else if (event->type == ptev_pwrx) {
+        ipt_tell(walker, IPT_EVENT_PWRX, ip,
+                 event->variant.pwrx.deepest | (uint64_t)event->variant.pwrx.last << 4 |
+                     (uint64_t)event->variant.pwrx.interrupt << 8 |
+                     (uint64_t)event->variant.pwrx.store << 10 |
+                     (uint64_t)event->variant.pwrx.autonomous << 11);
+    }
+}
+
+void ipt_apply_event(struct ipt_walker *walker)
+{
+    const struct pt_event *event = &walker->event;
+    uint64_t ip;
+    if (!ipt_event_address(event, &ip))
+        ip = walker->at.ip;
+    walker->has_event = false;
+    walker->loop_steps = 0;
+    ipt_advance(walker, walker->event_offset);
+    switch (event->type) {
+    case ptev_enabled:
+        walker->is_lost = false;
+        ipt_begin(walker, event->variant.enabled.ip);
+        break;
+    case ptev_disabled:
+        end_flow(walker, ip, event->ip_suppressed ? 0 : event->variant.disabled.ip);
+        break;
+    case ptev_async_disabled:
+        end_flow(walker, ip, event->ip_suppressed ? 0 : event->variant.async_disabled.ip);
+        break;
+    case ptev_async_branch:
+        interrupt(walker, ip, event->ip_suppressed ? 0 : event->variant.async_branch.to);
+        break;
+    case ptev_exec_mode:
+        change_mode(walker, event);
+        break;
+    case ptev_tsx:
+        change_transaction(walker, event);
+        break;
+    case ptev_overflow:
+        overflow(walker, event);
+        break;
+    case ptev_stop:
+        stop_following(walker, false);
+        break;
+    case ptev_exstop:
+        tell_notes(walker, walker->next_offset, ip);
+        break;
+    case ptev_ptwrite: {
+        struct ipt_event written = {
+            IPT_EVENT_PTWRITE, event->ip_suppressed ? ip : event->variant.ptwrite.ip,
+            event->variant.ptwrite.payload, .ip_in_packet = !event->ip_suppressed};
+        walker->listener->happened(walker->listener, &written);
+        break;
+    }
+    default:
+        apply_power_event(walker, event, ip);
+    }
+}
+#endif

@@ -1,0 +1,54 @@
+/* What the two halves of the walker share: walker.c follows code, walker_events.c the events. */
+#pragma once
+
+#include <intel-pt.h>
+
+#include "decoder/pt/walker.h"
+
+enum {
+    IPT_RETURN_STACK = 64, /* as deep as the CPU's, which decides what it compresses */
+};
+
+struct ipt_walker {
+    struct ipt_settings settings;
+    struct ipt_blocks *blocks;
+    struct ipt_listener *listener;
+    struct pt_config config;
+    struct ipt_position at;
+    bool is_lost;     /* tracing is on, but we do not know where */
+    bool is_aborting; /* the next asynchronous branch ends a transaction */
+    bool out_of_memory;
+
+    struct ipt_segment segment;
+    struct pt_query_decoder *query;
+    int status;                         /* libipt's latest; negative once the segment is over */
+    uint64_t next_offset;               /* of the packet that libipt reads next */
+    uint64_t cycles_before, latest_tsc; /* the bounds that other segments set */
+    size_t next_note;
+
+    bool has_event; /* `event` has been read, and waits for the flow to reach it */
+    struct pt_event event;
+    uint64_t event_offset;
+    bool has_next_mode; /* for the target of the next TIP */
+    uint8_t next_mode;
+
+    uint64_t returns[IPT_RETURN_STACK];
+    unsigned return_top, return_count;
+    /* Brent's cycle search, over the blocks since a packet was last needed. */
+    uint64_t loop_ip, loop_steps;
+};
+
+/* Moves time on to that of the packet at `offset`. */
+void ipt_advance(struct ipt_walker *walker, uint64_t offset);
+void ipt_tell(struct ipt_walker *walker, enum ipt_event_type type, uint64_t ip, uint64_t value);
+/* Reports the fault and gives up the flow until a packet names an address. */
+void ipt_lose_flow(struct ipt_walker *walker, enum ipt_fault fault);
+/* The flow goes on at an address that a packet gave. */
+void ipt_jump(struct ipt_walker *walker, uint64_t ip, bool is_far);
+/* Takes the flow up at `ip`. After a loss it waits, without a word, for code that can be read. */
+void ipt_begin(struct ipt_walker *walker, uint64_t ip);
+
+void ipt_fetch_event(struct ipt_walker *walker);
+/* The instruction before which the waiting event happened. False if it names none. */
+bool ipt_event_address(const struct pt_event *event, uint64_t *ip);
+void ipt_apply_event(struct ipt_walker *walker);
