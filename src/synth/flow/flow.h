@@ -1,0 +1,100 @@
+/*
+ * Samples from executed control flow, the same for every kind of trace: the --itrace letters
+ * i y b c r e g l A and M. A source calls flow_plan_create() when it opens, keeps one flow for
+ * each worker, and tells it what ran between flow_begin() and flow_finish().
+ */
+#pragma once
+
+#include "synth/recording.h"
+
+/* What the options ask of a flow, and the events made for it. */
+struct flow_plan {
+    struct itrace itrace;
+    enum arch arch;
+    struct event_attr attr; /* the start of any further event that the source adds */
+    uint32_t kinds;         /* the bits of enum sample_kind that a flow makes */
+    uint16_t instructions_event, cycles_event, branches_event, memory_event;
+    uint16_t branch_filter; /* a branch is wanted if it has one of these flags */
+    /* Samples depend on earlier trace (periods, g, l), so a job should cover its whole queue. */
+    bool needs_history;
+};
+
+struct flow_traits {
+    const struct event_attr *traced; /* the trace's own event; may be NULL */
+    enum arch arch;
+    bool has_time, has_cpu, has_cycles;
+    bool has_no_flow; /* the trace holds other things only: make no events for i, y and b */
+};
+
+bool flow_plan_create(struct flow_plan *plan, struct recording *recording,
+                      const struct flow_traits *traits, struct error *error);
+
+/* Who runs and when. The source keeps this current; all samples are stamped with it. */
+struct flow_context {
+    uint64_t time;
+    uint64_t ticks;  /* the trace's own clock, for periods in `t` */
+    uint64_t cycles; /* a running count, or 0 */
+    uint32_t pid, tid, cpu;
+    bool in_kernel;
+};
+
+/* Instructions that ran one after another. */
+struct flow_range {
+    uint64_t start;
+    uint32_t size, count;   /* in bytes and in instructions; neither is 0 */
+    const uint8_t *lengths; /* of each instruction; NULL if all are equally long */
+    const uint8_t *code;    /* `size` bytes, if flow_wants_code(); NULL leaves out M's samples */
+    /* What the last instruction is, as enum branch_flag; 0 if it is no branch. */
+    uint16_t branch;
+    bool is_taken;
+    uint64_t target; /* if taken; 0 if not known */
+};
+
+struct flow;
+
+/* NULL without memory. The plan must outlive it. */
+struct flow *flow_create(const struct flow_plan *plan);
+void flow_destroy(struct flow *flow);
+struct flow_context *flow_context(struct flow *flow);
+
+/* Starts a job, forgetting all before it. */
+void flow_begin(struct flow *flow, struct sample_sink *sink, struct error *error);
+/* Once the sink has refused or memory has run out, all calls do nothing: end the job soon. */
+bool flow_has_failed(const struct flow *flow);
+/* Delivers what is left. False if the job failed; the error given to flow_begin() says why. */
+bool flow_finish(struct flow *flow);
+
+bool flow_wants_code(const struct flow *flow);
+void flow_run(struct flow *flow, const struct flow_range *range);
+/* A change of flow that no instruction made: an interrupt, or the trace's beginning or end. */
+void flow_branch(struct flow *flow, uint64_t from, uint64_t to, uint16_t flags);
+/* For decoding without the code: an instruction sample at `ip`, whatever the period. */
+void flow_visit(struct flow *flow, uint64_t ip);
+
+enum flow_gap {
+    FLOW_DECODE_ERROR,
+    FLOW_OVERFLOW,  /* hidden by e-o */
+    FLOW_LOST_DATA, /* hidden by e-l */
+};
+
+/* Counts the gap, reports it for `e`, and forgets the call stack and registers. */
+void flow_gap(struct flow *flow, enum flow_gap gap, uint64_t ip, uint32_t code, const char *text);
+
+/* For the source's own samples: one stamped with the context, and with period 1. */
+struct sample flow_sample(const struct flow *flow, enum sample_kind kind, uint16_t event,
+                          uint64_t ip);
+/* Delivers it in turn, if the sink wants its kind, adding what g and l ask. `detail` may be NULL.
+ */
+void flow_emit(struct flow *flow, const struct sample *sample, const struct sample_detail *detail);
+
+/* What g and l would give a sample at `ip` now; valid until the next call on the flow. */
+void flow_history(struct flow *flow, uint64_t ip, struct sample_detail *detail);
+
+/*
+ * The program itself has told the address of its next access. `code` follows the instruction that
+ * told, at `ip`; without it (size 0) the access counts as a load of unknown size.
+ */
+void flow_announce_address(struct flow *flow, uint64_t ip, const uint8_t *code, size_t size,
+                           uint64_t address);
+/* Whether M has just given this access, so that a hardware record of it adds no cost. */
+bool flow_has_inferred(const struct flow *flow, uint64_t ip, uint64_t address);
