@@ -69,8 +69,7 @@ static bool samples_physical_addresses(const struct event_plan *plan)
 bool recorder_finish_file(struct recorder *recorder, struct error *error)
 {
     warn_of_gaps(recorder);
-    struct perf_features features = {.command_line = {recorder->request->command_line.items,
-                                                      recorder->request->command_line.count}};
+    struct perf_features features = {0};
     bool ok = host_describe(recorder->system, samples_physical_addresses(&recorder->events.plan),
                             &recorder->arena, &features) ||
               FAIL_MEMORY(error);

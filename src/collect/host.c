@@ -39,6 +39,19 @@ static void describe_processor(const struct system *system, struct arena *arena,
     buffer_free(&text);
 }
 
+static void describe_command(const struct system *system, struct arena *arena,
+                             struct perf_features *features)
+{
+    struct buffer text = {0};
+    read_text(&text, "%s/self/cmdline", system->procfs);
+    const char *copy = arena_copy(arena, buffer_text(&text), text.size + 1, 1);
+    const char **words = copy ? arena_array(arena, text.size + 1, sizeof *words) : NULL;
+    for (size_t at = 0; words && at < text.size; at += strlen(copy + at) + 1)
+        words[features->command_line.count++] = copy + at;
+    features->command_line.items = words;
+    buffer_free(&text);
+}
+
 static struct cpu_place read_place(const struct system *system, uint32_t cpu)
 {
     /* core_id repeats between clusters and dies, so a core is known by its first thread. */
@@ -163,6 +176,7 @@ bool host_describe(const struct system *system, bool with_memory, struct arena *
     features->arch = system->arch;
     features->perf_version = "auxc2c " AUXC2C_VERSION;
     describe_processor(system, arena, features);
+    describe_command(system, arena, features);
     id_list nodes = {0};
     read_numbered_entries(&nodes, "node", NODE_FOLDER, system->sysfs);
     bool ok = describe_cpus(system, &nodes, arena, features) &&

@@ -23,7 +23,6 @@ struct record_request {
     uint64_t ring_size;     /* bytes for each CPU */
     int compression_level;
     const char *build_id_cache; /* where binaries that would be lost are kept; default ~/.debug */
-    SPAN(const char *) command_line; /* for the file's header */
 };
 
 static inline bool request_records_program(const struct record_request *request)

@@ -83,9 +83,9 @@ static bool read_record(const struct jitdump *dump, uint64_t offset, struct jitd
     record->type = cursor_u32(&in);
     record->size = cursor_u32(&in);
     uint64_t time = cursor_u64(&in);
-    if (record->size < JITDUMP_RECORD_HEADER_SIZE)
+    size_t kept = min_u64(record->size, sizeof record->bytes - 1);
+    if (kept < JITDUMP_RECORD_HEADER_SIZE || kept > (size_t)got)
         return false;
-    size_t kept = min_u64(record->size, (size_t)got);
     in.end = record->bytes + kept;
     record->bytes[kept] = '\0';
     if (record->type != JITDUMP_LOAD && record->type != JITDUMP_MOVE)

@@ -1,0 +1,211 @@
+/* What the recorder saves of JIT code and containers, and how the machine gives it back. */
+#include <fcntl.h>
+#include <unistd.h>
+
+#include "collect/processes.h"
+#include "support/random.h"
+#include "support/scratch.h"
+#include "support/unit.h"
+#include "symbols/captured_code.h"
+#include "symbols/inner_ids.h"
+#include "symbols/jit_names.h"
+#include "symbols/machine.h"
+
+struct fixture {
+    struct perf_file *file;
+    struct machine *machine;
+    struct warnings warnings;
+};
+
+/* A recording with nothing but this part, which is freed. */
+static void open_with_part(struct fixture *fixture, void **state, enum own_part_tag tag,
+                           uint32_t version, struct buffer *part)
+{
+    struct error error;
+    const char *path = scratch_path(state, "perf.data");
+    struct perf_writer *writer = perf_writer_create(path, NULL, &error);
+    assert_succeeds(writer, &error);
+    struct perf_event event = {.attr.sample_type = PERF_SAMPLE_IP, .name = "event"};
+    assert_succeeds(perf_writer_add_event(writer, &event, &error), &error);
+    assert_succeeds(perf_writer_add_part(writer, tag, version, part->bytes, part->size, &error),
+                    &error);
+    assert_succeeds(perf_writer_finish(writer, NULL, &error), &error);
+    perf_writer_destroy(writer);
+    buffer_free(part);
+    fixture->warnings = WARNINGS_EMPTY;
+    assert_succeeds(fixture->file = perf_file_open(path, NULL, &fixture->warnings, &error), &error);
+    fixture->machine = machine_create(fixture->file, NULL, &fixture->warnings, &error);
+    assert_succeeds(fixture->machine, &error);
+}
+
+static void close_fixture(struct fixture *fixture)
+{
+    machine_destroy(fixture->machine);
+    perf_file_close(fixture->file);
+    warnings_free(&fixture->warnings);
+}
+
+static void add_page(struct buffer *part, uint32_t pid, uint64_t time, uint64_t address, int fill)
+{
+    uint8_t page[CODE_PAGE_SIZE];
+    memset(page, fill, sizeof page);
+    captured_code_encode(part, pid, time, address, page);
+}
+
+static const char *code_at(struct fixture *fixture, uint32_t pid, uint64_t time, uint64_t address,
+                           char text[5])
+{
+    text[machine_read_code(fixture->machine, pid, time, address, (uint8_t *)text, 4)] = '\0';
+    return text;
+}
+
+static void code_is_versioned_by_time(void **state)
+{
+    struct buffer part = {0};
+    add_page(&part, 7, 300, 0x1000, 'b');
+    add_page(&part, 7, 100, 0x1000, 'a');
+    add_page(&part, 7, 200, 0x2000, 'n');
+    add_page(&part, 8, 100, 0x1000, 'o');
+    buffer_puts(&part, "an entry that was cut short");
+    struct fixture fixture;
+    open_with_part(&fixture, state, PART_CODE, CAPTURED_CODE_VERSION, &part);
+    char text[5];
+    assert_string_equal(code_at(&fixture, 7, 99, 0x1ffe, text), "");
+    assert_string_equal(code_at(&fixture, 7, 100, 0x1ffe, text), "aa");
+    assert_string_equal(code_at(&fixture, 7, 299, 0x1ffe, text), "aann");
+    assert_string_equal(code_at(&fixture, 7, 300, 0x1ffe, text), "bbnn");
+    assert_string_equal(code_at(&fixture, 7, 0, 0x1ffe, text), "bbnn");
+    assert_string_equal(code_at(&fixture, 8, 300, 0x1ffe, text), "oo");
+    assert_string_equal(code_at(&fixture, 9, 300, 0x1ffe, text), "");
+    close_fixture(&fixture);
+}
+
+static void newer_part_is_left_out_with_a_warning(void **state)
+{
+    struct buffer part = {0};
+    add_page(&part, 7, 100, 0x1000, 'a');
+    struct fixture fixture;
+    open_with_part(&fixture, state, PART_CODE, CAPTURED_CODE_VERSION + 1, &part);
+    char text[5];
+    assert_string_equal(code_at(&fixture, 7, 100, 0x1000, text), "");
+    assert_non_null(strstr(fixture.warnings.list.items[fixture.warnings.list.count - 1], "newer"));
+    close_fixture(&fixture);
+}
+
+static const char *name_at(struct fixture *fixture, uint32_t pid, uint64_t time, uint64_t address)
+{
+    struct symbol symbol;
+    return machine_symbol(fixture->machine, pid, time, address, &symbol) ? symbol.name : "";
+}
+
+static void latest_name_holds(void **state)
+{
+    struct buffer part = {0};
+    jit_names_encode(&part, &(struct jit_name){7, 100, 0x1000, 0x1000, "wide one"});
+    jit_names_encode(&part, &(struct jit_name){7, 200, 0x1400, 0x100, "narrow"});
+    buffer_puts(&part, "7 nonsense\n7 0 ffffffffffffff00 ffff wraps\n");
+    jit_names_encode(&part, &(struct jit_name){8, 0, 0x1000, 0x10, "first"});
+    jit_names_encode(&part, &(struct jit_name){8, 0, 0x1000, 0x10, "second"});
+    struct fixture fixture;
+    open_with_part(&fixture, state, PART_JIT_NAMES, JIT_NAMES_VERSION, &part);
+    assert_string_equal(name_at(&fixture, 7, 50, 0x1400), "wide one");
+    assert_string_equal(name_at(&fixture, 7, 199, 0x1400), "wide one");
+    assert_string_equal(name_at(&fixture, 7, 200, 0x14ff), "narrow");
+    assert_string_equal(name_at(&fixture, 7, 200, 0x1500), "wide one");
+    assert_string_equal(name_at(&fixture, 7, 200, 0x2000), "");
+    assert_string_equal(name_at(&fixture, 8, 200, 0x1000), "second");
+    assert_string_equal(name_at(&fixture, 8, 200, 0x1400), "");
+    close_fixture(&fixture);
+}
+
+static void inner_ids_follow_a_reused_tid(void **state)
+{
+    struct buffer part = {0};
+    inner_ids_encode(&part, &(struct inner_id){500, 1, 2, 0});
+    inner_ids_encode(&part, &(struct inner_id){500, 30, 31, 900});
+    struct fixture fixture;
+    open_with_part(&fixture, state, PART_NAMESPACES, INNER_IDS_VERSION, &part);
+    assert_int_equal(machine_thread(fixture.machine, 500, 899).inner_tid, 2);
+    assert_int_equal(machine_thread(fixture.machine, 500, 900).inner_pid, 30);
+    assert_int_equal(machine_thread(fixture.machine, 501, 900).inner_pid, UNKNOWN_ID);
+    close_fixture(&fixture);
+}
+
+static void collect_name(void *context, const struct jit_name *name)
+{
+    jit_names_encode(context, name);
+}
+
+static void assert_reads_as(void **state, void (*reader)(int, uint32_t, jit_name_fn *, void *),
+                            const void *bytes, size_t size, const char *expected)
+{
+    int fd = open(scratch_path(state, "names"), O_CREAT | O_TRUNC | O_RDWR, 0600);
+    assert_int_equal(write(fd, bytes, size), size);
+    struct buffer names = {0};
+    reader(fd, 7, collect_name, &names);
+    assert_string_equal(buffer_text(&names), expected);
+    buffer_free(&names);
+    close(fd);
+}
+
+static void perf_maps_of_each_runtime(void **state)
+{
+    const char text[] = "0x00007f00 0x00000020 void A.b(int, long)\n"
+                        "7f40 8 JS:*f /a.js:1\r\n"
+                        "\nno name here\n7f50 8\n"
+                        "7f60 8 half-writ";
+    assert_reads_as(state, perf_map_read, text, sizeof text - 1,
+                    "7 0 7f00 20 void A.b(int, long)\n7 0 7f40 8 JS:*f /a.js:1\n");
+}
+
+static void jitdump_loads_and_moves(void **state)
+{
+    const uint32_t header[10] = {0x4a695444, 1, sizeof header};
+    const uint64_t load[] = {UINT64_C(64) << 32, 0x10, 0, 0x1000, 0x1000, 0x20, 5};
+    const uint64_t other[] = {2 | UINT64_C(16) << 32, 0x11};
+    const uint64_t move[] = {1 | UINT64_C(64) << 32, 0x12, 0, 0x3000, 0x1000, 0x3000, 0x20, 5};
+    struct buffer dump = {0};
+    buffer_append(&dump, header, sizeof header);
+    buffer_append(&dump, load, sizeof load);
+    buffer_append(&dump, "method\0", 8);
+    buffer_append(&dump, other, sizeof other);
+    buffer_append(&dump, move, sizeof move);
+    assert_reads_as(state, jitdump_read, dump.bytes, dump.size,
+                    "7 10 1000 20 method\n7 12 3000 20 method\n");
+    assert_reads_as(state, jitdump_read, dump.bytes, dump.size - 1, "7 10 1000 20 method\n");
+    assert_reads_as(state, jitdump_read, dump.bytes, sizeof header + sizeof load + 3, "");
+    assert_reads_as(state, jitdump_read, dump.bytes + 1, dump.size - 1, "");
+    buffer_free(&dump);
+}
+
+static void code_ranges_agree_with_a_bitmap(void **state)
+{
+    (void)state;
+    uint64_t seed = 1;
+    struct process process = {0};
+    bool is_code[512] = {0};
+    for (int step = 0; step < 100; step++) {
+        uint64_t start = random_below(&seed, 490), end = start + 1 + random_below(&seed, 20);
+        assert_true(process_add_generated_code(&process, start, end));
+        memset(is_code + start, true, end - start);
+        for (size_t address = 0; address < COUNT_OF(is_code); address++)
+            assert_int_equal(process_has_generated_code(&process, address), is_code[address]);
+    }
+    VEC_FREE(&process.generated_code);
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, scratch_setup, scratch_teardown)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(code_is_versioned_by_time),
+        TEST(newer_part_is_left_out_with_a_warning),
+        TEST(latest_name_holds),
+        TEST(inner_ids_follow_a_reused_tid),
+        TEST(perf_maps_of_each_runtime),
+        TEST(jitdump_loads_and_moves),
+        TEST(code_ranges_agree_with_a_bitmap),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
