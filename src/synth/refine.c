@@ -143,6 +143,20 @@ static uint64_t accessor_by_code(struct refiner *refiner, const struct code_plac
     return site->accessor[is_store];
 }
 
+static uint64_t accessor_at(struct refiner *refiner, const struct code_place *place, uint64_t ip,
+                            bool is_store)
+{
+    struct insn_access access;
+    if (refiner_access(refiner, place->pid, place->time, ip, is_store, &access))
+        return ip;
+    struct code_region region;
+    bool is_function;
+    struct code_place at = {place->pid, place->time, ip};
+    return code_reader_region(&refiner->reader, &at, &region, &is_function) && region.map
+               ? access_retired_at(&region, ip, is_store)
+               : 0;
+}
+
 /* What ran just before the place, given the newest taken branch; 0 if that does not lead here. */
 static uint64_t previous_by_branch(struct refiner *refiner, const struct code_place *place,
                                    uint64_t from, uint64_t to)
@@ -170,13 +184,12 @@ void refiner_step_back(struct refiner *refiner, struct sample *sample)
     bool is_store = sample->flags & SAMPLE_STORE;
     struct sample_detail detail;
     sample_detail(refiner->recording, sample, &detail);
-    uint64_t ip = 0;
+    uint64_t previous = 0;
     if (detail.branches.count >= 3)
-        ip = previous_by_branch(refiner, &place, word_at(detail.branches, 0),
-                                word_at(detail.branches, 1));
-    struct insn_access access;
-    if (!ip || !refiner_access(refiner, sample->pid, sample->time, ip, is_store, &access))
-        ip = accessor_by_code(refiner, &place, is_store);
+        previous = previous_by_branch(refiner, &place, word_at(detail.branches, 0),
+                                      word_at(detail.branches, 1));
+    uint64_t ip = previous ? accessor_at(refiner, &place, previous, is_store)
+                           : accessor_by_code(refiner, &place, is_store);
     if (ip) {
         sample->ip = ip;
         sample->flags |= SAMPLE_EXACT;

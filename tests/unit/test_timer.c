@@ -1,0 +1,179 @@
+/* The timer source on ticks placed by hand in the x86 code below, which is never run. */
+#include "support/own_code.h"
+#include "support/scratch.h"
+#include "support/unit.h"
+
+#ifdef __x86_64__
+
+#define AT(label) [IP] = (uintptr_t)(label)
+
+ASM_LABEL(stepped_on);
+ASM_FUNCTION(undo, "mov %eax,(%rdi,%rcx,4)\n add $16,%rdi\n inc %rcx\n mov 8(%rsi),%rdx\n"
+                   "stepped_on: mov %rdx,(%rbx)\n");
+
+ASM_LABEL(pointer_held);
+ASM_LABEL(pointer_lost);
+ASM_LABEL(argument_lost);
+ASM_FUNCTION(slots,
+             "push %rbp\n mov %rsp,%rbp\n mov -8(%rbp),%rax\n pointer_held: mov 8(%rax),%rax\n"
+             "pointer_lost: mov 16(%rbp),%rdx\n mov 4(%rdx),%edx\n argument_lost: pop %rbp\n");
+
+ASM_LABEL(joined);
+ASM_FUNCTION(branches, "test %edi,%edi\n je 1f\n cmp %eax,(%rsi)\n jne joined\n ret\n"
+                       "1: lock incl (%rdx)\n joined:\n");
+
+ASM_LABEL(copying);
+ASM_LABEL(computed);
+ASM_FUNCTION(strings, "copying: rep movsq\n imul %rax,%rax\n computed:\n");
+
+ASM_LABEL(base_held);
+ASM_LABEL(own_counted);
+ASM_FUNCTION(per_thread,
+             "mov %fs:0,%rax\n base_held: xor %eax,%eax\n incq %fs:-16\n own_counted:\n");
+
+struct collected {
+    struct sample_sink sink;
+    struct sample accesses[64]; /* of the last tick */
+    size_t count;
+};
+
+static bool collect(struct sample_sink *sink, const struct sample *samples, size_t count,
+                    struct error *error)
+{
+    (void)error;
+    struct collected *collected = (struct collected *)sink;
+    for (size_t i = 0; i < count; i++) {
+        if (samples[i].kind == SAMPLE_PLAIN) {
+            assert_int_equal(samples[i].cost, OWN_TICK_NS);
+            collected->count = 0;
+        } else {
+            collected->accesses[collected->count++] = samples[i];
+        }
+    }
+    return true;
+}
+
+static struct collected scan(void **state, const struct own_tick *ticks, size_t count)
+{
+    struct recording *recording = own_code_recording(scratch_path(state, "ticks"), ticks, count);
+    struct collected collected = {
+        .sink = {.kinds = BIT(SAMPLE_PLAIN) | BIT(SAMPLE_MEMORY), .deliver = collect}};
+    struct sample_sink *sink = &collected.sink;
+    struct error error;
+    assert_succeeds(recording_scan(recording, recording->sources.items[0], "", &sink, &error),
+                    &error);
+    recording_close(recording);
+    return collected;
+}
+
+static void assert_access(const struct sample *access, uint64_t address, unsigned size,
+                          unsigned flags, uint64_t cost)
+{
+    assert_int_equal(access->address, address);
+    assert_int_equal(access->size, size);
+    assert_int_equal(access->flags, flags | SAMPLE_INFERRED | SAMPLE_EXACT);
+    assert_int_equal(access->cost, cost);
+}
+
+static void charges_the_stalled_access_and_shows_its_neighbours(void **state)
+{
+    struct own_tick tick = {
+        .registers = {AT(stepped_on), [DI] = 0x10010, [CX] = 3, [SI] = 0x20000, [BX] = 0x30000}};
+    struct collected got = scan(state, &tick, 1);
+    assert_int_equal(got.count, 3);
+    assert_access(&got.accesses[0], 0x20008, 8, SAMPLE_LOAD, OWN_TICK_NS);
+    assert_access(&got.accesses[1], 0x30000, 8, SAMPLE_STORE, 0);
+    assert_access(&got.accesses[2], 0x10008, 4, SAMPLE_STORE, 0);
+    assert_int_equal(got.sink.counts.resolved, 1);
+
+    tick.in_kernel = true;
+    got = scan(state, &tick, 1);
+    assert_int_equal(got.count + got.sink.counts.resolved + got.sink.counts.unresolved, 0);
+}
+
+#define FRAME [SP] = 0x7000, [BP] = 0x7000
+
+static void reads_a_lost_base_from_the_sampled_stack(void **state)
+{
+    struct own_tick tick = {.registers = {AT(argument_lost), FRAME}, .stack = {[2] = 0x40000}};
+    assert_access(scan(state, &tick, 1).accesses, 0x40004, 4, SAMPLE_LOAD, OWN_TICK_NS);
+}
+
+static void learns_the_red_zone_only_from_ticks_that_agree(void **state)
+{
+    struct own_tick ticks[] = {{.registers = {AT(pointer_held), FRAME, [AX] = 0x50000}},
+                               {.registers = {AT(pointer_held), FRAME, [AX] = 0x50000}},
+                               {.registers = {AT(pointer_lost), FRAME}}};
+    assert_access(scan(state, ticks, 3).accesses, 0x50008, 8, SAMPLE_LOAD, OWN_TICK_NS);
+    assert_int_equal(scan(state, ticks + 1, 2).sink.counts.unresolved, 1);
+    ticks[2].thread = 1;
+    assert_int_equal(scan(state, ticks, 3).sink.counts.unresolved, 1);
+    ticks[2].thread = 0;
+    ticks[0].registers[AX] = 0x60000;
+    assert_int_equal(scan(state, ticks, 3).sink.counts.unresolved, 1);
+}
+
+static void tells_the_way_into_a_join_by_its_branches(void **state)
+{
+    struct own_tick tick = {.registers = {AT(joined), [SI] = 0x10000, [DX] = 0x20000}};
+    assert_access(scan(state, &tick, 1).accesses, 0x20000, 4,
+                  SAMPLE_LOAD | SAMPLE_STORE | SAMPLE_LOCKED, OWN_TICK_NS);
+    tick.registers[DI] = 1;
+    assert_access(scan(state, &tick, 1).accesses, 0x10000, 4, SAMPLE_LOAD, OWN_TICK_NS);
+    tick.registers[FLAGS] = 0x40; /* equal, so the jne was not taken either */
+    assert_int_equal(scan(state, &tick, 1).count, 0);
+}
+
+static void splits_a_tick_inside_a_string_copy(void **state)
+{
+    struct own_tick tick = {.registers = {AT(copying), [SI] = 0x10000, [DI] = 0x20000}};
+    struct collected got = scan(state, &tick, 1);
+    assert_access(&got.accesses[0], 0x20000, 8, SAMPLE_STORE, OWN_TICK_NS / 2);
+    assert_access(&got.accesses[1], 0x10000, 8, SAMPLE_LOAD, OWN_TICK_NS / 2);
+
+    tick.registers[IP] = (uintptr_t)computed;
+    got = scan(state, &tick, 1);
+    assert_access(&got.accesses[0], 0x20000 - 8, 8, SAMPLE_STORE, 0);
+    assert_int_equal(got.sink.counts.resolved + got.sink.counts.unresolved, 0);
+}
+
+static void learns_the_thread_base(void **state)
+{
+    struct own_tick ticks[] = {{.registers = {AT(base_held), [AX] = 0x90000}},
+                               {.registers = {AT(own_counted)}}};
+    assert_access(scan(state, ticks, 2).accesses, 0x90000 - 16, 8, SAMPLE_LOAD | SAMPLE_STORE,
+                  OWN_TICK_NS);
+    assert_int_equal(scan(state, ticks + 1, 1).sink.counts.unresolved, 1);
+}
+
+static void counts_missing_code_as_unresolved(void **state)
+{
+    struct own_tick tick = {.registers = {[IP] = 0x1000}};
+    assert_int_equal(scan(state, &tick, 1).sink.counts.unresolved, 1);
+}
+
+#define TEST(name) cmocka_unit_test_setup_teardown(name, scratch_setup, scratch_teardown)
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        TEST(charges_the_stalled_access_and_shows_its_neighbours),
+        TEST(reads_a_lost_base_from_the_sampled_stack),
+        TEST(learns_the_red_zone_only_from_ticks_that_agree),
+        TEST(tells_the_way_into_a_join_by_its_branches),
+        TEST(splits_a_tick_inside_a_string_copy),
+        TEST(learns_the_thread_base),
+        TEST(counts_missing_code_as_unresolved),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL);
+}
+
+#else
+
+int main(void)
+{
+    print_message("skipped: the test's own code must be x86-64\n");
+    return 0;
+}
+
+#endif
