@@ -30,3 +30,15 @@ target_link_libraries(auxc2c_frontend PUBLIC auxc2c_core PkgConfig::frontend)
 add_executable(auxc2c cli/main.c)
 target_link_libraries(auxc2c PRIVATE auxc2c_frontend)
 set_target_properties(auxc2c PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+
+# What --heap loads into other programs: always optimised, never sanitized, and needing only libc.
+auxc2c_sources_of(preload_sources preload)
+add_library(auxc2c-heap MODULE ${preload_sources})
+target_include_directories(auxc2c-heap PRIVATE .)
+target_compile_options(auxc2c-heap PRIVATE -O2 -fno-sanitize=all -fno-builtin -fno-plt
+                       -fasynchronous-unwind-tables)
+target_link_options(auxc2c-heap PRIVATE -fno-sanitize=all -static-libgcc
+                    LINKER:-z,now LINKER:--exclude-libs,ALL)
+target_link_libraries(auxc2c-heap PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+set_target_properties(auxc2c-heap PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+add_dependencies(auxc2c auxc2c-heap)

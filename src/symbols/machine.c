@@ -16,6 +16,7 @@ struct machine *machine_create(const struct perf_file *file, const struct symbol
         return NULL;
     }
     machine->file = file;
+    heap_index_init(&machine->heap, file, &machine->spaces, warnings);
     bool ok =
         binaries_init(&machine->binaries, file, paths, warnings, error) &&
         spaces_build(&machine->spaces, file, &machine->binaries, error) &&
@@ -38,6 +39,7 @@ void machine_destroy(struct machine *machine)
     VEC_FREE(&machine->inner_ids);
     jit_names_free(&machine->jit_names);
     captured_code_free(&machine->captured_code);
+    heap_index_free(&machine->heap);
     kernel_free(&machine->kernel);
     tasks_free(&machine->tasks);
     spaces_free(&machine->spaces);
@@ -207,4 +209,5 @@ void machine_warn_of_missing(struct machine *machine, struct warnings *warnings)
 {
     binaries_warn_of_missing(&machine->binaries, warnings);
     kernel_warn_of_missing(&machine->kernel, warnings);
+    heap_index_warn(&machine->heap, warnings);
 }

@@ -4,6 +4,7 @@
 #include "symbols/captured_code.h"
 #include "symbols/inner_ids.h"
 #include "symbols/jit_names.h"
+#include "symbols/heap_index.h"
 #include "symbols/kernel.h"
 #include "symbols/tasks.h"
 
@@ -13,6 +14,7 @@ struct machine {
     struct spaces spaces;
     struct tasks tasks;
     struct kernel kernel;
+    struct heap_index heap;
     struct captured_code captured_code;
     struct jit_names jit_names;
     inner_ids inner_ids;

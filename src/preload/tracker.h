@@ -1,0 +1,40 @@
+/* Logs allocations, each thread to a slot of its own. Nothing here changes errno. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "symbols/heap_format.h"
+
+#define EXPORTED __attribute__((visibility("default")))
+
+struct tracked_thread {
+    struct writer *writer;
+    /* Inside the tracker or the allocator, whose own calls are not the program's. */
+    bool busy;
+    bool exiting;
+    /* For operator new and delete, which may or may not go through malloc and free. */
+    const void *last_allocated, *being_deleted;
+};
+
+/* Any other model of thread-local storage may itself allocate. */
+extern _Thread_local struct tracked_thread this_thread __attribute__((tls_model("initial-exec")));
+
+/* Gives what to pass to `track_leave`: whether this is the program's own call. */
+static inline bool track_enter(void)
+{
+    bool outermost = !this_thread.busy;
+    this_thread.busy = true;
+    return outermost;
+}
+
+static inline void track_leave(bool outermost)
+{
+    this_thread.busy = !outermost;
+}
+
+/* Between the two above. Log a beginning after it happened and an end before, as others race. */
+void track(enum heap_entry entry, const void *address, size_t size);
+
+/* The definition of `name` that ours hides, looked up once and kept in `cache`; or NULL. */
+void *hidden_function(void *_Atomic *cache, const char *name);
