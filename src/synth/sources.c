@@ -1,8 +1,12 @@
 #include "synth/sources.h"
 
+#include "synth/recorded/recorded.h"
+#include "synth/spe/spe.h"
 #include "synth/timer/timer.h"
 
 const struct source_type *const all_source_types[] = {
+    &recorded_source_type,
+    &spe_source_type,
     &timer_source_type,
     NULL,
 };
