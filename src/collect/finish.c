@@ -76,6 +76,9 @@ bool recorder_finish_file(struct recorder *recorder, struct error *error)
     /* Each step is tried whatever became of the others, and the first failure is the one told. */
     struct error later;
     ok = watch_finish(&recorder->watch, &features, ok ? error : &later) && ok;
+    ok = heap_tracking_finish(&recorder->heap, recorder->writer, recorder->warnings,
+                              ok ? error : &later) &&
+         ok;
     ok = write_vdso(recorder, ok ? error : &later) && ok;
     ok = write_settings(recorder, ok ? error : &later) && ok;
     return perf_writer_finish(recorder->writer, &features, ok ? error : &later) && ok;

@@ -33,6 +33,7 @@ void recorder_destroy(struct recorder *recorder)
     if (!recorder)
         return;
     events_close(&recorder->events);
+    heap_tracking_free(&recorder->heap);
     watch_free(&recorder->watch);
     perf_writer_destroy(recorder->writer);
     target_free(&recorder->target);
@@ -56,6 +57,10 @@ static bool fork_program(struct recorder *recorder, struct error *error)
         char *java = jvm_environment(&recorder->arena);
         ok = (java && VEC_PUSH(&launch.environment, java)) || FAIL_MEMORY(error);
     }
+    if (ok && request->heap)
+        ok = heap_tracking_begin(&recorder->heap, launch.path, recorder->warnings, error);
+    VEC_EACH (setting, &recorder->heap.environment)
+        ok = ok && (VEC_PUSH(&launch.environment, *setting) || FAIL_MEMORY(error));
     ok = ok && program_fork(&recorder->program, &launch, error);
     VEC_FREE(&launch.environment);
     free(launch.path);

@@ -1,6 +1,7 @@
 /* The recorder's state, shared by recorder.c, which fills the file, and finish.c, which ends it. */
 #pragma once
 
+#include "collect/heap.h"
 #include "collect/program.h"
 #include "collect/recorder.h"
 #include "collect/source.h"
@@ -19,6 +20,7 @@ struct recorder {
     struct event_set events;
     struct perf_writer *writer;
     struct watch watch;
+    struct heap_tracking heap;
 
     VEC(uint8_t) round; /* what one pass over the rings gave */
     size_t allowed_cpus;
