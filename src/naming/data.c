@@ -103,7 +103,9 @@ bool namer_data(struct namer *namer, const struct data_query *query, struct data
     *name = (struct data_name){0};
     if (!name_global(namer, query, name)) {
         name_mapping(namer, query, name);
-        name_block(namer, query, name);
+        struct extent block = name_block(namer, query, name) ? name->bounds : (struct extent){0};
+        if (query->ip)
+            namer_follow_registers(namer, query, block, name);
     }
     return !namer->store.failed || FAIL_MEMORY(error);
 }

@@ -23,6 +23,7 @@ struct module *module_create(struct name_store *store, struct binary *binary)
     module->info = debug_info_create(store, binary_dwarf(binary));
     module->is_library = is_library_binary(text_base_name(binary_path(binary)));
     module->globals = TABLE_OF(struct global_entry, uint64_t);
+    module->routines = TABLE_OF(struct routine_entry, uint64_t);
     types_init(&module->types, store, module->info);
     return module;
 }
@@ -32,6 +33,9 @@ void module_destroy(struct module *module)
     if (!module)
         return;
     table_free(&module->globals);
+    table_free(&module->routines);
+    if (module->eh_frame)
+        dwarf_cfi_end(module->eh_frame);
     types_free(&module->types);
     debug_info_destroy(module->info);
 }

@@ -4,6 +4,11 @@
 #include "naming/types.h"
 #include "symbols/binary.h"
 
+struct routine_entry {
+    uint64_t start;
+    struct routine *routine;
+};
+
 struct module {
     struct name_store *store;
     struct binary *binary;
@@ -11,6 +16,10 @@ struct module {
     struct types types;
     bool is_library;
     struct table globals;
+    struct table routines;   /* see registers/routine.h */
+    struct linkage *linkage; /* see registers/linkage.h */
+    Dwarf_CFI *eh_frame;
+    bool has_sought_eh_frame;
 };
 
 struct global {
@@ -27,5 +36,5 @@ void module_destroy(struct module *module);
 /* The variable around `address`, or NULL. The unit of the code at `near_pc` is searched first. */
 const struct global *module_global(struct module *module, uint64_t address, uint64_t near_pc);
 const char *module_function_name(struct module *module, Dwarf_Die *function);
-/* Sets `frames` where the DWARF describes `pc`. `symbol` is for code of no function there. */
+/* Sets `frames` where the DWARF describes `pc`. */
 void module_frames(struct module *module, uint64_t pc, struct code_name *name);

@@ -32,6 +32,7 @@ struct namer *namer_create(struct machine *machine, struct error *error)
     namer->machine = machine;
     namer->modules = TABLE_OF(struct module_entry, struct binary *);
     namer->code_names = TABLE_OF(struct code_entry, struct code_key);
+    namer->walks = TABLE_OF(struct walk_entry, uint64_t);
     return namer;
 }
 
@@ -43,6 +44,7 @@ void namer_destroy(struct namer *namer)
         module_destroy(((struct module_entry *)table_at(&namer->modules, i))->module);
     table_free(&namer->modules);
     table_free(&namer->code_names);
+    table_free(&namer->walks);
     store_free(&namer->store);
     free(namer);
 }

@@ -4,10 +4,16 @@
 #include "naming/module.h"
 #include "naming/namer.h"
 
+struct walk_entry {
+    uint64_t key; /* a hash of the instruction and of its callers */
+    const struct walk_result *result;
+};
+
 struct namer {
     struct machine *machine;
     struct name_store store;
     struct table modules, code_names;
+    struct table walks; /* what is known of each instruction's address */
 };
 
 /* An address in a binary. */
@@ -24,3 +30,6 @@ const struct code_name *namer_code_at(struct namer *namer, uint32_t pid, uint64_
 /* The first caller in the user's own code, or NULL. */
 const struct code_name *namer_own_caller(struct namer *namer, uint32_t pid, uint64_t time,
                                          const uint64_t *callers, size_t count);
+/* Names the field by what the instruction's registers point to. `block` may be empty. */
+void namer_follow_registers(struct namer *namer, const struct data_query *query,
+                            struct extent block, struct data_name *name);

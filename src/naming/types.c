@@ -326,3 +326,11 @@ const char *type_record_name(const struct type *type)
     const char *tag = dwarf_diename(&core->die);
     return text_compare(name, tag) == 0 ? name : core->name;
 }
+
+const struct type *type_unqualified(const struct type *type)
+{
+    while (type->kind == TYPE_ALIAS && type->is_anonymous &&
+           !type->target->is_primitive == !type->is_primitive)
+        type = type->target;
+    return type;
+}

@@ -65,4 +65,6 @@ struct type *type_definition(struct type *record);
 struct type *type_argument(struct type *record);
 /* What to call a complete record, whichever qualifiers and typedefs led to it; or NULL. */
 const char *type_record_name(const struct type *type);
+/* Without const and volatile. */
+const struct type *type_unqualified(const struct type *type);
 const struct type_layout *type_layout_of(struct type *type);

@@ -1,0 +1,112 @@
+#include "naming/registers/definitions.h"
+
+#include "base/hash.h"
+
+enum {
+    MAX_VISITED = 1024,
+    SEEN_SLOTS = 2 * MAX_VISITED,
+    X86_DX = 3,
+    X86_DI = 5,
+};
+
+enum write {
+    WRITE_NONE,
+    WRITE_DEFINES,
+    WRITE_DESTROYS, /* no correct program uses the value after this */
+};
+
+struct search {
+    uint32_t queue[MAX_VISITED]; /* offsets in the function */
+    size_t count;
+    uint32_t seen[SEEN_SLOTS]; /* offsets plus one */
+};
+
+uint8_t argument_register(enum arch arch)
+{
+    return arch == ARCH_X86_64 ? X86_DI : 0;
+}
+
+static enum write write_by_call(enum arch arch, uint8_t reg)
+{
+    /* x86: BX, BP, SP and R12 to R15. AArch64: X19 to X29 and SP. */
+    uint64_t preserved = arch == ARCH_X86_64 ? 0xf000c2 : 0xbff80000;
+    if (reg == RESULT_REGISTER || reg == (arch == ARCH_X86_64 ? X86_DX : 1))
+        return WRITE_DEFINES;
+    return preserved & BIT(reg) ? WRITE_NONE : WRITE_DESTROYS;
+}
+
+static bool writes_slot(const struct routine *routine, uint64_t pc,
+                        const struct insn_access *access, struct frame_address slot)
+{
+    const struct address_expression *address = &access->address;
+    struct frame_address base;
+    if (!access->writes || address->base == REGISTER_NONE || address->index != REGISTER_NONE ||
+        !routine_frame_address(routine, pc, insn_dwarf_register(routine->arch, address->base),
+                               &base) ||
+        base.anchor != slot.anchor)
+        return false;
+    uint64_t distance =
+        (uint64_t)slot.offset - (uint64_t)base.offset - (uint64_t)address->displacement;
+    return distance < access->size || -distance < sizeof(uint64_t);
+}
+
+static enum write write_by(const struct routine *routine, uint64_t pc, const struct cell *cell)
+{
+    struct insn insn;
+    if (!code_region_decode(&routine->code, pc, &insn))
+        return WRITE_DEFINES;
+    if (cell->reg != REGISTER_NONE && insn.flow == FLOW_CALL)
+        return write_by_call(routine->arch, cell->reg);
+    if (cell->reg != REGISTER_NONE)
+        return insn.written & BIT(cell->reg) ? WRITE_DEFINES : WRITE_NONE;
+    for (unsigned i = 0; i < insn.access_count && insn.flow != FLOW_CALL; i++)
+        if (writes_slot(routine, pc, &insn.accesses[i], cell->slot))
+            return WRITE_DEFINES;
+    return WRITE_NONE;
+}
+
+static bool is_first_visit(struct search *search, uint32_t offset)
+{
+    size_t slot = hash_u64(offset) % SEEN_SLOTS;
+    while (search->seen[slot] && search->seen[slot] != offset + 1)
+        slot = (slot + 1) % SEEN_SLOTS;
+    bool is_first = !search->seen[slot];
+    search->seen[slot] = offset + 1;
+    return is_first;
+}
+
+void definitions_find(const struct routine *routine, uint64_t pc, const struct cell *cell,
+                      unsigned *budget, struct definitions *found)
+{
+    struct search search = {.queue = {(uint32_t)(pc - routine->start)}, .count = 1};
+    size_t straight = 0, read = 0;
+    *found = (struct definitions){0};
+    for (size_t next = 0; next < search.count && !found->is_incomplete; next++) {
+        struct predecessors before;
+        code_region_predecessors(&routine->code, routine->start + search.queue[next], &before);
+        found->reaches_entry |= search.queue[next] == 0;
+        found->is_incomplete = before.count == MAX_PREDECESSORS && before.has_others;
+        if (!straight && (before.count != 1 || before.has_others))
+            straight = next + 1;
+        for (size_t i = 0; i < before.count && !found->is_incomplete; i++) {
+            uint32_t offset = (uint32_t)(before.addresses[i] - routine->start);
+            if (!is_first_visit(&search, offset))
+                continue;
+            enum write write = write_by(routine, before.addresses[i], cell);
+            found->is_incomplete = !*budget || ++read == MAX_VISITED ||
+                                   (write == WRITE_DEFINES && found->count == MAX_DEFINITIONS);
+            if (found->is_incomplete)
+                break;
+            --*budget;
+            if (write == WRITE_DEFINES)
+                found->pcs[found->count++] = before.addresses[i];
+            else if (write == WRITE_NONE)
+                search.queue[search.count++] = offset;
+        }
+    }
+    bool is_one_value = !found->is_incomplete && found->count + found->reaches_entry == 1;
+    size_t same = is_one_value || !straight ? search.count : straight;
+    for (; found->witness_count < min_u64(same, MAX_WITNESSES); found->witness_count++)
+        found->witnesses[found->witness_count] =
+            routine->start + search.queue[found->witness_count];
+}

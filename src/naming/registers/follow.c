@@ -1,0 +1,321 @@
+/* Chooses the best of the pointers that lead to an access, and words it. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "naming/registers/callers.h"
+#include "naming/vocabulary.h"
+
+/* What a choice can say; more is better. */
+enum rank {
+    RANK_NOTHING,
+    RANK_TYPE, /* only what kind of thing it is */
+    RANK_LOCAL_NAME,
+    RANK_STORED_NAME,
+    RANK_REFERENCE_COUNT,
+    RANK_RECORD,
+};
+
+struct choice {
+    enum rank rank;
+    struct pointer pointer;
+    struct target target;
+    size_t record; /* the step to start the name from */
+    const char *counter;
+};
+
+struct question {
+    struct namer *namer;
+    const struct data_query *query;
+    struct extent block;
+};
+
+/* "reference count" or "weak count" for those of a shared_ptr, an Arc or an Rc; else NULL. */
+static const char *counter_on(const struct path *path, size_t *step)
+{
+    static const char *const members[][2] = {
+        {"_M_use_count", "reference count"},     {"_M_weak_count", "weak count"},
+        {"__shared_owners_", "reference count"}, {"__shared_weak_owners_", "weak count"},
+        {"strong", "reference count"},           {"weak", "weak count"},
+    };
+    for (*step = 1; *step < path->count; ++*step) {
+        const struct path_step *at = &path->steps[*step];
+        for (size_t i = 0; at->member && at[-1].type->core->is_library && i < COUNT_OF(members);
+             i++)
+            if (text_compare(at->member->name, members[i][0]) == 0)
+                return members[i][1];
+    }
+    return NULL;
+}
+
+/* The type whose references are counted, or NULL. */
+static const struct type *counted_type(const struct choice *choice)
+{
+    struct type *type = choice->pointer.type->core;
+    if (type->language == LANGUAGE_RUST)
+        return type_argument(type);
+    type = choice->pointer.holder;
+    bool is_handle = type && (strstr(type->name, "shared_ptr<") || strstr(type->name, "weak_ptr<"));
+    /* It may lie in a larger object of the library's, such as a pair or an array. */
+    for (unsigned depth = 0; is_handle && type && depth < LIMIT_TYPE_DEPTH; depth++) {
+        const char *name = type_complete(type)->core->name;
+        bool is_it = strncmp(name + strcspn(name, "<") - min_u64(4, strcspn(name, "<")), "_ptr<",
+                             strlen("_ptr<")) == 0;
+        type = type->core->kind == TYPE_RECORD ? type_argument(type->core) : NULL;
+        if (is_it)
+            return type;
+    }
+    return NULL;
+}
+
+/* A block of exactly one object, or an array that the pointer agrees with, settles every index. */
+static void settle_by_block(const struct question *question, struct pointer *pointer)
+{
+    uint64_t size = pointer->type->size, offset = question->query->address - question->block.start;
+    uint64_t stride = pointer->at.stride;
+    if (!size || !question->block.size || question->block.size % size || pointer->is_variable ||
+        (int64_t)stride < 0)
+        return;
+    int64_t difference = (int64_t)(offset - pointer->at.offset);
+    if (question->block.size == size && stride && difference % (int64_t)stride == 0)
+        pointer->at = (struct progression){offset, 0};
+    else if (question->block.size > size && stride % size == 0 && difference % (int64_t)size == 0 &&
+             (size > 1 || stride))
+        pointer->at = (struct progression){offset % size, size};
+}
+
+static void assess(const struct question *question, uint16_t size, struct choice *choice)
+{
+    const struct pointer *pointer = &choice->pointer;
+    const struct path *path = &choice->target.path;
+    choice->rank = RANK_NOTHING;
+    choice->counter = NULL;
+    settle_by_block(question, &choice->pointer);
+    if (!pointer_target(pointer, size, &choice->target))
+        return;
+    /* The sampled address must put the innermost thing that is placed for certain where it can be.
+     */
+    const struct path_step *known = &path->steps[path->unknown_until];
+    uint64_t start = question->query->address - (path->offset - known->start);
+    if (known == path->steps && start % min_u64(known->type->alignment, sizeof(uint32_t)))
+        return;
+    size_t step;
+    choice->record = target_record(&choice->target);
+    if (choice->record < path->count) {
+        choice->rank = RANK_RECORD;
+        return;
+    }
+    choice->record = 0;
+    choice->counter = counter_on(path, &step);
+    if (choice->counter)
+        choice->rank = RANK_REFERENCE_COUNT;
+    else if (pointer->quality == NAME_STORED ||
+             (pointer->type->core->is_closure && path_last_named(path)))
+        choice->rank = RANK_STORED_NAME;
+    else if (pointer->name)
+        choice->rank = RANK_LOCAL_NAME;
+    else if (pointer->type->core->kind == TYPE_RECORD || pointer->type->is_primitive)
+        choice->rank = RANK_TYPE;
+}
+
+static const struct path_step *root_of(const struct choice *choice)
+{
+    return &choice->target.path.steps[choice->record];
+}
+
+static bool passes_through(const struct choice *outer, const struct choice *inner)
+{
+    const struct path *path = &outer->target.path;
+    for (size_t at = outer->record; at < path->count; at++)
+        if (text_compare(path->steps[at].type->core->name, root_of(inner)->type->core->name) == 0)
+            return true;
+    return false;
+}
+
+/* `other` is further from the instruction than `best`. */
+static bool is_better(const struct choice *other, const struct choice *best)
+{
+    if (other->rank != best->rank)
+        return other->rank > best->rank;
+    if (other->rank == RANK_REFERENCE_COUNT)
+        return !counted_type(best) && (counted_type(other) || other->pointer.name);
+    uint64_t other_size = root_of(other)->size, best_size = root_of(best)->size;
+    /* The many elements of one array are better known by their own type. */
+    if (other->rank == RANK_RECORD && other_size != best_size)
+        return other_size > best_size && passes_through(other, best) &&
+               other->target.path.unknown_until <= other->record;
+    if (other->rank == RANK_RECORD && !passes_through(other, best))
+        return false;
+    if (other_size != best_size)
+        return other_size > best_size;
+    if (other->pointer.is_on_stack != best->pointer.is_on_stack)
+        return other->pointer.is_on_stack;
+    if (other->pointer.quality != best->pointer.quality)
+        return other->pointer.quality > best->pointer.quality;
+    if (other->target.is_element != best->target.is_element)
+        return other->target.is_element;
+    return other->pointer.distance > best->pointer.distance;
+}
+
+static void choose(const struct question *question, const struct walk_result *walk,
+                   struct choice *best)
+{
+    struct choice other;
+    VEC_EACH (pointer, &walk->pointers) {
+        other.pointer = *pointer;
+        assess(question, walk->size, &other);
+        if (other.rank != RANK_NOTHING && is_better(&other, best))
+            *best = other;
+    }
+}
+
+/* The outermost of the user's functions at the instruction, or else at its nearest such caller. */
+static const char *using_function(const struct question *question)
+{
+    const struct data_query *query = question->query;
+    const struct code_name *code =
+        namer_code_at(question->namer, query->pid, query->time, query->ip);
+    const struct code_name *own = code && code->is_library
+                                      ? namer_own_caller(question->namer, query->pid, query->time,
+                                                         query->callers.items, query->callers.count)
+                                      : NULL;
+    code = own ? own : code;
+    for (size_t at = code ? code->frames.count : 0; at--;) {
+        const struct code_frame *frame = &code->frames.items[at];
+        if (frame->function && !is_library_file(frame->file))
+            return frame->function;
+    }
+    return code ? code->symbol : NULL;
+}
+
+static void add_function(struct name_store *store, const char *function, struct data_name *name)
+{
+    if (!function)
+        return;
+    name->field = store_printf(store, "%s in %s()", name->field, function);
+    name->pattern = store_printf(store, "%s in %s()", name->pattern, function);
+}
+
+static void describe_counter(const struct question *question, const struct choice *choice,
+                             struct data_name *name)
+{
+    struct name_store *store = &question->namer->store;
+    const struct path *path = &choice->target.path;
+    const struct type *counted = counted_type(choice);
+    const char *subject = counted ? counted->name : choice->pointer.name;
+    size_t at;
+    counter_on(path, &at);
+    name->field = name->pattern =
+        store_printf(store, "%s of %s", choice->counter, subject ? subject : "a shared_ptr");
+    name->field_type = path->steps[at].type->name;
+    name->field_extent = (struct extent){
+        question->query->address - path->offset + path->steps[at].start, path->steps[at].size};
+    name->is_primitive = true;
+    name->language = choice->pointer.type->language;
+    if (!counted)
+        add_function(store, using_function(question), name);
+}
+
+static void describe_field(const struct question *question, const struct choice *choice,
+                           struct data_name *name)
+{
+    struct name_store *store = &question->namer->store;
+    const struct pointer *pointer = &choice->pointer;
+    const struct path *path = &choice->target.path;
+    uint64_t address = question->query->address;
+    const char *root = choice->rank == RANK_RECORD ? type_record_name(root_of(choice)->type)
+                       : choice->rank == RANK_TYPE ? type_unqualified(pointer->type)->name
+                                                   : pointer_object_name(pointer, &choice->target);
+    path_describe(path, choice->record, root, address, name);
+    /* The record may be an element of an array that the name leaves out. */
+    size_t element = choice->record;
+    while (element && path->steps[element].member)
+        element--;
+    bool is_element = element || choice->target.is_element || text_ends_with(root, "[]");
+    if (!name->array && is_element && element >= path->unknown_until) {
+        name->array = pointer->name && (choice->rank != RANK_RECORD || pointer->is_sequence ||
+                                        pointer->quality == NAME_STORED)
+                          ? pointer->name
+                          : store_printf(store, "%s[]", root);
+        name->element = (struct extent){address - path->offset + path->steps[element].start,
+                                        path->steps[element].size};
+    }
+    if (choice->rank == RANK_TYPE)
+        add_function(store, using_function(question), name);
+    else if (choice->rank == RANK_LOCAL_NAME && name->is_primitive && !name->array)
+        add_function(store, pointer->function, name);
+}
+
+static void describe(const struct question *question, const struct choice *choice,
+                     struct data_name *name)
+{
+    const struct pointer *pointer = &choice->pointer;
+    const struct path *path = &choice->target.path;
+    if (choice->counter)
+        describe_counter(question, choice, name);
+    else
+        describe_field(question, choice, name);
+    name->type = choice->rank == RANK_RECORD ? type_record_name(root_of(choice)->type)
+                                             : type_unqualified(pointer->type)->name;
+    name->reached_by = store_printf(&question->namer->store, "%s%s", pointer->source,
+                                    pointer->is_from_caller ? ", up the call chain" : "");
+    if (pointer->is_on_stack && !question->block.size) {
+        name->kind = OBJECT_STACK;
+        name->object = pointer->name;
+        name->type = pointer->type->name;
+        if (!path->unknown_until)
+            name->bounds =
+                (struct extent){question->query->address - path->offset, pointer->type->size};
+    }
+}
+
+/* Generated code has no types, but its displacements are an object's fields. */
+static void describe_generated(const struct question *question, struct data_name *name)
+{
+    const struct data_query *query = question->query;
+    struct namer *namer = question->namer;
+    const struct code_name *code = namer_code_at(namer, query->pid, query->time, query->ip);
+    uint8_t bytes[INSN_MAX_LENGTH];
+    struct insn insn;
+    if (!code || !code->is_jit)
+        return;
+    size_t size =
+        machine_read_code(namer->machine, query->pid, query->time, query->ip, bytes, sizeof bytes);
+    if (!insn_decode(machine_arch(namer->machine), bytes, size, query->ip, &insn) ||
+        insn.access_count != 1)
+        return;
+    const struct insn_access *access = &insn.accesses[0];
+    const struct address_expression *address = &access->address;
+    if (access->implicit || address->displacement <= 0 || address->displacement > UINT16_MAX ||
+        (address->base == REGISTER_NONE && address->index == REGISTER_NONE))
+        return;
+    name->field = name->pattern =
+        store_printf(&namer->store, "object+0x%" PRIx64, (uint64_t)address->displacement);
+    name->field_extent = (struct extent){query->address, access->size};
+    name->owner_start = query->address - (uint64_t)address->displacement;
+    name->reached_by = store_printf(&namer->store, "the displacement in %s",
+                                    code->symbol ? code->symbol : "generated code");
+}
+
+void namer_follow_registers(struct namer *namer, const struct data_query *query,
+                            struct extent block, struct data_name *name)
+{
+    const struct question question = {namer, query, block};
+    const struct walk_result *walk = walk_of_query(namer, query, false);
+    if (!walk) {
+        describe_generated(&question, name);
+        return;
+    }
+    if (walk->is_on_stack || walk->is_thread_local) {
+        name->kind = walk->is_on_stack ? OBJECT_STACK : OBJECT_TLS;
+        name->object = NULL;
+    }
+    struct choice best;
+    best.rank = RANK_NOTHING;
+    choose(&question, walk, &best);
+    if (best.rank < RANK_RECORD && walk->needs_caller && query->callers.count &&
+        (walk = walk_of_query(namer, query, true)))
+        choose(&question, walk, &best);
+    if (best.rank != RANK_NOTHING)
+        describe(&question, &best, name);
+}

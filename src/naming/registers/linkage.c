@@ -1,0 +1,206 @@
+#include "naming/registers/linkage.h"
+
+#include <gelf.h>
+#include <limits.h>
+
+#include "base/hash.h"
+#include "decoder/insn.h"
+
+enum {
+    MAX_STUB_LENGTH = 5 /* instructions */
+};
+
+/* Both lists are sorted by key: a slot's address, or the hash of an exported name. */
+struct link {
+    uint64_t key;
+    struct link_target target;
+};
+
+typedef VEC(struct link) link_list;
+typedef SPAN(struct link) link_span;
+
+struct linkage {
+    link_span slots, exports;
+};
+
+struct section {
+    GElf_Shdr header;
+    Elf_Data *data;
+};
+
+static bool read_section(Elf_Scn *handle, struct section *section)
+{
+    return handle && gelf_getshdr(handle, &section->header) &&
+           (section->data = elf_getdata(handle, NULL));
+}
+
+static bool read_symbol(Elf *elf, const struct section *symbols, size_t index,
+                        struct link_target *target)
+{
+    GElf_Sym symbol;
+    if (index > INT_MAX || !gelf_getsym(symbols->data, (int)index, &symbol))
+        return false;
+    target->address = symbol.st_shndx != SHN_UNDEF ? symbol.st_value : 0;
+    target->name = elf_strptr(elf, symbols->header.sh_link, symbol.st_name);
+    return true;
+}
+
+static bool find_table_bounds(Elf *elf, uint64_t *start, uint64_t *end)
+{
+    size_t names;
+    GElf_Shdr header;
+    *start = UINT64_MAX;
+    *end = 0;
+    if (elf_getshdrstrndx(elf, &names) != 0)
+        return false;
+    for (Elf_Scn *at = NULL; (at = elf_nextscn(elf, at)) && gelf_getshdr(at, &header);) {
+        const char *name = elf_strptr(elf, names, header.sh_name);
+        if (name && (!strcmp(name, ".got") || !strcmp(name, ".got.plt"))) {
+            *start = min_u64(*start, header.sh_addr);
+            *end = max_u64(*end, header.sh_addr + header.sh_size);
+        }
+    }
+    return *start < *end;
+}
+
+static void read_slots(struct module *module, Elf *elf, const struct section *relocations,
+                       link_list *slots)
+{
+    struct section symbols;
+    GElf_Rela entry;
+    uint64_t start, end;
+    if (!find_table_bounds(elf, &start, &end) ||
+        !read_section(elf_getscn(elf, relocations->header.sh_link), &symbols))
+        return;
+    for (int i = 0; i < INT_MAX && gelf_getrela(relocations->data, i, &entry); i++) {
+        uint64_t type = GELF_R_TYPE(entry.r_info);
+        struct link link = {.key = entry.r_offset};
+        if (link.key < start || link.key >= end)
+            continue;
+        if (type == R_X86_64_RELATIVE || type == R_AARCH64_RELATIVE)
+            link.target.address = (uint64_t)entry.r_addend;
+        else if ((type != R_X86_64_GLOB_DAT && type != R_X86_64_JUMP_SLOT &&
+                  type != R_AARCH64_GLOB_DAT && type != R_AARCH64_JUMP_SLOT) ||
+                 !read_symbol(elf, &symbols, GELF_R_SYM(entry.r_info), &link.target))
+            continue;
+        STORE_PUSH(module->store, slots, link);
+    }
+}
+
+static int by_key(const void *left, const void *right)
+{
+    const struct link *a = left, *b = right;
+    return a->key != b->key ? compare_u64(a->key, b->key)
+                            : compare_u64(a->target.address, b->target.address);
+}
+
+static const struct linkage *linkage_of(struct module *module)
+{
+    if (module->linkage || !(module->linkage = STORE_NEW(module->store, struct linkage)))
+        return module->linkage;
+    link_list slots = {0}, exports = {0};
+    Elf *elf = binary_elf(module->binary);
+    for (Elf_Scn *at = NULL; elf && (at = elf_nextscn(elf, at));) {
+        struct section section;
+        struct link_target target;
+        if (!gelf_getshdr(at, &section.header) || !(section.header.sh_flags & SHF_ALLOC))
+            continue;
+        if (section.header.sh_type == SHT_RELA && read_section(at, &section))
+            read_slots(module, elf, &section, &slots);
+        if (section.header.sh_type == SHT_DYNSYM && read_section(at, &section))
+            for (size_t i = 0; read_symbol(elf, &section, i, &target); i++)
+                if (target.address && target.name)
+                    STORE_PUSH(module->store, &exports,
+                               (struct link){hash_string(target.name), target});
+    }
+    VEC_SORT(&slots, by_key);
+    VEC_SORT(&exports, by_key);
+    STORE_KEEP(module->store, &module->linkage->slots, &slots);
+    STORE_KEEP(module->store, &module->linkage->exports, &exports);
+    return module->linkage;
+}
+
+static const struct link *find(const link_span *links, uint64_t key, size_t skip)
+{
+    size_t low = 0, high = links->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (links->items[middle].key < key)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    low += skip;
+    return low < links->count && links->items[low].key == key ? &links->items[low] : NULL;
+}
+
+bool linkage_slot(struct module *module, uint64_t slot, struct link_target *target)
+{
+    const struct linkage *linkage = linkage_of(module);
+    const struct link *link = linkage ? find(&linkage->slots, slot, 0) : NULL;
+    if (link)
+        *target = link->target;
+    return link != NULL;
+}
+
+size_t linkage_exports(struct module *module, const char *name, uint64_t *addresses,
+                       size_t capacity)
+{
+    const struct linkage *linkage = linkage_of(module);
+    const struct link *link;
+    size_t count = 0;
+    while (linkage && count < capacity &&
+           (link = find(&linkage->exports, hash_string(name), count)))
+        addresses[count++] = link->target.address;
+    return count;
+}
+
+static bool decode(struct module *module, uint64_t pc, struct insn *insn)
+{
+    size_t size;
+    const uint8_t *code = binary_bytes(module->binary, pc, &size);
+    return code && insn_decode(binary_arch(module->binary), code, size, pc, insn);
+}
+
+static bool is_absolute(const struct address_expression *address)
+{
+    return address->base == REGISTER_NONE && address->index == REGISTER_NONE;
+}
+
+/* A stub does nothing but load a slot and jump there; on AArch64 it first finds the slot's page. */
+static bool follow_stub(struct module *module, uint64_t pc, struct link_target *target)
+{
+    uint64_t page = 0, slot = 0;
+    struct insn insn;
+    for (unsigned i = 0; i < MAX_STUB_LENGTH && decode(module, pc, &insn); i++, pc += insn.length) {
+        const struct address_expression *address = &insn.accesses[0].address;
+        if (insn.access_count && (slot || !(page || is_absolute(address))))
+            return false;
+        if (insn.access_count)
+            slot = page + (uint64_t)address->displacement;
+        else if (insn.effect == EFFECT_ADDRESS && is_absolute(&insn.value))
+            page = (uint64_t)insn.value.displacement;
+        else if (insn.written && !slot)
+            return false;
+        if (insn.flow != FLOW_NEXT)
+            return insn.flow == FLOW_JUMP && insn.indirect && linkage_slot(module, slot, target);
+    }
+    return false;
+}
+
+bool linkage_branch_target(struct module *module, uint64_t pc, struct link_target *target)
+{
+    struct insn insn;
+    if (!decode(module, pc, &insn) ||
+        (insn.flow != FLOW_CALL && insn.flow != FLOW_JUMP && insn.flow != FLOW_CONDITIONAL))
+        return false;
+    if (!insn.indirect) {
+        if (!follow_stub(module, insn.target, target))
+            *target = (struct link_target){.address = insn.target};
+        return true;
+    }
+    for (unsigned i = 0; i < insn.access_count; i++)
+        if (is_absolute(&insn.accesses[i].address))
+            return linkage_slot(module, (uint64_t)insn.accesses[i].address.displacement, target);
+    return false;
+}

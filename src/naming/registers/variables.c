@@ -1,0 +1,205 @@
+#include "naming/registers/variables.h"
+
+#include <ctype.h>
+#include <string.h>
+
+#include "naming/vocabulary.h"
+
+static bool is_users_name(const struct routine *routine, Dwarf_Die *function, const char *name)
+{
+    return name && (isalpha((uint8_t)name[0]) || (name[0] == '_' && name[1] != '_')) &&
+           strcmp(name, "this") != 0 && !routine->module->is_library &&
+           !is_library_file(die_file(function, DW_AT_decl_file));
+}
+
+/* A pointer to the variable itself, wherever it is kept. */
+static struct pointer variable_of(const struct routine *routine, const struct place *place)
+{
+    struct module *module = routine->module;
+    Dwarf_Die variable = place->variable, function = place->function;
+    const char *name = dwarf_diename(&variable), *home = module_function_name(module, &function);
+    bool is_named = is_users_name(routine, &function, name);
+    return (struct pointer){
+        .type = type_of(&module->types, &variable, routine->language),
+        .at = {place->piece_offset, 0},
+        .name = is_named ? store_printf(module->store, "%s", name) : NULL,
+        .quality = is_named ? NAME_LOCAL : NAME_NONE,
+        .names_object = true,
+        .is_variable = true,
+        .is_on_stack = true,
+        .function = home,
+        .source = store_printf(module->store, "the variable %s in %s()", name ? name : "?",
+                               home ? home : "?"),
+        .distance = -(int)place->inlining,
+    };
+}
+
+/* The parameter of an inlined wrapper such as spin_lock() says nothing about which lock it is. */
+static void add_held_pointer(const struct routine *routine, const struct place *place,
+                             struct value *value)
+{
+    struct pointer variable = variable_of(routine, place), held;
+    Dwarf_Die die = place->variable;
+    if (!pointer_load(&variable, &held))
+        return;
+    if (place->inlining && dwarf_tag(&die) == DW_TAG_formal_parameter &&
+        held.quality == NAME_LOCAL && !held.holder && type_complete(held.type)->is_primitive) {
+        held.name = NULL;
+        held.quality = NAME_NONE;
+    }
+    held.at.offset = (uint64_t)-place->offset;
+    value_add_pointer(value, &held);
+}
+
+static void add_object(const struct routine *routine, const struct place *place,
+                       struct progression at, bool is_on_stack, struct value *value)
+{
+    struct pointer variable = variable_of(routine, place);
+    variable.at = (struct progression){place->piece_offset + at.offset, at.stride};
+    variable.is_on_stack = variable.is_variable = is_on_stack;
+    if (variable.name)
+        variable.quality = NAME_STORED;
+    value_add_pointer(value, &variable);
+}
+
+static bool holds_at(const struct place *place, uint64_t pc)
+{
+    return pc >= place->start && pc < place->end;
+}
+
+void variables_in_register(const struct routine *routine, int number, const uint64_t *pcs,
+                           size_t count, struct value *value)
+{
+    VEC_EACH (place, &routine->places) {
+        if (place->base != number || place->kind == PLACE_INDIRECT)
+            continue;
+        size_t at = 0;
+        while (at < count && !holds_at(place, pcs[at]))
+            at++;
+        if (at < count && place->kind == PLACE_VALUE)
+            add_held_pointer(routine, place, value);
+        else if (at < count && !place->piece_size)
+            add_object(routine, place, (struct progression){(uint64_t)-place->offset, 0}, false,
+                       value);
+    }
+}
+
+/* How far into the place the frame address lies. */
+static bool offset_in_place(const struct routine *routine, uint64_t pc, const struct place *place,
+                            const struct value *address, uint64_t *offset)
+{
+    struct frame_address base;
+    if (!holds_at(place, pc) || !routine_frame_address(routine, pc, place->base, &base) ||
+        base.anchor != address->anchor)
+        return false;
+    *offset = address->number.offset - (uint64_t)(base.offset + place->offset);
+    return (int64_t)*offset >= 0;
+}
+
+static void add_stack_variables(const struct routine *routine, uint64_t pc, struct value *value)
+{
+    VEC_EACH (place, &routine->places) {
+        uint64_t offset, size = place->piece_size;
+        Dwarf_Die die = place->variable;
+        if (place->kind != PLACE_MEMORY || !offset_in_place(routine, pc, place, value, &offset))
+            continue;
+        if (!size)
+            size = type_complete(type_of(&routine->module->types, &die, routine->language))->size;
+        if (offset < size)
+            add_object(routine, place, (struct progression){offset, value->number.stride}, true,
+                       value);
+    }
+}
+
+static void add_global(const struct routine *routine, uint64_t pc, struct value *value)
+{
+    struct module *module = value->module;
+    const struct global *global =
+        module_global(module, value->number.offset, module == routine->module ? pc : 0);
+    if (!global || !global->type)
+        return;
+    struct pointer pointer = {
+        .type = global->type,
+        .at = {global->piece_offset + value->number.offset - global->start, value->number.stride},
+        .name = global->name,
+        .quality = NAME_STORED,
+        .names_object = true,
+        .is_variable = true,
+        .source = store_printf(module->store, "the global %s", global->name),
+    };
+    value_add_pointer(value, &pointer);
+}
+
+void variables_at_address(const struct routine *routine, uint64_t pc, struct value *value)
+{
+    /* With a stride of 1, the unknown part is the pointer and the number only a displacement. */
+    if (value->kind == NUMBER_FRAME)
+        add_stack_variables(routine, pc, value);
+    else if (value->kind == NUMBER_PLAIN && value->module && value->number.stride != 1)
+        add_global(routine, pc, value);
+}
+
+void variables_behind_slot(const struct routine *routine, uint64_t pc, const struct value *address,
+                           struct value *value)
+{
+    uint64_t offset;
+    VEC_EACH (place, &routine->places)
+        if (place->kind == PLACE_INDIRECT &&
+            offset_in_place(routine, pc, place, address, &offset) && !offset)
+            add_object(routine, place, (struct progression){0}, false, value);
+}
+
+void variables_returned(const struct routine *routine, struct value *value)
+{
+    struct module *module = routine->module;
+    Dwarf_Die function = routine->die;
+    if (!routine->has_debug_info)
+        return;
+    const struct type *type =
+        type_complete(type_of(&module->types, &function, routine->language))->core;
+    if (type->kind != TYPE_POINTER)
+        return;
+    const char *name = module_function_name(module, &function);
+    struct pointer pointer = {
+        .type = type->target,
+        .source = store_printf(module->store, "the result of %s()", name ? name : "?"),
+    };
+    value_add_pointer(value, &pointer);
+}
+
+void variables_of_lock_function(const struct routine *routine, struct value *value)
+{
+    static const struct {
+        const char *functions, *type;
+        uint8_t x86_size, aarch64_size;
+    } locks[] = {
+        {"pthread_mutex_", "pthread_mutex_t", 40, 48},
+        {"pthread_rwlock_", "pthread_rwlock_t", 56, 56},
+        {"pthread_spin_", "pthread_spinlock_t", 4, 4},
+        {"pthread_cond_", "pthread_cond_t", 48, 48},
+        {"pthread_barrier_", "pthread_barrier_t", 32, 32},
+    };
+    struct module *module = routine->module;
+    const char *symbol = routine->symbol ? strstr(routine->symbol, "pthread_") : NULL;
+    for (size_t i = 0; symbol && i < COUNT_OF(locks); i++) {
+        if (strncmp(symbol, locks[i].functions, strlen(locks[i].functions)) != 0)
+            continue;
+        struct type *type = STORE_NEW(module->store, struct type);
+        if (!type)
+            return;
+        *type = module->types.nothing;
+        type->kind = TYPE_SCALAR;
+        type->name = type->before = locks[i].type;
+        type->core = type;
+        type->size = routine->arch == ARCH_X86_64 ? locks[i].x86_size : locks[i].aarch64_size;
+        type->alignment = min_u64(type->size, 8);
+        type->is_primitive = true;
+        struct pointer pointer = {
+            .type = type,
+            .names_object = true,
+            .source = store_printf(module->store, "the argument of %s()",
+                                   demangle(module->store, symbol)),
+        };
+        value_add_pointer(value, &pointer);
+    }
+}

@@ -1,0 +1,25 @@
+/*
+ * Follows an instruction's address back to what defined it: through moves, arithmetic, loads and
+ * stack slots, into small functions that returned it, and out into the callers that passed it.
+ */
+#pragma once
+
+#include "naming/registers/value.h"
+
+/* A function that is running. */
+struct activation {
+    const struct routine *routine;
+    const struct activation *caller; /* NULL if it is not known */
+    uint64_t call;                   /* in the caller: the instruction that led here */
+};
+
+struct walk_result {
+    SPAN(const struct pointer) pointers; /* all to the accessed byte; the nearest come first */
+    uint16_t size;                       /* of the access */
+    bool is_on_stack, is_thread_local;
+    bool needs_caller; /* the address came from an argument */
+};
+
+/* NULL without memory. */
+const struct walk_result *walk_access(const struct activation *activation, uint64_t pc,
+                                      bool is_store);
