@@ -2,5 +2,7 @@
 
 const struct command *const all_commands[] = {
     &record_command,
+    &diff_command,
+    &generate_command,
     NULL,
 };

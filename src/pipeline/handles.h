@@ -13,3 +13,5 @@ bool handle_set_itrace(struct auxc2c_recording *handle, const struct itrace *itr
                        struct error *error);
 /* Opens the sources with the default options unless some were chosen. */
 bool handle_prepare(struct auxc2c_recording *handle, struct error *error);
+/* Opens the sources again, if they are open, with the same options. */
+bool handle_reopen_sources(struct auxc2c_recording *handle, struct error *error);

@@ -75,6 +75,12 @@ bool handle_set_itrace(struct auxc2c_recording *handle, const struct itrace *itr
     return handle->has_sources;
 }
 
+bool handle_reopen_sources(struct auxc2c_recording *handle, struct error *error)
+{
+    struct itrace itrace = handle->recording->itrace;
+    return !handle->has_sources || handle_set_itrace(handle, &itrace, error);
+}
+
 static bool set_itrace_text(struct auxc2c_recording *handle, const char *text, unsigned flags,
                             struct error *error)
 {

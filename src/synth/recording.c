@@ -166,22 +166,33 @@ static void warn_of_unmet_wishes(struct recording *recording)
         warn_of_idle_letters(recording, trace);
 }
 
+static bool open_source(struct recording *recording, const struct source_type *type,
+                        struct error *error)
+{
+    struct source *source = NULL;
+    if (!VEC_RESERVE(&recording->sources, recording->sources.count + 1))
+        return FAIL_MEMORY(error);
+    if (!type->open(recording, &source, error))
+        return false;
+    if (source && source->letters && recording->own_decoder && type != recording->own_decoder)
+        type->close(source);
+    else if (source)
+        recording->sources.items[recording->sources.count++] = source;
+    return true;
+}
+
 bool recording_set_itrace(struct recording *recording, const struct itrace *itrace,
                           struct error *error)
 {
     close_sources(recording);
     recording->events.count = recording->file->events.count;
     recording->itrace = *itrace;
-    for (const struct source_type *const *type = all_source_types; *type; type++) {
-        struct source *source = NULL;
-        if (!(VEC_RESERVE(&recording->sources, recording->sources.count + 1) ||
-              FAIL_MEMORY(error)) ||
-            !(*type)->open(recording, &source, error)) {
-            close_sources(recording);
-            return false;
-        }
-        if (source)
-            recording->sources.items[recording->sources.count++] = source;
+    bool ok = !recording->own_decoder || open_source(recording, recording->own_decoder, error);
+    for (const struct source_type *const *type = all_source_types; ok && *type; type++)
+        ok = open_source(recording, *type, error);
+    if (!ok) {
+        close_sources(recording);
+        return false;
     }
     warn_of_unmet_wishes(recording);
     return true;

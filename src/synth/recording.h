@@ -16,6 +16,7 @@ struct recording {
     struct machine *machine;
     const char *snapshot_folder; /* set for a CoreSight snapshot, whose `file` is empty */
     struct itrace itrace;
+    const struct source_type *own_decoder; /* a library user's; it replaces ours for the trace */
     VEC(struct source *) sources;
     VEC(struct sample_event) events; /* the file's own first, in its order */
     struct warnings warnings;

@@ -106,19 +106,19 @@ static void say_isolation(const struct isolation *isolation, uint32_t line_size,
     }
 }
 
-static void say_variables(const struct plan *plan, struct buffer *text)
+static void say_variables(const struct remedy *remedy, struct buffer *text)
 {
     const char *names[MOST_EDITS] = {0};
     size_t count = 0;
-    for (size_t i = 0; i < plan->isolation_count; i++)
-        if (plan->isolations[i].kind == ISOLATE_VARIABLE)
-            names[count++] = plan->isolations[i].example->object;
+    for (size_t i = 0; i < remedy->isolation_count; i++)
+        if (remedy->isolations[i].kind == ISOLATE_VARIABLE)
+            names[count++] = remedy->isolations[i].example->object;
     if (!count)
         return;
     buffer_puts(next(text), "Align ");
     append_list(text, names, count);
     buffer_printf(text, " to %u bytes, so that the linker cannot pack %s one line.",
-                  plan->line_size, count > 1 ? "them into" : "it and its neighbour into");
+                  remedy->line_size, count > 1 ? "them into" : "it and its neighbour into");
 }
 
 static void append_access(struct buffer *text, const struct access *access)
@@ -132,19 +132,19 @@ static void append_access(struct buffer *text, const struct access *access)
         buffer_printf(text, " (in %s)", function);
 }
 
-static void say_without_types(const struct plan *plan, struct buffer *text)
+static void say_without_types(const struct remedy *remedy, struct buffer *text)
 {
-    if (!plan->worst[0] || plan->worst[0] == plan->worst[1])
+    if (!remedy->worst[0] || remedy->worst[0] == remedy->worst[1])
         return;
     buffer_puts(next(text), "Move ");
-    append_access(text, plan->worst[0]);
+    append_access(text, remedy->worst[0]);
     buffer_puts(text, " and ");
-    append_access(text, plan->worst[1]);
-    buffer_printf(text, " at least %u bytes apart.", plan->line_size);
-    if (plan->worst[0]->code->is_jit)
+    append_access(text, remedy->worst[1]);
+    buffer_printf(text, " at least %u bytes apart.", remedy->line_size);
+    if (remedy->worst[0]->code->is_jit)
         buffer_puts(next(text), "In Java, mark the fields @Contended and run with "
                                 "-XX:-RestrictContended, or put padding fields between them.");
-    else if (!plan->worst[0]->data->type && !plan->worst[1]->data->type)
+    else if (!remedy->worst[0]->data->type && !remedy->worst[1]->data->type)
         buffer_puts(next(text), "With debug information (-g) the fields get names and a layout.");
 }
 
@@ -178,22 +178,22 @@ static void say_true_sharing(const struct finding *finding, struct buffer *text)
                                 "Readers can keep a private copy, or it can be sharded.");
 }
 
-static void propose(const struct plan *plan, struct buffer *text, struct buffer *code,
+static void propose(const struct remedy *remedy, struct buffer *text, struct buffer *code,
                     struct advice *advice)
 {
     uint64_t extra = 0;
-    for (size_t i = 0; i < plan->relayout_count; i++) {
-        const struct relayout *relayout = &plan->relayouts[i];
-        say_relayout(relayout, plan->line_size, text);
-        declare_relayout(relayout, plan->line_size, code);
+    for (size_t i = 0; i < remedy->relayout_count; i++) {
+        const struct relayout *relayout = &remedy->relayouts[i];
+        say_relayout(relayout, remedy->line_size, text);
+        declare_relayout(relayout, remedy->line_size, code);
         extra += relayout->size - min_u64(relayout->size, relayout->type->size);
     }
-    say_variables(plan, text);
-    for (size_t i = 0; i < plan->isolation_count; i++) {
-        uint64_t size = isolated_size(&plan->isolations[i]);
-        say_isolation(&plan->isolations[i], plan->line_size, text);
-        declare_isolation(&plan->isolations[i], plan->line_size, code);
-        extra += align_up(size, plan->line_size) - size;
+    say_variables(remedy, text);
+    for (size_t i = 0; i < remedy->isolation_count; i++) {
+        uint64_t size = isolated_size(&remedy->isolations[i]);
+        say_isolation(&remedy->isolations[i], remedy->line_size, text);
+        declare_isolation(&remedy->isolations[i], remedy->line_size, code);
+        extra += align_up(size, remedy->line_size) - size;
     }
     advice->extra_bytes = (int64_t)min_u64(extra, INT64_MAX);
     if (code->size)
@@ -211,20 +211,20 @@ static double bound_speedup(const struct analysis *analysis, double share)
 static bool advise_on_layout(const struct analysis *analysis, const struct finding *finding,
                              struct buffer *text, struct buffer *code, struct advice *advice)
 {
-    struct plan plan;
-    bool ok = plan_make(&plan, finding, analysis->line_size);
-    double removed = ok ? plan_replay(&plan, finding) : 0;
+    struct remedy remedy;
+    bool ok = remedy_make(&remedy, finding, analysis->line_size);
+    double removed = ok ? remedy_replay(&remedy, finding) : 0;
     if (removed > 0) {
-        propose(&plan, text, code, advice);
+        propose(&remedy, text, code, advice);
         advice->removed_share = removed;
         advice->most_speedup = bound_speedup(analysis, finding->share * removed);
     } else if (ok) {
-        say_without_types(&plan, text);
+        say_without_types(&remedy, text);
     }
     if (!text->size)
         buffer_printf(text, "Put the data that different threads use on separate %u-byte lines.",
                       analysis->line_size);
-    plan_free(&plan);
+    remedy_free(&remedy);
     return ok;
 }
 

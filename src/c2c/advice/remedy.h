@@ -20,7 +20,7 @@ struct isolation {
     const struct data_name *example;
 };
 
-struct plan {
+struct remedy {
     uint32_t line_size;
     struct relayout relayouts[MOST_EDITS];
     size_t relayout_count;
@@ -31,8 +31,8 @@ struct plan {
 };
 
 /* False without memory; free it either way. */
-bool plan_make(struct plan *plan, const struct finding *finding, uint32_t line_size);
-void plan_free(struct plan *plan);
+bool remedy_make(struct remedy *remedy, const struct finding *finding, uint32_t line_size);
+void remedy_free(struct remedy *remedy);
 
 /* Replays the conflicts against the new layout; gives the share that no longer meet on a line. */
-double plan_replay(const struct plan *plan, const struct finding *finding);
+double remedy_replay(const struct remedy *remedy, const struct finding *finding);

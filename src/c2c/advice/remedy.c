@@ -1,4 +1,4 @@
-#include "c2c/advice/plan.h"
+#include "c2c/advice/remedy.h"
 
 #include "base/text.h"
 
@@ -42,31 +42,32 @@ static bool isolation_covers(const struct isolation *isolation, const struct dat
     }
 }
 
-static void isolate(struct plan *plan, enum isolation_kind kind, const struct data_name *data)
+static void isolate(struct remedy *remedy, enum isolation_kind kind, const struct data_name *data)
 {
-    for (size_t i = 0; i < plan->isolation_count; i++)
-        if (plan->isolations[i].kind == kind && isolation_covers(&plan->isolations[i], data))
+    for (size_t i = 0; i < remedy->isolation_count; i++)
+        if (remedy->isolations[i].kind == kind && isolation_covers(&remedy->isolations[i], data))
             return;
-    if (plan->isolation_count < MOST_EDITS)
-        plan->isolations[plan->isolation_count++] = (struct isolation){kind, data};
+    if (remedy->isolation_count < MOST_EDITS)
+        remedy->isolations[remedy->isolation_count++] = (struct isolation){kind, data};
 }
 
-static size_t relayout_index(const struct plan *plan, const struct type_layout *type)
+static size_t relayout_index(const struct remedy *remedy, const struct type_layout *type)
 {
     size_t index = 0;
-    while (index < plan->relayout_count && !is_same_type(plan->relayouts[index].type, type))
+    while (index < remedy->relayout_count && !is_same_type(remedy->relayouts[index].type, type))
         index++;
     return index;
 }
 
-/* Leaves `*relayout` NULL when the plan is full. */
-static bool edit_type(struct plan *plan, const struct data_name *data, struct relayout **relayout)
+/* Leaves `*relayout` NULL when the remedy is full. */
+static bool edit_type(struct remedy *remedy, const struct data_name *data,
+                      struct relayout **relayout)
 {
-    size_t index = relayout_index(plan, data->owner);
-    *relayout = index < MOST_EDITS ? &plan->relayouts[index] : NULL;
-    if (!*relayout || index < plan->relayout_count)
+    size_t index = relayout_index(remedy, data->owner);
+    *relayout = index < MOST_EDITS ? &remedy->relayouts[index] : NULL;
+    if (!*relayout || index < remedy->relayout_count)
         return true;
-    plan->relayout_count++;
+    remedy->relayout_count++;
     return relayout_init(*relayout, data);
 }
 
@@ -75,10 +76,10 @@ static bool holds(const struct data_name *outer, uint64_t address)
     return outer->owner && address - outer->owner_start < outer->owner->size;
 }
 
-static bool part_members(struct plan *plan, const struct side *a, const struct side *b)
+static bool part_members(struct remedy *remedy, const struct side *a, const struct side *b)
 {
     struct relayout *relayout;
-    if (!edit_type(plan, a->data, &relayout))
+    if (!edit_type(remedy, a->data, &relayout))
         return false;
     if (!relayout)
         return true;
@@ -92,20 +93,20 @@ static bool part_members(struct plan *plan, const struct side *a, const struct s
 }
 
 /* Puts the object that holds one side on lines of its own. */
-static bool part_object(struct plan *plan, const struct side *side, const struct side *other)
+static bool part_object(struct remedy *remedy, const struct side *side, const struct side *other)
 {
     const struct data_name *data = side->data;
     bool in_other_object = other->address - data->bounds.start >= data->bounds.size;
     struct relayout *relayout;
     if (data->kind == OBJECT_GLOBAL && data->object && in_other_object) {
-        isolate(plan, ISOLATE_VARIABLE, data);
+        isolate(remedy, ISOLATE_VARIABLE, data);
     } else if (data->owner) {
-        if (!edit_type(plan, data, &relayout))
+        if (!edit_type(remedy, data, &relayout))
             return false;
         if (relayout)
             relayout->has_rival_instances |= is_same_type(data->owner, other->data->owner);
     } else if (data->allocated_at && in_other_object) {
-        isolate(plan, ISOLATE_BLOCKS, data);
+        isolate(remedy, ISOLATE_BLOCKS, data);
     }
     return true;
 }
@@ -118,23 +119,23 @@ static bool are_neighbouring_elements(const struct data_name *a, const struct da
            a->element.start != b->element.start && a->owner_start == b->owner_start;
 }
 
-static bool part(struct plan *plan, const struct side *a, const struct side *b)
+static bool part(struct remedy *remedy, const struct side *a, const struct side *b)
 {
     if (are_neighbouring_elements(a->data, b->data)) {
-        isolate(plan, ISOLATE_ELEMENTS, a->data);
+        isolate(remedy, ISOLATE_ELEMENTS, a->data);
         return true;
     }
     bool a_holds_b = holds(a->data, b->address), b_holds_a = holds(b->data, a->address);
     if (a_holds_b && (!b_holds_a || a->data->owner->size <= b->data->owner->size))
-        return part_members(plan, a, b);
+        return part_members(remedy, a, b);
     if (b_holds_a)
-        return part_members(plan, b, a);
-    return part_object(plan, a, b) && part_object(plan, b, a);
+        return part_members(remedy, b, a);
+    return part_object(remedy, a, b) && part_object(remedy, b, a);
 }
 
-bool plan_make(struct plan *plan, const struct finding *finding, uint32_t line_size)
+bool remedy_make(struct remedy *remedy, const struct finding *finding, uint32_t line_size)
 {
-    *plan = (struct plan){.line_size = line_size};
+    *remedy = (struct remedy){.line_size = line_size};
     uint64_t most = 0;
     VEC_EACH (item, &finding->lines) {
         const struct line *line = *item;
@@ -145,25 +146,25 @@ bool plan_make(struct plan *plan, const struct finding *finding, uint32_t line_s
                     line->conflicts_on_other_bytes)
                 continue;
             struct side a = side_of(line, rivalry->first), b = side_of(line, rivalry->second);
-            if (!part(plan, &a, &b))
+            if (!part(remedy, &a, &b))
                 return false;
             if (rivalry->on_other_bytes > most) {
                 most = rivalry->on_other_bytes;
-                plan->worst[0] = a.access;
-                plan->worst[1] = b.access;
+                remedy->worst[0] = a.access;
+                remedy->worst[1] = b.access;
             }
         }
     }
-    for (size_t i = 0; i < plan->relayout_count; i++)
-        if (!relayout_arrange(&plan->relayouts[i], line_size))
+    for (size_t i = 0; i < remedy->relayout_count; i++)
+        if (!relayout_arrange(&remedy->relayouts[i], line_size))
             return false;
     return true;
 }
 
-void plan_free(struct plan *plan)
+void remedy_free(struct remedy *remedy)
 {
-    for (size_t i = 0; i < plan->relayout_count; i++)
-        relayout_free(&plan->relayouts[i]);
+    for (size_t i = 0; i < remedy->relayout_count; i++)
+        relayout_free(&remedy->relayouts[i]);
 }
 
 /* A line of the new layout: the old address of what was moved, and which of its lines. */
@@ -172,38 +173,40 @@ struct new_place {
 };
 
 /* A changed type may hold the access without being its innermost owner; `other` then shows it. */
-static bool place_in_type(const struct plan *plan, const struct side *side,
+static bool place_in_type(const struct remedy *remedy, const struct side *side,
                           const struct data_name *holder, struct new_place *place)
 {
-    size_t index = holds(holder, side->address) ? relayout_index(plan, holder->owner) : MOST_EDITS;
-    if (index >= plan->relayout_count)
+    size_t index =
+        holds(holder, side->address) ? relayout_index(remedy, holder->owner) : MOST_EDITS;
+    if (index >= remedy->relayout_count)
         return false;
     uint64_t offset =
-        relayout_new_offset(&plan->relayouts[index], side->address - holder->owner_start);
-    *place = (struct new_place){holder->owner_start, offset / plan->line_size};
+        relayout_new_offset(&remedy->relayouts[index], side->address - holder->owner_start);
+    *place = (struct new_place){holder->owner_start, offset / remedy->line_size};
     return true;
 }
 
-static struct new_place place_of(const struct plan *plan, const struct side *side,
+static struct new_place place_of(const struct remedy *remedy, const struct side *side,
                                  const struct side *other)
 {
     const struct data_name *data = side->data;
-    const struct isolation *isolations = plan->isolations,
-                           *end = isolations + plan->isolation_count;
+    const struct isolation *isolations = remedy->isolations,
+                           *end = isolations + remedy->isolation_count;
     struct new_place place = {0};
     for (const struct isolation *isolation = isolations; isolation < end; isolation++)
         if (isolation->kind == ISOLATE_ELEMENTS && isolation_covers(isolation, data))
             return (struct new_place){data->element.start, UINT64_MAX};
-    if (place_in_type(plan, side, data, &place) || place_in_type(plan, side, other->data, &place))
+    if (place_in_type(remedy, side, data, &place) ||
+        place_in_type(remedy, side, other->data, &place))
         return place;
     for (const struct isolation *isolation = isolations; isolation < end; isolation++)
         if (isolation->kind != ISOLATE_ELEMENTS && isolation_covers(isolation, data))
             return (struct new_place){data->bounds.start,
-                                      (side->address - data->bounds.start) / plan->line_size};
+                                      (side->address - data->bounds.start) / remedy->line_size};
     return place;
 }
 
-double plan_replay(const struct plan *plan, const struct finding *finding)
+double remedy_replay(const struct remedy *remedy, const struct finding *finding)
 {
     double all = 0, removed = 0;
     VEC_EACH (item, &finding->lines) {
@@ -213,7 +216,7 @@ double plan_replay(const struct plan *plan, const struct finding *finding)
         double each = conflicts ? ((double)line->cost + 1) / (double)conflicts : 0;
         VEC_EACH (rivalry, &line->access_rivals) {
             struct side a = side_of(line, rivalry->first), b = side_of(line, rivalry->second);
-            struct new_place first = place_of(plan, &a, &b), second = place_of(plan, &b, &a);
+            struct new_place first = place_of(remedy, &a, &b), second = place_of(remedy, &b, &a);
             all += each * (double)(rivalry->on_same_bytes + rivalry->on_other_bytes);
             if (first.object != second.object || first.line != second.line)
                 removed += each * (double)rivalry->on_other_bytes;

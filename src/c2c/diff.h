@@ -1,0 +1,54 @@
+/* Did the fix work? Compares two reports by the names and shares of their findings. */
+#pragma once
+
+#include "c2c/analysis.h"
+
+struct digest_entry {
+    const char *name;
+    const char *verdict;
+    double share;
+};
+
+/* What a comparison needs of a report, whether analysed now or saved as JSON. */
+struct digest {
+    const char *path, *source;
+    const char *why_inconclusive; /* NULL if it is conclusive */
+    uint64_t ticks;               /* independent samples behind the shares */
+    VEC(struct digest_entry) findings;
+    struct arena arena;
+};
+
+enum change {
+    CHANGE_NEW,
+    CHANGE_WORSE,
+    CHANGE_SAME,
+    CHANGE_BETTER,
+    CHANGE_FIXED,
+};
+
+struct difference {
+    const char *name;
+    const struct digest_entry *before, *after; /* NULL on the side that lacks it */
+    enum change change;
+    double noise; /* the least change of share that would have counted */
+};
+
+struct comparison {
+    const struct digest *before, *after;
+    VEC(struct difference) differences; /* by change, then by share */
+};
+
+/* `digest` starts as zeros and owns its strings. Free it either way. */
+bool digest_of_analysis(const struct analysis *analysis, struct digest *digest,
+                        struct error *error);
+/* Copies the entry's strings. */
+bool digest_add(struct digest *digest, struct digest_entry entry, struct error *error);
+void digest_free(struct digest *digest);
+
+/* Refuses different sources. Free `differences` either way. */
+bool compare_digests(const struct digest *before, const struct digest *after,
+                     struct comparison *comparison, struct error *error);
+const char *change_name(enum change change);
+
+/* Appends the name as it is whatever the line numbers in it: "block from pool.c". */
+void name_without_lines(const char *name, struct buffer *out);

@@ -1,0 +1,112 @@
+#include "c2c/gate.h"
+
+#include <stdlib.h>
+
+#include "base/files.h"
+#include "base/hash.h"
+#include "base/text.h"
+#include "c2c/diff.h"
+
+enum {
+    LARGEST_LIST = 64 << 20,
+};
+
+static const struct rule_name {
+    const char *name;
+    unsigned verdicts;
+} rule_names[] = {
+    {"false-sharing", 1u << VERDICT_FALSE_SHARING | 1u << VERDICT_MIXED},
+    {"true-sharing", 1u << VERDICT_TRUE_SHARING | 1u << VERDICT_MIXED},
+    {"any", (2u << VERDICT_UNCLEAR) - 1},
+};
+
+/* Returns the end of the rule, or NULL if it is none. */
+static const char *add_rule(struct gate *gate, const char *text)
+{
+    size_t length = strcspn(text, ":,");
+    unsigned verdicts = 0;
+    for (size_t i = 0; i < COUNT_OF(rule_names); i++)
+        if (strlen(rule_names[i].name) == length && strncmp(text, rule_names[i].name, length) == 0)
+            verdicts = rule_names[i].verdicts;
+    double percent = 0;
+    text += length;
+    if (*text == ':') {
+        char *end;
+        percent = strtod(text + 1, &end);
+        if (end == text + 1 || !(percent >= 0 && percent <= 100))
+            return NULL;
+        text = end + (*end == '%');
+    }
+    for (unsigned verdict = 0; verdict <= VERDICT_UNCLEAR; verdict++) {
+        bool is_stricter =
+            !(gate->verdicts & 1u << verdict) || percent / 100 < gate->least_share[verdict];
+        if ((verdicts & 1u << verdict) && is_stricter)
+            gate->least_share[verdict] = percent / 100;
+    }
+    gate->verdicts |= verdicts;
+    return verdicts && (!*text || *text == ',') ? text : NULL;
+}
+
+bool gate_add_rules(struct gate *gate, const char *rules, struct error *error)
+{
+    for (const char *at = rules; (at = add_rule(gate, at)); at++)
+        if (!*at)
+            return true;
+    return FAIL(error, ERROR_USAGE,
+                "--fail-on takes false-sharing, true-sharing or any, each with an optional "
+                ":PERCENT from 0 to 100, not '%s'",
+                rules);
+}
+
+static bool hash_name(const char *name, uint64_t *hash)
+{
+    struct buffer shown = {0}, plain = {0};
+    text_append_printable(&shown, name, false);
+    name_without_lines(buffer_text(&shown), &plain);
+    *hash = hash_string(buffer_text(&plain));
+    bool ok = !shown.failed && !plain.failed;
+    buffer_free(&shown);
+    buffer_free(&plain);
+    return ok;
+}
+
+bool gate_accept(struct gate *gate, const char *name, struct error *error)
+{
+    uint64_t hash;
+    if (!gate->accepted.entry_size)
+        gate->accepted = TABLE_OF(uint64_t, uint64_t);
+    return (hash_name(name, &hash) && table_insert(&gate->accepted, &hash, NULL)) ||
+           FAIL_MEMORY(error);
+}
+
+bool gate_accept_file(struct gate *gate, const char *path, struct error *error)
+{
+    struct buffer text = {0};
+    bool ok = file_slurp(path, LARGEST_LIST, &text, error);
+    if (ok && strlen(buffer_text(&text)) != text.size)
+        ok = FAIL(error, ERROR_INPUT, "%s: not UTF-8 text; save it as UTF-8, a name on each line",
+                  path);
+    char *rest = text.bytes;
+    for (const char *line; ok && (line = text_next_line(&rest));)
+        ok = *line == '#' || gate_accept(gate, line, error);
+    buffer_free(&text);
+    return ok;
+}
+
+void gate_free(struct gate *gate)
+{
+    table_free(&gate->accepted);
+}
+
+static bool is_accepted(const struct gate *gate, const char *name)
+{
+    uint64_t hash;
+    return gate->accepted.count && hash_name(name, &hash) && table_find(&gate->accepted, &hash);
+}
+
+bool gate_stops(const struct gate *gate, const struct finding *finding)
+{
+    return (gate->verdicts & 1u << finding->verdict) &&
+           finding->share >= gate->least_share[finding->verdict] &&
+           !is_accepted(gate, finding->name) && !is_accepted(gate, finding->id);
+}

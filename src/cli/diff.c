@@ -1,0 +1,121 @@
+#include "cli/commands.h"
+#include "cli/input.h"
+#include "report/comparison.h"
+#include "report/saved.h"
+
+struct diff_options {
+    struct input_options input;
+    bool json;
+    uint64_t line_size;
+};
+
+static bool digest_of_recording(const struct diff_options *options, const char *path,
+                                struct digest *digest)
+{
+    struct input_options input = options->input;
+    struct progress_line progress = {0};
+    input.path = path;
+    struct auxc2c_recording *recording = input_open(&input, ITRACE_FOR_REPORT, &progress);
+    if (!recording)
+        return false;
+    struct auxc2c_analyze_options wanted = AUXC2C_INIT(
+        auxc2c_analyze_options, .line_size = (uint32_t)min_u64(options->line_size, UINT32_MAX));
+    struct auxc2c_analysis *analysis = NULL;
+    struct auxc2c_error failure = {.size = sizeof failure};
+    struct error error;
+    bool ok = auxc2c_analyze(recording, &wanted, &analysis, &failure) == AUXC2C_OK;
+    progress_line_clear(&progress);
+    if (!ok) {
+        console_fail("%s", failure.message);
+    } else {
+        VEC_EACH (warning, &analysis_of(analysis)->warnings)
+            console_warn(*warning);
+        ok = digest_of_analysis(analysis_of(analysis), digest, &error);
+        if (!ok)
+            console_fail("%s", error.message);
+    }
+    auxc2c_analysis_free(analysis);
+    auxc2c_close(recording);
+    return ok;
+}
+
+static bool load(const struct diff_options *options, const char *path, struct digest *digest)
+{
+    struct error error;
+    if (!is_saved_report(path))
+        return digest_of_recording(options, path, digest);
+    if (digest_of_saved_report(path, digest, &error))
+        return true;
+    console_fail("%s", error.message);
+    return false;
+}
+
+static int status_of_comparison(const struct comparison *comparison)
+{
+    const struct digest *blind =
+        comparison->after->why_inconclusive ? comparison->after : comparison->before;
+    if (blind->why_inconclusive) {
+        console_note("%s could not have shown contention. %s", blind->path,
+                     blind->why_inconclusive);
+        return EXIT_BLIND;
+    }
+    VEC_EACH (difference, &comparison->differences)
+        if (difference->change == CHANGE_NEW || difference->change == CHANGE_WORSE)
+            return EXIT_FOUND;
+    return EXIT_DONE;
+}
+
+static int run_diff(void *values, char **operands)
+{
+    const struct diff_options *options = values;
+    if (!operands[0] || !operands[1] || operands[2])
+        return console_fail("diff takes two recordings or saved reports: BEFORE AFTER");
+    struct digest before = {0}, after = {0};
+    struct comparison comparison = {0};
+    struct error error;
+    int status = EXIT_TROUBLE;
+    if (load(options, operands[0], &before) && load(options, operands[1], &after)) {
+        bool ok = compare_digests(&before, &after, &comparison, &error) &&
+                  (options->json ? comparison_json : comparison_text)(stdout, &comparison, &error);
+        status = ok ? status_of_comparison(&comparison) : console_fail("%s", error.message);
+    }
+    VEC_FREE(&comparison.differences);
+    digest_free(&before);
+    digest_free(&after);
+    return status;
+}
+
+static const struct option_spec options[] = {
+    {"json", 0, OPTION_FLAG, offsetof(struct diff_options, json), NULL, "Write JSON"},
+    {"line-size", 0, OPTION_NUMBER, offsetof(struct diff_options, line_size), "N",
+     "Analyse recordings as if a cache line had N bytes"},
+    {0},
+};
+
+static const struct option_group groups[] = {
+    {"Options", options, 0},
+    {"Traces", input_trace_options, offsetof(struct diff_options, input)},
+    {"Symbols", input_symbol_options, offsetof(struct diff_options, input)},
+    {0},
+};
+
+const struct command diff_command = {
+    .name = "diff",
+    .operands = "BEFORE AFTER",
+    .summary = "Say whether a fix worked",
+    .description =
+        "Compares the findings of two runs by name, so rebuilding and ASLR do not matter, and by "
+        "share of the cost, so the length of the runs does not. Each side is a recording, an "
+        "archive "
+        "or a report saved with --json. A change counts only when it exceeds the sampling "
+        "noise.\n\n"
+        "Exits with 1 if something is new or worse, and with 3 if either side could not have shown "
+        "contention.",
+    .examples = "# Save a report, change the program, and compare\n"
+                "auxc2c record -- ./server && auxc2c report --json > before.json\n"
+                "make && auxc2c record -- ./server\n"
+                "auxc2c diff before.json perf.data\n",
+    .groups = groups,
+    .values_size = sizeof(struct diff_options),
+    .run = run_diff,
+};

@@ -1,0 +1,129 @@
+#include "report/comparison.h"
+
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "report/json_builder.h"
+
+static bool is_blind(const struct comparison *comparison)
+{
+    return comparison->before->why_inconclusive || comparison->after->why_inconclusive;
+}
+
+static void append_side(struct buffer *text, const char *label, const struct digest *digest)
+{
+    buffer_printf(text, "%-8s", label);
+    text_append_printable(text, digest->path, false);
+    buffer_printf(text, ", %" PRIu64 " sample%s\n", digest->ticks, text_plural(digest->ticks));
+    if (!digest->why_inconclusive)
+        return;
+    buffer_puts(text, "        Could not have shown contention. ");
+    text_append_printable(text, digest->why_inconclusive, false);
+    buffer_puts(text, "\n");
+}
+
+static void append_share(struct buffer *text, const struct digest_entry *entry)
+{
+    if (entry)
+        buffer_printf(text, "%7.1f%%", 100 * entry->share);
+    else
+        buffer_printf(text, "%8s", "-");
+}
+
+static void append_difference(struct buffer *text, const struct difference *difference, bool blind)
+{
+    const char *was = difference->before ? difference->before->verdict : NULL;
+    const char *now = difference->after ? difference->after->verdict : NULL;
+    buffer_printf(text, "%-8s", blind ? "unknown" : change_name(difference->change));
+    append_share(text, difference->before);
+    append_share(text, difference->after);
+    buffer_printf(text, "%7.1f%%  ", 100 * difference->noise);
+    text_append_printable(text, difference->name, false);
+    if (was || now) {
+        buffer_puts(text, " (");
+        text_append_printable(text, was ? was : now, false);
+        if (was && now && strcmp(was, now) != 0) {
+            buffer_puts(text, ", now ");
+            text_append_printable(text, now, false);
+        }
+        buffer_puts(text, ")");
+    }
+    buffer_puts(text, "\n");
+}
+
+static void append_summary(struct buffer *text, const struct comparison *comparison)
+{
+    size_t counts[CHANGE_FIXED + 1] = {0};
+    VEC_EACH (difference, &comparison->differences)
+        counts[difference->change]++;
+    if (is_blind(comparison)) {
+        buffer_puts(text, "Inconclusive: these two cannot be compared.\n");
+    } else if (!comparison->differences.count) {
+        buffer_puts(text, "No contention in either.\n");
+    } else {
+        const char *separator = "";
+        for (enum change change = 0; change <= CHANGE_FIXED; change++) {
+            if (counts[change]) {
+                buffer_printf(text, "%s%zu %s", separator, counts[change], change_name(change));
+                separator = ", ";
+            }
+        }
+        buffer_puts(text, ". A share must move by more than the noise to count.\n");
+    }
+}
+
+bool comparison_text(FILE *out, const struct comparison *comparison, struct error *error)
+{
+    struct buffer text = {0};
+    append_side(&text, "Before", comparison->before);
+    append_side(&text, "After", comparison->after);
+    if (comparison->differences.count)
+        buffer_printf(&text, "\n%-8s%8s%8s%8s  %s\n", "Change", "Before", "After", "Noise",
+                      "Finding");
+    VEC_EACH (difference, &comparison->differences)
+        append_difference(&text, difference, is_blind(comparison));
+    buffer_puts(&text, "\n");
+    append_summary(&text, comparison);
+    bool ok = !text.failed || FAIL_MEMORY(error);
+    if (ok)
+        fputs(buffer_text(&text), out);
+    buffer_free(&text);
+    return ok;
+}
+
+static void put_difference(struct json_builder *b, json_object *list,
+                           const struct difference *difference)
+{
+    const struct digest_entry *before = difference->before, *after = difference->after;
+    json_object *to = put_object(b, list, NULL);
+    put_text(b, to, "name", difference->name);
+    put_text(b, to, "change", change_name(difference->change));
+    put_real(b, to, "before", before ? before->share : 0);
+    put_real(b, to, "after", after ? after->share : 0);
+    put_real(b, to, "noise", difference->noise);
+    put_text(b, to, "verdict_before", before ? before->verdict : NULL);
+    put_text(b, to, "verdict_after", after ? after->verdict : NULL);
+}
+
+bool comparison_json(FILE *out, const struct comparison *comparison, struct error *error)
+{
+    struct json_builder b = {0};
+    json_object *root = json_object_new_object();
+    if (!root)
+        return FAIL_MEMORY(error);
+    put_count(&b, root, "schema", 1);
+    put_bool(&b, root, "conclusive", !is_blind(comparison));
+    json_object *list = put_array(&b, root, "findings");
+    VEC_EACH (difference, &comparison->differences)
+        put_difference(&b, list, difference);
+    int style = JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE;
+    const char *text = b.failed ? NULL : json_object_to_json_string_ext(root, style);
+    if (text)
+        fprintf(out, "%s\n", text);
+    else
+        error_set_memory(error);
+    bool ok = text;
+    json_object_put(root);
+    buffer_free(&b.scratch);
+    return ok;
+}
