@@ -20,7 +20,10 @@ include(cmake/Dependencies.cmake)
 
 add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
 add_compile_options(-Wall -Wextra)
+# No folder of the build may end up in what it makes.
+add_compile_options(-ffile-prefix-map=${PROJECT_SOURCE_DIR}=. -ffile-prefix-map=${PROJECT_BINARY_DIR}=.)
 add_subdirectory(src)
+include(cmake/Install.cmake)
 
 if(AUXC2C_TESTS AND TARGET PkgConfig::cmocka)
   enable_testing()

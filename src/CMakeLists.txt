@@ -42,3 +42,15 @@ target_link_options(auxc2c-heap PRIVATE -fno-sanitize=all -static-libgcc
 target_link_libraries(auxc2c-heap PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
 set_target_properties(auxc2c-heap PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(auxc2c auxc2c-heap)
+
+# libauxc2c.so.1: whatever of the core the functions in the version script reach.
+set(version_script ${PROJECT_SOURCE_DIR}/abi/libauxc2c.map)
+add_library(auxc2c_library SHARED ${version_script})
+target_link_libraries(auxc2c_library PRIVATE
+                      -Wl,--whole-archive $<BUILD_INTERFACE:auxc2c_core> -Wl,--no-whole-archive)
+target_link_options(auxc2c_library PRIVATE LINKER:--version-script=${version_script}
+                    LINKER:--gc-sections)
+set_target_properties(auxc2c_library PROPERTIES
+                      OUTPUT_NAME auxc2c EXPORT_NAME auxc2c LINKER_LANGUAGE C
+                      VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+                      LINK_DEPENDS ${version_script} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
