@@ -138,9 +138,11 @@ static void announce(const struct record_options *options, const struct record_r
 
 static void sum_up(const struct record_request *request, const struct record_summary *summary)
 {
-    console_note("recorded %" PRIu64 " sample%s in %.2f s with the %s source to %s (%.1f MB)",
+    bool is_small = summary->bytes < 1000000;
+    console_note("recorded %" PRIu64 " sample%s in %.2f s with the %s source to %s (%.1f %s)",
                  summary->samples, text_plural(summary->samples), summary->seconds, summary->source,
-                 request->output, (double)summary->bytes / 1e6);
+                 request->output, (double)summary->bytes / (is_small ? 1e3 : 1e6),
+                 is_small ? "kB" : "MB");
     if (summary->program_runs)
         console_note("the recording is complete; waiting for %s to exit", request->program[0]);
 }

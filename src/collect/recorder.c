@@ -139,11 +139,13 @@ static bool drain(struct recorder *recorder, struct error *error)
             return FAIL_MEMORY(error);
         recorder->round.count += ring_take(ring, recorder->round.items + recorder->round.count);
     }
+    if (!watch_sideband(&recorder->watch, recorder->round.items, &recorder->round.count, error))
+        return false;
     size_t size = fitting_size(recorder, recorder->round.items, recorder->round.count);
     if (size < recorder->round.count)
         recorder->end = END_AT_SIZE_LIMIT;
     /* Looking comes first: the processes may be about to exit. */
-    return !size || (watch_round(&recorder->watch, recorder->round.items, size, error) &&
+    return !size || (watch_samples(&recorder->watch, recorder->round.items, size, error) &&
                      perf_writer_records(recorder->writer, recorder->round.items, size, error));
 }
 

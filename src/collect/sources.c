@@ -13,7 +13,7 @@ bool source_open(const struct collect_source *source, const struct system *syste
 {
     *events = (struct event_set){.system = system, .plan = EVENT_PLAN_EMPTY};
     return source->probe(system, error) && source->plan(system, request, &events->plan, error) &&
-           plan_complete(&events->plan, system, request, error) &&
+           plan_complete(&events->plan, system, request, target, error) &&
            events_open(events, request, target, error);
 }
 

@@ -4,7 +4,7 @@
 enum {
     /* A prime, so that samples do not keep step with the kernel's tick or a program's own timers.
      */
-    USUAL_FREQUENCY = 3607,
+    USUAL_FREQUENCY = 3203,
     /* Enough for the stack slots of a small function, and the return address beyond them. */
     STACK_WINDOW = 256,
 };
@@ -37,6 +37,7 @@ static bool timer_plan(const struct system *system, const struct record_request 
         attr->flags |= ATTR_EXCLUDE_CALLCHAIN_KERNEL;
     /* A CPU that always fired while its rival was in the interrupt would see no contention. */
     event->period_step = attr->period / 1024;
+    event->slows_switches = true;
     return true;
 }
 

@@ -64,8 +64,10 @@ static bool see_sideband(struct watch *watch, const struct sideband_record *reco
     if (record->type == RECORD_FORK)
         return processes_see_fork(&watch->processes, record) || FAIL_MEMORY(error);
     if (record->type == RECORD_COMM && (record->misc & PERF_RECORD_MISC_COMM_EXEC))
-        return (processes_see_exec(&watch->processes, record->pid) || FAIL_MEMORY(error)) &&
+        return (processes_see_exec(&watch->processes, record) || FAIL_MEMORY(error)) &&
                describe_namespaces(watch, record, error);
+    if (record->type == RECORD_EXIT)
+        processes_see_exit(&watch->processes, record);
     if (record->type == RECORD_MMAP && (record->mmap.protection & PROT_EXEC))
         return see_code_mapping(watch, record) || FAIL_MEMORY(error);
     return true;
@@ -142,12 +144,38 @@ static bool see_sample(struct watch *watch, const struct sample_origin *sample)
     return code_capture_want(&watch->code, sample);
 }
 
-bool watch_round(struct watch *watch, const uint8_t *records, size_t size, struct error *error)
+static size_t drop_outsiders(const struct watch *watch, uint8_t *records, size_t size)
 {
     struct cursor rest = cursor_over(records, size);
+    size_t kept = 0;
+    for (struct perf_record record; perf_record_next(&rest, &record);) {
+        struct sample_origin sample;
+        if (record.type == RECORD_SAMPLE &&
+            kernel_sample_origin(&watch->events->plan, &record, &sample) &&
+            !processes_include(&watch->processes, &sample))
+            continue;
+        memmove(records + kept, record.bytes, record.size);
+        kept += record.size;
+    }
+    return kept;
+}
+
+bool watch_sideband(struct watch *watch, uint8_t *records, size_t *size, struct error *error)
+{
     watch->saw_new_binary = false;
-    if (!see_all_sideband(watch, rest, error) || !describe_strangers(watch, error))
+    if (!see_all_sideband(watch, cursor_over(records, *size), error))
         return false;
+    bool has_outsiders = false;
+    VEC_EACH (event, &watch->events->plan.events)
+        has_outsiders |= event->whole_cpus;
+    if (has_outsiders)
+        *size = drop_outsiders(watch, records, *size);
+    return describe_strangers(watch, error);
+}
+
+bool watch_samples(struct watch *watch, const uint8_t *records, size_t size, struct error *error)
+{
+    struct cursor rest = cursor_over(records, size);
     for (struct perf_record record; perf_record_next(&rest, &record);) {
         struct sample_origin sample;
         if (record.type != RECORD_SAMPLE)

@@ -32,7 +32,11 @@ void watch_free(struct watch *watch);
 
 /* For synthesised records: writes each, and watches it like one of the kernel's. */
 struct sideband_sink watch_sink(struct watch *watch);
-/* The records of one pass over all the rings. */
-bool watch_round(struct watch *watch, const uint8_t *records, size_t size, struct error *error);
+/*
+ * Two looks at the records of one pass over all the rings. The first also takes out the samples of
+ * tasks that are not in the target.
+ */
+bool watch_sideband(struct watch *watch, uint8_t *records, size_t *size, struct error *error);
+bool watch_samples(struct watch *watch, const uint8_t *records, size_t size, struct error *error);
 /* Writes what was saved, and sets the build-ids, which live as long as the watch. */
 bool watch_finish(struct watch *watch, struct perf_features *features, struct error *error);
