@@ -1,8 +1,5 @@
 #include "cli/commands.h"
 
 const struct command *const all_commands[] = {
-    &record_command,
-    &diff_command,
-    &generate_command,
-    NULL,
+    &record_command, &diff_command, &generate_command, &archive_command, NULL,
 };

@@ -8,3 +8,4 @@ extern const struct command *const all_commands[];
 extern const struct command record_command;
 extern const struct command diff_command;
 extern const struct command generate_command;
+extern const struct command archive_command;

@@ -25,6 +25,8 @@ const struct option_spec record_sampling_options[] = {
     {"event", 'e', OPTION_TEXT_LIST, AT(events), "EVENT",
      "Sample this event instead of the source's own"},
     {"freq", 'F', OPTION_NUMBER, AT(frequency), "HZ", "Samples a second on each busy CPU"},
+    {"heap", 0, OPTION_FLAG, AT(heap), NULL,
+     "Track the program's allocations, to give heap blocks their size and allocation site"},
     {"call-chains", 'g', OPTION_FLAG, AT(call_graph), NULL,
      "Record call chains; the program needs frame pointers"},
     {0},

@@ -84,21 +84,27 @@ static struct elf_file *examine(struct elf_file *file)
     return NULL;
 }
 
-struct elf_file *elf_file_open(const char *path)
+struct elf_file *elf_file_from_fd(int fd)
 {
-    struct elf_file *file = calloc(1, sizeof *file);
-    if (!file)
-        return NULL;
     struct stat status;
-    file->fd = file_open_regular(path);
-    if (file->fd < 0 || fstat(file->fd, &status) != 0 || status.st_size < EI_NIDENT ||
-        !(file->path = strdup(path))) {
-        elf_file_close(file);
+    bool usable = fd >= 0 && fstat(fd, &status) == 0 && status.st_size >= EI_NIDENT;
+    struct elf_file *file = usable ? malloc(sizeof *file) : NULL;
+    if (!file) {
+        if (fd >= 0)
+            close(fd);
         return NULL;
     }
-    file->size = (uint64_t)status.st_size;
-    file->inode = status.st_ino;
+    *file = (struct elf_file){.fd = fd, .size = (uint64_t)status.st_size, .inode = status.st_ino};
     return examine(file);
+}
+
+struct elf_file *elf_file_open(const char *path)
+{
+    struct elf_file *file = elf_file_from_fd(file_open_regular(path));
+    if (!file || (file->path = strdup(path)))
+        return file;
+    elf_file_close(file);
+    return NULL;
 }
 
 struct elf_file *elf_file_from_image(const void *bytes, size_t size)
@@ -147,7 +153,7 @@ bool elf_file_read(const struct elf_file *file, uint64_t offset, void *bytes, si
         return false;
     struct error ignored;
     if (!file->image)
-        return file_read_at(file->fd, file->path, offset, bytes, size, &ignored);
+        return file_read_at(file->fd, "", offset, bytes, size, &ignored);
     memcpy(bytes, file->image + offset, size);
     return true;
 }

@@ -6,7 +6,7 @@
 #include "symbols/build_id.h"
 
 struct elf_file {
-    char *path;  /* NULL for an image that came from memory */
+    char *path;  /* NULL unless it was opened by name */
     int fd;      /* -1 once the contents are in `image` */
     char *image; /* or NULL */
     uint64_t size, inode;
@@ -17,6 +17,8 @@ struct elf_file {
 
 /* NULL unless it is a regular ELF file. */
 struct elf_file *elf_file_open(const char *path);
+/* Takes over `fd`, even on failure. */
+struct elf_file *elf_file_from_fd(int fd);
 struct elf_file *elf_file_from_image(const void *bytes, size_t size);
 /* Accepts NULL. */
 void elf_file_close(struct elf_file *file);

@@ -12,6 +12,7 @@
 
 enum {
     LARGEST_KALLSYMS = 256 << 20,
+    MOST_KCORE_SEGMENTS = 1024,
 };
 
 static bool index_records(struct kernel *kernel, enum record_type type, struct record_history *out)
@@ -39,6 +40,19 @@ static bool index_records(struct kernel *kernel, enum record_type type, struct r
     return range_history_build(&out->history, layers, count, &kernel->arena);
 }
 
+static bool open_kcore(struct kernel *kernel)
+{
+    const char *path = arena_printf(&kernel->arena, "%s/kcore", kernel->file->kcore_folder);
+    kernel->kcore = path ? elf_file_open(path) : NULL;
+    Elf *elf = kernel->kcore ? elf_file_begin(kernel->kcore) : NULL;
+    bool ok = path != NULL;
+    GElf_Phdr header;
+    for (int i = 0; ok && elf && i < MOST_KCORE_SEGMENTS && gelf_getphdr(elf, i, &header); i++)
+        ok = header.p_type != PT_LOAD || VEC_PUSH(&kernel->kcore_segments, header);
+    elf_end(elf);
+    return ok;
+}
+
 bool kernel_init(struct kernel *kernel, const struct perf_file *file, const struct spaces *spaces,
                  struct locator *locator)
 {
@@ -58,12 +72,15 @@ bool kernel_init(struct kernel *kernel, const struct perf_file *file, const stru
             kernel->anchor = name + 1;
         kernel->anchor_address = mapping->file_offset ? mapping->file_offset : mapping->start;
     }
-    return index_records(kernel, RECORD_KSYMBOL, &kernel->made_symbols) &&
+    return (!file->kcore_folder || open_kcore(kernel)) &&
+           index_records(kernel, RECORD_KSYMBOL, &kernel->made_symbols) &&
            index_records(kernel, RECORD_TEXT_POKE, &kernel->text_pokes);
 }
 
 void kernel_free(struct kernel *kernel)
 {
+    elf_file_close(kernel->kcore);
+    VEC_FREE(&kernel->kcore_segments);
     symbol_table_free(&kernel->kallsyms);
     arena_free(&kernel->arena);
 }
@@ -115,8 +132,7 @@ bool kernel_kallsyms_text(const struct kernel *kernel, struct buffer *text, stru
                 FAIL(error, ERROR_INPUT,
                      "%s: no symbol has an address; copy /proc/kallsyms as root", paths->kallsyms));
     error->kind = ERROR_NONE;
-    if (kernel->file->is_directory &&
-        try_kallsyms(text, "%s/kcore_dir/kallsyms", kernel->file->path))
+    if (kernel->file->kcore_folder && try_kallsyms(text, "%s/kallsyms", kernel->file->kcore_folder))
         return true;
     if (!kernel->vmlinux)
         return false;
@@ -149,6 +165,13 @@ static const struct symbol_table *kallsyms_of(struct kernel *kernel)
         once_end(&kernel->reading_kallsyms);
     }
     return &kernel->kallsyms;
+}
+
+void kernel_require_symbols(struct kernel *kernel)
+{
+    atomic_store(&kernel->needed, true);
+    kernel_image_address(kernel, kernel->anchor_address, &(struct image_address){0});
+    kallsyms_of(kernel);
 }
 
 bool kernel_symbol(struct kernel *kernel, uint64_t time, uint64_t address, struct symbol *symbol)
@@ -192,18 +215,33 @@ static bool poked_byte(const struct record_history *pokes, struct range_hit hit,
     return true;
 }
 
+/* kcore comes first: it has the modules, and the code as the kernel patched it at boot. */
+static size_t read_image(struct kernel *kernel, uint64_t address, uint8_t *bytes, size_t size)
+{
+    VEC_EACH (segment, &kernel->kcore_segments) {
+        uint64_t offset = address - segment->p_vaddr;
+        if (offset >= segment->p_filesz)
+            continue;
+        size = (size_t)min_u64(size, segment->p_filesz - offset);
+        return elf_file_read(kernel->kcore, segment->p_offset + offset, bytes, size) ? size : 0;
+    }
+    struct image_address image;
+    size_t available;
+    const uint8_t *code = kernel_image_address(kernel, address, &image)
+                              ? binary_bytes(image.binary, image.address, &available)
+                              : NULL;
+    if (!code)
+        return 0;
+    size = (size_t)min_u64(size, available);
+    memcpy(bytes, code, size);
+    return size;
+}
+
 size_t kernel_read_code(struct kernel *kernel, uint64_t time, uint64_t address, uint8_t *bytes,
                         size_t size)
 {
     size = (size_t)min_u64(size, UINT64_MAX - address);
-    size_t known = 0;
-    struct image_address image;
-    if (kernel_image_address(kernel, address, &image)) {
-        const uint8_t *code = binary_bytes(image.binary, image.address, &known);
-        known = (size_t)min_u64(known, size);
-        if (code)
-            memcpy(bytes, code, known);
-    }
+    size_t known = read_image(kernel, address, bytes, size);
     /* Trampolines exist only as changes, so these may also reach beyond the image. */
     for (size_t at = 0; at < size && at <= known;) {
         struct range_hit hit =

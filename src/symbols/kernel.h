@@ -20,6 +20,8 @@ struct kernel {
     const char *anchor;
     uint64_t anchor_address;
     struct record_history made_symbols, text_pokes;
+    struct elf_file *kcore; /* or NULL */
+    VEC(GElf_Phdr) kcore_segments;
     atomic_bool needed;
 
     struct once finding_slide;
@@ -42,4 +44,6 @@ size_t kernel_read_code(struct kernel *kernel, uint64_t time, uint64_t address, 
                         size_t size);
 /* The text of the best kallsyms there is for the recorded kernel. */
 bool kernel_kallsyms_text(const struct kernel *kernel, struct buffer *text, struct error *error);
+/* Looks for the symbols now, so that their absence is warned of. */
+void kernel_require_symbols(struct kernel *kernel);
 void kernel_warn_of_missing(struct kernel *kernel, struct warnings *warnings);

@@ -281,6 +281,7 @@ struct elf_file *locate_binary(struct locator *locator, const struct binary_iden
         search.want = WANT_CODE;
     }
     look_in_archive(&search, identity, MEMBER_BINARY);
+    look_in_archive(&search, identity, MEMBER_DEBUG); /* which may be the whole binary */
     if (identity->kind == MAPPING_VDSO)
         look_for_vdso(&search);
     else if (is_vmlinux)

@@ -20,7 +20,7 @@ struct binary_identity {
 #define MEMBER_KALLSYMS ".kallsyms"
 
 struct member_key {
-    char text[48];
+    char text[56];
 };
 
 struct member_key member_key_of(const struct binary_identity *identity);

@@ -2,9 +2,9 @@
 #pragma once
 
 #include "symbols/captured_code.h"
+#include "symbols/heap_index.h"
 #include "symbols/inner_ids.h"
 #include "symbols/jit_names.h"
-#include "symbols/heap_index.h"
 #include "symbols/kernel.h"
 #include "symbols/tasks.h"
 

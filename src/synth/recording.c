@@ -7,6 +7,7 @@
 #include "base/limits.h"
 #include "base/pool.h"
 #include "base/text.h"
+#include "symbols/archive/archive.h"
 #include "synth/sources.h"
 
 /* Sets `snapshot_folder` if `path` is a snapshot's folder or its snapshot.ini. */
@@ -26,13 +27,26 @@ static bool find_snapshot(struct recording *recording, const char *path, struct 
     return recording->snapshot_folder || FAIL_MEMORY(error);
 }
 
+static bool open_archive(struct recording *recording, const char *path, struct error *error)
+{
+    const char *name = arena_strdup(&recording->arena, path);
+    if (!name)
+        return FAIL_MEMORY(error);
+    recording->file = open_packed_recording(name, &recording->unpacked_folder, &recording->progress,
+                                            &recording->warnings, error);
+    return recording->file;
+}
+
 static bool open_file(struct recording *recording, const char *path, struct error *error)
 {
     if (!find_snapshot(recording, path, error))
         return false;
     if (recording->snapshot_folder)
         recording->file = perf_file_empty(path, ARCH_UNKNOWN, error);
-    else
+    else if (is_packed_file(path))
+        return open_archive(recording, path, error);
+    else if (unpack_symbols_beside(path, &recording->unpacked_folder, &recording->progress,
+                                   &recording->warnings, error))
         recording->file = perf_file_open(path, &recording->progress, &recording->warnings, error);
     return recording->file;
 }
@@ -50,6 +64,8 @@ static bool load(struct recording *recording, const char *path, struct symbol_pa
 {
     if (!open_file(recording, path, error) || !list_recorded_events(recording, error))
         return false;
+    if (recording->unpacked_folder)
+        paths.unpacked = recording->unpacked_folder;
     recording->machine = machine_create(recording->file, &paths, &recording->warnings, error);
     return recording->machine;
 }

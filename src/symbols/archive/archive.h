@@ -1,0 +1,39 @@
+/*
+ * A recording packed with its binaries, as a tar file compressed by zstd. Its members:
+ *
+ *   perf.data                the recording; for the directory form, perf.data/data and so on
+ *   binaries/KEY.elf         see member_key_of; also KEY.debug and KEY.kallsyms
+ */
+#pragma once
+
+#include "symbols/machine.h"
+
+#define ARCHIVE_RECORDING "perf.data"
+#define ARCHIVE_BINARIES "binaries/"
+
+struct packing {
+    const char *recording; /* the file or directory that `machine` was made from */
+    const char *output;    /* a regular file already there becomes OUTPUT.old */
+    const struct progress *progress;
+    /* Results. */
+    size_t binaries, debug_files;
+    uint64_t bytes;
+};
+
+/* What could not be packed is then told by machine_warn_of_missing. */
+bool pack_recording(struct machine *machine, struct packing *packing, struct error *error);
+
+/* Whether the file starts like a tar file or a compressed one. */
+bool is_packed_file(const char *path);
+
+/*
+ * Opens the recording in an archive of ours, one from `perf archive --all`, or a compressed file.
+ * `folder` gets what was unpacked, even on failure; it is for symbol_paths.unpacked.
+ * `path` must outlive the file.
+ */
+struct perf_file *open_packed_recording(const char *path, char **folder,
+                                        const struct progress *progress, struct warnings *warnings,
+                                        struct error *error);
+/* Unpacks PATH.tar.bz2, which `perf archive` leaves, if there is one. Fails only if cancelled. */
+bool unpack_symbols_beside(const char *path, char **folder, const struct progress *progress,
+                           struct warnings *warnings, struct error *error);

@@ -1,0 +1,314 @@
+/*
+ * Every member is first written under one fixed name, and then filed by what it holds. Its own name
+ * gives at most a number, which is parsed and printed anew; links and devices are passed over.
+ */
+#include <archive.h>
+#include <archive_entry.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "base/limits.h"
+#include "base/text.h"
+#include "symbols/archive/archive.h"
+#include "symbols/locator.h"
+
+#define HEX_DIGITS "0123456789abcdef"
+#define ALWAYS_ALLOWED_BYTES (UINT64_C(64) << 20)
+
+enum {
+    BLOCK_SIZE = 1 << 16,
+    MOST_MEMBERS = 1 << 18,
+    TAR_BLOCK = 512,
+};
+
+struct unpacker {
+    const char *path; /* for messages */
+    int folder;
+    const struct progress *progress;
+    uint64_t packed_size, packed_done;
+    uint64_t bytes, members;
+};
+
+struct place {
+    char name[96];
+};
+
+static bool starts_with_magic(int fd, uint64_t offset, const char *magic)
+{
+    char bytes[8];
+    size_t size = strlen(magic);
+    return pread(fd, bytes, size, (off_t)offset) == (ssize_t)size &&
+           memcmp(bytes, magic, size) == 0;
+}
+
+static bool is_recording(int fd)
+{
+    return starts_with_magic(fd, 0, "PERFILE2") || starts_with_magic(fd, 0, "2ELIFREP") ||
+           starts_with_magic(fd, 0, "PERFFILE");
+}
+
+static bool is_packed(int fd)
+{
+    return starts_with_magic(fd, 0, "\x28\xb5\x2f\xfd") || starts_with_magic(fd, 0, "\x1f\x8b") ||
+           starts_with_magic(fd, 0, "BZh") || starts_with_magic(fd, 0, "\3757zXZ") ||
+           (!is_recording(fd) && starts_with_magic(fd, 257, "ustar"));
+}
+
+bool is_packed_file(const char *path)
+{
+    int fd = strcmp(path, "-") == 0 ? -1 : file_open_regular(path);
+    if (fd < 0)
+        return false;
+    bool packed = is_packed(fd);
+    close(fd);
+    return packed;
+}
+
+/* Reads a key as member_key_of writes it, and gives what follows it; or NULL. */
+static const char *parse_key(const char *text, struct member_key *key)
+{
+    const char *prefix = text_starts_with(text, "content-") ? "content-"
+                         : text_starts_with(text, "path-")  ? "path-"
+                                                            : "";
+    text += strlen(prefix);
+    struct build_id number = {0};
+    size_t digits = strspn(text, HEX_DIGITS);
+    if (digits == 0 || digits % 2 || digits > 2 * sizeof number.bytes || (*prefix && digits != 16))
+        return NULL;
+    for (; number.size < digits / 2; text += 2)
+        number.bytes[number.size++] = (uint8_t)strtoul((char[]){text[0], text[1], 0}, NULL, 16);
+    snprintf(key->text, sizeof key->text, "%s%s", prefix, build_id_text(&number).hex);
+    return text;
+}
+
+static bool place_by_key(const char *name, struct place *place)
+{
+    static const char *const suffixes[] = {MEMBER_BINARY, MEMBER_DEBUG, MEMBER_KALLSYMS};
+    static const char perf_kernel[] = "[kernel.kallsyms]/";
+    struct member_key key;
+    const char *rest = NULL;
+    if (text_starts_with(name, ARCHIVE_BINARIES))
+        rest = parse_key(name + strlen(ARCHIVE_BINARIES), &key);
+    else if (text_starts_with(name, perf_kernel) &&
+             (rest = parse_key(name + strlen(perf_kernel), &key)))
+        rest = !*rest || strcmp(rest, "/kallsyms") == 0 ? MEMBER_KALLSYMS : NULL;
+    for (size_t i = 0; rest && i < COUNT_OF(suffixes); i++)
+        if (strcmp(rest, suffixes[i]) == 0)
+            return snprintf(place->name, sizeof place->name, "%s%s", key.text, suffixes[i]) > 0;
+    return false;
+}
+
+static bool place_in_directory(const struct unpacker *unpacker, const char *name,
+                               struct place *place)
+{
+    static const char *const fixed[] = {"data", "kcore_dir/kallsyms", "kcore_dir/kcore"};
+    if (!text_starts_with(name, ARCHIVE_RECORDING "/"))
+        return false;
+    name += sizeof ARCHIVE_RECORDING;
+    uint64_t number;
+    place->name[0] = '\0';
+    if (text_starts_with(name, "data.") && text_to_u64(name + strlen("data."), &number))
+        snprintf(place->name, sizeof place->name, ARCHIVE_RECORDING "/data.%" PRIu64, number);
+    for (size_t i = 0; i < COUNT_OF(fixed); i++)
+        if (strcmp(name, fixed[i]) == 0)
+            snprintf(place->name, sizeof place->name, ARCHIVE_RECORDING "/%s", fixed[i]);
+    if (!place->name[0])
+        return false;
+    mkdirat(unpacker->folder, ARCHIVE_RECORDING, 0700);
+    if (strchr(name, '/'))
+        mkdirat(unpacker->folder, ARCHIVE_RECORDING "/kcore_dir", 0700);
+    return true;
+}
+
+static bool place_by_contents(int fd, struct place *place)
+{
+    if (is_recording(fd))
+        return snprintf(place->name, sizeof place->name, ARCHIVE_RECORDING) > 0;
+    struct elf_file *file = elf_file_from_fd(fcntl(fd, F_DUPFD_CLOEXEC, 0));
+    bool identified = file && file->id.size;
+    if (identified)
+        snprintf(place->name, sizeof place->name, "%s%s", build_id_text(&file->id).hex,
+                 file->has_code && !file->has_dwarf ? MEMBER_BINARY : MEMBER_DEBUG);
+    elf_file_close(file);
+    return identified;
+}
+
+static bool fail_damaged(const struct unpacker *unpacker, struct archive *archive,
+                         struct error *error)
+{
+    const char *cause = archive_error_string(archive);
+    return FAIL(error, ERROR_INPUT, "%s: cannot be unpacked (%s); was it copied whole?",
+                unpacker->path, cause ? cause : "it is damaged");
+}
+
+static bool count_bytes(struct unpacker *unpacker, uint64_t bytes, struct error *error)
+{
+    uint64_t limit =
+        min_u64(LIMIT_UNPACKED_BYTES,
+                ALWAYS_ALLOWED_BYTES +
+                    min_u64(unpacker->packed_size, LIMIT_UNPACKED_BYTES) * LIMIT_UNPACK_RATIO);
+    unpacker->bytes = add_saturating(unpacker->bytes, bytes);
+    if (unpacker->bytes > limit || unpacker->members > MOST_MEMBERS)
+        return FAIL(error, ERROR_LIMIT,
+                    "%s: unpacks to more than %" PRIu64 " MiB or %d files, far more than its size "
+                    "suggests; if you trust it, unpack it with tar and use --symfs",
+                    unpacker->path, limit >> 20, MOST_MEMBERS);
+    return progress_update(unpacker->progress, "unpacking", unpacker->packed_done,
+                           unpacker->packed_size, error);
+}
+
+/* Without a file to copy to, only counts. */
+static bool copy_member(struct unpacker *unpacker, struct archive *archive, bool nested, int fd,
+                        struct error *error)
+{
+    char block[BLOCK_SIZE];
+    for (;;) {
+        la_ssize_t got = archive_read_data(archive, block, sizeof block);
+        if (got <= 0)
+            return got == 0 || fail_damaged(unpacker, archive, error);
+        if (!nested)
+            unpacker->packed_done = (uint64_t)archive_filter_bytes(archive, -1);
+        if (!count_bytes(unpacker, (uint64_t)got, error) ||
+            (fd >= 0 &&
+             !file_write_all(fd, "the folder for unpacking (TMPDIR)", block, (size_t)got, error)))
+            return false;
+    }
+}
+
+static bool unpack_file(struct unpacker *unpacker, int fd, bool nested, struct error *error);
+
+static bool unpack_member(struct unpacker *unpacker, struct archive *archive,
+                          struct archive_entry *entry, bool nested, struct error *error)
+{
+    if (archive_entry_filetype(entry) != AE_IFREG || archive_entry_hardlink(entry))
+        return copy_member(unpacker, archive, nested, -1, error);
+    const char *name = archive_entry_pathname(entry);
+    name = !name ? "" : text_starts_with(name, "./") ? name + 2 : name;
+    const char *scratch = nested ? "inner-member" : "member";
+    int fd = openat(unpacker->folder, scratch, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    if (fd < 0)
+        return FAIL_ERRNO(error, "%s: cannot unpack (TMPDIR chooses the folder)", unpacker->path);
+    bool ok = copy_member(unpacker, archive, nested, fd, error);
+    struct place place;
+    if (ok && (place_by_key(name, &place) || place_in_directory(unpacker, name, &place) ||
+               place_by_contents(fd, &place))) {
+        /* Of two members for one place, the first is kept. */
+        if (faccessat(unpacker->folder, place.name, F_OK, 0) != 0)
+            renameat(unpacker->folder, scratch, unpacker->folder, place.name);
+    } else if (ok && !nested && strstr(name, ".tar") && is_packed(fd)) {
+        ok = lseek(fd, 0, SEEK_SET) == 0 && unpack_file(unpacker, fd, true, error);
+    }
+    close(fd);
+    return ok;
+}
+
+static bool unpack_file(struct unpacker *unpacker, int fd, bool nested, struct error *error)
+{
+    struct archive *archive = archive_read_new();
+    if (!archive)
+        return FAIL_MEMORY(error);
+    archive_read_support_filter_zstd(archive);
+    archive_read_support_filter_gzip(archive);
+    archive_read_support_filter_bzip2(archive);
+    archive_read_support_filter_xz(archive);
+    archive_read_support_format_tar(archive);
+    archive_read_support_format_raw(archive);
+    bool ok = archive_read_open_fd(archive, fd, BLOCK_SIZE) == ARCHIVE_OK ||
+              fail_damaged(unpacker, archive, error);
+    while (ok) {
+        struct archive_entry *entry;
+        int status = archive_read_next_header(archive, &entry);
+        if (status == ARCHIVE_EOF)
+            break;
+        unpacker->members++;
+        ok = (status == ARCHIVE_OK || status == ARCHIVE_WARN ||
+              fail_damaged(unpacker, archive, error)) &&
+             count_bytes(unpacker, TAR_BLOCK, error) &&
+             unpack_member(unpacker, archive, entry, nested, error);
+    }
+    archive_read_free(archive);
+    return ok;
+}
+
+static bool unpack(const char *path, char **folder, const struct progress *progress,
+                   struct error *error)
+{
+    if (!(*folder = temporary_folder_create(error)))
+        return false;
+    struct unpacker unpacker = {.path = path, .progress = progress};
+    unpacker.folder = open(*folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (unpacker.folder < 0)
+        return FAIL_ERRNO(error, "%s: cannot open", *folder);
+    int fd = file_open_regular(path);
+    struct stat status;
+    bool ok = (fd >= 0 && fstat(fd, &status) == 0) || FAIL_ERRNO(error, "%s: cannot open", path);
+    if (ok) {
+        unpacker.packed_size = (uint64_t)status.st_size;
+        ok = unpack_file(&unpacker, fd, false, error);
+    }
+    if (fd >= 0)
+        close(fd);
+    close(unpacker.folder);
+    return ok;
+}
+
+/* Messages are to name the user's file, not our copy. */
+static struct perf_file *open_copy(const char *copy, const char *path,
+                                   const struct progress *progress, struct warnings *warnings,
+                                   struct error *error)
+{
+    struct warnings own = WARNINGS_EMPTY;
+    struct perf_file *file = perf_file_open(copy, progress, &own, error);
+    VEC_EACH (warning, &own.list) {
+        bool names_copy = text_starts_with(*warning, copy);
+        warnings_add(warnings, "%s%s", names_copy ? path : "",
+                     *warning + (names_copy ? strlen(copy) : 0));
+    }
+    warnings_free(&own);
+    if (file)
+        file->path = path;
+    else if (text_starts_with(error->message, copy))
+        error_set(error, error->kind, "%s%s", path, error->message + strlen(copy));
+    return file;
+}
+
+struct perf_file *open_packed_recording(const char *path, char **folder,
+                                        const struct progress *progress, struct warnings *warnings,
+                                        struct error *error)
+{
+    if (!unpack(path, folder, progress, error))
+        return NULL;
+    char *copy;
+    if (asprintf(&copy, "%s/" ARCHIVE_RECORDING, *folder) < 0) {
+        error_set_memory(error);
+        return NULL;
+    }
+    struct perf_file *file = NULL;
+    if (access(copy, F_OK) == 0)
+        file = open_copy(copy, path, progress, warnings, error);
+    else
+        error_set(error, ERROR_INPUT,
+                  "%s: holds no recording. If 'perf archive' made it, keep it beside the perf.data "
+                  "it was made from, and name that with -i",
+                  path);
+    free(copy);
+    return file;
+}
+
+bool unpack_symbols_beside(const char *path, char **folder, const struct progress *progress,
+                           struct warnings *warnings, struct error *error)
+{
+    char *tarball;
+    if (asprintf(&tarball, "%s.tar.bz2", path) < 0)
+        return FAIL_MEMORY(error);
+    bool ok = !is_packed_file(tarball) || unpack(tarball, folder, progress, error);
+    free(tarball);
+    if (!ok && error->kind != ERROR_CANCELLED)
+        warnings_add(warnings, "%s", error->message);
+    return ok || error->kind != ERROR_CANCELLED;
+}

@@ -1,0 +1,21 @@
+// Builds and drops a large map of strings: nearly all of its time goes to allocating and freeing.
+#include <chrono>
+#include <cstdio>
+#include <cstdlib>
+#include <map>
+#include <string>
+
+int main(int argc, char **argv)
+{
+    unsigned count = argc > 1 ? std::strtoul(argv[1], nullptr, 10) : 1000000;
+    unsigned step = argc > 2 ? std::strtoul(argv[2], nullptr, 10) : 2654435761u;
+    auto start = std::chrono::steady_clock::now();
+    {
+        std::map<std::string, std::string> map;
+        for (unsigned i = 0; i < count; i++)
+            map["a key too long to be stored inline " + std::to_string(i * step)] =
+                "a value too long to be stored inline " + std::to_string(i);
+    }
+    std::chrono::duration<double> taken = std::chrono::steady_clock::now() - start;
+    std::printf("%.3f\n", taken.count());
+}
