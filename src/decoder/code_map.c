@@ -1,13 +1,19 @@
 #include "decoder/code_map.h"
 
+#include <stdlib.h>
+
 #include "base/vec.h"
 
-/* What is known of each byte. */
+/* What is known of each byte. A finished map keeps the first two, for four bytes in one. */
 enum {
     MARK_START = 1 << 0,
     MARK_CONTINUES = 1 << 1, /* the next instruction can follow it */
     MARK_PADDING = 1 << 2,
     MARK_TARGET = 1 << 3,
+};
+
+enum {
+    LONGEST_PROLOGUE = 12,
 };
 
 struct edge {
@@ -19,7 +25,8 @@ struct code_map {
     const uint8_t *code;
     uint8_t *marks;
     size_t size;
-    size_t first;                  /* of the mapped instructions */
+    size_t first; /* of the mapped instructions */
+    bool has_frame_pointer;
     SPAN(const struct edge) edges; /* the direct jumps, by target */
 };
 
@@ -29,34 +36,37 @@ static int edge_order(const void *left, const void *right)
     return a->to != b->to ? compare_u64(a->to, b->to) : compare_u64(a->from, b->from);
 }
 
+static unsigned marks_at(const struct code_map *map, size_t at)
+{
+    return map->marks[at / 4] >> 2 * (at % 4) & (MARK_START | MARK_CONTINUES);
+}
+
 /* Alignment after a jump or return seems to run into the next instruction, but nothing runs it. */
-static void cut_off_padding(struct code_map *map)
+static void keep_marks(struct code_map *map, const uint8_t *marks)
 {
     bool is_reached = true;
     for (size_t at = map->first; at < map->size; at++) {
-        uint8_t *mark = &map->marks[at];
-        if (!(*mark & MARK_START))
+        if (!(marks[at] & MARK_START))
             continue;
-        if (!is_reached && (*mark & (MARK_PADDING | MARK_TARGET)) == MARK_PADDING)
-            *mark &= (uint8_t)~MARK_CONTINUES;
-        is_reached = *mark & MARK_CONTINUES;
+        bool is_dead = !is_reached && (marks[at] & (MARK_PADDING | MARK_TARGET)) == MARK_PADDING;
+        is_reached = !is_dead && (marks[at] & MARK_CONTINUES);
+        map->marks[at / 4] |=
+            (uint8_t)((MARK_START | (is_reached ? MARK_CONTINUES : 0)) << 2 * (at % 4));
     }
 }
 
-static bool mark_instructions(struct code_map *map, struct arena *arena)
+static bool mark_instructions(struct code_map *map, uint8_t *marks, struct arena *arena)
 {
     VEC(struct edge) edges = {0};
     bool ok = true;
-    struct insn insn;
+    struct insn_outline insn;
     for (size_t at = map->first;
-         ok && insn_decode(map->arch, map->code + at, map->size - at, at, &insn);
+         ok && insn_outline(map->arch, map->code + at, map->size - at, at, &insn);
          at += insn.length) {
-        bool continues = insn.flow != FLOW_JUMP && insn.flow != FLOW_RETURN;
-        bool jumps = insn.flow == FLOW_JUMP || insn.flow == FLOW_CONDITIONAL;
-        map->marks[at] |=
-            MARK_START | (continues ? MARK_CONTINUES : 0) | (insn.is_padding ? MARK_PADDING : 0);
-        if (jumps && !insn.indirect && insn.target < map->size) {
-            map->marks[insn.target] |= MARK_TARGET;
+        marks[at] |= MARK_START | (insn.continues ? MARK_CONTINUES : 0) |
+                     (insn.is_padding ? MARK_PADDING : 0);
+        if (insn.jumps && insn.target < map->size) {
+            marks[insn.target] |= MARK_TARGET;
             ok = VEC_PUSH(&edges, (struct edge){(uint32_t)insn.target, (uint32_t)at});
         }
     }
@@ -70,27 +80,57 @@ static bool mark_instructions(struct code_map *map, struct arena *arena)
     return ok;
 }
 
-static const struct code_map *make_map(enum arch arch, const uint8_t *code, size_t size,
-                                       size_t first, struct arena *arena)
+static struct code_map *make_map(enum arch arch, const uint8_t *code, size_t size, size_t first,
+                                 struct arena *arena)
 {
     struct code_map *map = ARENA_NEW(arena, struct code_map);
     if (!map)
         return NULL;
     *map = (struct code_map){.arch = arch,
-                             .code = arena_copy(arena, code, size, 1),
-                             .marks = arena_array(arena, size, 1),
+                             .code = code,
+                             .marks = arena_array(arena, size / 4 + 1, 1),
                              .size = size,
                              .first = first};
-    if (!map->code || !map->marks || !mark_instructions(map, arena))
-        return NULL;
-    cut_off_padding(map);
-    return map;
+    uint8_t *marks = calloc(size + 1, 1);
+    bool ok = marks && map->marks && mark_instructions(map, marks, arena);
+    if (ok)
+        keep_marks(map, marks);
+    free(marks);
+    return ok ? map : NULL;
+}
+
+static bool sets_frame_pointer(const struct code_region *function)
+{
+    enum arch arch = function->map->arch;
+    uint64_t ip = function->start;
+    struct insn insn;
+    for (int i = 0; i < LONGEST_PROLOGUE && code_region_decode(function, ip, &insn); i++) {
+        if (insn.written & BIT(insn_frame_register(arch)))
+            return insn.effect == EFFECT_ADDRESS &&
+                   (insn.value.base == insn_stack_register(arch) ||
+                    (arch == ARCH_I386 && insn.value.index == X86_SP));
+        ip += insn.length;
+    }
+    return false;
 }
 
 const struct code_map *code_map_of_function(enum arch arch, const uint8_t *code, size_t size,
                                             struct arena *arena)
 {
-    return make_map(arch, code, size, 0, arena);
+    struct code_map *map = make_map(arch, code, size, 0, arena);
+    if (map)
+        map->has_frame_pointer = sets_frame_pointer(&(struct code_region){map, 0});
+    return map;
+}
+
+bool code_map_has_frame_pointer(const struct code_map *map)
+{
+    return map->has_frame_pointer;
+}
+
+size_t code_map_bytes(const struct code_map *map)
+{
+    return sizeof *map + map->size / 4 + map->edges.count * sizeof(struct edge);
 }
 
 /*
@@ -102,10 +142,10 @@ static size_t agreed_start(enum arch arch, const uint8_t *code, size_t from, siz
     uint32_t readings = (1u << INSN_MAX_LENGTH) - 1; /* bit i: one continues at `at` + i */
     size_t agreed = anchor;
     for (size_t at = from; at < anchor && readings; at++, readings >>= 1) {
-        struct insn insn;
+        struct insn_outline insn;
         if (readings == 1 && agreed == anchor)
             agreed = at;
-        if ((readings & 1) && insn_decode(arch, code + at, anchor - at, at, &insn))
+        if ((readings & 1) && insn_outline(arch, code + at, anchor - at, at, &insn))
             readings |= 1u << insn.length;
     }
     return (readings & 1) && anchor - from >= INSN_MAX_LENGTH ? agreed : anchor;
@@ -134,7 +174,7 @@ const struct code_map *code_map_around(enum arch arch, const uint8_t *code, size
 bool code_region_has(const struct code_region *region, uint64_t address)
 {
     uint64_t at = address - region->start;
-    return at < region->map->size && (region->map->marks[at] & MARK_START);
+    return at < region->map->size && (marks_at(region->map, at) & MARK_START);
 }
 
 bool code_region_decode(const struct code_region *region, uint64_t address, struct insn *insn)
@@ -176,9 +216,9 @@ void code_region_predecessors(const struct code_region *region, uint64_t address
     size_t at = address - region->start;
     if (at > map->first) {
         size_t before = at - 1;
-        while (!(map->marks[before] & MARK_START))
+        while (!(marks_at(map, before) & MARK_START))
             before--;
-        if (map->marks[before] & MARK_CONTINUES)
+        if (marks_at(map, before) & MARK_CONTINUES)
             add_predecessor(predecessors, region->start + before);
         predecessors->has_others = false;
     }

@@ -10,7 +10,7 @@
 
 struct code_map;
 
-/* Both copy the code, and return NULL only without memory. */
+/* The code must outlive its map. Both return NULL only without memory. */
 const struct code_map *code_map_of_function(enum arch arch, const uint8_t *code, size_t size,
                                             struct arena *arena);
 /*
@@ -19,6 +19,9 @@ const struct code_map *code_map_of_function(enum arch arch, const uint8_t *code,
  */
 const struct code_map *code_map_around(enum arch arch, const uint8_t *code, size_t size,
                                        size_t anchor, struct arena *arena);
+/* Whether it is a function that points BP or X29 at its frame. */
+bool code_map_has_frame_pointer(const struct code_map *map);
+size_t code_map_bytes(const struct code_map *map);
 
 /* A map at its run-time address. */
 struct code_region {

@@ -22,6 +22,23 @@ bool insn_decode(enum arch arch, const uint8_t *code, size_t size, uint64_t addr
     return false;
 }
 
+bool insn_outline(enum arch arch, const uint8_t *code, size_t size, uint64_t address,
+                  struct insn_outline *outline)
+{
+    if (arch == ARCH_X86_64 || arch == ARCH_I386)
+        return size > 0 && x86_outline(arch, code, size, address, outline);
+    struct insn insn;
+    if (!insn_decode(arch, code, size, address, &insn))
+        return false;
+    *outline = (struct insn_outline){
+        .length = insn.length,
+        .continues = insn.flow != FLOW_JUMP && insn.flow != FLOW_RETURN,
+        .jumps = (insn.flow == FLOW_JUMP || insn.flow == FLOW_CONDITIONAL) && !insn.indirect,
+        .is_padding = aarch64_word(code) == AARCH64_NOP,
+        .target = insn.target};
+    return true;
+}
+
 size_t insn_format(enum arch arch, const uint8_t *code, size_t size, uint64_t address,
                    struct buffer *out)
 {

@@ -103,8 +103,7 @@ struct insn {
     /* A register that moves by a constant on the side: push, pop, pre- and post-indexing. */
     uint8_t adjusted;
     int32_t adjustment;
-    bool repeats;    /* a rep prefix: it can be interrupted half-way */
-    bool is_padding; /* a nop */
+    bool repeats; /* a rep prefix: it can be interrupted half-way */
     bool may_set_flags;
     uint8_t condition; /* enum insn_condition */
     struct insn_comparison comparison;
@@ -146,6 +145,19 @@ static inline bool insn_has_decoder(enum arch arch)
 /* False for bytes that are no instruction, and for architectures without a decoder. */
 bool insn_decode(enum arch arch, const uint8_t *code, size_t size, uint64_t address,
                  struct insn *insn);
+
+/* Only an instruction's place in the flow of control, which is several times cheaper to get. */
+struct insn_outline {
+    uint8_t length;
+    bool continues; /* the next instruction can follow it, if only after a call's return */
+    bool jumps;     /* directly, to `target` */
+    bool is_padding;
+    uint64_t target;
+};
+
+bool insn_outline(enum arch arch, const uint8_t *code, size_t size, uint64_t address,
+                  struct insn_outline *outline);
+
 /* Appends the instruction in assembly language, and returns its length, or 0. */
 size_t insn_format(enum arch arch, const uint8_t *code, size_t size, uint64_t address,
                    struct buffer *out);

@@ -5,18 +5,13 @@
 
 enum {
     LONGEST_FUNCTION = 256 * 1024,
-    MOST_MAPPED_BYTES = 2 * 1024 * 1024,
     REACH = 256, /* each way, in code whose function is not known */
 };
 
-struct function_key {
-    const struct binary *binary;
-    uint64_t start, end;
-};
-
-struct mapped_function {
-    struct function_key key;
-    const struct code_map *map;
+struct function_code {
+    enum arch arch;
+    const uint8_t *bytes;
+    size_t size;
 };
 
 struct nearby_code {
@@ -24,20 +19,23 @@ struct nearby_code {
     size_t size, anchor;
 };
 
-void code_reader_init(struct code_reader *reader, struct machine *machine)
+void code_reader_init(struct code_reader *reader, struct machine *machine,
+                      struct shared_code_cache *functions)
 {
-    *reader =
-        (struct code_reader){.machine = machine,
-                             .arch = machine_arch(machine),
-                             .functions = TABLE_OF(struct mapped_function, struct function_key)};
+    *reader = (struct code_reader){.machine = machine, .arch = machine_arch(machine)};
+    code_cache_init(&reader->functions, functions);
 }
 
 void code_reader_release(struct code_reader *reader)
 {
-    table_free(&reader->functions);
-    arena_free(&reader->arena);
-    reader->arena = (struct arena){0};
-    reader->mapped_bytes = 0;
+    code_cache_release(&reader->functions);
+    arena_free(&reader->nearby);
+}
+
+/* The same bytes mean something else to a 32-bit reader. */
+static uint64_t origin_for(const struct code_reader *reader, uint64_t origin)
+{
+    return origin ^ (uint64_t)reader->arch << 60;
 }
 
 static const struct mapping *mapping_at(struct code_reader *reader, const struct code_place *place)
@@ -72,11 +70,12 @@ struct code_key code_reader_key(struct code_reader *reader, const struct code_pl
 {
     const struct mapping *mapping = mapping_at(reader, place);
     if (mapping && mapping->binary)
-        return (struct code_key){(uintptr_t)mapping->binary, mapping->start - mapping->file_offset,
-                                 place->ip};
+        return (struct code_key){origin_for(reader, (uintptr_t)mapping->binary),
+                                 mapping->start - mapping->file_offset, place->ip};
     struct nearby_code code;
     read_nearby(reader, place, &code);
-    return (struct code_key){hash_bytes(code.bytes, code.size) | 1, code.anchor, place->ip};
+    return (struct code_key){origin_for(reader, hash_bytes(code.bytes, code.size) | 1), code.anchor,
+                             place->ip};
 }
 
 bool code_reader_decode(struct code_reader *reader, const struct code_place *place,
@@ -88,16 +87,12 @@ bool code_reader_decode(struct code_reader *reader, const struct code_place *pla
     return insn_decode(reader->arch, code, size, place->ip, insn);
 }
 
-static const struct code_map *map_function(struct code_reader *reader,
-                                           const struct function_key *key, const uint8_t *code)
+static const void *map_function(void *context, struct arena *arena, size_t *bytes)
 {
-    struct mapped_function *function = table_insert(&reader->functions, key, NULL);
-    if (function && !function->map) {
-        function->map =
-            code_map_of_function(reader->arch, code, key->end - key->start, &reader->arena);
-        reader->mapped_bytes += key->end - key->start;
-    }
-    return function ? function->map : NULL;
+    const struct function_code *code = context;
+    const struct code_map *map = code_map_of_function(code->arch, code->bytes, code->size, arena);
+    *bytes += map ? code_map_bytes(map) : 0;
+    return map;
 }
 
 /* Leaves the region empty where the binary does not say which function the place is in. */
@@ -105,43 +100,50 @@ static bool find_function(struct code_reader *reader, const struct code_place *p
                           struct code_region *region)
 {
     struct image_address image;
-    struct function_key key;
-    size_t size;
+    uint64_t start, end;
+    size_t available;
     if (!machine_image_address(reader->machine, place->pid, place->time, place->ip, &image) ||
-        !binary_function_bounds(image.binary, image.address, &key.start, &key.end) ||
-        key.end - key.start > LONGEST_FUNCTION || key.end == key.start)
+        !binary_function_bounds(image.binary, image.address, &start, &end) ||
+        end - start > LONGEST_FUNCTION)
         return true;
-    const uint8_t *code = binary_bytes(image.binary, key.start, &size);
-    if (!code || size < key.end - key.start)
+    struct function_code code = {reader->arch, binary_bytes(image.binary, start, &available),
+                                 end - start};
+    if (!code.bytes || available < code.size)
         return true;
-    key.binary = image.binary;
-    region->start = place->ip - (image.address - key.start);
-    region->map = map_function(reader, &key, code);
+    struct code_key key = {origin_for(reader, (uintptr_t)image.binary), start, end};
+    code_cache_trim(&reader->functions);
+    region->start = place->ip - (image.address - start);
+    region->map = code_cache_get(&reader->functions, &key, map_function, &code);
     return region->map != NULL;
 }
 
-bool code_reader_region(struct code_reader *reader, const struct code_place *place,
-                        struct code_region *region, bool *is_function)
+static bool map_nearby(struct code_reader *reader, const struct code_place *place,
+                       struct code_region *region)
 {
-    if (reader->mapped_bytes > MOST_MAPPED_BYTES)
-        code_reader_release(reader);
-    region->map = NULL;
-    if (!find_function(reader, place, region))
+    arena_free(&reader->nearby);
+    struct nearby_code *code = ARENA_NEW(&reader->nearby, struct nearby_code);
+    if (!code)
         return false;
-    *is_function = region->map && code_region_has(region, place->ip);
-    if (*is_function)
-        return true;
-    struct nearby_code code;
-    read_nearby(reader, place, &code);
+    read_nearby(reader, place, code);
     region->map = NULL;
-    if (code.size <= code.anchor)
+    if (code->size <= code->anchor)
         return true;
-    region->start = place->ip - code.anchor;
-    region->map = code_map_around(reader->arch, code.bytes, code.size, code.anchor, &reader->arena);
-    reader->mapped_bytes += code.size;
+    region->start = place->ip - code->anchor;
+    region->map =
+        code_map_around(reader->arch, code->bytes, code->size, code->anchor, &reader->nearby);
     if (!region->map)
         return false;
     if (!code_region_has(region, place->ip))
         region->map = NULL;
     return true;
+}
+
+bool code_reader_region(struct code_reader *reader, const struct code_place *place,
+                        struct code_region *region, bool *is_function)
+{
+    region->map = NULL;
+    if (!find_function(reader, place, region))
+        return false;
+    *is_function = region->map && code_region_has(region, place->ip);
+    return *is_function || map_nearby(reader, place, region);
 }

@@ -1,9 +1,9 @@
 /* The recorded program's code around sampled addresses, with caches. One per thread. */
 #pragma once
 
-#include "base/table.h"
 #include "decoder/code_map.h"
 #include "symbols/machine.h"
+#include "synth/code_cache.h"
 
 enum {
     CODE_READER_SPANS = 64,
@@ -16,9 +16,8 @@ struct code_reader {
         uint32_t pid;
         struct memory_span span;
     } spans[CODE_READER_SPANS];
-    struct table functions;
-    struct arena arena;
-    size_t mapped_bytes;
+    struct code_cache functions;
+    struct arena nearby; /* the last map of code without a function */
 };
 
 /* An address in the code of one process at one time. */
@@ -27,13 +26,9 @@ struct code_place {
     uint64_t time, ip;
 };
 
-/* Equal keys mean equal code at the same address, so what was decoded for one serves the other. */
-struct code_key {
-    uint64_t origin; /* the binary, or a hash of the code where there is none */
-    uint64_t bias, ip;
-};
-
-void code_reader_init(struct code_reader *reader, struct machine *machine);
+/* `functions` lets readers share their maps of functions, and may be NULL. */
+void code_reader_init(struct code_reader *reader, struct machine *machine,
+                      struct shared_code_cache *functions);
 void code_reader_release(struct code_reader *reader);
 
 struct code_key code_reader_key(struct code_reader *reader, const struct code_place *place);

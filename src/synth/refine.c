@@ -37,7 +37,7 @@ struct refiner *refiner_create(const struct recording *recording, struct error *
     }
     refiner->recording = recording;
     refiner->sites = TABLE_OF(struct site, struct code_key);
-    code_reader_init(&refiner->reader, recording->machine);
+    code_reader_init(&refiner->reader, recording->machine, NULL);
     unwinder_init(&refiner->unwinder, &refiner->reader);
     return refiner;
 }

@@ -328,7 +328,6 @@ bool aarch64_decode(uint32_t word, uint64_t address, struct insn *insn)
     if (!decode_by_group(word, address, insn))
         return false;
     insn->length = 4;
-    insn->is_padding = word == 0xd503201f;
     if (insn->flow == FLOW_CONDITIONAL) {
         find_condition(word, insn);
         return true;
@@ -336,7 +335,7 @@ bool aarch64_decode(uint32_t word, uint64_t address, struct insn *insn)
     find_comparison(word, insn);
     /* Loads and stores keep the flags, and so does a followed effect without its S bit. */
     bool is_plain = insn->effect != EFFECT_OTHER && !a64_bit(word, 29);
-    insn->may_set_flags = insn->repeats || !(insn->access_count || insn->is_padding || is_plain ||
-                                             insn->flow == FLOW_JUMP);
+    insn->may_set_flags = insn->repeats || !(insn->access_count || word == AARCH64_NOP ||
+                                             is_plain || insn->flow == FLOW_JUMP);
     return true;
 }

@@ -3,8 +3,12 @@
 
 #include "decoder/insn.h"
 
+#define AARCH64_NOP UINT32_C(0xd503201f)
+
 bool x86_decode(enum arch arch, const uint8_t *code, size_t size, uint64_t address,
                 struct insn *insn);
+bool x86_outline(enum arch arch, const uint8_t *code, size_t size, uint64_t address,
+                 struct insn_outline *outline);
 size_t x86_format(enum arch arch, const uint8_t *code, size_t size, uint64_t address,
                   struct buffer *out);
 

@@ -9,13 +9,18 @@ struct decoded {
     uint64_t address;
 };
 
+static void start_decoder(enum arch arch, ZydisDecoder *decoder)
+{
+    if (arch == ARCH_X86_64)
+        ZydisDecoderInit(decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
+    else
+        ZydisDecoderInit(decoder, ZYDIS_MACHINE_MODE_LONG_COMPAT_32, ZYDIS_STACK_WIDTH_32);
+}
+
 static bool decode(enum arch arch, const uint8_t *code, size_t size, struct decoded *decoded)
 {
     ZydisDecoder decoder;
-    if (arch == ARCH_X86_64)
-        ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_64, ZYDIS_STACK_WIDTH_64);
-    else
-        ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_COMPAT_32, ZYDIS_STACK_WIDTH_32);
+    start_decoder(arch, &decoder);
     return ZYAN_SUCCESS(
         ZydisDecoderDecodeFull(&decoder, code, size, &decoded->head, decoded->operands));
 }
@@ -24,9 +29,13 @@ static bool decode(enum arch arch, const uint8_t *code, size_t size, struct deco
 static uint8_t general_register(ZydisRegister reg)
 {
     static const uint8_t numbers[] = {0, 2, 3, 1, 7, 6, 4, 5, 16, 17, 18, 19, 20, 21, 22, 23};
-    ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, reg);
-    if (whole < ZYDIS_REGISTER_RAX || whole > ZYDIS_REGISTER_R15)
+    if (reg >= ZYDIS_REGISTER_RAX && reg <= ZYDIS_REGISTER_R15)
+        return numbers[reg - ZYDIS_REGISTER_RAX];
+    if (reg >= ZYDIS_REGISTER_EAX && reg <= ZYDIS_REGISTER_R15D)
+        return numbers[reg - ZYDIS_REGISTER_EAX];
+    if (reg < ZYDIS_REGISTER_AL || reg > ZYDIS_REGISTER_R15W)
         return REGISTER_NONE;
+    ZydisRegister whole = ZydisRegisterGetLargestEnclosing(ZYDIS_MACHINE_MODE_LONG_64, reg);
     return numbers[whole - ZYDIS_REGISTER_RAX];
 }
 
@@ -361,7 +370,24 @@ bool x86_decode(enum arch arch, const uint8_t *code, size_t size, uint64_t addre
     find_comparison(&decoded, insn);
     if (insn->flow == FLOW_CONDITIONAL)
         insn->condition = condition_of(&decoded.head);
-    insn->is_padding = decoded.head.mnemonic == ZYDIS_MNEMONIC_NOP;
+    return true;
+}
+
+bool x86_outline(enum arch arch, const uint8_t *code, size_t size, uint64_t address,
+                 struct insn_outline *outline)
+{
+    ZydisDecoder decoder;
+    ZydisDecodedInstruction head;
+    start_decoder(arch, &decoder);
+    ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
+    if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, code, size, &head)))
+        return false;
+    *outline = (struct insn_outline){
+        .length = head.length,
+        .continues = head.mnemonic != ZYDIS_MNEMONIC_JMP && head.mnemonic != ZYDIS_MNEMONIC_RET,
+        .jumps = head.raw.imm[0].is_relative && head.mnemonic != ZYDIS_MNEMONIC_CALL,
+        .is_padding = head.mnemonic == ZYDIS_MNEMONIC_NOP,
+        .target = address + head.length + head.raw.imm[0].value.u};
     return true;
 }
 

@@ -16,7 +16,7 @@ static uint64_t step_compute(const struct step *step, uint64_t a, uint64_t b)
         value = a + index + step->constant;
         break;
     case OP_MASK:
-        value = (a & step->kept) | step->constant;
+        value = a & step->constant;
         break;
     case OP_UNDO_BASE:
         value = a - index - step->constant;
@@ -31,7 +31,7 @@ static bool evaluate_step(const struct step *step, struct tick_view *view,
                           const struct results *results, uint64_t *value)
 {
     if (step->operation == OP_REGISTER)
-        return register_value(&view->registers, (unsigned)step->constant, value);
+        return tick_register(view, (uint8_t)step->constant, value);
     if (step->operation == OP_THREAD_BASE)
         return memory_thread_base(view, value);
     uint64_t a = 0, b = 0;

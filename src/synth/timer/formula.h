@@ -13,7 +13,7 @@ enum operation {
     OP_UNKNOWN,
     OP_REGISTER,    /* as sampled; `constant` is its number */
     OP_SUM,         /* a + extend(b) * scale + constant */
-    OP_MASK,        /* (a & kept) | constant */
+    OP_MASK,        /* a & constant */
     OP_UNDO_BASE,   /* the a of a sum, given that sum as a and its b as b */
     OP_UNDO_INDEX,  /* the b of a sum, given that sum as a and its a as b */
     OP_LOAD,        /* the memory at a */
@@ -26,7 +26,7 @@ struct step {
     uint8_t scale, index_bits;
     bool index_signed;
     uint8_t unused; /* steps are compared as bytes */
-    uint64_t constant, kept;
+    uint64_t constant;
 };
 
 static inline struct step sampled_register(unsigned reg)

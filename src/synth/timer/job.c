@@ -42,8 +42,9 @@ static bool make_tick(struct planner *planner, const struct perf_record *record,
                       const struct perf_sample *parsed, struct tick *tick)
 {
     enum arch arch = planner->readers[0].arch;
-    *tick = (struct tick){.ip = parsed->ip,
-                          .view = {.registers = parsed->user_registers, .tid = parsed->tid}};
+    tick->ip = parsed->ip;
+    tick->view.registers = parsed->user_registers;
+    tick->view.tid = parsed->tid;
     if ((record->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER)
         return true;
     static const struct tick_plan undecodable = {.has_code = false};
@@ -52,7 +53,7 @@ static bool make_tick(struct planner *planner, const struct perf_record *record,
         tick->plan = &undecodable;
         return true;
     }
-    if (register_value(&parsed->user_registers, insn_stack_register(arch), &tick->view.sp))
+    if (tick_register(&tick->view, insn_stack_register(arch), &tick->view.sp))
         tick->view.stack = parsed->user_stack;
     struct code_place place = {parsed->pid, parsed->time, parsed->ip};
     tick->plan = planner_plan(planner, &place, is_32_bit);
@@ -67,20 +68,21 @@ static bool gather_ticks(const struct timer_source *timer, struct timer_worker *
     while (perf_record_next(&chunk, &record)) {
         const struct perf_event *event =
             record.type == RECORD_SAMPLE ? perf_sample_event(file, &record) : NULL;
-        if (!event || !timer->claims[event - file->events.items])
+        if (!event || !timer->events[event - file->events.items].is_claimed)
             continue;
         struct perf_sample parsed;
         if (!perf_sample_parse(event, &record, &parsed)) {
             sink->counts.decode_errors++;
             continue;
         }
-        struct sample sample = sample_of(event, &record, &parsed);
-        sample.event = (uint16_t)(event - file->events.items);
-        struct tick tick = {0};
-        if ((sink->kinds & BIT(SAMPLE_MEMORY)) &&
-            !make_tick(&worker->planner, &record, &parsed, &tick))
+        if (!VEC_PUSH(&worker->samples, sample_of(event, &record, &parsed)) ||
+            !VEC_PUSH(&worker->ticks, (struct tick){0}))
             return false;
-        if (!VEC_PUSH(&worker->samples, sample) || !VEC_PUSH(&worker->ticks, tick))
+        size_t last = worker->ticks.count - 1, index = (size_t)(event - file->events.items);
+        worker->samples.items[last].event = (uint16_t)index;
+        worker->ticks.items[last].view.register_places = timer->events[index].register_places;
+        if ((sink->kinds & BIT(SAMPLE_MEMORY)) &&
+            !make_tick(&worker->planner, &record, &parsed, &worker->ticks.items[last]))
             return false;
     }
     return true;
@@ -141,7 +143,7 @@ static size_t put_accesses(const struct timer_source *timer, const struct sample
 bool timer_run_job(const struct timer_source *timer, struct timer_worker *worker,
                    const struct timer_job *job, struct sample_sink *sink, struct error *error)
 {
-    planner_trim(&worker->planner);
+    code_cache_trim(&worker->planner.plans);
     if (!read_job(timer, worker, job, sink, error))
         return false;
     if (!resolver_study(&worker->resolver, worker->ticks.items, worker->ticks.count))

@@ -2,7 +2,6 @@
 #pragma once
 
 #include "synth/recording.h"
-#include "synth/timer/plan_cache.h"
 #include "synth/timer/resolver.h"
 
 enum {
@@ -15,13 +14,18 @@ struct timer_job {
     uint64_t first_time;
 };
 
+struct timer_event {
+    bool is_claimed;
+    uint8_t register_places[REGISTER_COUNT];
+};
+
 struct timer_source {
     struct source source;
     const struct recording *recording;
     VEC(struct timer_job) jobs;
-    bool *claims;          /* by event index */
-    uint16_t access_event; /* what the accesses are presented as */
-    struct plan_cache *plans;
+    struct timer_event *events; /* by event index */
+    uint16_t access_event;      /* what the accesses are presented as */
+    struct plan_store *plans;
 };
 
 struct timer_worker {

@@ -16,11 +16,20 @@ struct learnt_memory {
 
 struct tick_view {
     struct registers registers;
+    const uint8_t *register_places; /* by number, each one's index among the values */
     struct bytes stack;
     uint64_t sp, function;
     uint32_t tid;
     struct learnt_memory *memory;
 };
+
+static inline bool tick_register(const struct tick_view *view, uint8_t reg, uint64_t *value)
+{
+    if (!(view->registers.mask & BIT(reg)))
+        return false;
+    *value = load_u64(view->registers.values + 8 * view->register_places[reg]);
+    return true;
+}
 
 void learnt_memory_init(struct learnt_memory *memory);
 void learnt_memory_clear(struct learnt_memory *memory);

@@ -28,10 +28,11 @@ void path_start(struct path *path, const struct code_region *region, uint64_t ip
     }
 }
 
-void path_arrive_from(struct path *path, const struct code_region *region, uint64_t previous)
+void path_arrive_from(struct path *path, const struct code_region *region, uint64_t previous,
+                      size_t most)
 {
     path->first = PATH_TICK;
-    while (path->first > 0 && !has_ip(path, path->first, PATH_TICK, previous)) {
+    while (PATH_TICK - path->first < most && !has_ip(path, path->first, PATH_TICK, previous)) {
         struct path_insn *item = &path->items[path->first - 1];
         if (!code_region_decode(region, previous, &item->insn) || item->insn.flow == FLOW_CALL ||
             item->insn.flow == FLOW_SYSTEM)

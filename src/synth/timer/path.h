@@ -26,7 +26,8 @@ enum {
 /* From `ip` up to the first branch that could go either way; nothing before it. */
 void path_start(struct path *path, const struct code_region *region, uint64_t ip);
 /* Replaces what comes before the tick by `previous` and whatever alone can lead to that. */
-void path_arrive_from(struct path *path, const struct code_region *region, uint64_t previous);
+void path_arrive_from(struct path *path, const struct code_region *region, uint64_t previous,
+                      size_t most);
 
 /*
  * Shares the tick out among the instructions that may have held the core up: weights[i] is for

@@ -3,28 +3,20 @@
 #include "synth/timer/route.h"
 
 enum {
-    LONGEST_PROLOGUE = 12,
+    MOST_FUNCTION_BYTES = 16 << 20,
+    MOST_PLAN_BYTES = 56 << 20,
 };
 
-static bool sets_frame_pointer(const struct code_region *function, enum arch arch)
-{
-    uint64_t ip = function->start;
-    struct insn insn;
-    for (int i = 0; i < LONGEST_PROLOGUE && code_region_decode(function, ip, &insn); i++) {
-        if (insn.written & BIT(insn_frame_register(arch)))
-            return insn.effect == EFFECT_ADDRESS &&
-                   (insn.value.base == insn_stack_register(arch) ||
-                    (arch == ARCH_I386 && insn.value.index == X86_SP));
-        ip += insn.length;
-    }
-    return false;
-}
+struct plan_request {
+    struct code_reader *reader;
+    const struct code_place *place;
+};
 
 static bool any_ends_in_access(struct path *path, const struct code_region *region,
                                const struct predecessors *before)
 {
     for (size_t i = 0; i < before->count; i++) {
-        path_arrive_from(path, region, before->addresses[i]);
+        path_arrive_from(path, region, before->addresses[i], 2);
         if (path_last_retired_access(path))
             return true;
     }
@@ -32,50 +24,93 @@ static bool any_ends_in_access(struct path *path, const struct code_region *regi
 }
 
 static bool add_routes(struct tick_plan *plan, struct path *path, const struct code_region *region,
-                       struct route_setting *setting)
+                       const struct predecessors *before, struct route_setting *setting)
 {
-    struct predecessors before;
-    code_region_predecessors(region, path->items[PATH_TICK].ip, &before);
-    plan->is_join = setting->competes = before.count > 1 || before.has_others;
-    /* A repeating instruction has moved its registers on from where the path left them. */
-    if (path->items[PATH_TICK].insn.repeats ||
-        (plan->is_join && !any_ends_in_access(path, region, &before)))
-        return true;
-    plan->routes.items = arena_array(setting->arena, before.count, sizeof(struct route));
+    plan->routes.items = arena_array(setting->arena, before->count, sizeof(struct route));
     if (!plan->routes.items)
         return false;
-    setting->bytes += before.count * sizeof(struct route);
-    for (size_t i = 0; i < before.count; i++) {
-        path_arrive_from(path, region, before.addresses[i]);
+    plan->has_unknown_routes = before->has_others;
+    setting->bytes += before->count * sizeof(struct route);
+    setting->competes = true;
+    for (size_t i = 0; i < before->count; i++) {
+        path_arrive_from(path, region, before->addresses[i], MAX_BEFORE);
         if (!route_make(path, setting, &plan->routes.items[plan->routes.count++]))
             return false;
     }
-    plan->has_unknown_routes = before.has_others;
     return true;
 }
 
-const struct tick_plan *tick_plan_make(struct code_reader *reader, const struct code_place *place,
-                                       struct arena *arena, size_t *bytes)
+static bool fill_plan(struct tick_plan *plan, const struct code_region *region, uint64_t ip,
+                      struct route_setting *setting)
 {
+    struct path path;
+    struct predecessors before;
+    path_start(&path, region, ip);
+    plan->has_code = path.end > PATH_TICK;
+    if (!plan->has_code)
+        return true;
+    /* A repeating instruction has moved its registers on from where the path left them. */
+    if (path.items[PATH_TICK].insn.repeats)
+        return route_make(&path, setting, &plan->main);
+    code_region_predecessors(region, ip, &before);
+    if (before.count == 1 && !before.has_others) {
+        path_arrive_from(&path, region, before.addresses[0], MAX_BEFORE);
+        return route_make(&path, setting, &plan->main);
+    }
+    return route_make(&path, setting, &plan->main) &&
+           (!any_ends_in_access(&path, region, &before) ||
+            add_routes(plan, &path, region, &before, setting));
+}
+
+static const void *make_plan(void *context, struct arena *arena, size_t *bytes)
+{
+    const struct plan_request *request = context;
+    uint64_t ip = request->place->ip;
     struct tick_plan *plan = ARENA_NEW(arena, struct tick_plan);
     struct code_region region;
     bool is_function;
-    if (!plan || !code_reader_region(reader, place, &region, &is_function))
+    if (!plan || !code_reader_region(request->reader, request->place, &region, &is_function))
         return NULL;
-    *bytes += sizeof *plan;
-    if (!region.map)
-        return plan;
-    plan->has_code = true;
+    struct route_setting setting = {.arch = request->reader->arch, .arena = arena};
+    setting.has_frame_pointer = region.map && code_map_has_frame_pointer(region.map);
     /* Without a function's bounds, nearness has to do. */
-    plan->function = is_function ? region.start : place->ip & ~UINT64_C(0x3ff);
-    struct route_setting setting = {.arch = reader->arch,
-                                    .has_frame_pointer =
-                                        is_function && sets_frame_pointer(&region, reader->arch),
-                                    .arena = arena};
-    struct path path;
-    path_start(&path, &region, place->ip);
-    bool ok =
-        route_make(&path, &setting, &plan->onward) && add_routes(plan, &path, &region, &setting);
-    *bytes += setting.bytes;
+    plan->function = is_function ? region.start : ip & ~UINT64_C(0x3ff);
+    bool ok = !region.map || fill_plan(plan, &region, ip, &setting);
+    *bytes += sizeof *plan + setting.bytes;
     return ok ? plan : NULL;
+}
+
+void plan_store_init(struct plan_store *store)
+{
+    shared_code_cache_init(&store->functions, MOST_FUNCTION_BYTES);
+    shared_code_cache_init(&store->plans, MOST_PLAN_BYTES);
+}
+
+void plan_store_release(struct plan_store *store)
+{
+    shared_code_cache_release(&store->functions);
+    shared_code_cache_release(&store->plans);
+}
+
+void planner_init(struct planner *planner, struct plan_store *store, struct machine *machine)
+{
+    code_reader_init(&planner->readers[0], machine, &store->functions);
+    code_reader_init(&planner->readers[1], machine, &store->functions);
+    planner->readers[1].arch = ARCH_I386;
+    code_cache_init(&planner->plans, &store->plans);
+}
+
+void planner_release(struct planner *planner)
+{
+    code_cache_release(&planner->plans);
+    code_reader_release(&planner->readers[0]);
+    code_reader_release(&planner->readers[1]);
+}
+
+const struct tick_plan *planner_plan(struct planner *planner, const struct code_place *place,
+                                     bool is_i386)
+{
+    struct plan_request request = {&planner->readers[is_i386], place};
+    struct code_key key = code_reader_key(request.reader, place);
+    return code_cache_get(&planner->plans, &key, make_plan, &request);
 }

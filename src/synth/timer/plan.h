@@ -50,12 +50,29 @@ struct route {
 struct tick_plan {
     uint64_t function; /* the scope of learnt values */
     bool has_code;
-    bool is_join; /* there is more than one way here */
     bool has_unknown_routes;
-    struct route onward;       /* assumes nothing about the past */
-    SPAN(struct route) routes; /* none if the past would add nothing */
+    /* At a join, the ways there, if one ends in an access; and otherwise none. */
+    SPAN(struct route) routes;
+    /* The only way; or at a join, one that assumes nothing about the past. */
+    struct route main;
 };
 
-/* NULL only without memory. Adds the plan's size to `bytes`. */
-const struct tick_plan *tick_plan_make(struct code_reader *reader, const struct code_place *place,
-                                       struct arena *arena, size_t *bytes);
+/* One thread's way to the plans. */
+struct planner {
+    struct code_reader readers[2]; /* for the machine's own code, and for 32-bit x86 on it */
+    struct code_cache plans;
+};
+
+/* What all threads and scans of a recording share. */
+struct plan_store {
+    struct shared_code_cache functions, plans;
+};
+
+void plan_store_init(struct plan_store *store);
+void plan_store_release(struct plan_store *store);
+
+void planner_init(struct planner *planner, struct plan_store *store, struct machine *machine);
+void planner_release(struct planner *planner);
+/* Valid until `plans` is trimmed. NULL only without memory. */
+const struct tick_plan *planner_plan(struct planner *planner, const struct code_place *place,
+                                     bool is_i386);

@@ -54,8 +54,8 @@ static void note_wishes(struct tick *tick)
 {
     struct results results;
     const struct tick_plan *plan = tick->plan;
-    if (plan->onward.reads_memory && (plan->is_join || !plan->routes.count))
-        evaluate(&plan->onward, plan->onward.vital_steps, tick, &results);
+    if (plan->main.reads_memory)
+        evaluate(&plan->main, plan->main.vital_steps, tick, &results);
     VEC_EACH (route, &plan->routes)
         if (route->reads_memory)
             evaluate(route, route->vital_steps, tick, &results);
@@ -63,10 +63,7 @@ static void note_wishes(struct tick *tick)
 
 static void teach(struct tick *tick)
 {
-    const struct tick_plan *plan = tick->plan;
-    if (plan->is_join || !plan->routes.count)
-        return;
-    const struct route *route = &plan->routes.items[0];
+    const struct route *route = &tick->plan->main;
     struct results results;
     if (!route->lessons.count || !evaluate(route, route->steps.count, tick, &results))
         return;
@@ -103,7 +100,7 @@ static bool learn_memory(struct learnt_memory *memory, struct tick *ticks, size_
 
 static bool has_contested_access(const struct tick_plan *plan)
 {
-    if (!plan || !plan->is_join)
+    if (!plan)
         return false;
     VEC_EACH (route, &plan->routes)
         if (route->ends_in_access)
@@ -218,15 +215,14 @@ void resolver_resolve(const struct resolver *resolver, struct tick *tick,
     const struct tick_plan *plan = tick->plan;
     resolution->count = resolution->total_weight = 0;
     resolution->outcome = plan->has_code ? TICK_NOT_ON_MEMORY : TICK_UNRESOLVED;
-    struct choice choice = {.route = plan->routes.items, .is_certain = true};
-    if (plan->is_join)
-        choice = choose_at_join(resolver, tick);
-    struct results results;
-    if (choice.route && !evaluate(choice.route, choice.route->access_steps, tick, &results))
-        choice = (struct choice){.misses_access = choice.route->ends_in_access};
+    struct choice choice = plan->routes.count ? choose_at_join(resolver, tick) : (struct choice){0};
     if (!choice.route) {
-        choice.route = &plan->onward;
-        evaluate(choice.route, choice.route->access_steps, tick, &results);
+        choice.route = &plan->main;
+        choice.is_certain = true;
     }
-    collect_accesses(&choice, &results, resolution);
+    struct results results;
+    if (evaluate(choice.route, choice.route->access_steps, tick, &results))
+        collect_accesses(&choice, &results, resolution);
+    else if (choice.route->total_weight)
+        resolution->outcome = TICK_UNRESOLVED;
 }

@@ -3,6 +3,10 @@
 #include "synth/timer/job.h"
 #include "synth/timer/timer.h"
 
+enum {
+    TYPICAL_ACCESSES = 3, /* to a tick */
+};
+
 static const struct timer_source *timer_of(const struct source *source)
 {
     return (const struct timer_source *)source;
@@ -12,9 +16,9 @@ static void timer_close(struct source *source)
 {
     struct timer_source *timer = (struct timer_source *)source;
     if (timer->plans)
-        plan_cache_release(timer->plans);
+        plan_store_release(timer->plans);
     free(timer->plans);
-    free(timer->claims);
+    free(timer->events);
     VEC_FREE(&timer->jobs);
     free(timer);
 }
@@ -74,14 +78,19 @@ static bool set_up(struct timer_source *timer, struct recording *recording,
                                     .tick_ns = timer_tick_cost(clock, 0)};
     timer->plans = malloc(sizeof *timer->plans);
     if (timer->plans)
-        plan_cache_init(timer->plans);
-    timer->claims = calloc(file->events.count, sizeof *timer->claims);
-    if (!timer->plans || !timer->claims || !cut_into_jobs(timer, file))
+        plan_store_init(timer->plans);
+    timer->events = calloc(file->events.count, sizeof *timer->events);
+    if (!timer->plans || !timer->events || !cut_into_jobs(timer, file))
         return FAIL_MEMORY(error);
     for (size_t i = 0; i < file->events.count; i++) {
-        timer->claims[i] = timer_claims_event(&file->events.items[i]);
-        if (timer->claims[i])
-            timer->source.sample_estimate += 3 * file->events.items[i].sample_count;
+        const struct perf_event *event = &file->events.items[i];
+        if (!timer_claims_event(event))
+            continue;
+        timer->source.sample_estimate += TYPICAL_ACCESSES * event->sample_count;
+        timer->events[i].is_claimed = true;
+        for (unsigned reg = 0; reg < REGISTER_COUNT; reg++)
+            timer->events[i].register_places[reg] =
+                (uint8_t)__builtin_popcountll(event->attr.sample_regs_user & (BIT(reg) - 1));
     }
     return add_access_event(recording, clock, &timer->access_event, error);
 }
@@ -129,8 +138,8 @@ static void *timer_worker_create(const struct source *source, struct error *erro
     if (worker) {
         resolver_init(&worker->resolver);
         worker->bytes = malloc(TIMER_JOB_BYTES);
-        if (planner_init(&worker->planner, timer->plans, timer->recording->machine) &&
-            worker->bytes)
+        planner_init(&worker->planner, timer->plans, timer->recording->machine);
+        if (worker->bytes)
             return worker;
     }
     timer_worker_destroy(worker);

@@ -228,9 +228,14 @@ static uint8_t result_value(struct symbolic *state, const struct insn *insn, uin
                         .a = register_now(state, insn->value.base),
                         .b = NO_VALUE,
                         .bits = insn->result_bits,
-                        .constant = (uint64_t)insn->value.displacement,
-                        .kept = insn->kept_bits};
-    return defined_value(state, &mask, insn->result_bits);
+                        .constant = insn->kept_bits};
+    /* The bits that are set are among those that were cleared, so adding will do. */
+    struct step sum = {
+        .a = defined_value(state, &mask, insn->result_bits),
+        .b = NO_VALUE,
+        .bits = 64,
+        .constant = extend_bits((uint64_t)insn->value.displacement, insn->result_bits, false)};
+    return sum_value(state, sum);
 }
 
 static uint8_t compared_value(struct symbolic *state, const struct insn *insn, uint8_t operand,

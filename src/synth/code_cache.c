@@ -1,0 +1,100 @@
+#include "synth/code_cache.h"
+
+#include <stdlib.h>
+
+enum {
+    MOST_OWN_BYTES = 4 << 20,
+    MOST_OWN_ENTRIES = 1 << 15,
+};
+
+struct entry {
+    struct code_key key;
+    const void *item;
+};
+
+void shared_code_cache_init(struct shared_code_cache *shared, size_t most_bytes)
+{
+    *shared = (struct shared_code_cache){.lock = PTHREAD_MUTEX_INITIALIZER,
+                                         .items = TABLE_OF(struct entry, struct code_key),
+                                         .most_bytes = most_bytes};
+}
+
+void shared_code_cache_release(struct shared_code_cache *shared)
+{
+    VEC_EACH (arena, &shared->arenas) {
+        arena_free(*arena);
+        free(*arena);
+    }
+    VEC_FREE(&shared->arenas);
+    table_free(&shared->items);
+    pthread_mutex_destroy(&shared->lock);
+}
+
+void code_cache_init(struct code_cache *cache, struct shared_code_cache *shared)
+{
+    *cache =
+        (struct code_cache){.shared = shared, .items = TABLE_OF(struct entry, struct code_key)};
+}
+
+void code_cache_release(struct code_cache *cache)
+{
+    table_free(&cache->items);
+    arena_free(&cache->own_arena);
+    cache->own_arena = (struct arena){0};
+    cache->own_bytes = 0;
+}
+
+void code_cache_trim(struct code_cache *cache)
+{
+    if (cache->own_bytes > MOST_OWN_BYTES || cache->items.count > MOST_OWN_ENTRIES)
+        code_cache_release(cache);
+}
+
+/* Needs the lock. The arena outlives the thread's cache. */
+static bool can_share(struct code_cache *cache)
+{
+    if (cache->shared->bytes >= cache->shared->most_bytes)
+        return false;
+    if (!cache->shared_arena) {
+        struct arena *arena = calloc(1, sizeof *arena);
+        if (arena && VEC_PUSH(&cache->shared->arenas, arena))
+            cache->shared_arena = arena;
+        else
+            free(arena);
+    }
+    return cache->shared_arena != NULL;
+}
+
+static const void *find_or_make(struct code_cache *cache, const struct code_key *key,
+                                code_cache_maker *make, void *context)
+{
+    struct shared_code_cache *shared = cache->shared;
+    if (!shared)
+        return make(context, &cache->own_arena, &cache->own_bytes);
+    pthread_mutex_lock(&shared->lock);
+    struct entry *entry = table_find(&shared->items, key);
+    const void *item = entry ? entry->item : NULL;
+    bool shares = !item && can_share(cache);
+    pthread_mutex_unlock(&shared->lock);
+    if (!shares)
+        return item ? item : make(context, &cache->own_arena, &cache->own_bytes);
+
+    size_t bytes = 2 * sizeof *entry;
+    item = make(context, cache->shared_arena, &bytes);
+    pthread_mutex_lock(&shared->lock);
+    entry = item ? table_insert(&shared->items, key, NULL) : NULL;
+    if (entry)
+        entry->item = item;
+    shared->bytes += bytes;
+    pthread_mutex_unlock(&shared->lock);
+    return item;
+}
+
+const void *code_cache_get(struct code_cache *cache, const struct code_key *key,
+                           code_cache_maker *make, void *context)
+{
+    struct entry *entry = table_insert(&cache->items, key, NULL);
+    if (entry && !entry->item)
+        entry->item = find_or_make(cache, key, make, context);
+    return entry ? entry->item : NULL;
+}

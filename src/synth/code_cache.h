@@ -1,0 +1,48 @@
+/*
+ * Things worked out from code, by key. Threads share them up to a memory ceiling; beyond that,
+ * each keeps its own for a while. An item must depend on nothing but its key.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "base/arena.h"
+#include "base/table.h"
+#include "base/vec.h"
+
+/* Equal keys mean equal code, so what was decoded for one serves the other. */
+struct code_key {
+    uint64_t origin; /* the binary, or a hash of the code where there is none */
+    uint64_t start, ip;
+};
+
+struct shared_code_cache {
+    pthread_mutex_t lock;
+    struct table items;
+    VEC(struct arena *) arenas; /* one for each thread that has added to it */
+    size_t bytes, most_bytes;
+};
+
+/* One thread's cache. */
+struct code_cache {
+    struct shared_code_cache *shared; /* may be NULL */
+    struct arena *shared_arena;
+    struct table items;
+    struct arena own_arena;
+    size_t own_bytes;
+};
+
+void shared_code_cache_init(struct shared_code_cache *shared, size_t most_bytes);
+void shared_code_cache_release(struct shared_code_cache *shared);
+
+void code_cache_init(struct code_cache *cache, struct shared_code_cache *shared);
+/* Leaves it empty and usable. */
+void code_cache_release(struct code_cache *cache);
+/* Drops the thread's own items if they have grown large. */
+void code_cache_trim(struct code_cache *cache);
+
+/* Makes an item in the arena and adds its size to `bytes`. NULL only without memory. */
+typedef const void *code_cache_maker(void *context, struct arena *arena, size_t *bytes);
+
+const void *code_cache_get(struct code_cache *cache, const struct code_key *key,
+                           code_cache_maker *make, void *context);
