@@ -40,7 +40,6 @@ void code_cache_release(struct code_cache *cache)
 {
     table_free(&cache->items);
     arena_free(&cache->own_arena);
-    cache->own_arena = (struct arena){0};
     cache->own_bytes = 0;
 }
 
