@@ -260,7 +260,9 @@ void plant_finish(struct plant *plant)
     snprintf(midr, sizeof midr, "0x%016" PRIx64, machine->midr);
     struct pmu_entry pmus[] = {{PERF_TYPE_RAW, "cpu", NULL},
                                {PMU_TYPE, is_spe(plant) ? "arm_spe_0" : "ibs_op", NULL}};
+    struct memory_range memory = {.end = BIT(32)};
     struct perf_features features = {
+        .memory = {&memory, 1},
         .hostname = "planted",
         .os_release = "6.1.0",
         .arch_name = is_spe(plant) ? "aarch64" : "x86_64",

@@ -69,7 +69,8 @@ int main(int argc, char **argv)
     enum plant_format format = strcmp(argv[1], "spe") == 0 ? PLANT_SPE : PLANT_PEBS;
     struct plant *plant = plant_create(argv[3], PLANT_MACHINE(format));
     plant_task(plant, 0, PID, PID, "server", 0);
-    map(plant, CODE, CODE_SIZE, PROT_EXEC, "/opt/bench/server");
+    /* Not a made-up path: perf 6.1 dies when addr2line cannot open a binary. */
+    map(plant, CODE, CODE_SIZE, PROT_EXEC, "//anon");
     map(plant, HOT, 4096, PROT_WRITE, "[heap]");
     map(plant, COLD, (uint64_t)THREADS * COLD_LINES_PER_THREAD * LINE, PROT_WRITE, "//anon");
     for (uint32_t thread = 1; thread < THREADS; thread++)
