@@ -9,3 +9,4 @@ extern const struct command record_command;
 extern const struct command diff_command;
 extern const struct command generate_command;
 extern const struct command archive_command;
+extern const struct command report_command;

@@ -79,7 +79,7 @@ static void put_code(struct json_builder *b, json_object *to, uint64_t ip,
     else
         put_null(b, to, "ip");
     put_text(b, to, "binary", code->binary);
-    put_text(b, to, "function", code->own.function ? code->own.function : code->symbol);
+    put_text(b, to, "function", code_function(code));
     put_text(b, to, "source", code->source);
 }
 

@@ -1,0 +1,132 @@
+#include <locale.h>
+#include <signal.h>
+
+#include "cli/commands.h"
+#include "cli/report_output.h"
+#include "cli/report_settings.h"
+
+struct report_job {
+    const struct report_options *options;
+    struct report_settings settings;
+    struct progress_line progress;
+    struct auxc2c_recording *recording;
+    struct auxc2c_analysis *analysis;
+};
+
+static bool analyse(struct report_job *job, const struct auxc2c_analyze_options *options)
+{
+    struct auxc2c_error error = {.size = sizeof error};
+    enum auxc2c_status status = auxc2c_analyze(job->recording, options, &job->analysis, &error);
+    progress_line_clear(&job->progress);
+    if (status != AUXC2C_OK)
+        console_fail("%s", error.message);
+    return status == AUXC2C_OK;
+}
+
+/* Only an analysis knows when the samples start and end, so a relative --time takes two. */
+static bool settle_times(struct report_job *job)
+{
+    struct report_settings *settings = &job->settings;
+    uint64_t first = 0, last = 0;
+    if (moment_is_relative(settings->from) || moment_is_relative(settings->until)) {
+        if (!analyse(job, NULL))
+            return false;
+        first = analysis_of(job->analysis)->first_time;
+        last = analysis_of(job->analysis)->last_time;
+        auxc2c_analysis_free(job->analysis);
+        job->analysis = NULL;
+    }
+    settings->analyze.from_time = moment_time(settings->from, first, last);
+    settings->analyze.until_time = moment_time(settings->until, first, last);
+    return true;
+}
+
+static void adopt_analysis(struct report_job *job)
+{
+    job->settings.view.analysis = analysis_of(job->analysis);
+    VEC_EACH (warning, &job->settings.view.analysis->warnings)
+        console_warn(*warning);
+}
+
+static int write_html(const struct report_job *job)
+{
+    return job->options->html ? output_html(&job->settings.view, job->options->html) : EXIT_DONE;
+}
+
+static int print_report(struct report_job *job)
+{
+    const struct report_options *options = job->options;
+    if (!analyse(job, &job->settings.analyze))
+        return EXIT_TROUBLE;
+    adopt_analysis(job);
+    int status = write_html(job);
+    if (status != EXIT_DONE ||
+        (options->html && !options->json && !options->stdio && !options->stats))
+        return status;
+    return options->json ? output_json(&job->settings.view)
+                         : output_text(&job->settings.view, options->stats);
+}
+
+static bool read_settings(const struct report_options *options, struct report_settings *settings)
+{
+    struct error error;
+    if (report_settings_parse(options, settings, &error))
+        return !options->html || output_html_check(options->html);
+    console_fail("%s", error.message);
+    return false;
+}
+
+bool report_options_check(const struct report_options *options)
+{
+    struct report_settings settings;
+    return read_settings(options, &settings);
+}
+
+int report_recording(const struct report_options *options, const char *path)
+{
+    struct report_job job = {.options = options};
+    struct input_options input = options->input;
+    input.path = path;
+    if (!read_settings(options, &job.settings))
+        return EXIT_TROUBLE;
+    setlocale(LC_CTYPE, "");
+    signal(SIGPIPE, SIG_IGN);
+    int status = EXIT_TROUBLE;
+    job.recording = input_open(&input, ITRACE_FOR_REPORT, &job.progress);
+    if (job.recording && settle_times(&job))
+        status = print_report(&job);
+    auxc2c_analysis_free(job.analysis);
+    auxc2c_close(job.recording);
+    return status;
+}
+
+static int run_report(void *values, char **operands)
+{
+    const struct report_options *options = values;
+    (void)operands;
+    return report_recording(options, options->input.path);
+}
+
+static const struct option_group groups[] = {
+    {"Input", input_file_options, offsetof(struct report_options, input)},
+    REPORT_OPTION_GROUPS(0),
+    {0},
+};
+
+const struct command report_command = {
+    .name = "report",
+    .summary = "Show the contention in a recording",
+    .description = "Names the data that threads fight over, says whether the sharing is false or "
+                   "true, what it costs and what to change. The statistics and tables of perf c2c "
+                   "follow the findings.\n\n"
+                   "On a terminal it opens the viewer, where ? lists the keys.",
+    .examples = "# Browse the findings in perf.data\n"
+                "auxc2c report\n"
+                "# Leave out the first second, and print the three costliest findings\n"
+                "auxc2c report --stdio --time +1, --top 3\n"
+                "# Make a page to attach to a bug report\n"
+                "auxc2c report -i server.data --html server.html\n",
+    .groups = groups,
+    .values_size = sizeof(struct report_options),
+    .run = run_report,
+};

@@ -1,0 +1,246 @@
+#include "report/sections.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "report/grid.h"
+#include "report/line_map.h"
+#include "report/wording.h"
+
+enum {
+    INDENT = 2,
+    LABEL_WIDTH = 12,
+    USUAL_THREADS = 6,
+    USUAL_FIELDS = 6,
+    MOST_ROWS = 200,
+};
+
+void show_headline(struct page *page, const struct analysis *analysis)
+{
+    page_paragraph(page, headline_style(analysis), 0, say_headline(page_draft(page), analysis));
+    if (analysis->source)
+        page_paragraph(page, STYLE_FAINT, 0, say_evidence(page_draft(page), analysis));
+    const char *outcome = say_outcome(page_draft(page), analysis);
+    if (*outcome)
+        page_paragraph(page, analysis->findings.count ? STYLE_WARNING : STYLE_PLAIN, 0, outcome);
+}
+
+static void show_labelled(struct page *page, enum style style, const char *label, const char *text)
+{
+    page_pad_to(page, INDENT);
+    page_put(page, style, label);
+    page_paragraph(page, STYLE_PLAIN, LABEL_WIDTH, text);
+}
+
+static void show_fields(struct page *page, const struct view *view, const struct finding *finding,
+                        size_t most)
+{
+    size_t count = finding->fields.count > most + 1 ? most : finding->fields.count;
+    if (!count)
+        return;
+    struct grid grid;
+    grid_start(&grid, view, field_columns, INDENT);
+    for (size_t i = 0; i < count; i++) {
+        struct row row = field_row(view->analysis, finding, i);
+        grid_measure(&grid, page, &row);
+    }
+    grid_fit(&grid, page);
+    grid_heading(&grid, page);
+    for (size_t i = 0; i < count; i++) {
+        struct row row = field_row(view->analysis, finding, i);
+        grid_row(&grid, page, &row);
+    }
+    if (count < finding->fields.count) {
+        page_printf(page, STYLE_FAINT, "  and %zu more fields", finding->fields.count - count);
+        page_end_line(page);
+    }
+    page_end_line(page);
+}
+
+void show_code(struct page *page, const char *code, unsigned indent)
+{
+    while (*code) {
+        size_t size = strcspn(code, "\n");
+        buffer_append(page_draft(page), code, size);
+        page_pad_to(page, indent);
+        page_put(page, STYLE_NAME, buffer_text(&page->draft));
+        page_end_line(page);
+        code += size + (code[size] == '\n');
+    }
+}
+
+void show_advice(struct page *page, const struct advice *advice)
+{
+    show_labelled(page, STYLE_GOOD, "Fix", advice->summary);
+    if (advice->code) {
+        page_end_line(page);
+        show_code(page, advice->code, LABEL_WIDTH);
+        page_end_line(page);
+    }
+    const char *effect = say_effect(page_draft(page), advice);
+    if (*effect)
+        show_labelled(page, STYLE_STRONG, "Effect", effect);
+}
+
+void show_finding_heading(struct page *page, const struct analysis *analysis,
+                          const struct finding *finding)
+{
+    char cost[64];
+    snprintf(cost, sizeof cost, "%s", say_cost(page_draft(page), analysis, finding->share));
+    page_heading(page, verdict_style(finding->verdict),
+                 say_title(page_draft(page), analysis, finding), cost);
+}
+
+void show_finding_body(struct page *page, const struct view *view, const struct line *line,
+                       bool in_full)
+{
+    const struct analysis *analysis = view->analysis;
+    const struct finding *finding = line->finding;
+    page_paragraph(page, STYLE_PLAIN, INDENT, verdict_meaning(finding->verdict));
+    page_end_line(page);
+    show_line_map(page, analysis, line, in_full ? MOST_ROWS : USUAL_THREADS);
+    page_end_line(page);
+    show_fields(page, view, finding, in_full ? MOST_ROWS : USUAL_FIELDS);
+    show_labelled(page, STYLE_STRONG, "Data", say_data(page_draft(page), finding, line));
+    show_labelled(page, STYLE_STRONG, "Evidence", say_basis(page_draft(page), finding));
+    show_advice(page, &finding->advice);
+}
+
+void show_hints(struct page *page, const struct analysis *analysis, size_t most)
+{
+    if (!analysis->hints.count)
+        return;
+    page_end_line(page);
+    page_heading(page, STYLE_STRONG, "Also worth a look", NULL);
+    for (size_t i = 0; i < min_u64(analysis->hints.count, most); i++) {
+        const struct hint *hint = &analysis->hints.items[i];
+        page_fit(page, STYLE_PLAIN, say_share(page_draft(page), hint->share), 7, ALIGN_RIGHT);
+        page_paragraph(page, STYLE_NAME, 9, hint->name);
+        page_paragraph(page, STYLE_PLAIN, 9, hint->text);
+    }
+    if (analysis->hints.count > most) {
+        page_printf(page, STYLE_FAINT, "  and %zu more", analysis->hints.count - most);
+        page_end_line(page);
+    }
+}
+
+void show_access_heading(struct page *page, const struct access *access)
+{
+    struct buffer *title = page_draft(page);
+    buffer_puts(title, !access->writes ? "Read of " : access->reads ? "Update of " : "Write to ");
+    if (access->data->field)
+        buffer_printf(title, "%s in ", access->data->field);
+    else
+        buffer_printf(title, "byte %" PRIu32 " in ", access->offset);
+    page_heading(page, STYLE_STRONG, say_place(title, access->code, access->ip), NULL);
+}
+
+static void show_chain(struct page *page, const struct chain_format *format,
+                       const struct access *access, const struct call_chain *chain)
+{
+    unsigned start = page->column;
+    size_t callers = chain->callers.count;
+    size_t depth = (format->depth ? min_u64(callers, format->depth) : callers) + 1;
+    for (size_t step = 0; step < depth; step++) {
+        size_t level = format->outermost_first ? depth - 1 - step : step;
+        const struct code_name *code = level ? chain->callers.items[level - 1] : access->code;
+        uint64_t address = level ? chain->addresses.items[level - 1] : access->ip;
+        if (step && format->folded) {
+            page_put(page, STYLE_FAINT, "; ");
+        } else if (step) {
+            page_end_line(page);
+            page_pad_to(page, start);
+            page_put(page, STYLE_FAINT, format->outermost_first ? "calls " : "from ");
+        }
+        page_put(page, level ? STYLE_PLAIN : STYLE_NAME,
+                 say_place(page_draft(page), code, address));
+        if (format->with_addresses)
+            page_printf(page, STYLE_FAINT, " (0x%" PRIx64 ")", address);
+    }
+    if (depth <= callers)
+        page_printf(page, STYLE_FAINT, " (%zu more)", callers + 1 - depth);
+    page_end_line(page);
+}
+
+void show_chains(struct page *page, const struct chain_format *format, const struct access *access,
+                 unsigned indent)
+{
+    uint64_t total = 0;
+    VEC_EACH (chain, &access->chains)
+        total += chain->samples;
+    for (size_t i = 0; i < access->chains.count && (!format->limit || i < format->limit); i++) {
+        const struct call_chain *chain = &access->chains.items[i];
+        double share = (double)chain->samples / (double)max_u64(total, 1);
+        if (share < format->least_share)
+            break;
+        struct buffer *weight = page_draft(page);
+        page_pad_to(page, indent);
+        page_fit(page, STYLE_STRONG,
+                 format->with_counts ? say_number(weight, chain->samples)
+                                     : say_share(weight, share),
+                 format->with_counts ? 11 : 5, ALIGN_RIGHT);
+        page_put(page, STYLE_PLAIN, "  ");
+        show_chain(page, format, access, chain);
+    }
+}
+
+void show_no_chains(struct page *page)
+{
+    page_paragraph(page, STYLE_PLAIN, INDENT,
+                   "No call chains were recorded here. 'auxc2c record -g' records them.");
+}
+
+static const char *say_rival(struct buffer *out, const struct line *line, uint32_t id, bool is_node)
+{
+    VEC_EACH (thread, &line->threads)
+        if (!is_node && thread->tid == id)
+            return say_thread(out, thread);
+    if (id == UNKNOWN_ID)
+        buffer_puts(out, "unknown");
+    else
+        buffer_printf(out, "%s %" PRIu32, is_node ? "node" : "thread", id);
+    return buffer_text(out);
+}
+
+static void show_rivalries(struct page *page, const struct line *line, const struct rivalry *rivals,
+                           size_t count, bool of_nodes)
+{
+    enum {
+        NAME_WIDTH = 24,
+        NUMBER_WIDTH = 13
+    };
+    page_heading(page, STYLE_STRONG, of_nodes ? "Conflicts by NUMA node" : "Conflicts by thread",
+                 NULL);
+    if (!count) {
+        page_paragraph(page, STYLE_FAINT, INDENT, "No pair was sampled.");
+        return;
+    }
+    page_printf(page, STYLE_FAINT, "  %-*s %-*s%*s%*s", NAME_WIDTH, "Between", NAME_WIDTH, "and",
+                NUMBER_WIDTH, "Other bytes", NUMBER_WIDTH, "Same bytes");
+    page_end_line(page);
+    for (const struct rivalry *at = rivals; at < rivals + min_u64(count, MOST_ROWS); at++) {
+        for (int side = 0; side < 2; side++) {
+            page_pad_to(page, side ? page->column + 1 : INDENT);
+            page_fit(page, STYLE_PLAIN,
+                     say_rival(page_draft(page), line, side ? at->second : at->first, of_nodes),
+                     NAME_WIDTH, ALIGN_LEFT_KEEP_END);
+        }
+        page_fit(page, at->on_other_bytes ? STYLE_BAD : STYLE_FAINT,
+                 say_number(page_draft(page), at->on_other_bytes), NUMBER_WIDTH, ALIGN_RIGHT);
+        page_fit(page, at->on_same_bytes ? STYLE_SHARED : STYLE_FAINT,
+                 say_number(page_draft(page), at->on_same_bytes), NUMBER_WIDTH, ALIGN_RIGHT);
+        page_end_line(page);
+    }
+    if (count > MOST_ROWS) {
+        page_printf(page, STYLE_FAINT, "  and %zu more pairs", count - MOST_ROWS);
+        page_end_line(page);
+    }
+}
+
+void show_rivals(struct page *page, const struct line *line)
+{
+    show_rivalries(page, line, line->thread_rivals.items, line->thread_rivals.count, false);
+    page_end_line(page);
+    show_rivalries(page, line, line->node_rivals.items, line->node_rivals.count, true);
+}

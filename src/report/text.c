@@ -1,0 +1,97 @@
+#include "report/text.h"
+
+#include "report/grid.h"
+#include "report/sections.h"
+#include "report/wording.h"
+
+enum {
+    /* Few enough that the first finding's picture is on the first screen too. */
+    LISTED_FIRST = 5,
+    ALWAYS_EXPLAINED = 3,
+    USUALLY_EXPLAINED = 10,
+    LISTED_LAST = 20,
+    USUAL_HINTS = 5,
+};
+
+#define SMALL_SHARE 0.01
+
+static void show_findings_table(struct page *page, const struct view *view, size_t first,
+                                size_t end)
+{
+    struct grid grid;
+    grid_start(&grid, view, finding_columns, 2);
+    for (size_t i = first; i < end; i++) {
+        struct row row = finding_row(view->analysis, i);
+        grid_measure(&grid, page, &row);
+    }
+    grid_fit(&grid, page);
+    grid_heading(&grid, page);
+    for (size_t i = first; i < end; i++) {
+        struct row row = finding_row(view->analysis, i);
+        grid_row(&grid, page, &row);
+    }
+}
+
+static size_t findings_to_explain(const struct view *view)
+{
+    size_t count = view_finding_count(view, USUALLY_EXPLAINED);
+    while (!view->top && !view->show_all && count > ALWAYS_EXPLAINED &&
+           view->analysis->findings.items[count - 1].share < SMALL_SHARE)
+        count--;
+    return count;
+}
+
+static void show_smaller_findings(struct page *page, const struct view *view, size_t first)
+{
+    size_t total = view->analysis->findings.count;
+    size_t end = view_finding_count(view, first + LISTED_LAST);
+    if (first == total)
+        return;
+    page_end_line(page);
+    page_heading(page, STYLE_STRONG, say_count(page_draft(page), total - first, "smaller finding"),
+                 NULL);
+    if (end > first)
+        show_findings_table(page, view, first, end);
+    page_paragraph(page, STYLE_FAINT, 2,
+                   "--top N explains the first N findings, --show-all every one.");
+}
+
+static void write_findings(struct page *page, FILE *out, const struct view *view, bool colour)
+{
+    const struct analysis *analysis = view->analysis;
+    size_t count = findings_to_explain(view);
+    if (count > 1) {
+        page_end_line(page);
+        show_findings_table(page, view, 0, min_u64(count, LISTED_FIRST));
+    }
+    for (size_t i = 0; i < count && !ferror(out); i++) {
+        const struct finding *finding = &analysis->findings.items[i];
+        page_end_line(page);
+        show_finding_heading(page, analysis, finding);
+        show_finding_body(page, view, finding->lines.items[0], view->show_all);
+        page_flush(page, out, colour);
+    }
+    show_smaller_findings(page, view, count);
+    show_hints(page, analysis, view->show_all ? SIZE_MAX : USUAL_HINTS);
+}
+
+bool report_text(FILE *out, const struct view *view, const struct text_format *format,
+                 struct error *error)
+{
+    const struct analysis *analysis = view->analysis;
+    struct page page = {.width = format->width, .ascii = format->ascii};
+    bool done = true;
+    show_headline(&page, analysis);
+    if (!format->only_statistics)
+        write_findings(&page, out, view, format->colour);
+    if (analysis->source) {
+        page_end_line(&page);
+        show_statistics(&page, view, format->only_statistics || view_has_levels(view));
+    }
+    if (!format->only_statistics)
+        done = show_line_tables(&page, view, out, format->colour);
+    page_flush(&page, out, format->colour);
+    done = done && !page_failed(&page);
+    page_free(&page);
+    return done || FAIL_MEMORY(error);
+}

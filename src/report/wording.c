@@ -1,0 +1,314 @@
+#include "report/wording.h"
+
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/id_list.h"
+#include "base/text.h"
+
+static const struct {
+    const char *label, *meaning;
+    enum style style;
+} verdicts[] = {
+    [VERDICT_FALSE_SHARING] = {"false sharing",
+                               "Threads use different bytes of one cache line, so every write "
+                               "takes the whole line away from the others.",
+                               STYLE_BAD},
+    [VERDICT_TRUE_SHARING] = {"true sharing",
+                              "Threads use the very same bytes, and every write takes them away "
+                              "from the others.",
+                              STYLE_SHARED},
+    [VERDICT_MIXED] = {"mixed sharing",
+                       "Threads fight over some bytes, and over others only because they lie in "
+                       "the same cache line.",
+                       STYLE_WARNING},
+    [VERDICT_UNCLEAR] = {"unclear sharing",
+                         "The hardware saw this cache line pass between cores, but only one side "
+                         "of the exchange was sampled.",
+                         STYLE_STRONG},
+};
+
+const char *verdict_label(enum verdict verdict)
+{
+    return verdicts[verdict].label;
+}
+
+const char *verdict_meaning(enum verdict verdict)
+{
+    return verdicts[verdict].meaning;
+}
+
+enum style verdict_style(enum verdict verdict)
+{
+    return verdicts[verdict].style;
+}
+
+enum style headline_style(const struct analysis *analysis)
+{
+    if (analysis->findings.count)
+        return STYLE_STRONG;
+    return analysis->source && analysis->is_conclusive ? STYLE_GOOD : STYLE_WARNING;
+}
+
+const char *basis_label(const struct analysis *analysis)
+{
+    static const char *const labels[] = {"sampled latency", "CPU time", "sampled accesses"};
+    return labels[analysis->share_basis];
+}
+
+static const char *say(struct buffer *out, const char *text)
+{
+    buffer_puts(out, text);
+    return buffer_text(out);
+}
+
+const char *say_number(struct buffer *out, uint64_t number)
+{
+    char digits[24];
+    int length = snprintf(digits, sizeof digits, "%" PRIu64, number);
+    for (int i = 0; i < length; i++) {
+        if (i && (length - i) % 3 == 0)
+            buffer_puts(out, ",");
+        buffer_append(out, digits + i, 1);
+    }
+    return buffer_text(out);
+}
+
+const char *say_count(struct buffer *out, uint64_t count, const char *noun)
+{
+    say_number(out, count);
+    buffer_printf(out, " %s%s", noun, text_plural(count));
+    return buffer_text(out);
+}
+
+const char *say_share(struct buffer *out, double share)
+{
+    if (share > 0 && share < 0.001)
+        return say(out, "<0.1%");
+    buffer_printf(out, "%.*f%%", share > 0 && share < 0.0995, 100 * share);
+    return buffer_text(out);
+}
+
+const char *say_duration(struct buffer *out, uint64_t nanoseconds)
+{
+    static const char *const units[] = {"ns", "us", "ms", "s"};
+    double value = (double)nanoseconds;
+    size_t unit = 0;
+    for (; value >= 999.5 && unit + 1 < COUNT_OF(units); unit++)
+        value /= 1000;
+    buffer_printf(out, "%.*f %s", unit && value < 9.95, value, units[unit]);
+    return buffer_text(out);
+}
+
+const char *say_ids(struct buffer *out, id_span ids)
+{
+    size_t known = ids.count - (ids.count && ids.items[ids.count - 1] == UNKNOWN_ID);
+    ids_format(out, ids.items, known);
+    return say(out, known ? "" : "-");
+}
+
+const char *say_thread(struct buffer *out, const struct line_thread *thread)
+{
+    if (thread->tid == UNKNOWN_ID)
+        return say(out, "unknown thread");
+    if (thread->comm)
+        buffer_printf(out, "%" PRIu32 " %s", thread->tid, thread->comm);
+    else
+        buffer_printf(out, "thread %" PRIu32, thread->tid);
+    return buffer_text(out);
+}
+
+const char *say_place(struct buffer *out, const struct code_name *code, uint64_t ip)
+{
+    const char *function = code_function(code);
+    const char *where = code->source ? code->source : code->binary;
+    if (function)
+        buffer_printf(out, "%s%s%s", function, where ? ", " : "", where ? where : "");
+    else if (ip)
+        buffer_printf(out, "%s%s0x%" PRIx64, where ? where : "", where ? " " : "", ip);
+    else
+        buffer_puts(out, "unknown code");
+    return buffer_text(out);
+}
+
+const char *say_headline(struct buffer *out, const struct analysis *analysis)
+{
+    if (!analysis->source)
+        return say(out, "This recording has no memory samples.");
+    if (!analysis->findings.count)
+        return say(out, analysis->is_conclusive
+                            ? "No contention found."
+                            : "Inconclusive: this recording could not have shown contention.");
+    size_t counts[COUNT_OF(verdicts)] = {0};
+    double share = 0;
+    VEC_EACH (finding, &analysis->findings) {
+        counts[finding->verdict]++;
+        share += finding->share;
+    }
+    say_count(out, analysis->findings.count, "finding");
+    buffer_puts(out, ", ");
+    say_cost(out, analysis, share);
+    const char *separator = ": ";
+    for (size_t verdict = 0; verdict < COUNT_OF(verdicts); verdict++) {
+        if (!counts[verdict])
+            continue;
+        buffer_puts(out, separator);
+        if (counts[verdict] < analysis->findings.count) {
+            say_number(out, counts[verdict]);
+            buffer_puts(out, " ");
+        }
+        /* "2 false sharing, 1 true" fits a line. */
+        const char *label = verdicts[verdict].label;
+        buffer_append(out, label, *separator == ':' ? strlen(label) : strcspn(label, " "));
+        separator = ", ";
+    }
+    return say(out, ".");
+}
+
+static const char *source_label(const char *source)
+{
+    static const char *const labels[][2] = {
+        {"pebs", "Intel PEBS"}, {"ibs", "AMD IBS"},   {"spe", "Arm SPE"},
+        {"pt", "Intel PT"},     {"etm", "CoreSight"}, {"samples", "plain samples"},
+        {"timer", "the timer"},
+    };
+    for (size_t i = 0; i < COUNT_OF(labels); i++)
+        if (strcmp(labels[i][0], source) == 0)
+            return labels[i][1];
+    return source;
+}
+
+const char *say_evidence(struct buffer *out, const struct analysis *analysis)
+{
+    if (!analysis->source)
+        return buffer_text(out);
+    buffer_printf(out, "%s %s: ", analysis->is_measured ? "Measured by" : "Inferred from",
+                  source_label(analysis->source));
+    say_count(out, analysis->totals.of[COUNT_SAMPLES], "sample");
+    buffer_puts(out, ", ");
+    say_count(out, analysis->thread_count, "thread");
+    if (analysis->cpu_count) {
+        buffer_puts(out, ", ");
+        say_count(out, analysis->cpu_count, "CPU");
+    }
+    if (analysis->last_time > analysis->first_time) {
+        buffer_puts(out, ", ");
+        say_duration(out, analysis->last_time - analysis->first_time);
+    }
+    return say(out, ".");
+}
+
+const char *say_outcome(struct buffer *out, const struct analysis *analysis)
+{
+    if (!analysis->source)
+        return say(out, "It does not say which data was used, so it cannot show contention. Make "
+                        "one that can with 'auxc2c record -- PROGRAM', which works on any Linux "
+                        "machine, or with 'perf c2c record'.");
+    if (!analysis->is_conclusive) {
+        size_t start = out->size;
+        buffer_puts(out, analysis->why_inconclusive ? analysis->why_inconclusive : "");
+        if (out->size > start)
+            out->bytes[start] = (char)toupper((unsigned char)out->bytes[start]);
+        return buffer_text(out);
+    }
+    if (!analysis->findings.count)
+        buffer_puts(out, "The recording could have shown it: threads ran side by side, and no "
+                         "cache line was fought over enough to matter.");
+    return buffer_text(out);
+}
+
+const char *say_title(struct buffer *out, const struct analysis *analysis,
+                      const struct finding *finding)
+{
+    const char *label = verdict_label(finding->verdict);
+    buffer_printf(out, "%zu. %c%s in %s", (size_t)(finding - analysis->findings.items) + 1,
+                  toupper((unsigned char)*label), label + 1, finding->name);
+    return buffer_text(out);
+}
+
+const char *say_cost(struct buffer *out, const struct analysis *analysis, double share)
+{
+    say_share(out, share);
+    buffer_puts(out, " of ");
+    return say(out, basis_label(analysis));
+}
+
+static void say_object(struct buffer *out, const struct data_name *name)
+{
+    static const char *const kinds[] = {"the global", "a heap block", "stack memory",
+                                        "thread-local memory", "the mapping"};
+    bool nameless_mapping = name->kind == OBJECT_MAPPING && !name->object;
+    buffer_puts(out, nameless_mapping ? "unnamed memory" : kinds[name->kind]);
+    if (name->object && !(name->kind == OBJECT_HEAP && name->object[0] == '['))
+        buffer_printf(out, " %s", name->object);
+    if (name->type)
+        buffer_printf(out, " (%s)", name->type);
+    if (name->allocated_at)
+        buffer_printf(out, ", allocated at %s", name->allocated_at);
+    else if (name->declared_at)
+        buffer_printf(out, ", declared at %s", name->declared_at);
+}
+
+const char *say_data(struct buffer *out, const struct finding *finding, const struct line *line)
+{
+    enum {
+        NAMED_OBJECTS = 3
+    };
+    size_t start = out->size;
+    for (size_t i = 0; i < min_u64(line->objects.count, NAMED_OBJECTS); i++) {
+        buffer_puts(out, i ? "; " : "");
+        say_object(out, line->objects.items[i]);
+    }
+    if (line->objects.count > NAMED_OBJECTS)
+        buffer_printf(out, "; and %zu more", line->objects.count - NAMED_OBJECTS);
+    buffer_puts(out, line->objects.count ? "." : "unnamed memory.");
+    if (out->size > start)
+        out->bytes[start] = (char)toupper((unsigned char)out->bytes[start]);
+    if (finding->lines.count > 1) {
+        buffer_puts(out, " ");
+        say_count(out, finding->lines.count, "cache line");
+        buffer_puts(out, " suffer alike.");
+    }
+    if (finding->stride)
+        buffer_printf(out, " Elements are %" PRIu64 " byte%s apart.", finding->stride,
+                      text_plural(finding->stride));
+    return buffer_text(out);
+}
+
+const char *say_basis(struct buffer *out, const struct finding *finding)
+{
+    if (finding->is_measured) {
+        buffer_puts(out, "Measured: ");
+        say_count(out, counts_hitm(&finding->counts) + counts_peer(&finding->counts), "load");
+        buffer_puts(out, " came from another core's cache, in ");
+    } else {
+        buffer_puts(out, "Inferred from the addresses and times of ");
+    }
+    say_count(out, finding->counts.of[COUNT_SAMPLES], "sample");
+    buffer_puts(out, " of ");
+    say_count(out, finding->thread_count, "thread");
+    buffer_printf(out, "; %s confidence.", confidence_name(finding->confidence));
+    if (finding->only_hyperthreads)
+        buffer_puts(out, " The threads were hyperthreads of one core, where this costs little; on "
+                         "separate cores it will cost much more.");
+    return buffer_text(out);
+}
+
+const char *say_effect(struct buffer *out, const struct advice *advice)
+{
+    if (advice->removed_share >= 0) {
+        buffer_puts(out, "Removes ");
+        say_share(out, advice->removed_share);
+        buffer_puts(out, " of the sampled conflicts. ");
+    }
+    if (advice->extra_bytes > 0) {
+        buffer_puts(out, "Adds ");
+        say_count(out, (uint64_t)advice->extra_bytes, "byte");
+        buffer_puts(out, " to each object. ");
+    }
+    if (advice->most_speedup > 0)
+        buffer_printf(out, "The program can become at most %.*f times as fast.",
+                      advice->most_speedup < 2 ? 2 : 1, advice->most_speedup);
+    return buffer_text(out);
+}
