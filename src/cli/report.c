@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "cli/report_output.h"
 #include "cli/report_settings.h"
+#include "tui/viewer.h"
 
 struct report_job {
     const struct report_options *options;
@@ -11,6 +12,7 @@ struct report_job {
     struct progress_line progress;
     struct auxc2c_recording *recording;
     struct auxc2c_analysis *analysis;
+    int ending_signal;
 };
 
 static bool analyse(struct report_job *job, const struct auxc2c_analyze_options *options)
@@ -67,6 +69,33 @@ static int print_report(struct report_job *job)
                          : output_text(&job->settings.view, options->stats);
 }
 
+static int browse_report(struct report_job *job)
+{
+    struct error error;
+    struct viewer_request request = {.recording = job->recording,
+                                     .options = job->settings.analyze,
+                                     .itrace = job->options->input.itrace,
+                                     .view = job->settings.view};
+    bool shown = viewer_run(&request, &job->analysis, &error);
+    job->ending_signal = request.ending_signal;
+    if (job->ending_signal)
+        return EXIT_TROUBLE;
+    if (!request.started && !job->options->tui)
+        return print_report(job);
+    if (!shown)
+        return console_fail("%s", error.message);
+    adopt_analysis(job);
+    if (!job->settings.view.analysis->source)
+        return output_text(&job->settings.view, false);
+    return write_html(job);
+}
+
+static bool wants_viewer(const struct report_options *options)
+{
+    return options->tui || (!options->stdio && !options->stats && !options->json &&
+                            !options->html && output_is_interactive());
+}
+
 static bool read_settings(const struct report_options *options, struct report_settings *settings)
 {
     struct error error;
@@ -94,9 +123,11 @@ int report_recording(const struct report_options *options, const char *path)
     int status = EXIT_TROUBLE;
     job.recording = input_open(&input, ITRACE_FOR_REPORT, &job.progress);
     if (job.recording && settle_times(&job))
-        status = print_report(&job);
+        status = wants_viewer(options) ? browse_report(&job) : print_report(&job);
     auxc2c_analysis_free(job.analysis);
     auxc2c_close(job.recording);
+    if (job.ending_signal)
+        raise(job.ending_signal);
     return status;
 }
 

@@ -1,0 +1,12 @@
+/* The program's code around an access. Both return the page's line that holds the access. */
+#pragma once
+
+#include "c2c/analysis.h"
+#include "report/page.h"
+#include "symbols/machine.h"
+
+/* `context` source lines on either side. The line's other accesses in that file are marked too. */
+size_t show_source(struct page *page, const struct line *line, const struct access *access,
+                   uint32_t context);
+size_t show_disassembly(struct page *page, struct machine *machine, const struct line *line,
+                        const struct access *access);

@@ -1,0 +1,174 @@
+/* The tabs that are pages to read rather than lists. */
+#include <string.h>
+
+#include "report/line_map.h"
+#include "report/sections.h"
+#include "report/wording.h"
+#include "tui/code.h"
+#include "tui/state.h"
+
+enum {
+    SOURCE_CONTEXT = 500,
+    MOST_ENTRIES = 200,
+};
+
+static void show_summary(struct page *page, const struct view *view)
+{
+    const struct analysis *analysis = view->analysis;
+    show_headline(page, analysis);
+    if (analysis->warnings.count) {
+        page_end_line(page);
+        page_heading(page, STYLE_WARNING, "Warnings", NULL);
+    }
+    VEC_EACH (warning, &analysis->warnings) {
+        page_put(page, STYLE_WARNING, "  !");
+        page_paragraph(page, STYLE_PLAIN, 4, *warning);
+    }
+    show_hints(page, analysis, MOST_ENTRIES);
+    page_end_line(page);
+    show_statistics(page, view, true);
+}
+
+static size_t show_callers(struct viewer *viewer, struct page *page)
+{
+    const struct access *chosen = current_access(viewer);
+    size_t focus = 0;
+    VEC_EACH (access, &viewer->line->accesses) {
+        if (!access->chains.count)
+            continue;
+        focus = access == chosen ? page->line_count : focus;
+        show_access_heading(page, access);
+        show_chains(page, &viewer->view.chains, access, 1);
+        page_end_line(page);
+    }
+    if (!page->line_count)
+        show_no_chains(page);
+    return focus;
+}
+
+static void show_finding_advice(struct page *page, const struct analysis *analysis,
+                                const struct finding *finding)
+{
+    page_heading(page, STYLE_STRONG, "What to change", NULL);
+    page_paragraph(page, STYLE_PLAIN, 2, verdict_meaning(finding->verdict));
+    page_end_line(page);
+    show_advice(page, &finding->advice);
+    page_end_line(page);
+    struct buffer *text = page_draft(page);
+    buffer_puts(text, "It now costs ");
+    say_cost(text, analysis, finding->share);
+    buffer_puts(text, ". After the change, record again; 'auxc2c diff BEFORE AFTER' says whether "
+                      "it worked.");
+    page_paragraph(page, STYLE_FAINT, 2, buffer_text(text));
+}
+
+/* Returns the line to bring into the middle of the screen. */
+static size_t write_tab(struct viewer *viewer, struct page *page)
+{
+    const struct analysis *analysis = viewer->view.analysis;
+    const struct line *line = viewer->line;
+    const struct access *access = tab_is_detail(viewer->tab) ? current_access(viewer) : NULL;
+    switch (viewer->tab) {
+    case TAB_SUMMARY:
+        show_summary(page, &viewer->view);
+        return 0;
+    case TAB_MAP:
+        show_finding_body(page, &viewer->view, line, true);
+        return 0;
+    case TAB_CALLERS:
+        return show_callers(viewer, page);
+    case TAB_SOURCE:
+        return access ? show_source(page, line, access, SOURCE_CONTEXT) : 0;
+    case TAB_ASSEMBLY:
+        return access ? show_disassembly(page, recording_of(viewer->request->recording)->machine,
+                                         line, access)
+                      : 0;
+    case TAB_TIME:
+        page_heading(page, STYLE_STRONG, "When the line was in use, and by whom", NULL);
+        show_timeline(page, analysis, line, MOST_ENTRIES);
+        return 0;
+    case TAB_RIVALS:
+        show_rivals(page, line);
+        return 0;
+    case TAB_ADVICE:
+        show_finding_advice(page, analysis, line->finding);
+        return 0;
+    default:
+        show_headline(page, analysis);
+        show_hints(page, analysis, MOST_ENTRIES);
+        return 0;
+    }
+}
+
+static bool index_lines(struct document *document)
+{
+    const char *text = buffer_text(&document->page.text), *at = text;
+    unsigned width = 0;
+    size_t start = 0;
+    document->starts.count = 0;
+    document->widest = 0;
+    for (struct run run = {0}; page_next_run(&at, &run);) {
+        for (size_t i = 0; i < run.size;) {
+            unsigned columns;
+            i += character_at(run.text + i, &columns);
+            width += columns;
+        }
+        if (!run.ends_line)
+            continue;
+        if (!VEC_PUSH(&document->starts, start))
+            return false;
+        document->widest = (unsigned)max_u64(document->widest, width);
+        start = (size_t)(at - text);
+        width = 0;
+    }
+    return true;
+}
+
+void prepare_document(struct viewer *viewer, unsigned height)
+{
+    struct document *document = &viewer->document;
+    struct page *page = &document->page;
+    bool resized = page->width != viewer->page.width;
+    if (!document->is_written || resized) {
+        page_clear(page);
+        page->width = viewer->page.width;
+        page->ascii = viewer->page.ascii;
+        size_t focus = 0;
+        if (viewer->shows_help)
+            show_help(page);
+        else
+            focus = write_tab(viewer, page);
+        viewer->out_of_memory |= !index_lines(document) || page_failed(page);
+        if (!document->is_written)
+            document->top = focus > height / 2 ? focus - height / 2 : 0;
+        document->found = 0;
+        document->is_written = true;
+    }
+    size_t count = document->starts.count;
+    document->top = min_u64(document->top, count > height ? count - height : 0);
+}
+
+bool document_find(struct document *document, const char *text)
+{
+    size_t count = document->starts.count;
+    size_t first = document->found ? document->found : document->top;
+    for (size_t step = 0; step < count; step++) {
+        size_t index = (first + step) % count;
+        const char *at = buffer_text(&document->page.text) + document->starts.items[index];
+        struct buffer *plain = page_draft(&document->page);
+        for (struct run run = {0}; !run.ends_line && page_next_run(&at, &run);)
+            buffer_append(plain, run.text, run.size);
+        if (strcasestr(buffer_text(plain), text)) {
+            document->found = index + 1;
+            document->top = index > 2 ? index - 2 : 0;
+            return true;
+        }
+    }
+    return false;
+}
+
+void document_free(struct document *document)
+{
+    page_free(&document->page);
+    VEC_FREE(&document->starts);
+}

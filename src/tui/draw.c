@@ -1,0 +1,318 @@
+/* A screen: the tabs, a line of context, the body, and a line of keys. */
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/text.h"
+#include "report/line_map.h"
+#include "report/sections.h"
+#include "report/wording.h"
+#include "tui/code.h"
+#include "tui/state.h"
+
+enum {
+    BODY_START = 3,
+    LEAST_ROWS = 7,
+    LEAST_COLUMNS = 40,
+    LEAST_PREVIEW = 7,
+    PROGRESS_WIDTH = 40,
+};
+
+/* Draws up to `most` lines of the viewer's page, empties it, and returns how many. */
+static unsigned put_page(struct viewer *viewer, unsigned row, unsigned most, unsigned shift,
+                         enum line_look look)
+{
+    const char *line = buffer_text(&viewer->page.text);
+    unsigned drawn = 0;
+    for (; *line && drawn < most; drawn++)
+        screen_draw(viewer->screen, row + drawn, &line, shift, look);
+    page_clear(&viewer->page);
+    return drawn;
+}
+
+static void put_line(struct viewer *viewer, unsigned row)
+{
+    put_page(viewer, row, 1, 0, LINE_NORMAL);
+}
+
+static void put_right(struct page *page, enum style style, const char *text)
+{
+    unsigned room = page_columns_left(page);
+    if (page_measure(page, text) + 2 <= room)
+        page_fit(page, style, text, room - 1, ALIGN_RIGHT);
+}
+
+static void draw_tabs(struct viewer *viewer)
+{
+    static const char *const names[TAB_COUNT] = {
+        "Findings", "Objects", "Functions", "Lines", "Summary", "Map",   "Accesses",
+        "Callers",  "Source",  "Asm",       "Time",  "Rivals",  "Advice"};
+    struct page *page = &viewer->page;
+    bool in_detail = tab_is_detail(viewer->tab);
+    unsigned first = in_detail ? TAB_MAP : TAB_FINDINGS, end = in_detail ? TAB_COUNT : TAB_MAP;
+    unsigned start = 0;
+    memset(viewer->tab_ends, 0, sizeof viewer->tab_ends);
+    for (unsigned tab = first; tab < end; tab++) {
+        start = tab == viewer->tab ? page->column : start;
+        page_printf(page, STYLE_FAINT, " %u ", tab - first + 1);
+        if (tab == viewer->tab || page->width >= 80)
+            page_printf(page, STYLE_PLAIN, "%s ", names[tab]);
+        viewer->tab_ends[tab] = page->column;
+    }
+    put_right(page, STYLE_FAINT, text_base_name(viewer->view.analysis->path));
+    put_line(viewer, 0);
+    if (!viewer->shows_help)
+        screen_highlight(0, start, viewer->tab_ends[viewer->tab] - start);
+}
+
+static void write_line_title(struct viewer *viewer)
+{
+    struct page *page = &viewer->page;
+    const struct finding *finding = viewer->line->finding;
+    char note[128];
+    struct buffer *text = page_draft(page);
+    if (finding->lines.count > 1)
+        buffer_printf(text, "line %zu of %zu, ", line_position(viewer->line) + 1,
+                      finding->lines.count);
+    snprintf(note, sizeof note, "%s", say_cost(text, viewer->view.analysis, finding->share));
+    page_heading(page, verdict_style(finding->verdict),
+                 say_title(page_draft(page), viewer->view.analysis, finding), note);
+}
+
+/* The two rows under the tabs. */
+static void draw_context(struct viewer *viewer, const struct list *list)
+{
+    struct page *page = &viewer->page;
+    const struct analysis *analysis = viewer->view.analysis;
+    struct filters filters = viewer->filters;
+    if (tab_is_detail(viewer->tab)) {
+        write_line_title(viewer);
+        memcpy(filters.search, viewer->detail_search, sizeof filters.search);
+        filters.verdict = 0;
+        filters.within = NULL;
+    } else {
+        page_put(page, STYLE_PLAIN, " ");
+        page_fit(page, STYLE_STRONG, say_headline(page_draft(page), analysis), page->width - 1,
+                 ALIGN_LEFT);
+    }
+    put_line(viewer, 1);
+    if (list && filters_are_set(&filters)) {
+        page_put(page, STYLE_WARNING, " Only ");
+        page_put(page, STYLE_WARNING, say_filters(page_draft(page), &filters));
+        page_printf(page, STYLE_FAINT, ": %zu of %zu. c shows all.", list->shown.count,
+                    list->sorted.count);
+    } else if (!tab_is_detail(viewer->tab)) {
+        page_put(page, STYLE_PLAIN, " ");
+        page_put(page, STYLE_FAINT, say_evidence(page_draft(page), analysis));
+        if (analysis->warnings.count)
+            put_right(page, STYLE_WARNING,
+                      say_count(page_draft(page), analysis->warnings.count, "warning"));
+    }
+    put_line(viewer, 2);
+}
+
+static void write_rollup_preview(struct viewer *viewer, const struct rollup *rollup, unsigned rows)
+{
+    struct page *page = &viewer->page;
+    const struct analysis *analysis = viewer->view.analysis;
+    page_heading(page, STYLE_NAME, rollup->name, NULL);
+    for (size_t i = 0; i < min_u64(rollup->findings.count, rows); i++) {
+        const struct finding *finding = rollup->findings.items[i];
+        page_fit(page, STYLE_PLAIN, say_share(page_draft(page), finding->share), 7, ALIGN_RIGHT);
+        page_put(page, STYLE_PLAIN, "  ");
+        page_put(page, verdict_style(finding->verdict),
+                 say_title(page_draft(page), analysis, finding));
+        page_end_line(page);
+    }
+}
+
+static void write_access_preview(struct viewer *viewer, const struct access *access, unsigned rows)
+{
+    struct page *page = &viewer->page;
+    if (!viewer->previews_callers) {
+        show_source(page, viewer->line, access, (rows - 2) / 2);
+        return;
+    }
+    show_access_heading(page, access);
+    show_chains(page, &viewer->view.chains, access, 1);
+    if (!access->chains.count)
+        show_no_chains(page);
+}
+
+static void write_preview(struct viewer *viewer, const struct list *list, unsigned rows)
+{
+    enum {
+        MAP_ROWS_BESIDE_THREADS = 6
+    };
+    struct page *page = &viewer->page;
+    struct row row = list_row(list, list->selected);
+    if (row.rollup) {
+        write_rollup_preview(viewer, row.rollup, rows);
+    } else if (list->kind == LIST_ACCESSES) {
+        write_access_preview(viewer, row.access, rows);
+    } else {
+        show_finding_heading(page, viewer->view.analysis, row.finding);
+        show_line_map(page, viewer->view.analysis, row.line,
+                      max_u64((rows - MAP_ROWS_BESIDE_THREADS) * 2 / 3, 2));
+        page_end_line(page);
+        show_advice(page, &row.finding->advice);
+    }
+}
+
+static void draw_list(struct viewer *viewer, struct list *list, unsigned rows)
+{
+    struct page *page = &viewer->page;
+    unsigned heading_rows = grid_has_groups(&list->measured) ? 2 : 1, room = rows - heading_rows;
+    unsigned height = room;
+    if (room >= 2 * LEAST_PREVIEW)
+        height = (unsigned)min_u64(max_u64(list->sorted.count, 1), room / 2);
+    viewer->grid = list_layout(list, height, page);
+    viewer->first_row = BODY_START + heading_rows;
+    viewer->body_rows = height;
+    viewer->body_width = grid_width(&viewer->grid);
+    grid_heading(&viewer->grid, page);
+    put_page(viewer, BODY_START, heading_rows, viewer->shift, LINE_NORMAL);
+    for (unsigned i = 0; i < height && list->top + i < list->shown.count; i++) {
+        struct row row = list_row(list, list->top + i);
+        grid_row(&viewer->grid, page, &row);
+        put_page(viewer, viewer->first_row + i, 1, viewer->shift,
+                 list->top + i == list->selected ? LINE_SELECTED : LINE_NORMAL);
+    }
+    if (!list->shown.count) {
+        page_put(page, STYLE_PLAIN, " Nothing matches.");
+        put_line(viewer, viewer->first_row);
+    } else if (height < room) {
+        write_preview(viewer, list, room - height - 1);
+        put_page(viewer, viewer->first_row + height + 1, room - height - 1, 0, LINE_NORMAL);
+    }
+}
+
+static void draw_document(struct viewer *viewer, unsigned first_row)
+{
+    const struct document *document = &viewer->document;
+    viewer->first_row = first_row;
+    viewer->body_rows = screen_rows() - 1 - first_row;
+    prepare_document(viewer, viewer->body_rows);
+    viewer->body_width = document->widest;
+    for (unsigned i = 0; i < viewer->body_rows && document->top + i < document->starts.count; i++) {
+        size_t index = document->top + i;
+        const char *line = buffer_text(&document->page.text) + document->starts.items[index];
+        screen_draw(viewer->screen, first_row + i, &line, viewer->shift,
+                    index + 1 == document->found ? LINE_SELECTED : LINE_NORMAL);
+    }
+}
+
+/* Pairs of a key and what it does, the most useful first. */
+static const char *hints_for(const struct viewer *viewer, const struct list *list)
+{
+    if (viewer->shows_help)
+        return "q:close";
+    if (viewer->tab == TAB_ACCESSES)
+        return "q:back ?:help Enter:callers e:edit d:perf's_columns Tab:next_tab </>:sort";
+    if (viewer->tab == TAB_SOURCE || viewer->tab == TAB_ASSEMBLY)
+        return "q:back ?:help e:edit ,/.:other_access Tab:next_tab /:search";
+    if (tab_is_detail(viewer->tab))
+        return viewer->line->finding->lines.count > 1
+                   ? "q:back ?:help Tab:next_tab [/]:other_line e:edit /:search"
+                   : "q:back ?:help Tab:next_tab e:edit /:search";
+    return list ? "q:quit ?:help Enter:open /:search </>:sort v:verdict e:edit Tab:next_tab"
+                : "q:quit ?:help Tab:next_tab L:line_size i:itrace";
+}
+
+static void write_hints(struct page *page, const char *hints, unsigned width)
+{
+    while (*hints) {
+        char hint[32];
+        size_t size = strcspn(hints, " ");
+        if (page->column + size + 2 > width)
+            return;
+        snprintf(hint, sizeof hint, "%.*s", (int)size, hints);
+        for (char *gap; (gap = strchr(hint, '_'));)
+            *gap = ' ';
+        int key_size = (int)strcspn(hint, ":");
+        page_printf(page, STYLE_STRONG, " %.*s", key_size, hint);
+        page_printf(page, STYLE_FAINT, " %s ", hint + key_size + 1);
+        hints += size + (hints[size] == ' ');
+    }
+}
+
+static void draw_footer(struct viewer *viewer, const struct list *list)
+{
+    struct page *page = &viewer->page;
+    const struct document *document = &viewer->document;
+    char place[64] = "";
+    if (list && list->shown.count)
+        snprintf(place, sizeof place, "%zu/%zu", list->selected + 1, list->shown.count);
+    else if (!list && document->starts.count > viewer->body_rows)
+        snprintf(place, sizeof place, "%zu%%",
+                 100 * (document->top + viewer->body_rows) / document->starts.count);
+    if (viewer->prompt) {
+        page_printf(page, STYLE_STRONG, " %s: ", viewer->prompt);
+        page_put(page, STYLE_PLAIN, viewer->typed);
+        unsigned cursor = page->column;
+        put_line(viewer, screen_rows() - 1);
+        screen_highlight(screen_rows() - 1, cursor, 1);
+        return;
+    }
+    if (*viewer->message) {
+        page_paragraph(page, STYLE_WARNING, 1, viewer->message);
+        unsigned rows = (unsigned)min_u64(page->line_count, screen_rows());
+        screen_erase_from(screen_rows() - rows);
+        put_page(viewer, screen_rows() - rows, rows, 0, LINE_NORMAL);
+        return;
+    }
+    write_hints(page, hints_for(viewer, list), page->width - (unsigned)strlen(place) - 2);
+    put_right(page, STYLE_FAINT, place);
+    put_line(viewer, screen_rows() - 1);
+}
+
+static bool start_drawing(struct viewer *viewer)
+{
+    screen_erase_from(0);
+    viewer->page.width = screen_columns();
+    if (screen_rows() >= LEAST_ROWS && screen_columns() >= LEAST_COLUMNS)
+        return true;
+    page_put(&viewer->page, STYLE_PLAIN, "Window too small");
+    put_line(viewer, 0);
+    screen_show();
+    return false;
+}
+
+void draw_viewer(struct viewer *viewer)
+{
+    if (!start_drawing(viewer))
+        return;
+    struct list *list = current_list(viewer);
+    bool has_context = list || (tab_is_detail(viewer->tab) && !viewer->shows_help);
+    draw_tabs(viewer);
+    if (has_context)
+        draw_context(viewer, list);
+    if (list)
+        draw_list(viewer, list, screen_rows() - 1 - BODY_START);
+    else
+        draw_document(viewer, BODY_START - 1);
+    draw_footer(viewer, list);
+    screen_show();
+}
+
+void draw_progress(struct viewer *viewer, const char *stage, uint64_t done, uint64_t total)
+{
+    struct page *page = &viewer->page;
+    if (!start_drawing(viewer))
+        return;
+    unsigned left = (page->width - PROGRESS_WIDTH) / 2;
+    double part = total ? (double)min_u64(done, total) / (double)total : 0;
+    unsigned filled = (unsigned)(part * PROGRESS_WIDTH);
+    page_pad_to(page, left);
+    page_put(page, STYLE_STRONG, stage);
+    if (total)
+        page_printf(page, STYLE_PLAIN, "  %.0f%%", 100 * part);
+    page_end_line(page);
+    page_pad_to(page, left);
+    page_repeat(page, STYLE_NAME, page_glyph(page, GLYPH_BAR), filled);
+    page_repeat(page, STYLE_FAINT, page_glyph(page, GLYPH_DOT), PROGRESS_WIDTH - filled);
+    page_end_line(page);
+    page_pad_to(page, left);
+    page_put(page, STYLE_FAINT, "q stops");
+    put_page(viewer, screen_rows() / 2 - 2, 3, 0, LINE_NORMAL);
+    screen_show();
+}
