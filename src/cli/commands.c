@@ -1,10 +1,12 @@
 #include "cli/commands.h"
 
+/* clang-format off */
 const struct command *const all_commands[] = {
-    &record_command, &diff_command, &generate_command, &archive_command, NULL,
     &record_command,
     &report_command,
     &diff_command,
+    &archive_command,
     &generate_command,
     NULL,
 };
+/* clang-format on */

@@ -92,15 +92,17 @@ static int browse_report(struct report_job *job)
 
 static bool wants_viewer(const struct report_options *options)
 {
-    return options->tui || (!options->stdio && !options->stats && !options->json &&
-                            !options->html && output_is_interactive());
+    return options->tui ||
+           (!options->stdio && !options->stats && !options->json && !options->html &&
+            !options->gate.rules.count && output_is_interactive());
 }
 
 static bool read_settings(const struct report_options *options, struct report_settings *settings)
 {
     struct error error;
     if (report_settings_parse(options, settings, &error))
-        return !options->html || output_html_check(options->html);
+        return gate_options_check(&options->gate) &&
+               (!options->html || output_html_check(options->html));
     console_fail("%s", error.message);
     return false;
 }
@@ -124,6 +126,8 @@ int report_recording(const struct report_options *options, const char *path)
     job.recording = input_open(&input, ITRACE_FOR_REPORT, &job.progress);
     if (job.recording && settle_times(&job))
         status = wants_viewer(options) ? browse_report(&job) : print_report(&job);
+    if (status == EXIT_DONE)
+        status = gate_status(&options->gate, job.settings.view.analysis);
     auxc2c_analysis_free(job.analysis);
     auxc2c_close(job.recording);
     if (job.ending_signal)

@@ -1,10 +1,12 @@
 /* What `report` and `run` share: the options that shape a report, and making one. */
 #pragma once
 
+#include "cli/gate_options.h"
 #include "cli/input.h"
 
 struct report_options {
     struct input_options input;
+    struct gate_options gate;
 
     bool stdio, tui, json, stats;
     const char *html;
@@ -28,6 +30,7 @@ extern const struct option_spec report_table_options[];
 /* clang-format off */
 #define REPORT_OPTION_GROUPS(at)                                                                   \
     {"Report", report_output_options, (at)},                                                       \
+    {"As a CI gate", gate_option_specs, (at) + offsetof(struct report_options, gate)},              \
     {"Analysis", report_analysis_options, (at)},                                                   \
     {"The tables of perf c2c", report_table_options, (at)},                                        \
     {"Traces", input_trace_options, (at) + offsetof(struct report_options, input)},                \

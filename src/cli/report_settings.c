@@ -182,6 +182,9 @@ static bool check_choices(const struct report_options *options, struct error *er
     uint64_t size = options->line_size;
     if (options->tui + options->json + (options->stdio || options->stats) > 1)
         return FAIL(error, ERROR_USAGE, "choose one of --stdio (or --stats), --tui and --json");
+    if (options->tui && options->gate.rules.count)
+        return FAIL(error, ERROR_USAGE,
+                    "--fail-on does not go with --tui, which can change the analysis");
     if (options->html && strcmp(options->html, "-") == 0 &&
         (options->tui || options->json || options->stdio || options->stats))
         return FAIL(error, ERROR_USAGE, "--html - takes all of stdout; name a file instead");
