@@ -232,6 +232,57 @@ static void test_sources_that_perf_miscounts(void **state)
     }
 }
 
+/* The texts are what perf script 6.1 prints for these words. */
+static void test_data_source_text(void **state)
+{
+    (void)state;
+    static const struct {
+        uint64_t word;
+        const char *text;
+    } cases[] = {
+        {0x1066a800842, "|OP LOAD|LVL L3 or L3 hit|SNP HitM|TLB L1 or L2 hit|LCK Yes|BLK  N/A"},
+        {0x8162a088842,
+         "|OP LOAD|LVL core, same node Any cache hit|SNP N/A|TLB L1 hit|LCK Yes|BLK  N/A"},
+        {0xbe88000022, "|OP LOAD|LVL Remote N/A or N/A|SNP Peer|TLB Walker hit|LCK No|BLK  N/A"},
+        {0x1e88080024, "|OP STORE|LVL N/A or N/A|SNP N/A|TLB Walker hit|LCK No|BLK  N/A"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        struct buffer text = {0};
+        data_source_format(&text, cases[i].word);
+        assert_string_equal(buffer_text(&text), cases[i].text);
+        buffer_free(&text);
+    }
+}
+
+static void test_spe_damage_and_gaps_are_counted(void **state)
+{
+    const char *path = scratch_path(state, "perf.data");
+    const uint64_t marker = 0x00007fabcdef1230;
+    struct plant *plant = plant_create(path, PLANT_MACHINE(PLANT_SPE));
+    plant_sideband(plant, (struct sideband_record){.type = RECORD_AUX,
+                                                   .aux = {.flags = PERF_AUX_FLAG_TRUNCATED}});
+    for (uint64_t i = 0; i < 10; i++)
+        plant_access(plant, &(struct plant_access){.time = 1 + i, .address = i == 4 ? marker : 8});
+    plant_finish(plant);
+
+    uint8_t bytes[16384];
+    FILE *file = fopen(path, "r+");
+    assert_non_null(file);
+    size_t size = fread(bytes, 1, sizeof bytes, file);
+    const uint8_t *payload = memmem(bytes, size, &marker, sizeof marker);
+    assert_non_null(payload);
+    assert_int_equal(fseek(file, payload - bytes - 1, SEEK_SET), 0);
+    fputc(0xff, file);
+    assert_int_equal(fclose(file), 0);
+
+    struct tally tally = scan(path, "Me", UINT32_MAX);
+    assert_int_equal(tally.kinds[SAMPLE_MEMORY], 9);
+    assert_int_equal(tally.kinds[SAMPLE_ERROR], 2);
+    assert_int_equal(tally.sink.counts.decode_errors, 1);
+    assert_int_equal(tally.sink.counts.lost, 1);
+    assert_int_equal(scan(path, "e-l", UINT32_MAX).kinds[SAMPLE_ERROR], 1);
+}
+
 #define WITH_SCRATCH(test) cmocka_unit_test_setup_teardown(test, scratch_setup, scratch_teardown)
 
 int main(void)
@@ -240,7 +291,9 @@ int main(void)
         WITH_SCRATCH(test_every_format_gives_back_what_was_planted),
         WITH_SCRATCH(test_spe_letters),
         WITH_SCRATCH(test_unknown_spe_core_cannot_see_contention),
+        WITH_SCRATCH(test_spe_damage_and_gaps_are_counted),
         WITH_SCRATCH(test_perf_agrees),
+        cmocka_unit_test(test_data_source_text),
         cmocka_unit_test(test_real_pebs_recording),
         cmocka_unit_test(test_sources_that_perf_miscounts),
     };

@@ -97,6 +97,7 @@ enum spe_table spe_table_of_cpu(const struct spe_cores *cores, uint32_t cpu)
 #define L3 (SOURCE_HIT | SOURCE_AT_L3)
 #define RAM (SOURCE_HIT | SOURCE_AT_LOCAL_RAM | SOURCE_SNOOP_NONE)
 #define REMOTE_PEER (SOURCE_NUMBER(NUMBER_ANY_CACHE) | SOURCE_REMOTE | SOURCE_PEER)
+#define OTHER_CHIP (SOURCE_LEVEL_NONE | SOURCE_NUMBER(NUMBER_NONE) | SOURCE_REMOTE | SOURCE_PEER)
 #define PEER_CLUSTER (SOURCE_HIT | SOURCE_REMOTE_CACHE | SOURCE_NUMBER(NUMBER_L3) | SOURCE_PEER)
 
 static const uint64_t tables[][SOURCE_VALUE_COUNT] = {
@@ -106,11 +107,11 @@ static const uint64_t tables[][SOURCE_VALUE_COUNT] = {
                           [0xa] = L3 | SOURCE_PEER,
                           [0xb] = L3 | SOURCE_SNOOP_HIT,
                           [0xc] = L3 | SOURCE_PEER,
-                          [0xd] = REMOTE_PEER | SOURCE_REMOTE_CACHE,
+                          [0xd] = OTHER_CHIP,
                           [0xe] = RAM},
     [SPE_TABLE_AMPERE_ONE] = {[0x0] = L2 | SOURCE_PEER,
                               [0x3] = L3 | SOURCE_SNOOP_HIT,
-                              [0x5] = REMOTE_PEER | SOURCE_REMOTE_CACHE,
+                              [0x5] = OTHER_CHIP,
                               [0x7] = RAM,
                               [0x8] = L1 | SOURCE_SNOOP_NONE,
                               [0x9] = L2 | SOURCE_SNOOP_NONE},

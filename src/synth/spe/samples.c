@@ -7,7 +7,7 @@
 enum {
     CLASS_SLOT_BITS = 9,
     /* How long a thread id is trusted to mean one thread; ids are reused far more slowly. */
-    THREAD_TRUST_NS = 10 * 1000 * 1000,
+    THREAD_TRUST_NS = 100 * 1000 * 1000,
     BRANCH_WORDS = 3,
     /* Flags of a branch-stack entry. */
     ENTRY_MISPREDICTED = 1 << 0,
