@@ -74,14 +74,12 @@ static bool open_task_on_cpu(struct attempt *attempt, const struct target_task *
     uint32_t cpu = events->rings.items[ring].cpu;
     attempt->failure.task = task;
     for (size_t index = 0; index < events->plan.events.count; index++) {
-        const struct planned_event *event = &events->plan.events.items[index];
-        if (!ids_contain(event->cpus.items, event->cpus.count, cpu) ||
-            (event->whole_cpus && task != attempt->target->tasks.items))
+        const id_list *cpus = &events->plan.events.items[index].cpus;
+        if (!ids_contain(cpus->items, cpus->count, cpu))
             continue;
-        uint32_t tid = event->whole_cpus ? UNKNOWN_ID : task->tid;
         if (!VEC_RESERVE(&events->descriptors, events->descriptors.count + 1))
             return note_failure(attempt, STEP_OPEN, index);
-        int fd = attempt->fds[index] = open_event(attempt, index, tid, cpu);
+        int fd = attempt->fds[index] = open_event(attempt, index, task->tid, cpu);
         if (fd < 0 && errno == ESRCH)
             return true; /* it has just exited */
         if (fd < 0 && (errno == EACCES || errno == EPERM) && task->is_descendant &&
@@ -93,8 +91,8 @@ static bool open_task_on_cpu(struct attempt *attempt, const struct target_task *
             return note_failure(attempt, STEP_OPEN, index);
         struct event_descriptor *descriptor =
             &events->descriptors.items[events->descriptors.count++];
-        *descriptor =
-            (struct event_descriptor){.fd = fd, .event = (uint32_t)index, .ring = ring, .tid = tid};
+        *descriptor = (struct event_descriptor){
+            .fd = fd, .event = (uint32_t)index, .ring = ring, .tid = task->tid};
         if (!connect_to_ring(attempt, descriptor))
             return false;
     }
@@ -165,10 +163,6 @@ static bool ask_for_less(struct event_set *events, const struct open_failure *fa
 /* Polls the ring through its descriptor `index`, or no longer if it has no such descriptor. */
 static void watch(struct event_set *events, size_t ring, size_t index)
 {
-    /* An event on a whole CPU never hangs up, so it cannot tell when the tasks have gone. */
-    while (index < events->descriptors.count && events->descriptors.items[index].ring == ring &&
-           events->plan.events.items[events->descriptors.items[index].event].whole_cpus)
-        index++;
     bool exists =
         index < events->descriptors.count && events->descriptors.items[index].ring == ring;
     events->watched[ring] = index;

@@ -19,6 +19,7 @@ struct event_set {
     VEC(struct event_descriptor) descriptors; /* ring by ring */
     VEC(struct ring) rings;
     size_t ring_size;
+    bool sees_outsiders;   /* opened on whole CPUs, though the target is only some processes */
     struct pollfd *polled; /* one for each ring, then the caller's */
     size_t *watched;       /* for each ring, the descriptor that is polled */
 };

@@ -22,10 +22,6 @@ bool fallback_weaken(struct event_plan *plan, const struct open_failure *failure
 {
     if (failure->step != STEP_OPEN)
         return false;
-    if (plan->events.items[failure->event].whole_cpus) {
-        plan->events.items[failure->event].whole_cpus = false;
-        return true;
-    }
     const struct event_attr *refused = &plan->events.items[failure->event].attr;
     for (const struct fallback *step = fallbacks; step < fallbacks + COUNT_OF(fallbacks); step++) {
         if (step->number != failure->number ||

@@ -62,14 +62,14 @@ bool kernel_sideband(const struct event_plan *plan, const struct perf_record *re
                      struct sideband_record *out)
 {
     uint32_t type = record->type == RECORD_MMAP2 ? RECORD_MMAP : record->type;
-    bool is_task = type == RECORD_FORK || type == RECORD_EXIT;
-    if (type != RECORD_MMAP && type != RECORD_COMM && !is_task)
+    if (type != RECORD_MMAP && type != RECORD_COMM && type != RECORD_FORK && type != RECORD_EXIT &&
+        type != RECORD_NAMESPACES)
         return false;
     struct cursor body = body_of(record);
     *out = (struct sideband_record){
         .type = (uint16_t)type, .misc = record->misc, .time = time_in_trailer(plan, record)};
     out->pid = cursor_u32(&body);
-    if (is_task)
+    if (type == RECORD_FORK)
         out->task.parent_pid = cursor_u32(&body);
     out->tid = cursor_u32(&body);
     if (type == RECORD_MMAP)

@@ -91,7 +91,7 @@ static struct planned_event *choose_tracker(struct event_plan *plan, const id_li
         if (event->tracks)
             return event;
     struct planned_event *first = &plan->events.items[0];
-    if (first->cpus.count == online->count && !first->aux_size && !first->whole_cpus)
+    if (first->cpus.count == online->count && !first->aux_size)
         return first;
     struct planned_event *dummy =
         plan_add_event(plan, &(struct record_request){0}, "dummy:u", error);
@@ -133,15 +133,11 @@ static void add_common_settings(struct event_plan *plan, const struct record_req
 }
 
 bool plan_complete(struct event_plan *plan, const struct system *system,
-                   const struct record_request *request, const struct target *target,
-                   struct error *error)
+                   const struct record_request *request, struct error *error)
 {
     id_list online = {0};
     bool ok = (system_online_cpus(system, &online) || FAIL_MEMORY(error)) &&
               place_events(plan, request, &online, error);
-    /* Threads that outnumber the CPUs switch often, so such an event is better left running. */
-    VEC_EACH (event, &plan->events)
-        event->whole_cpus = event->slows_switches && target->tasks.count > 2 * online.count;
     struct planned_event *tracker = ok ? choose_tracker(plan, &online, error) : NULL;
     if (!tracker) {
         VEC_FREE(&online);

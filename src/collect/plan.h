@@ -3,7 +3,8 @@
 
 #include "base/error.h"
 #include "base/warnings.h"
-#include "collect/target.h"
+#include "collect/request.h"
+#include "collect/system.h"
 
 struct planned_event {
     struct event_attr attr;
@@ -13,8 +14,6 @@ struct planned_event {
     uint64_t period_step;  /* added to the period CPU by CPU, so that CPUs do not fire in step */
     uint64_t aux_size;     /* bytes of AUX ring for each CPU; 0 for none */
     bool tracks;           /* it carries the sideband */
-    bool slows_switches;   /* when tied to a task, it costs time at each context switch */
-    bool whole_cpus;       /* opened for all tasks, though only the target's samples are wanted */
 };
 
 /* Starts as EVENT_PLAN_EMPTY. */
@@ -42,6 +41,5 @@ uint64_t general_registers(enum arch arch);
 
 /* Adds what is the same for every source: the CPUs, sideband, clock, inheritance and start. */
 bool plan_complete(struct event_plan *plan, const struct system *system,
-                   const struct record_request *request, const struct target *target,
-                   struct error *error);
+                   const struct record_request *request, struct error *error);
 void event_plan_free(struct event_plan *plan);

@@ -9,7 +9,7 @@ enum {
 struct thread {
     uint32_t tid;
     bool is_sampled;
-    uint64_t born, died; /* `died` is 0 for a thread whose start was not seen */
+    uint64_t born;
 };
 
 void processes_init(struct processes *processes, const struct system *system)
@@ -45,18 +45,11 @@ static struct process *start_afresh(struct processes *processes, uint32_t pid)
     return process;
 }
 
-static bool start_thread(struct processes *processes, const struct sideband_record *record)
-{
-    struct thread *thread = table_insert(&processes->threads, &record->tid, NULL);
-    if (thread)
-        *thread = (struct thread){.tid = record->tid, .born = record->time, .died = UINT64_MAX};
-    return thread != NULL;
-}
-
 bool processes_see_fork(struct processes *processes, const struct sideband_record *fork)
 {
-    if (!start_thread(processes, fork))
-        return false;
+    struct thread *thread = table_find(&processes->threads, &fork->tid);
+    if (thread)
+        *thread = (struct thread){.tid = fork->tid, .born = fork->time};
     if (fork->pid != fork->tid)
         return true;
     struct process *child = start_afresh(processes, fork->pid);
@@ -72,25 +65,9 @@ bool processes_see_fork(struct processes *processes, const struct sideband_recor
     return true;
 }
 
-bool processes_see_exec(struct processes *processes, const struct sideband_record *exec)
+bool processes_see_exec(struct processes *processes, uint32_t pid)
 {
-    /* Whichever thread calls exec takes over the tid of the first, which may have exited. */
-    const struct thread *first = table_find(&processes->threads, &exec->tid);
-    return ((first && first->died == UINT64_MAX) || start_thread(processes, exec)) &&
-           start_afresh(processes, exec->pid);
-}
-
-void processes_see_exit(struct processes *processes, const struct sideband_record *exit)
-{
-    struct thread *thread = table_find(&processes->threads, &exit->tid);
-    if (thread)
-        thread->died = exit->time;
-}
-
-bool processes_include(const struct processes *processes, const struct sample_origin *sample)
-{
-    const struct thread *thread = table_find(&processes->threads, &sample->tid);
-    return thread && thread->born <= sample->time && sample->time < thread->died;
+    return start_afresh(processes, pid) != NULL;
 }
 
 struct process *processes_see_sample(struct processes *processes,

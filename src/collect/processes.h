@@ -30,15 +30,12 @@ void processes_free(struct processes *processes);
 /* These fail only without memory. A process's pointer holds until the next call. */
 struct process *processes_get(struct processes *processes, uint32_t pid);
 bool processes_see_fork(struct processes *processes, const struct sideband_record *fork);
-bool processes_see_exec(struct processes *processes, const struct sideband_record *exec);
-void processes_see_exit(struct processes *processes, const struct sideband_record *exit);
+bool processes_see_exec(struct processes *processes, uint32_t pid);
 /* At a thread's first sample, notes the ids by which its container knows it. */
 struct process *processes_see_sample(struct processes *processes,
                                      const struct sample_origin *sample);
 bool process_add_generated_code(struct process *process, uint64_t start, uint64_t end);
 
-/* Whether the sampled thread is one whose start was seen. */
-bool processes_include(const struct processes *processes, const struct sample_origin *sample);
 bool process_has_generated_code(const struct process *process, uint64_t address);
 bool processes_write_inner_ids(const struct processes *processes, struct perf_writer *writer,
                                struct error *error);

@@ -28,12 +28,14 @@ bool procfs_task_status(const struct system *system, uint32_t pid, uint32_t tid,
     struct buffer file = {0};
     bool ok = read_text(&file, "%s/%u/task/%u/status", system->procfs, pid, tid);
     const char *text = buffer_text(&file);
+    const char *state = find_field(text, "State");
     *status = (struct task_status){
         .pid = first_id(find_field(text, "Tgid")),
         .parent = first_id(find_field(text, "PPid")),
         .inner_pid = innermost_id(find_field(text, "NStgid")),
         .inner_tid = innermost_id(find_field(text, "NSpid")),
         .uid = first_id(find_field(text, "Uid")),
+        .has_exited = state && *state == 'Z' && first_id(find_field(text, "Threads")) <= 1,
     };
     buffer_free(&file);
     return ok && status->pid != UNKNOWN_ID;

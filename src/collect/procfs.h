@@ -11,6 +11,7 @@ struct task_status {
     uint32_t pid, parent;
     uint32_t inner_pid, inner_tid; /* in its own pid namespace; UNKNOWN_ID if that is ours */
     uint32_t uid;
+    bool has_exited; /* every thread, though it has not been waited for */
 };
 
 bool procfs_task_status(const struct system *system, uint32_t pid, uint32_t tid,

@@ -11,6 +11,7 @@ enum {
     SHORTEST_SLEEP_MS = 4,
     LONGEST_SLEEP_MS = 128,
     ATTACH_TRIES = 4,
+    MOST_PASSES = 4,
     /* Time for a program that was told to end to write its JIT names and heap log. */
     GRACE_MS = 3000,
 };
@@ -81,7 +82,8 @@ static bool open_events(struct recorder *recorder, struct error *error)
         buffer_truncate(&recorder->passed_over, 0);
         recorder->source = source_open_best(system, request, &recorder->target, &recorder->events,
                                             &recorder->passed_over, error);
-        if (!recorder->source || !request->pids.count || tries == ATTACH_TRIES)
+        if (!recorder->source || !request->pids.count || recorder->events.sees_outsiders ||
+            tries == ATTACH_TRIES)
             return recorder->source != NULL;
         struct target now;
         struct error ignored;
@@ -130,15 +132,29 @@ static size_t fitting_size(const struct recorder *recorder, const uint8_t *recor
     return fitting;
 }
 
-/* One pass over the rings. */
-static bool drain(struct recorder *recorder, struct error *error)
+/*
+ * A fork can reach a ring that was already read while its child's records reach one that was not,
+ * so the rings are read until a pass finds them all empty.
+ */
+static bool empty_rings(struct recorder *recorder)
 {
     recorder->round.count = 0;
-    VEC_EACH (ring, &recorder->events.rings) {
-        if (!VEC_RESERVE(&recorder->round, recorder->round.count + ring->size))
-            return FAIL_MEMORY(error);
-        recorder->round.count += ring_take(ring, recorder->round.items + recorder->round.count);
+    for (size_t pass = 0, before = SIZE_MAX; pass < MOST_PASSES && recorder->round.count != before;
+         pass++) {
+        before = recorder->round.count;
+        VEC_EACH (ring, &recorder->events.rings) {
+            if (!VEC_RESERVE(&recorder->round, recorder->round.count + ring->size))
+                return false;
+            recorder->round.count += ring_take(ring, recorder->round.items + recorder->round.count);
+        }
     }
+    return true;
+}
+
+static bool drain(struct recorder *recorder, struct error *error)
+{
+    if (!empty_rings(recorder))
+        return FAIL_MEMORY(error);
     if (!watch_sideband(&recorder->watch, recorder->round.items, &recorder->round.count, error))
         return false;
     size_t size = fitting_size(recorder, recorder->round.items, recorder->round.count);
@@ -165,6 +181,8 @@ static bool describe_running_processes(struct recorder *recorder, struct error *
               FAIL_ERRNO(error, "%s: cannot list the processes", recorder->system->procfs);
     if (ok && (recorder->events.plan.events.items[0].attr.sample_type & PERF_SAMPLE_CGROUP))
         ok = cgroup_snapshot(recorder->system, &sink, error);
+    for (size_t i = 0; ok && recorder->events.sees_outsiders && i < pids.count; i++)
+        ok = membership_add(&recorder->watch.membership, pids.items[i], 0) || FAIL_MEMORY(error);
     VEC_EACH (pid, &pids)
         ok = ok && procfs_snapshot(recorder->system, *pid, &sink, error) && drain(recorder, error);
     VEC_FREE(&pids);
@@ -215,6 +233,9 @@ static bool sample_until_end(struct recorder *recorder, struct error *error)
     while (recorder->end != END_AT_SIZE_LIMIT && sleep_once(recorder, until, sleep_ms)) {
         if (!drain_round(recorder, error))
             return false;
+        if (recorder->end == END_OF_TARGET &&
+            membership_has_died_out(&recorder->watch.membership, recorder->system))
+            break;
         /* New binaries come in bursts, and a short-lived container takes its files with it. */
         if (recorder->watch.saw_new_binary)
             sleep_ms = SHORTEST_SLEEP_MS;

@@ -5,8 +5,9 @@
 #include "perfdata/writer.h"
 
 struct collect_source {
-    const char *name; /* as --source takes it */
-    bool automatic;   /* --source auto may choose it */
+    const char *name;    /* as --source takes it */
+    bool automatic;      /* --source auto may choose it */
+    bool slows_switches; /* its events, when tied to a task, cost time at each context switch */
     /* Whether the machine has it, opening nothing. The error gives the cause and the way out. */
     bool (*probe)(const struct system *system, struct error *error);
     /* Adds at least one event to the plan. */

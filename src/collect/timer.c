@@ -2,9 +2,10 @@
 #include "collect/source.h"
 
 enum {
-    /* A prime, so that samples do not keep step with the kernel's tick or a program's own timers.
-     */
-    USUAL_FREQUENCY = 3203,
+    /* Primes, so that samples do not keep step with the kernel's tick or a program's timers. */
+    LAUNCH_FREQUENCY = 3203,
+    /* An interrupt costs a server, with its large working set, twice what it costs a tight loop. */
+    ATTACH_FREQUENCY = 1601,
     /* Enough for the stack slots of a small function, and the return address beyond them. */
     STACK_WINDOW = 256,
 };
@@ -29,7 +30,8 @@ static bool timer_plan(const struct system *system, const struct record_request 
     struct event_attr *attr = &event->attr;
     attr->type = PERF_TYPE_SOFTWARE;
     attr->config = PERF_COUNT_SW_CPU_CLOCK;
-    attr->period = 1000000000 / plan_frequency(plan, system, request, USUAL_FREQUENCY);
+    uint64_t usual = request_records_program(request) ? LAUNCH_FREQUENCY : ATTACH_FREQUENCY;
+    attr->period = 1000000000 / plan_frequency(plan, system, request, usual);
     attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     attr->sample_regs_user = general_registers(system->arch);
     attr->sample_stack_user = STACK_WINDOW;
@@ -37,13 +39,13 @@ static bool timer_plan(const struct system *system, const struct record_request 
         attr->flags |= ATTR_EXCLUDE_CALLCHAIN_KERNEL;
     /* A CPU that always fired while its rival was in the interrupt would see no contention. */
     event->period_step = attr->period / 1024;
-    event->slows_switches = true;
     return true;
 }
 
 const struct collect_source timer_collect_source = {
     .name = "timer",
     .automatic = true,
+    .slows_switches = true,
     .probe = timer_probe,
     .plan = timer_plan,
 };

@@ -9,6 +9,7 @@ void watch_init(struct watch *watch, const struct record_request *request,
                 struct warnings *warnings)
 {
     *watch = (struct watch){.request = request, .events = events, .writer = writer};
+    membership_init(&watch->membership);
     processes_init(&watch->processes, events->system);
     mapped_binaries_init(&watch->binaries, events->system, warnings);
     code_capture_init(&watch->code, writer, warnings);
@@ -17,6 +18,7 @@ void watch_init(struct watch *watch, const struct record_request *request,
 
 void watch_free(struct watch *watch)
 {
+    membership_free(&watch->membership);
     processes_free(&watch->processes);
     mapped_binaries_free(&watch->binaries);
     code_capture_free(&watch->code);
@@ -64,10 +66,8 @@ static bool see_sideband(struct watch *watch, const struct sideband_record *reco
     if (record->type == RECORD_FORK)
         return processes_see_fork(&watch->processes, record) || FAIL_MEMORY(error);
     if (record->type == RECORD_COMM && (record->misc & PERF_RECORD_MISC_COMM_EXEC))
-        return (processes_see_exec(&watch->processes, record) || FAIL_MEMORY(error)) &&
+        return (processes_see_exec(&watch->processes, record->pid) || FAIL_MEMORY(error)) &&
                describe_namespaces(watch, record, error);
-    if (record->type == RECORD_EXIT)
-        processes_see_exit(&watch->processes, record);
     if (record->type == RECORD_MMAP && (record->mmap.protection & PROT_EXEC))
         return see_code_mapping(watch, record) || FAIL_MEMORY(error);
     return true;
@@ -107,9 +107,15 @@ static bool see_all_sideband(struct watch *watch, struct cursor records, struct 
             return FAIL_MEMORY(error);
     }
     VEC_SORT(&watch->sideband, by_time);
-    VEC_EACH (record, &watch->sideband)
-        if (!see_sideband(watch, record, error))
+    bool filters = watch->events->sees_outsiders;
+    VEC_EACH (record, &watch->sideband) {
+        if (filters && record->type == RECORD_FORK &&
+            !membership_see_fork(&watch->membership, record))
+            return FAIL_MEMORY(error);
+        if ((!filters || membership_has(&watch->membership, record->pid, record->time)) &&
+            !see_sideband(watch, record, error))
             return false;
+    }
     return true;
 }
 
@@ -144,15 +150,23 @@ static bool see_sample(struct watch *watch, const struct sample_origin *sample)
     return code_capture_want(&watch->code, sample);
 }
 
+static bool is_outsider(const struct watch *watch, const struct perf_record *record)
+{
+    struct sample_origin sample;
+    struct sideband_record sideband;
+    if (record->type == RECORD_SAMPLE &&
+        kernel_sample_origin(&watch->events->plan, record, &sample))
+        return !membership_has(&watch->membership, sample.pid, sample.time);
+    return kernel_sideband(&watch->events->plan, record, &sideband) &&
+           !membership_has(&watch->membership, sideband.pid, sideband.time);
+}
+
 static size_t drop_outsiders(const struct watch *watch, uint8_t *records, size_t size)
 {
     struct cursor rest = cursor_over(records, size);
     size_t kept = 0;
     for (struct perf_record record; perf_record_next(&rest, &record);) {
-        struct sample_origin sample;
-        if (record.type == RECORD_SAMPLE &&
-            kernel_sample_origin(&watch->events->plan, &record, &sample) &&
-            !processes_include(&watch->processes, &sample))
+        if (is_outsider(watch, &record))
             continue;
         memmove(records + kept, record.bytes, record.size);
         kept += record.size;
@@ -165,10 +179,7 @@ bool watch_sideband(struct watch *watch, uint8_t *records, size_t *size, struct 
     watch->saw_new_binary = false;
     if (!see_all_sideband(watch, cursor_over(records, *size), error))
         return false;
-    bool has_outsiders = false;
-    VEC_EACH (event, &watch->events->plan.events)
-        has_outsiders |= event->whole_cpus;
-    if (has_outsiders)
+    if (watch->events->sees_outsiders)
         *size = drop_outsiders(watch, records, *size);
     return describe_strangers(watch, error);
 }

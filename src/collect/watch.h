@@ -8,12 +8,14 @@
 #include "collect/code_capture.h"
 #include "collect/events.h"
 #include "collect/jit_runtimes.h"
+#include "collect/membership.h"
 #include "collect/processes.h"
 
 struct watch {
     const struct record_request *request;
     const struct event_set *events;
     struct perf_writer *writer;
+    struct membership membership; /* used if the events see outsiders */
     struct processes processes;
     struct mapped_binaries binaries;
     struct code_capture code;
@@ -33,8 +35,8 @@ void watch_free(struct watch *watch);
 /* For synthesised records: writes each, and watches it like one of the kernel's. */
 struct sideband_sink watch_sink(struct watch *watch);
 /*
- * Two looks at the records of one pass over all the rings. The first also takes out the samples of
- * tasks that are not in the target.
+ * Two looks at the records of one pass over all the rings. The first also takes out those of
+ * processes that are not in the target.
  */
 bool watch_sideband(struct watch *watch, uint8_t *records, size_t *size, struct error *error);
 bool watch_samples(struct watch *watch, const uint8_t *records, size_t size, struct error *error);
