@@ -2,6 +2,7 @@
 
 /* clang-format off */
 const struct command *const all_commands[] = {
+    &run_command,
     &record_command,
     &report_command,
     &diff_command,

@@ -5,6 +5,7 @@
 /* In the order that --help lists them; ends with NULL. */
 extern const struct command *const all_commands[];
 
+extern const struct command run_command;
 extern const struct command record_command;
 extern const struct command diff_command;
 extern const struct command generate_command;

@@ -23,7 +23,7 @@ static const struct command *find_command(const char *name)
     return NULL;
 }
 
-static int run_command(const struct command *command, char **words, bool wants_help)
+static int invoke(const struct command *command, char **words, bool wants_help)
 {
     struct error error;
     void *values = calloc(1, max_u64(command->values_size, 1));
@@ -57,7 +57,7 @@ static int dispatch(char **words)
         return EXIT_DONE;
     }
     const struct command *command = find_command(*words);
-    return command ? run_command(command, words + 1, wants_help) : EXIT_TROUBLE;
+    return command ? invoke(command, words + 1, wants_help) : EXIT_TROUBLE;
 }
 
 int main(int count, char **words)
