@@ -183,20 +183,20 @@ class Findings(PlantedCase):
         self.assertEqual([(a["field"], a["size"]) for a in self.lines[0]["accesses"]],
                          [("tally.rx", 8), ("tally.tx", 8)])
         self.assertIn("from 16 to 128 bytes", finding["advice"])
-        self.assertEqual(finding["proposal"]["code"],
+        self.assertEqual(finding["advice_details"]["code"],
                          "struct tally {\n    _Alignas(64) long rx;\n    _Alignas(64) long tx;\n};")
-        self.assertEqual((finding["proposal"]["extra_bytes"], finding["proposal"]["removed_share"]), (112, 1))
+        self.assertEqual((finding["advice_details"]["extra_bytes"], finding["advice_details"]["removed_share"]), (112, 1))
 
     def test_a_read_only_field_is_parted_from_each_writer(self):
         finding = self.finding(lambda at: f"load tid=1002 cpu=2 addr={at['settings']:#x} from=hitm count=100\n" +
                                side(0, at["settings"] + 8) + side(1, at["settings"] + 32))
-        self.assertEqual(finding["proposal"]["code"].count("_Alignas(64)"), 3)
-        self.assertEqual(finding["proposal"]["extra_bytes"], 192 - 40)
+        self.assertEqual(finding["advice_details"]["code"].count("_Alignas(64)"), 3)
+        self.assertEqual(finding["advice_details"]["extra_bytes"], 192 - 40)
 
     def test_padding_leaves_the_true_part_of_mixed_sharing(self):
         finding = self.finding(lambda at: side(0, at["tally"]) + side(1, at["tally"]) + side(2, at["tally"] + 8))
         self.assertEqual(finding["verdict"], "mixed")
-        self.assertTrue(0.4 < finding["proposal"]["removed_share"] < 0.9)
+        self.assertTrue(0.4 < finding["advice_details"]["removed_share"] < 0.9)
         self.assertIn("Padding will not help tally.rx", finding["advice"])
 
     def test_fields_that_every_thread_updates_together_are_truly_shared(self):
