@@ -49,7 +49,7 @@ static const struct moment *previous_holder(const struct walk *walk, const struc
         const struct use *other = use_at(walk, i);
         if (are_rivals(use, other))
             return &walk->moments[i];
-        if (other->writes)
+        if (other->writes || other->actor == use->actor)
             break;
     }
     return NULL;

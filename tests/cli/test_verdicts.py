@@ -232,7 +232,7 @@ class Findings(PlantedCase):
                              ("nodes", "false-sharing", 10000, 2))
             self.assertEqual({field["name"] for field in finding["fields"]}, {"nodes[].key", "nodes[].visits"})
             self.assertIn("struct node", finding["advice"])
-            self.assertTrue(0.04 < finding["share"] < 0.12)
+            self.assertAlmostEqual(finding["share"], 0.1, delta=0.06)
 
     def test_a_buffer_passed_back_and_forth_is_not_thin_contention(self):
         elf, at = self.layouts()

@@ -41,7 +41,8 @@ static void append_type(struct buffer *text, const struct relayout *relayout)
 static void say_how_to_allocate(const struct data_name *data, uint32_t line_size,
                                 struct buffer *text)
 {
-    bool is_dynamic = data->kind == OBJECT_HEAP || data->allocated_at;
+    bool is_dynamic = data->kind == OBJECT_HEAP || data->allocated_at ||
+                      (data->kind == OBJECT_MAPPING && text_compare(data->object, "//anon") == 0);
     if (!is_dynamic || data->language == LANGUAGE_RUST || data->language == LANGUAGE_GO)
         return;
     buffer_puts(next(text), "The allocation");
@@ -74,9 +75,12 @@ static void say_relayout(const struct relayout *relayout, uint32_t line_size, st
         append_type(text, relayout);
         buffer_printf(text, " its own line by aligning it to %u bytes", line_size);
     }
-    buffer_printf(text, "; its %s goes from %" PRIu64 " to %" PRIu64 " bytes.",
-                  relayout->has_rival_instances ? "size and stride" : "size", relayout->type->size,
-                  relayout->size);
+    const char *measure = relayout->has_rival_instances ? "stride" : "size";
+    if (relayout->size == relayout->type->size)
+        buffer_printf(text, "; its %s stays %" PRIu64 " bytes.", measure, relayout->size);
+    else
+        buffer_printf(text, "; its %s goes from %" PRIu64 " to %" PRIu64 " bytes.", measure,
+                      relayout->type->size, relayout->size);
     say_how_to_allocate(relayout->example, line_size, text);
 }
 
