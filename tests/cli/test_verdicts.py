@@ -223,7 +223,7 @@ class Findings(PlantedCase):
             each = "stride=64 count=10000"
             return (f"load tid=1000 cpu=0 addr={at['nodes']:#x} from=hitm {each}\n"
                     f"store tid=1001 cpu=1 addr={at['nodes'] + 8:#x} time={SECOND - 500} {each}\n"
-                    "load tid=1002 cpu=2 addr=0x7f0001000000 stride=64 count=20000 latency=900\n" +
+                    "load tid=1002 cpu=2 addr=0x7f0001000000 stride=64 count=20000 latency=900 from=dram\n" +
                     side(2, at["tally"], count=1000) + side(3, at["tally"] + 8, count=1000))
 
         for source in "pebs", "ibs-zen3":
