@@ -5,6 +5,7 @@
 
 enum {
     LONGEST_FUNCTION = 256 * 1024,
+    SHORT_RUN_UP = 64,
     REACH = 256, /* each way, in code whose function is not known */
 };
 
@@ -129,6 +130,13 @@ static bool map_nearby(struct code_reader *reader, const struct code_place *plac
     if (code->size <= code->anchor)
         return true;
     region->start = place->ip - code->anchor;
+    /* So near the start of a mapping, too few bytes come before for their readings to agree. */
+    const struct mapping *mapping = mapping_at(reader, place);
+    if (mapping && mapping->start == region->start && code->anchor < SHORT_RUN_UP) {
+        region->map = code_map_of_function(reader->arch, code->bytes, code->size, &reader->nearby);
+        if (!region->map || code_region_has(region, place->ip))
+            return region->map != NULL;
+    }
     region->map =
         code_map_around(reader->arch, code->bytes, code->size, code->anchor, &reader->nearby);
     if (!region->map)

@@ -22,6 +22,8 @@ static bool read_recorder_values(struct reader *reader, const struct own_part *p
         if (!equals)
             continue;
         *equals = '\0';
+        if (strcmp(line, "warning") == 0)
+            warnings_add(reader->warnings, "%s", equals + 1);
         if (!VEC_PUSH(&private->recorder_values, (struct recorder_value){line, equals + 1}))
             return FAIL_MEMORY(error);
     }
