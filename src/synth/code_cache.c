@@ -2,20 +2,16 @@
 
 #include <stdlib.h>
 
+#include "base/hash.h"
+
 enum {
     MOST_OWN_BYTES = 4 << 20,
-    MOST_OWN_ENTRIES = 1 << 15,
-};
-
-struct entry {
-    struct code_key key;
-    const void *item;
 };
 
 void shared_code_cache_init(struct shared_code_cache *shared, size_t most_bytes)
 {
     *shared = (struct shared_code_cache){.lock = PTHREAD_MUTEX_INITIALIZER,
-                                         .items = TABLE_OF(struct entry, struct code_key),
+                                         .items = TABLE_OF(struct code_item, struct code_key),
                                          .most_bytes = most_bytes};
 }
 
@@ -32,21 +28,35 @@ void shared_code_cache_release(struct shared_code_cache *shared)
 
 void code_cache_init(struct code_cache *cache, struct shared_code_cache *shared)
 {
-    *cache =
-        (struct code_cache){.shared = shared, .items = TABLE_OF(struct entry, struct code_key)};
+    memset(cache, 0, sizeof *cache);
+    cache->shared = shared;
+    cache->own_items = TABLE_OF(struct code_item, struct code_key);
 }
 
 void code_cache_release(struct code_cache *cache)
 {
-    table_free(&cache->items);
+    table_free(&cache->own_items);
     arena_free(&cache->own_arena);
     cache->own_bytes = 0;
 }
 
 void code_cache_trim(struct code_cache *cache)
 {
-    if (cache->own_bytes > MOST_OWN_BYTES || cache->items.count > MOST_OWN_ENTRIES)
-        code_cache_release(cache);
+    if (cache->own_bytes <= MOST_OWN_BYTES)
+        return;
+    code_cache_release(cache);
+    memset(cache->recent, 0, sizeof cache->recent);
+}
+
+static const void *own_item(struct code_cache *cache, const struct code_key *key,
+                            code_cache_maker *make, void *context)
+{
+    struct code_item *entry = table_insert(&cache->own_items, key, NULL);
+    if (entry && !entry->item) {
+        entry->item = make(context, &cache->own_arena, &cache->own_bytes);
+        cache->own_bytes += 2 * sizeof *entry;
+    }
+    return entry ? entry->item : NULL;
 }
 
 /* Needs the lock. The arena outlives the thread's cache. */
@@ -69,14 +79,14 @@ static const void *find_or_make(struct code_cache *cache, const struct code_key 
 {
     struct shared_code_cache *shared = cache->shared;
     if (!shared)
-        return make(context, &cache->own_arena, &cache->own_bytes);
+        return own_item(cache, key, make, context);
     pthread_mutex_lock(&shared->lock);
-    struct entry *entry = table_find(&shared->items, key);
+    struct code_item *entry = table_find(&shared->items, key);
     const void *item = entry ? entry->item : NULL;
     bool shares = !item && can_share(cache);
     pthread_mutex_unlock(&shared->lock);
     if (!shares)
-        return item ? item : make(context, &cache->own_arena, &cache->own_bytes);
+        return item ? item : own_item(cache, key, make, context);
 
     size_t bytes = 2 * sizeof *entry;
     item = make(context, cache->shared_arena, &bytes);
@@ -92,8 +102,10 @@ static const void *find_or_make(struct code_cache *cache, const struct code_key 
 const void *code_cache_get(struct code_cache *cache, const struct code_key *key,
                            code_cache_maker *make, void *context)
 {
-    struct entry *entry = table_insert(&cache->items, key, NULL);
-    if (entry && !entry->item)
-        entry->item = find_or_make(cache, key, make, context);
-    return entry ? entry->item : NULL;
+    uint64_t hash = hash_combine(key->origin + key->start, key->ip);
+    struct code_item *recent = &cache->recent[(hash >> 32) % RECENT_CODE_ITEMS];
+    if (!recent->item || recent->key.ip != key->ip || recent->key.start != key->start ||
+        recent->key.origin != key->origin)
+        *recent = (struct code_item){*key, find_or_make(cache, key, make, context)};
+    return recent->item;
 }

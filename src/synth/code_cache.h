@@ -23,11 +23,21 @@ struct shared_code_cache {
     size_t bytes, most_bytes;
 };
 
+enum {
+    RECENT_CODE_ITEMS = 2048,
+};
+
+struct code_item {
+    struct code_key key;
+    const void *item;
+};
+
 /* One thread's cache. */
 struct code_cache {
     struct shared_code_cache *shared; /* may be NULL */
     struct arena *shared_arena;
-    struct table items;
+    struct code_item recent[RECENT_CODE_ITEMS];
+    struct table own_items;
     struct arena own_arena;
     size_t own_bytes;
 };
@@ -36,7 +46,6 @@ void shared_code_cache_init(struct shared_code_cache *shared, size_t most_bytes)
 void shared_code_cache_release(struct shared_code_cache *shared);
 
 void code_cache_init(struct code_cache *cache, struct shared_code_cache *shared);
-/* Leaves it empty and usable. */
 void code_cache_release(struct code_cache *cache);
 /* Drops the thread's own items if they have grown large. */
 void code_cache_trim(struct code_cache *cache);

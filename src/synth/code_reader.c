@@ -23,7 +23,9 @@ struct nearby_code {
 void code_reader_init(struct code_reader *reader, struct machine *machine,
                       struct shared_code_cache *functions)
 {
-    *reader = (struct code_reader){.machine = machine, .arch = machine_arch(machine)};
+    memset(reader, 0, sizeof *reader);
+    reader->machine = machine;
+    reader->arch = machine_arch(machine);
     code_cache_init(&reader->functions, functions);
 }
 

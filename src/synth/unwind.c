@@ -6,7 +6,6 @@
 #include "symbols/binary.h"
 
 enum {
-    MOST_RULES = 1 << 17,
     AARCH64_ADDRESS_BITS = 48, /* those above may hold a signature */
 };
 
@@ -28,7 +27,6 @@ struct saved_register {
 };
 
 struct frame_rule {
-    struct code_key key;
     bool is_known;
     bool from_frame_pointer; /* or else from the stack pointer */
     int64_t offset;
@@ -47,9 +45,9 @@ struct stack {
 
 void unwinder_init(struct unwinder *unwinder, struct code_reader *reader)
 {
-    *unwinder = (struct unwinder){.reader = reader,
-                                  .binaries = TABLE_OF(struct frame_source, struct binary *),
-                                  .rules = TABLE_OF(struct frame_rule, struct code_key)};
+    unwinder->reader = reader;
+    unwinder->binaries = TABLE_OF(struct frame_source, struct binary *);
+    code_cache_init(&unwinder->rules, NULL);
 }
 
 void unwinder_release(struct unwinder *unwinder)
@@ -60,7 +58,7 @@ void unwinder_release(struct unwinder *unwinder)
         elf_end(source->elf);
     }
     table_free(&unwinder->binaries);
-    table_free(&unwinder->rules);
+    code_cache_release(&unwinder->rules);
 }
 
 static Dwarf_CFI *cfi_of(struct unwinder *unwinder, struct binary *binary)
@@ -105,24 +103,37 @@ static void read_rule(Dwarf_Frame *frame, enum arch arch, struct frame_rule *rul
     rule->frame_pointer = saved_register(frame, fp);
 }
 
+struct rule_request {
+    struct unwinder *unwinder;
+    const struct code_place *place;
+};
+
+static const void *make_rule(void *context, struct arena *arena, size_t *bytes)
+{
+    const struct rule_request *request = context;
+    const struct code_reader *reader = request->unwinder->reader;
+    const struct code_place *place = request->place;
+    struct frame_rule *rule = ARENA_NEW(arena, struct frame_rule);
+    *bytes += sizeof *rule;
+    struct image_address image;
+    if (!rule ||
+        !machine_image_address(reader->machine, place->pid, place->time, place->ip, &image))
+        return rule;
+    Dwarf_CFI *cfi = cfi_of(request->unwinder, image.binary);
+    Dwarf_Frame *frame;
+    if (cfi && dwarf_cfi_addrframe(cfi, image.address, &frame) == 0) {
+        read_rule(frame, reader->arch, rule);
+        free(frame);
+    }
+    return rule;
+}
+
 static const struct frame_rule *rule_at(struct unwinder *unwinder, const struct code_place *place)
 {
-    if (unwinder->rules.count > MOST_RULES)
-        table_free(&unwinder->rules);
+    code_cache_trim(&unwinder->rules);
     struct code_key key = code_reader_key(unwinder->reader, place);
-    bool added;
-    struct frame_rule *rule = table_insert(&unwinder->rules, &key, &added);
-    struct image_address image;
-    if (rule && added &&
-        machine_image_address(unwinder->reader->machine, place->pid, place->time, place->ip,
-                              &image)) {
-        Dwarf_CFI *cfi = cfi_of(unwinder, image.binary);
-        Dwarf_Frame *frame;
-        if (cfi && dwarf_cfi_addrframe(cfi, image.address, &frame) == 0) {
-            read_rule(frame, unwinder->reader->arch, rule);
-            free(frame);
-        }
-    }
+    const struct frame_rule *rule =
+        code_cache_get(&unwinder->rules, &key, make_rule, &(struct rule_request){unwinder, place});
     return rule && rule->is_known ? rule : NULL;
 }
 

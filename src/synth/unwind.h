@@ -6,7 +6,8 @@
 
 struct unwinder {
     struct code_reader *reader;
-    struct table binaries, rules;
+    struct table binaries;
+    struct code_cache rules;
 };
 
 void unwinder_init(struct unwinder *unwinder, struct code_reader *reader);

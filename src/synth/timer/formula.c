@@ -30,8 +30,6 @@ static uint64_t step_compute(const struct step *step, uint64_t a, uint64_t b)
 static bool evaluate_step(const struct step *step, struct tick_view *view,
                           const struct results *results, uint64_t *value)
 {
-    if (step->operation == OP_REGISTER)
-        return tick_register(view, (uint8_t)step->constant, value);
     if (step->operation == OP_THREAD_BASE)
         return memory_thread_base(view, value);
     uint64_t a = 0, b = 0;
@@ -48,6 +46,7 @@ static bool evaluate_step(const struct step *step, struct tick_view *view,
 void formula_evaluate(const struct step *steps, size_t count, struct tick_view *view,
                       struct results *results)
 {
+    results->view = view;
     results->known = 0;
     for (size_t i = 0; i < count; i++)
         if (evaluate_step(&steps[i], view, results, &results->values[i]))

@@ -6,7 +6,8 @@
 
 enum {
     MAX_STEPS = 64,
-    NO_STEP = 0xff, /* as an operand, zero; as a result, not to be had */
+    REGISTER_STEP = 0x80, /* plus its number: a sampled register, which takes no step of its own */
+    NO_STEP = 0xff,       /* as an operand, zero; as a result, not to be had */
 };
 
 enum operation {
@@ -35,13 +36,16 @@ static inline struct step sampled_register(unsigned reg)
 }
 
 struct results {
+    const struct tick_view *view;
     uint64_t known; /* a bit for each step */
     uint64_t values[MAX_STEPS];
 };
 
 static inline bool result_of(const struct results *results, uint8_t step, uint64_t *value)
 {
-    if (step == NO_STEP || !(results->known & BIT(step)))
+    if (step >= REGISTER_STEP)
+        return step != NO_STEP && tick_register(results->view, step - REGISTER_STEP, value);
+    if (!(results->known & BIT(step)))
         return false;
     *value = results->values[step];
     return true;

@@ -40,6 +40,8 @@ bool learnt_memory_end_round(struct learnt_memory *memory)
         cell->is_closed = true;
         has_learnt |= cell->is_known;
     }
+    memory->wishers = (struct function_set){0};
+    memory->wants_thread_base = false;
     return has_learnt;
 }
 
@@ -58,7 +60,11 @@ static bool recall(struct learnt_memory *memory, const struct cell_key *key, uin
 {
     const struct cell *cell;
     if (memory->notes_wishes) {
-        cell = table_insert(&memory->cells, key, NULL);
+        bool added = false;
+        cell = table_insert(&memory->cells, key, &added);
+        if (added && key->size)
+            function_set_add(&memory->wishers, key->function);
+        memory->wants_thread_base |= added && !key->size;
         memory->failed |= !cell;
     } else {
         cell = table_find(&memory->cells, key);

@@ -5,10 +5,30 @@
  */
 #pragma once
 
+#include "base/hash.h"
 #include "base/table.h"
 #include "perfdata/sample.h"
 
+/* A rough set of functions: it may hold some that were never added. */
+struct function_set {
+    uint64_t words[64];
+};
+
+static inline void function_set_add(struct function_set *set, uint64_t function)
+{
+    uint64_t hash = hash_u64(function);
+    set->words[hash / 64 % COUNT_OF(set->words)] |= BIT(hash % 64);
+}
+
+static inline bool function_set_has(const struct function_set *set, uint64_t function)
+{
+    uint64_t hash = hash_u64(function);
+    return set->words[hash / 64 % COUNT_OF(set->words)] & BIT(hash % 64);
+}
+
 struct learnt_memory {
+    struct function_set wishers; /* in this round */
+    bool wants_thread_base;
     struct table cells; /* only those that a tick has asked for */
     bool notes_wishes;  /* asking for a cell creates it */
     bool failed;        /* memory ran out */

@@ -4,7 +4,7 @@
 
 enum {
     MOST_FUNCTION_BYTES = 16 << 20,
-    MOST_PLAN_BYTES = 56 << 20,
+    MOST_PLAN_BYTES = 48 << 20,
 };
 
 struct plan_request {
@@ -62,6 +62,17 @@ static bool fill_plan(struct tick_plan *plan, const struct code_region *region, 
             add_routes(plan, &path, region, &before, setting));
 }
 
+static void sum_up(struct tick_plan *plan)
+{
+    plan->reads_memory = plan->main.reads_memory;
+    VEC_EACH (route, &plan->routes) {
+        plan->reads_memory |= route->reads_memory;
+        plan->has_rival_access |= route->ends_in_access;
+    }
+    VEC_EACH (lesson, &plan->main.lessons)
+        plan->shows_thread_base |= lesson->address == NO_STEP;
+}
+
 static const void *make_plan(void *context, struct arena *arena, size_t *bytes)
 {
     const struct plan_request *request = context;
@@ -76,6 +87,7 @@ static const void *make_plan(void *context, struct arena *arena, size_t *bytes)
     /* Without a function's bounds, nearness has to do. */
     plan->function = is_function ? region.start : ip & ~UINT64_C(0x3ff);
     bool ok = !region.map || fill_plan(plan, &region, ip, &setting);
+    sum_up(plan);
     *bytes += sizeof *plan + setting.bytes;
     return ok ? plan : NULL;
 }

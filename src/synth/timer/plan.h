@@ -51,6 +51,7 @@ struct tick_plan {
     uint64_t function; /* the scope of learnt values */
     bool has_code;
     bool has_unknown_routes;
+    bool reads_memory, shows_thread_base, has_rival_access; /* of any route */
     /* At a join, the ways there, if one ends in an access; and otherwise none. */
     SPAN(struct route) routes;
     /* The only way; or at a join, one that assumes nothing about the past. */

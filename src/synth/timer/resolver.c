@@ -78,19 +78,25 @@ static void teach(struct tick *tick)
     }
 }
 
+static bool can_teach(const struct learnt_memory *memory, const struct tick *tick)
+{
+    return tick->plan && (function_set_has(&memory->wishers, tick->view.function) ||
+                          (memory->wants_thread_base && tick->plan->shows_thread_base));
+}
+
 static bool learn_memory(struct learnt_memory *memory, struct tick *ticks, size_t count)
 {
     for (int round = 0; round < LEARNING_ROUNDS; round++) {
         size_t wishes = memory->cells.count;
         memory->notes_wishes = true;
         for (size_t i = 0; i < count; i++)
-            if (ticks[i].plan)
+            if (ticks[i].plan && ticks[i].plan->reads_memory)
                 note_wishes(&ticks[i]);
         memory->notes_wishes = false;
         if (memory->cells.count == wishes)
             break;
         for (size_t i = 0; i < count; i++)
-            if (ticks[i].plan)
+            if (can_teach(memory, &ticks[i]))
                 teach(&ticks[i]);
         if (!learnt_memory_end_round(memory))
             break;
@@ -98,22 +104,15 @@ static bool learn_memory(struct learnt_memory *memory, struct tick *ticks, size_
     return !memory->failed;
 }
 
-static bool has_contested_access(const struct tick_plan *plan)
-{
-    if (!plan)
-        return false;
-    VEC_EACH (route, &plan->routes)
-        if (route->ends_in_access)
-            return true;
-    return false;
-}
-
 static bool count_visits(struct table *visits, const struct tick *ticks, size_t count)
 {
-    size_t first = 0;
-    while (first < count && !has_contested_access(ticks[first].plan))
-        first++;
-    for (size_t i = 0; first < count && i < count; i++) {
+    struct function_set with_joins = {0};
+    for (size_t i = 0; i < count; i++)
+        if (ticks[i].plan && ticks[i].plan->has_rival_access)
+            function_set_add(&with_joins, ticks[i].view.function);
+    for (size_t i = 0; i < count; i++) {
+        if (!function_set_has(&with_joins, ticks[i].view.function))
+            continue;
         struct visit *visit =
             table_insert(visits, &(struct visit_key){ticks[i].ip, ticks[i].view.tid}, NULL);
         if (!visit)

@@ -105,6 +105,8 @@ static bool emit_operand(struct solver *solver, uint8_t *operand)
 
 uint8_t solver_emit_step(struct solver *solver, struct step step)
 {
+    if (step.operation == OP_REGISTER)
+        return (uint8_t)(REGISTER_STEP + step.constant);
     if (solver->step_count == MAX_STEPS || !emit_operand(solver, &step.a) ||
         !emit_operand(solver, &step.b) || solver->step_count == MAX_STEPS)
         return NO_STEP;
