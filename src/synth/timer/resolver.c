@@ -193,7 +193,7 @@ static void collect_accesses(const struct choice *choice, const struct results *
 {
     bool misses_access = choice->misses_access;
     VEC_EACH (planned, &choice->route->accesses) {
-        uint64_t address;
+        uint64_t address = 0;
         if (planned->is_past && !planned->weight && !choice->is_certain)
             continue;
         if (result_of(results, planned->address, &address) && address >= LOWEST_ADDRESS)
