@@ -59,9 +59,10 @@ bool is_library_binary(const char *file_name)
 bool is_library_name(const char *qualified_name)
 {
     static const char *const starts[] = {
-        "std::",   "__gnu_cxx::", "__cxxabiv1::", "boost::",     "operator new", "core::",
-        "alloc::", "hashbrown::", "crossbeam",    "parking_lot", "lock_api::",   "once_cell::",
-        "__rust",  "__rdl_",      "__aarch64_",   "__gthread_",
+        "std::",      "__gnu_cxx::", "__cxxabiv1::", "boost::",     "operator new",
+        "core::",     "alloc::",     "hashbrown::",  "crossbeam",   "parking_lot",
+        "lock_api::", "once_cell::", "__rust",       "__rdl_",      "__aarch64_",
+        "__gthread_", "pthread_",    "__pthread_",   "___pthread_", "__lll_",
     };
     if (qualified_name && qualified_name[0] == '<')
         qualified_name++;
@@ -154,4 +155,14 @@ bool is_named_like_atomic(const char *type_name)
     char bare[128];
     bare_name(type_name, bare, sizeof bare);
     return strcasestr(bare, "atomic") || strcasestr(bare, "refcount") || equals(bare, "kref");
+}
+
+bool is_lock_guard(const char *name)
+{
+    static const char *const guards[] = {"lock_guard", "unique_lock", "scoped_lock", "shared_lock"};
+    char bare[64];
+    if (!is_library_name(name))
+        return false;
+    bare_name(name, bare, sizeof bare);
+    return matches_any(bare, equals, guards, COUNT_OF(guards)) || text_ends_with(bare, "Guard");
 }

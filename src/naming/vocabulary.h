@@ -17,3 +17,5 @@ bool is_known_primitive(const char *type_name);
 bool is_named_like_lock(const char *type_name);
 /* As in "pg_atomic_uint32" and "RefCount". */
 bool is_named_like_atomic(const char *type_name);
+/* std::lock_guard and its kin, or a member function of theirs. */
+bool is_lock_guard(const char *name);

@@ -4,86 +4,85 @@
 #include "naming/registers/linkage.h"
 
 enum {
-    MAX_CALLERS = 6,
+    MAX_CALLERS = 8,
     MAX_VERSIONS = 4,
-    MAX_BRIDGE_SIZE = 16384,
+    MAX_LEFT_OUT = 3,     /* functions between two of a call chain */
+    ROUTE_BUDGET = 20000, /* instructions */
 };
 
-/* Each caller may bring one more function with it, which the call chain left out. */
 struct chain {
-    struct activation items[2 * MAX_CALLERS + 1];
+    struct activation items[(MAX_LEFT_OUT + 1) * MAX_CALLERS + 1];
     size_t count;
 };
 
-/* The addresses in `module` that a branch in `from` may lead to. */
-static size_t destinations(struct module *from, const struct link_target *target,
-                           struct module *module, uint64_t *addresses)
-{
-    addresses[0] = target->address;
-    if (from == module && target->address)
-        return 1;
-    return target->name ? linkage_exports(module, target->name, addresses, MAX_VERSIONS) : 0;
-}
+/* The branches from a call to the function that was running, innermost first. */
+struct route {
+    const struct routine *routines[MAX_LEFT_OUT + 1];
+    uint64_t branches[MAX_LEFT_OUT + 1];
+    size_t count;
+};
 
-static bool leads_to(struct module *from, uint64_t pc, const struct routine *callee)
-{
-    struct link_target target;
-    uint64_t addresses[MAX_VERSIONS];
-    size_t count = linkage_branch_target(from, pc, &target)
-                       ? destinations(from, &target, callee->module, addresses)
-                       : 0;
-    while (count--)
-        if (addresses[count] == callee->start)
-            return true;
-    return false;
-}
+struct search {
+    const struct routine *callee;
+    unsigned budget;
+    bool is_ambiguous;
+};
 
-/* The one place where `routine` calls or jumps to `callee`, or 0. */
-static uint64_t only_branch_to(const struct routine *routine, const struct routine *callee)
+static bool find_route(struct search *search, const struct routine *from, uint64_t pc,
+                       unsigned left_out, struct route *route);
+
+/*
+ * A function that makes a tail call is missing from the call chain. So is the caller of one that
+ * keeps no frame pointer, if frame pointers made the chain.
+ */
+static bool find_route_through(struct search *search, const struct routine *routine,
+                               unsigned left_out, struct route *route)
 {
-    uint64_t found = 0;
     struct insn insn;
-    if (routine->end - routine->start > MAX_BRIDGE_SIZE)
-        return 0;
-    for (uint64_t pc = routine->start; pc < routine->end; pc += insn.length) {
-        if (!code_region_decode(&routine->code, pc, &insn))
-            return 0;
-        bool stays = !insn.indirect && insn.target >= routine->start && insn.target < routine->end;
-        if (insn.flow == FLOW_NEXT || stays || !leads_to(routine->module, pc, callee))
-            continue;
-        if (found)
-            return 0;
-        found = pc;
-    }
-    return found;
-}
-
-static void append(struct chain *chain, const struct routine *routine, uint64_t call)
-{
-    struct activation *callee = &chain->items[chain->count - 1];
-    callee->caller = callee + 1;
-    callee->call = call;
-    chain->items[chain->count++] = (struct activation){.routine = routine};
-}
-
-/* A tail call leaves a function out of the chain, and so does one without a frame pointer. */
-static bool append_bridge(struct chain *chain, struct module *from, uint64_t call)
-{
-    const struct routine *callee = chain->items[chain->count - 1].routine;
-    struct link_target target;
-    uint64_t addresses[MAX_VERSIONS];
-    if (!linkage_branch_target(from, call, &target))
-        return false;
-    struct module *module = target.address ? from : callee->module;
-    for (size_t count = destinations(from, &target, module, addresses); count--;) {
-        const struct routine *between = routine_at(module, addresses[count]);
-        uint64_t branch = between ? only_branch_to(between, callee) : 0;
-        if (branch) {
-            append(chain, between, branch);
-            return true;
+    struct route other;
+    bool is_found = false;
+    for (uint64_t pc = routine->start;
+         pc < routine->end && code_region_decode(&routine->code, pc, &insn); pc += insn.length) {
+        if (!search->budget || search->is_ambiguous) {
+            search->is_ambiguous = true;
+            return false;
         }
+        search->budget--;
+        bool stays = !insn.indirect && insn.target >= routine->start && insn.target < routine->end;
+        if (insn.flow == FLOW_NEXT || stays || (insn.flow == FLOW_CALL && left_out > 1) ||
+            !find_route(search, routine, pc, left_out, is_found ? &other : route))
+            continue;
+        search->is_ambiguous |= is_found;
+        is_found = true;
     }
-    return false;
+    return is_found;
+}
+
+static bool find_route(struct search *search, const struct routine *from, uint64_t pc,
+                       unsigned left_out, struct route *route)
+{
+    struct link_target target;
+    if (!linkage_branch_target(from->module, pc, &target))
+        return false;
+    struct module *module = target.address ? from->module : search->callee->module;
+    uint64_t addresses[MAX_VERSIONS] = {target.address};
+    size_t count = target.address ? 1
+                   : target.name  ? linkage_exports(module, target.name, addresses, MAX_VERSIONS)
+                                  : 0;
+    bool is_found = false;
+    for (size_t i = 0; i < count; i++)
+        is_found |= module == search->callee->module && addresses[i] == search->callee->start;
+    route->count = 0;
+    for (size_t i = 0; i < count && !is_found && left_out < MAX_LEFT_OUT; i++) {
+        const struct routine *between = routine_at(module, addresses[i]);
+        is_found = between && between->start == addresses[i] &&
+                   find_route_through(search, between, left_out + 1, route);
+    }
+    if (is_found) {
+        route->routines[route->count] = from;
+        route->branches[route->count++] = pc;
+    }
+    return is_found;
 }
 
 /* `site` is the last byte of the call. A caller counts only if its call can be seen to lead here.
@@ -101,10 +100,16 @@ static bool append_caller(struct chain *chain, struct site site)
     if (!code_region_decode(&routine->code, call, &insn) || insn.flow != FLOW_CALL ||
         call + insn.length != site.address + 1)
         return false;
-    if (!leads_to(site.module, call, chain->items[chain->count - 1].routine) &&
-        !append_bridge(chain, site.module, call))
+    struct search search = {chain->items[chain->count - 1].routine, ROUTE_BUDGET, false};
+    struct route route;
+    if (!find_route(&search, routine, call, 0, &route) || search.is_ambiguous)
         return false;
-    append(chain, routine, call);
+    for (size_t i = 0; i < route.count; i++) {
+        struct activation *callee = &chain->items[chain->count - 1];
+        callee->caller = callee + 1;
+        callee->call = route.branches[i];
+        chain->items[chain->count++] = (struct activation){.routine = route.routines[i]};
+    }
     return true;
 }
 

@@ -6,6 +6,7 @@ enum {
     MAX_VISITED = 1024,
     SEEN_SLOTS = 2 * MAX_VISITED,
     X86_DX = 3,
+    X86_SI = 4,
     X86_DI = 5,
 };
 
@@ -21,9 +22,11 @@ struct search {
     uint32_t seen[SEEN_SLOTS]; /* offsets plus one */
 };
 
-uint8_t argument_register(enum arch arch)
+uint8_t argument_register(enum arch arch, unsigned index)
 {
-    return arch == ARCH_X86_64 ? X86_DI : 0;
+    if (arch == ARCH_X86_64)
+        return index ? X86_SI : X86_DI;
+    return (uint8_t)index;
 }
 
 static enum write write_by_call(enum arch arch, uint8_t reg)
@@ -75,6 +78,20 @@ static bool is_first_visit(struct search *search, uint32_t offset)
     return is_first;
 }
 
+/* Code that nothing is seen to lead to is a case of a switch, unless it only fills a gap. */
+static void find_predecessors(const struct routine *routine, uint64_t pc,
+                              struct predecessors *before)
+{
+    struct insn insn;
+    code_region_predecessors(&routine->code, pc, before);
+    if (before->count || pc == routine->start || !routine->switches.count ||
+        !code_region_decode(&routine->code, pc, &insn) || insn.is_padding)
+        return;
+    before->has_others = routine->switches.count > MAX_PREDECESSORS;
+    for (; before->count < min_u64(routine->switches.count, MAX_PREDECESSORS); before->count++)
+        before->addresses[before->count] = routine->switches.items[before->count];
+}
+
 void definitions_find(const struct routine *routine, uint64_t pc, const struct cell *cell,
                       unsigned *budget, struct definitions *found)
 {
@@ -83,7 +100,7 @@ void definitions_find(const struct routine *routine, uint64_t pc, const struct c
     *found = (struct definitions){0};
     for (size_t next = 0; next < search.count && !found->is_incomplete; next++) {
         struct predecessors before;
-        code_region_predecessors(&routine->code, routine->start + search.queue[next], &before);
+        find_predecessors(routine, routine->start + search.queue[next], &before);
         found->reaches_entry |= search.queue[next] == 0;
         found->is_incomplete = before.count == MAX_PREDECESSORS && before.has_others;
         if (!straight && (before.count != 1 || before.has_others))

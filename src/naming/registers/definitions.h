@@ -27,8 +27,8 @@ struct definitions {
 void definitions_find(const struct routine *routine, uint64_t pc, const struct cell *cell,
                       unsigned *budget, struct definitions *found);
 
-/* Perf's numbers of the registers that hold a function's first argument and its result. */
-uint8_t argument_register(enum arch arch);
+/* Perf's numbers of the registers that hold a function's first two arguments and its result. */
+uint8_t argument_register(enum arch arch, unsigned index);
 enum {
     RESULT_REGISTER = 0
 };

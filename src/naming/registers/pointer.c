@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "naming/registers/value.h"
+#include "naming/vocabulary.h"
 
 /* The outermost array on the path that the unknown index can step through, and all inside it. */
 static bool mark_unknown_index(struct path *path, uint64_t stride)
@@ -143,7 +144,8 @@ static void name_loaded(const struct pointer *from, const struct target *target,
         path_append(path, first, false, &text);
     }
     loaded->name = store_text(from->type->types->store, &text);
-    if (!loaded->name[0]) {
+    /* A guard's name is not its lock's. */
+    if (!loaded->name[0] || (loaded->holder && is_lock_guard(loaded->holder->name))) {
         loaded->name = NULL;
         loaded->quality = NAME_NONE;
     }

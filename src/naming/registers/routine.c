@@ -135,6 +135,17 @@ static int read_frame_base(Dwarf_Die *function)
     return ops[0].atom == DW_OP_call_frame_cfa ? ANCHOR_CFA : base;
 }
 
+static void find_switches(struct routine *routine)
+{
+    VEC(uint64_t) switches = {0};
+    struct insn insn;
+    for (uint64_t pc = routine->start;
+         pc < routine->end && code_region_decode(&routine->code, pc, &insn); pc += insn.length)
+        if (insn.flow == FLOW_JUMP && insn.indirect)
+            STORE_PUSH(routine->module->store, &switches, pc);
+    STORE_KEEP(routine->module->store, &routine->switches, &switches);
+}
+
 static void read_routine(struct routine *routine)
 {
     struct module *module = routine->module;
@@ -146,7 +157,11 @@ static void read_routine(struct routine *routine)
     routine->code.start = routine->start;
     routine->code.map = code_map_of_function(routine->arch, code, routine->end - routine->start,
                                              &module->store->arena);
-    module->store->failed |= !routine->code.map;
+    if (!routine->code.map) {
+        module->store->failed = true;
+        return;
+    }
+    find_switches(routine);
     if (binary_symbol(module->binary, routine->start, &symbol) && symbol.start == routine->start)
         routine->symbol = symbol.name;
     routine->is_fragment = routine->symbol && strstr(routine->symbol, ".cold");

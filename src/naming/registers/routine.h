@@ -32,8 +32,9 @@ struct routine {
     enum arch arch;
     uint64_t start, end;
     struct code_region code;
-    const char *symbol; /* as stored, or NULL */
-    bool is_fragment;   /* the cold part of a function, which is jumped to rather than called */
+    SPAN(uint64_t) switches; /* its indirect jumps */
+    const char *symbol;      /* as stored, or NULL */
+    bool is_fragment; /* the cold part of a function, which is jumped to rather than called */
     bool has_debug_info;
     Dwarf_Die die;
     enum language language;

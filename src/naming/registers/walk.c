@@ -1,10 +1,11 @@
 #include "naming/registers/walk.h"
 
 #include "base/hash.h"
-#include "decoder/insn/product.h"
+#include "decoder/insn/dataflow.h"
 #include "naming/registers/definitions.h"
 #include "naming/registers/linkage.h"
 #include "naming/registers/variables.h"
+#include "naming/vocabulary.h"
 
 enum {
     BUDGET = 20000, /* instructions read for one address */
@@ -81,12 +82,74 @@ static void evaluate(struct moment at, const struct address_expression *expressi
     value_add(value, &index);
 }
 
+/* A frame address means nothing in another function, so its variables are looked up first. */
+static void leave_frame(struct moment at, struct value *value)
+{
+    if (value->kind != NUMBER_FRAME)
+        return;
+    variables_at_address(at.activation->routine, at.pc, value);
+    size_t count = value->count;
+    value_set_unknown(value, 0);
+    value->count = count;
+}
+
+static bool constructs_guard(const struct routine *routine, uint64_t pc)
+{
+    struct link_target target;
+    struct symbol symbol;
+    if (!linkage_branch_target(routine->module, pc, &target))
+        return false;
+    if (!target.name && binary_symbol(routine->module->binary, target.address, &symbol))
+        target.name = symbol.name;
+    return target.name && (strstr(target.name, "EC1E") || strstr(target.name, "EC2E")) &&
+           is_lock_guard(demangle(routine->module->store, target.name));
+}
+
+/* The call that last constructed the guard before `at`, or 0. */
+static uint64_t guard_construction(struct moment at, const struct pointer *guard)
+{
+    const struct routine *routine = at.activation->routine;
+    uint64_t found = 0, end = at.pc;
+    struct insn insn;
+    struct value object;
+    for (at.pc = routine->start;
+         at.pc <= end && at.walk->budget && code_region_decode(&routine->code, at.pc, &insn);
+         at.pc += insn.length) {
+        at.walk->budget--;
+        if (insn.flow != FLOW_CALL || !constructs_guard(routine, at.pc))
+            continue;
+        register_before(at, argument_register(routine->arch, 0), &object);
+        variables_at_address(routine, at.pc, &object);
+        for (size_t i = 0; i < object.count; i++)
+            if (object.pointers[i].source == guard->source)
+                found = at.pc;
+    }
+    return found;
+}
+
+/* Without optimisation a lock guard keeps its mutex in memory, where its constructor put it. */
+static bool load_from_guard(struct moment at, const struct pointer *guard, struct value *value)
+{
+    if (!guard->is_on_stack || guard->at.offset || !is_lock_guard(guard->type->core->name))
+        return false;
+    for (;; at = (struct moment){at.walk, at.activation->caller, at.activation->call}) {
+        uint64_t call = guard_construction(at, guard);
+        if (call) {
+            at.pc = call;
+            register_before(at, argument_register(at.activation->routine->arch, 1), value);
+            leave_frame(at, value);
+        }
+        if (call || !at.activation->caller)
+            return call;
+    }
+}
+
 static void load(struct moment at, const struct insn_access *access, struct value *value)
 {
     const struct routine *routine = at.activation->routine;
     struct value address, stored;
     struct link_target link;
-    value_set_unknown(value, identity_of(at, 0));
+    value_set_unknown(value, identity_of(at, 0) + 2 * (uint64_t)access->address.displacement);
     if (access->size != sizeof(uint64_t))
         return;
     evaluate(at, &access->address, &address);
@@ -100,6 +163,9 @@ static void load(struct moment at, const struct insn_access *access, struct valu
         return;
     }
     variables_at_address(routine, at.pc, &address);
+    for (size_t i = 0; i < address.count; i++)
+        if (load_from_guard(at, &address.pointers[i], value))
+            break;
     for (size_t i = 0; i < address.count; i++) {
         struct pointer loaded;
         if (pointer_load(&address.pointers[i], &loaded))
@@ -123,17 +189,6 @@ static void load(struct moment at, const struct insn_access *access, struct valu
         value->module = stored.module;
         value->unknown = stored.unknown ? stored.unknown : value->unknown;
     }
-}
-
-/* A frame address means nothing in another function, so its variables are looked up first. */
-static void leave_frame(struct moment at, struct value *value)
-{
-    if (value->kind != NUMBER_FRAME)
-        return;
-    variables_at_address(at.activation->routine, at.pc, value);
-    size_t count = value->count;
-    value_set_unknown(value, 0);
-    value->count = count;
 }
 
 /* Without optimisation, even v[i] is a call. */
@@ -169,31 +224,61 @@ static void call_result(struct moment at, struct value *value)
     variables_returned(callee, value);
 }
 
-static bool product_result(struct moment at, uint8_t reg, struct value *value)
+static void product_result(struct moment at, const struct insn *insn,
+                           const struct insn_product *product, struct value *value)
 {
-    const struct routine *routine = at.activation->routine;
-    struct insn_product product;
     struct value term, factor;
-    size_t size;
-    const uint8_t *code = binary_bytes(routine->module->binary, at.pc, &size);
-    if (!code || !insn_decode_product(routine->arch, code, size, &product) || product.result != reg)
-        return false;
-    register_before(at, product.source, &term);
-    if (product.multiplier != REGISTER_NONE) {
-        register_before(at, product.multiplier, &factor);
+    register_before(at, product->source, &term);
+    if (product->multiplier != REGISTER_NONE) {
+        register_before(at, product->multiplier, &factor);
         if (value_is_constant(&factor)) {
             value_multiply(&term, factor.number.offset);
         } else if (value_is_constant(&term)) {
             value_multiply(&factor, term.number.offset);
             term = factor;
         } else {
-            value_set_unknown(&term, identity_of(at, reg));
+            value_set_unknown(&term, identity_of(at, REGISTER_NONE));
         }
     }
-    value_multiply(&term, product.factor);
-    register_before(at, product.addend, value);
+    value_multiply(&term, product->factor);
+    if (product->adds_memory)
+        load(at, &insn->accesses[0], value);
+    else
+        register_before(at, product->addend, value);
     value_add(value, &term);
-    return true;
+}
+
+static const uint8_t *code_at(struct moment at, size_t *size)
+{
+    const uint8_t *code = binary_bytes(at.activation->routine->module->binary, at.pc, size);
+    if (!code)
+        *size = 0;
+    return code;
+}
+
+static void other_result(struct moment at, const struct insn *insn, uint8_t reg,
+                         struct value *value)
+{
+    enum arch arch = at.activation->routine->arch;
+    struct insn_product product;
+    uint8_t pair[2];
+    size_t size;
+    const uint8_t *code = code_at(at, &size);
+    if (insn_decode_product(arch, code, size, &product) && product.result == reg) {
+        product_result(at, insn, &product, value);
+    } else if (insn_decode_pair(arch, code, size, pair) && (pair[0] == reg || pair[1] == reg)) {
+        struct insn_access half = insn->accesses[0];
+        half.size = sizeof(uint64_t);
+        half.address.displacement += pair[1] == reg ? half.size : 0;
+        load(at, &half, value);
+    } else if (insn_decode_choice(arch, code, size, pair)) {
+        struct value second;
+        register_before(at, pair[0], value);
+        register_before(at, pair[1], &second);
+        value_merge(value, &second);
+    } else {
+        value_set_unknown(value, identity_of(at, reg));
+    }
 }
 
 static void register_after(struct moment at, const struct insn *insn, uint8_t reg,
@@ -215,8 +300,8 @@ static void register_after(struct moment at, const struct insn *insn, uint8_t re
     } else if (!is_result && insn->adjusted == reg) {
         register_before(at, reg, value);
         value_shift(value, (uint64_t)(int64_t)insn->adjustment);
-    } else if (is_result || !product_result(at, reg, value)) {
-        value_set_unknown(value, identity_of(at, reg));
+    } else {
+        other_result(at, insn, reg, value);
     }
 }
 
@@ -224,12 +309,18 @@ static void slot_after(struct moment at, const struct insn *insn, struct frame_a
                        struct value *value)
 {
     struct value address;
+    uint8_t stored[2] = {insn->stored, REGISTER_NONE};
+    size_t size;
+    const uint8_t *code = code_at(at, &size);
     value_set_unknown(value, 0);
-    if (insn->stored == REGISTER_NONE || insn->accesses[0].size != sizeof(uint64_t))
+    if (insn->accesses[0].size != sizeof(uint64_t) &&
+        !insn_decode_pair(at.activation->routine->arch, code, size, stored))
         return;
     evaluate(at, &insn->accesses[0].address, &address);
-    if (address.number.offset == (uint64_t)slot.offset)
-        register_before(at, insn->stored, value);
+    for (size_t i = 0; i < COUNT_OF(stored); i++)
+        if (address.number.offset + i * sizeof(uint64_t) == (uint64_t)slot.offset &&
+            stored[i] != REGISTER_NONE)
+            register_before(at, stored[i], value);
 }
 
 static void apply(struct moment at, const struct cell *cell, struct value *value)
@@ -291,7 +382,7 @@ static void cell_at_entry(struct moment at, uint8_t reg, struct value *value)
     } else {
         at.walk->needs_caller = true;
     }
-    if (reg == argument_register(routine->arch))
+    if (reg == argument_register(routine->arch, 0))
         variables_of_lock_function(routine, value);
 }
 

@@ -1,0 +1,79 @@
+// Statics, Arc, Vec and Mutex. Prints what expect.h prints.
+use std::hint::black_box;
+use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
+use std::sync::{Arc, Mutex};
+
+#[derive(Default)]
+struct Shared {
+    head: AtomicU64,
+    tail: AtomicU64,
+    guarded: Mutex<u64>,
+}
+
+struct Pair(AtomicU64, AtomicU64);
+
+static PAIR: Pair = Pair(AtomicU64::new(0), AtomicU64::new(0));
+static SLOTS: [AtomicU64; 4] = [const { AtomicU64::new(0) }; 4];
+
+extern "C" {
+    fn raise(signal: i32) -> i32;
+}
+
+fn expect<T>(place: *const T, name: &str) {
+    println!("expect\t{:p}\t{}\t{}", place, std::mem::size_of::<T>(), name);
+}
+
+#[inline(never)]
+fn statics(me: usize) {
+    PAIR.0.fetch_add(1, Relaxed);
+    PAIR.1.fetch_add(1, Relaxed);
+    SLOTS[me].fetch_add(1, Relaxed);
+}
+
+#[inline(never)]
+fn through_arc(shared: &Arc<Shared>) {
+    let mine = black_box(Arc::clone(shared));
+    mine.head.fetch_add(1, Relaxed);
+    shared.tail.fetch_add(1, Relaxed);
+    *shared.guarded.lock().unwrap() += 1;
+    std::mem::forget(mine);
+}
+
+#[inline(never)]
+fn through_vector(counters: &Vec<AtomicU64>, me: usize) {
+    counters[me].fetch_add(1, Relaxed);
+}
+
+#[inline(never)]
+fn through_slice(hits: &[AtomicU64], me: usize) {
+    hits[me].fetch_add(1, Relaxed);
+}
+
+#[inline(never)]
+fn scenarios(shared: &Arc<Shared>, counters: &Vec<AtomicU64>, hits: &[AtomicU64]) {
+    statics(black_box(1));
+    through_arc(black_box(shared));
+    through_vector(black_box(counters), black_box(1));
+    through_slice(black_box(hits), black_box(1));
+    black_box(());
+}
+
+fn main() {
+    let shared = Arc::new(Shared::default());
+    let counters: Vec<AtomicU64> = (0..4).map(AtomicU64::new).collect();
+    let hits: Vec<AtomicU64> = (0..4).map(AtomicU64::new).collect();
+    expect(&PAIR.1, "fields::PAIR.1");
+    expect(&SLOTS[1], "fields::SLOTS[1]");
+    expect(&shared.head, "fields::Shared.head");
+    expect(&shared.tail, "fields::Shared.tail");
+    expect(&shared.guarded, "fields::Shared.guarded");
+    expect(Arc::as_ptr(&shared).cast::<u64>().wrapping_sub(2), "reference count of fields::Shared");
+    expect(&counters[1], "counters[]");
+    expect(&hits[1], "hits[]");
+    for line in std::fs::read_to_string("/proc/self/maps").unwrap().lines() {
+        println!("map\t{line}");
+    }
+    const SIGWINCH: i32 = 28;
+    unsafe { raise(SIGWINCH) };
+    scenarios(&shared, &counters, &hits);
+}

@@ -1,0 +1,2 @@
+/* Data that fields.c only declares. */
+volatile long in_library[4] = {1};
