@@ -78,14 +78,19 @@ static bool is_first_visit(struct search *search, uint32_t offset)
     return is_first;
 }
 
+static bool fills_gap(const struct routine *routine, uint64_t pc)
+{
+    struct insn insn;
+    return code_region_decode(&routine->code, pc, &insn) && insn.flow == FLOW_NEXT &&
+           !insn.written && !insn.access_count && !insn.may_set_flags;
+}
+
 /* Code that nothing is seen to lead to is a case of a switch, unless it only fills a gap. */
 static void find_predecessors(const struct routine *routine, uint64_t pc,
                               struct predecessors *before)
 {
-    struct insn insn;
     code_region_predecessors(&routine->code, pc, before);
-    if (before->count || pc == routine->start || !routine->switches.count ||
-        !code_region_decode(&routine->code, pc, &insn) || insn.is_padding)
+    if (before->count || pc == routine->start || !routine->switches.count || fills_gap(routine, pc))
         return;
     before->has_others = routine->switches.count > MAX_PREDECESSORS;
     for (; before->count < min_u64(routine->switches.count, MAX_PREDECESSORS); before->count++)

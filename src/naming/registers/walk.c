@@ -13,6 +13,8 @@ enum {
     MAX_DEPTH = 48,
     MAX_CALLEE_SIZE = 768,
     CALLER_DISTANCE = 1000,
+    MAX_COPIES = 4,
+    MAX_COPY_DISTANCE = 24,
 };
 
 /* A definition that is being worked out, and what to assume when a loop leads back to it. */
@@ -144,6 +146,14 @@ static bool load_from_guard(struct moment at, const struct pointer *guard, struc
     }
 }
 
+static void add_loaded(const struct value *address, struct value *value)
+{
+    struct pointer loaded;
+    for (size_t i = 0; i < address->count; i++)
+        if (pointer_load(&address->pointers[i], &loaded))
+            value_add_pointer(value, &loaded);
+}
+
 static void load(struct moment at, const struct insn_access *access, struct value *value)
 {
     const struct routine *routine = at.activation->routine;
@@ -166,11 +176,7 @@ static void load(struct moment at, const struct insn_access *access, struct valu
     for (size_t i = 0; i < address.count; i++)
         if (load_from_guard(at, &address.pointers[i], value))
             break;
-    for (size_t i = 0; i < address.count; i++) {
-        struct pointer loaded;
-        if (pointer_load(&address.pointers[i], &loaded))
-            value_add_pointer(value, &loaded);
-    }
+    add_loaded(&address, value);
     if (address.kind != NUMBER_FRAME || address.number.stride)
         return;
     variables_behind_slot(routine, at.pc, &address, value);
@@ -399,6 +405,38 @@ static void add_variables(struct moment at, uint8_t reg, const uint64_t *pcs, si
         value_add_pointer(value, &further.pointers[i]);
 }
 
+/*
+ * Without optimisation, Rust stores a value in its variable for the debugger alone, and goes on
+ * with a copy. `at` is the moment just after the register got its value.
+ */
+static void add_stored_copies(struct moment at, uint8_t reg, struct value *value)
+{
+    const struct routine *routine = at.activation->routine;
+    struct frame_address slots[MAX_COPIES];
+    size_t count = 0;
+    struct insn insn;
+    if (routine->language != LANGUAGE_RUST || reg == REGISTER_NONE || value->kind == NUMBER_PENDING)
+        return;
+    for (unsigned i = 0; i < MAX_COPY_DISTANCE && count < MAX_COPIES &&
+                         code_region_decode(&routine->code, at.pc, &insn) &&
+                         insn.flow == FLOW_NEXT && !(insn.written & BIT(reg));
+         i++, at.pc += insn.length) {
+        const struct address_expression *address = &insn.accesses[0].address;
+        if (insn.stored == reg && address->base != REGISTER_NONE &&
+            address->index == REGISTER_NONE &&
+            routine_frame_address(routine, at.pc, insn_dwarf_register(routine->arch, address->base),
+                                  &slots[count]))
+            slots[count++].offset += address->displacement;
+    }
+    while (count--) {
+        struct value slot = {.kind = NUMBER_FRAME,
+                             .anchor = slots[count].anchor,
+                             .number = {(uint64_t)slots[count].offset, 0}};
+        variables_at_address(routine, at.pc, &slot);
+        add_loaded(&slot, value);
+    }
+}
+
 static void cell_before(struct moment at, const struct cell *cell, struct value *value)
 {
     const struct routine *routine = at.activation->routine;
@@ -414,12 +452,18 @@ static void cell_before(struct moment at, const struct cell *cell, struct value 
     if (found.reaches_entry) {
         cell_at_entry(at, cell->reg, value);
         add_variables(at, cell->reg, &routine->start, 1, value);
+        add_stored_copies((struct moment){at.walk, at.activation, routine->start}, cell->reg,
+                          value);
     }
     uint64_t identity = (uintptr_t)at.activation + cell->reg + found.reaches_entry;
     for (size_t i = 0; i < found.count; i++) {
-        cell_after((struct moment){at.walk, at.activation, found.pcs[i]}, cell, &one);
-        if (code_region_decode(&routine->code, found.pcs[i], &insn))
-            add_variables(at, cell->reg, &(uint64_t){found.pcs[i] + insn.length}, 1, &one);
+        struct moment then = {at.walk, at.activation, found.pcs[i]};
+        cell_after(then, cell, &one);
+        if (code_region_decode(&routine->code, then.pc, &insn)) {
+            then.pc += insn.length;
+            add_variables(then, cell->reg, &then.pc, 1, &one);
+            add_stored_copies(then, cell->reg, &one);
+        }
         value_merge(value, &one);
         identity += hash_u64(found.pcs[i]);
     }
