@@ -102,7 +102,7 @@ class Names(harness.Case):
     @needs_x86
     @needs("rustc")
     def test_rust(self):
-        self.check_each("rustc", "fields.rs", "-Copt-level=2")
+        self.check_each("rustc", "fields.rs", "-Copt-level=0", "-Copt-level=2")
 
     @needs("aarch64-linux-gnu-gcc", "qemu-aarch64")
     def test_aarch64(self):

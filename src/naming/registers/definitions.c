@@ -80,9 +80,10 @@ static bool is_first_visit(struct search *search, uint32_t offset)
 
 static bool fills_gap(const struct routine *routine, uint64_t pc)
 {
-    struct insn insn;
-    return code_region_decode(&routine->code, pc, &insn) && insn.flow == FLOW_NEXT &&
-           !insn.written && !insn.access_count && !insn.may_set_flags;
+    struct insn_outline outline;
+    size_t size;
+    const uint8_t *code = binary_bytes(routine->module->binary, pc, &size);
+    return code && insn_outline(routine->arch, code, size, pc, &outline) && outline.is_padding;
 }
 
 /* Code that nothing is seen to lead to is a case of a switch, unless it only fills a gap. */
