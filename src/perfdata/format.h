@@ -109,6 +109,13 @@ struct event_attr {
 #define ATTR_TEXT_POKE BIT(33)
 #define ATTR_BUILD_ID BIT(34)
 
+/* sample_type bits that older kernel headers lack. */
+#define SAMPLE_FIELD_CGROUP BIT(21)
+#define SAMPLE_FIELD_DATA_PAGE_SIZE BIT(22)
+#define SAMPLE_FIELD_CODE_PAGE_SIZE BIT(23)
+#define SAMPLE_FIELD_WEIGHT_STRUCT BIT(24)
+#define SAMPLE_FIELD_AUX BIT(20)
+
 /* The parts of our own feature section. Each has a version of its own. Never renumber. */
 enum own_part_tag {
     PART_RECORDER = 1,    /* text, a "key=value" a line: source, frequency, warning, ... */

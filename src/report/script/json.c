@@ -1,0 +1,244 @@
+/* A sample as one line of JSON. Building json-c objects would cost ten times the decoding. */
+#include "base/text.h"
+#include "report/script/state.h"
+#include "synth/data_source.h"
+
+/* A comma is needed unless this is the first member of its object or array. */
+struct members {
+    struct printer *out;
+    bool any;
+};
+
+static struct printer *next(struct members *members, const char *key)
+{
+    if (members->any)
+        print_char(members->out, ',');
+    members->any = true;
+    if (key) {
+        print_char(members->out, '"');
+        print_text(members->out, key);
+        print_text(members->out, "\":");
+    }
+    return members->out;
+}
+
+static struct members open_members(struct printer *out, char bracket)
+{
+    print_char(out, bracket);
+    return (struct members){out, false};
+}
+
+/* The text is already printable, so only two characters need escaping. */
+static void put_string(struct printer *out, const char *text)
+{
+    if (!text) {
+        print_text(out, "null");
+        return;
+    }
+    print_char(out, '"');
+    for (size_t size; size = strcspn(text, "\"\\"), print_bytes(out, text, size), text[size];) {
+        print_char(out, '\\');
+        print_char(out, text[size]);
+        text += size + 1;
+    }
+    print_char(out, '"');
+}
+
+static void put_untrusted(struct script *script, struct printer *out, const char *text)
+{
+    buffer_truncate(&script->scratch, 0);
+    text_append_printable(&script->scratch, text ? text : "", false);
+    put_string(out, text ? buffer_text(&script->scratch) : NULL);
+}
+
+static void put_number(struct printer *out, uint64_t value)
+{
+    print_decimal(out, value, 0, ' ');
+}
+
+static void put_address(struct printer *out, uint64_t value)
+{
+    print_text(out, "\"0x");
+    print_hex(out, value, 0);
+    print_char(out, '"');
+}
+
+static void put_id(struct printer *out, uint32_t id)
+{
+    if (id == UNKNOWN_ID)
+        print_text(out, "null");
+    else
+        put_number(out, id);
+}
+
+static void put_names(struct script *script, struct members *members, const struct sample *sample,
+                      uint64_t address, uint32_t fields)
+{
+    if (fields & (FIELD_SYM | FIELD_DSO)) {
+        const struct place *place = place_of(script, sample, address);
+        if (fields & FIELD_SYM)
+            put_string(next(members, "sym"), place->symbol.text);
+        if ((fields & FIELD_SYMOFF) && place->symbol.text)
+            put_number(next(members, "symoff"), place->symbol_offset);
+        else if (fields & FIELD_SYMOFF)
+            put_string(next(members, "symoff"), NULL);
+        if (fields & FIELD_DSO)
+            put_string(next(members, "dso"), place->binary.text);
+    }
+    if (fields & FIELD_SRCLINE)
+        put_string(next(members, "srcline"), source_line_of(script, sample, address));
+}
+
+static void put_place(struct script *script, struct printer *out, const struct sample *sample,
+                      uint64_t address, uint32_t fields)
+{
+    struct members place = open_members(out, '{');
+    put_address(next(&place, "ip"), address);
+    put_names(script, &place, sample, address, fields);
+    print_char(out, '}');
+}
+
+static void put_context(struct script *script, struct members *line, const struct sample *sample,
+                        uint32_t fields)
+{
+    if (fields & FIELD_COMM)
+        put_string(next(line, "comm"), comm_of(script, sample).text);
+    if (fields & FIELD_PID)
+        put_id(next(line, "pid"), sample->pid);
+    if (fields & FIELD_TID)
+        put_id(next(line, "tid"), sample->tid);
+    if (fields & FIELD_CPU)
+        put_id(next(line, "cpu"), sample->cpu);
+    if (fields & FIELD_TIME)
+        put_number(next(line, "time"), sample->time);
+    if (fields & FIELD_PERIOD)
+        put_number(next(line, "period"), sample->period);
+    if (fields & FIELD_EVENT)
+        put_string(next(line, "event"), script->styles[sample->event].name.text);
+    if (fields & FIELD_FLAGS)
+        put_string(next(line, "flags"), branch_flags_text(sample->branch).text);
+    if (fields & FIELD_IP) {
+        put_address(next(line, "ip"), sample->ip);
+        put_names(script, line, sample, sample->ip, fields);
+    }
+}
+
+static void put_access(struct script *script, struct members *line, const struct sample *sample,
+                       const struct perf_sample *parsed, uint32_t fields)
+{
+    if (fields & FIELD_ADDR)
+        put_address(next(line, "addr"), sample->address);
+    if ((fields & FIELD_ADDR) && (fields & (FIELD_SYM | FIELD_DSO)) &&
+        script->styles[sample->event].names_address)
+        put_place(script, next(line, "target"), sample, sample->address, fields);
+    if (fields & FIELD_DATA_SRC) {
+        put_address(next(line, "data_src"), sample->data_source);
+        buffer_truncate(&script->scratch, 0);
+        data_source_format(&script->scratch, sample->data_source);
+        put_string(next(line, "data_src_text"), buffer_text(&script->scratch));
+    }
+    if (fields & FIELD_WEIGHT)
+        put_number(next(line, "weight"), sample->latency);
+    if (fields & FIELD_INS_LAT)
+        put_number(next(line, "ins_lat"), parsed->instruction_latency);
+    if (fields & FIELD_PHYS_ADDR)
+        put_address(next(line, "phys_addr"), sample->physical);
+    if (fields & FIELD_DATA_PAGE_SIZE)
+        put_number(next(line, "data_page_size"), parsed->data_page_size);
+    if (fields & FIELD_CODE_PAGE_SIZE)
+        put_number(next(line, "code_page_size"), parsed->code_page_size);
+}
+
+static void put_registers(const struct script *script, struct printer *out,
+                          const struct registers *registers)
+{
+    enum arch arch = machine_arch(script->recording->machine);
+    struct members object = open_members(out, '{');
+    uint64_t value;
+    for (unsigned number = 0; number < 64; number++)
+        if (register_value(registers, number, &value))
+            put_address(next(&object, register_name(arch, number).text), value);
+    print_char(out, '}');
+}
+
+static void put_branch_stack(struct script *script, struct printer *out,
+                             const struct sample *sample, struct words stack, uint32_t fields)
+{
+    uint32_t names = fields & FIELD_BRSTACKSYM ? FIELD_SYM | FIELD_SYMOFF | (fields & FIELD_DSO) : 0;
+    struct members array = open_members(out, '[');
+    for (size_t i = 0; i + 2 < stack.count; i += 3) {
+        struct members branch = open_members(next(&array, NULL), '{');
+        put_place(script, next(&branch, "from"), sample, word_at(stack, i), names);
+        put_place(script, next(&branch, "to"), sample, word_at(stack, i + 1), names);
+        print_text(next(&branch, "mispredicted"), word_at(stack, i + 2) & 1 ? "true" : "false");
+        put_number(next(&branch, "cycles"), bits_of(word_at(stack, i + 2), 4, 19));
+        print_char(out, '}');
+    }
+    print_char(out, ']');
+}
+
+static void put_call_chain(struct script *script, struct printer *out, const struct sample *sample,
+                           struct words chain, uint32_t fields)
+{
+    struct members array = open_members(out, '[');
+    for (size_t i = 0; i < chain.count; i++)
+        if (!is_context_marker(word_at(chain, i)))
+            put_place(script, next(&array, NULL), sample, word_at(chain, i), fields);
+    print_char(out, ']');
+}
+
+static void put_instruction(struct script *script, struct members *line,
+                            const struct sample *sample, uint32_t fields)
+{
+    uint8_t bytes[16];
+    char hex[2 * sizeof bytes + 1];
+    size_t size = instruction_of(script, sample, bytes);
+    for (size_t i = 0; i < size; i++)
+        snprintf(hex + 2 * i, 3, "%02x", bytes[i]);
+    if (fields & FIELD_INSNLEN)
+        put_number(next(line, "insnlen"), size ? size : sample->insn_length);
+    if (fields & FIELD_INSN)
+        put_string(next(line, "insn"), size ? hex : NULL);
+}
+
+static void put_details(struct script *script, struct members *line, const struct sample *sample,
+                        const struct sample_extras *extras)
+{
+    const struct event_style *style = &script->styles[sample->event];
+    uint32_t fields = style->fields;
+    if (fields & FIELD_SYNTH)
+        put_untrusted(script, next(line, "synth"), extras->detail.text);
+    if (fields & FIELD_IREGS)
+        put_registers(script, next(line, "iregs"), &extras->parsed.interrupt_registers);
+    if (fields & FIELD_UREGS)
+        put_registers(script, next(line, "uregs"), &extras->parsed.user_registers);
+    if (fields & (FIELD_BRSTACK | FIELD_BRSTACKSYM))
+        put_branch_stack(script, next(line, "brstack"), sample, extras->detail.branches, fields);
+    if (fields & (FIELD_INSN | FIELD_INSNLEN))
+        put_instruction(script, line, sample, fields);
+    if (fields & FIELD_IPC) {
+        put_number(next(line, "instructions"), extras->detail.instructions);
+        put_number(next(line, "cycles"), extras->detail.cycles);
+    }
+    if (style->has_call_chains)
+        put_call_chain(script, next(line, "callchain"), sample, extras->detail.callchain, fields);
+}
+
+void print_sample_json(struct script *script, const struct sample *sample)
+{
+    struct sample_extras extras;
+    gather_extras(script, sample, &extras);
+    struct members line = open_members(script->out, '{');
+    if (sample->kind == SAMPLE_ERROR) {
+        put_untrusted(script, next(&line, "error"), extras.detail.text);
+        put_number(next(&line, "code"), extras.detail.error_code);
+        put_context(script, &line, sample,
+                    FIELD_PID | FIELD_TID | FIELD_CPU | FIELD_TIME | FIELD_IP);
+    } else {
+        uint32_t fields = script->styles[sample->event].fields;
+        put_context(script, &line, sample, fields);
+        put_access(script, &line, sample, &extras.parsed, fields);
+        put_details(script, &line, sample, &extras);
+    }
+    print_text(script->out, "}\n");
+}

@@ -1,0 +1,80 @@
+#include <stdlib.h>
+
+#include "report/script/state.h"
+
+void gather_extras(const struct script *script, const struct sample *sample,
+                   struct sample_extras *extras)
+{
+    sample_detail(script->recording, sample, &extras->detail);
+    if (!sample_parse_record(script->recording, sample, &extras->parsed))
+        extras->parsed = (struct perf_sample){.interrupt_registers = extras->detail.registers};
+}
+
+static bool print_samples(struct sample_sink *sink, const struct sample *samples, size_t count,
+                          struct error *error)
+{
+    struct script *script = (struct script *)sink;
+    for (const struct sample *sample = samples; sample < samples + count; sample++) {
+        if ((sample->kind != SAMPLE_ERROR && script->styles[sample->event].is_hidden) ||
+            (script->filter.is_active && !filter_accepts(script, sample)))
+            continue;
+        if (script->options->json)
+            print_sample_json(script, sample);
+        else
+            print_sample_text(script, sample);
+    }
+    if (script->out_of_memory || script->scratch.failed)
+        return FAIL_MEMORY(error);
+    return printer_check(script->out, error);
+}
+
+static bool parse_options(struct script *script, const struct perf_file *file, struct error *error)
+{
+    VEC_EACH (text, &script->options->fields)
+        if (!choose_fields(script->choices, *text, error))
+            return false;
+    return filter_parse(&script->filter, script->options, file, error);
+}
+
+bool script_check(const struct script_options *options, struct error *error)
+{
+    struct script script = {.options = options};
+    bool ok = parse_options(&script, NULL, error);
+    filter_free(&script.filter);
+    return ok;
+}
+
+static bool run(struct script *script, struct error *error)
+{
+    struct recording *recording = script->recording;
+    if (!script->out || !names_init(script))
+        return FAIL_MEMORY(error);
+    if (!parse_options(script, recording->file, error) || !style_events(script, error))
+        return false;
+    script->needs_symbols = script->filter.symbols.count;
+    for (size_t i = 0; i < recording->events.count; i++)
+        script->needs_symbols |= !!(script->styles[i].fields & (FIELD_SYM | FIELD_BRSTACKSYM));
+    if (!recording_replay(recording, &script->sink, error)) {
+        printer_flush(script->out);
+        return false;
+    }
+    recording_warn_of_losses(recording, &script->sink.counts);
+    return printer_finish(script->out, error);
+}
+
+bool script_write(struct recording *recording, const struct script_options *options, FILE *out,
+                  struct error *error)
+{
+    struct script script = {
+        .sink = {.kinds = recording_listed_kinds(recording), .deliver = print_samples},
+        .recording = recording,
+        .options = options,
+        .out = printer_create(out),
+    };
+    bool ok = run(&script, error);
+    free(script.styles);
+    names_free(&script);
+    filter_free(&script.filter);
+    printer_destroy(script.out);
+    return ok;
+}

@@ -1,0 +1,19 @@
+/* The `script` command's output: one sample a line, as perf script lays it out, or as JSON. */
+#pragma once
+
+#include <stdio.h>
+
+#include "synth/recording.h"
+
+/* The texts are as the user typed them, or NULL. */
+struct script_options {
+    SPAN(const char *const) fields; /* each -F */
+    const char *time, *pids, *tids, *cpus, *symbols, *comms, *binaries;
+    bool nanoseconds, hide_call_graph, json;
+};
+
+/* Finds mistakes in the options before any recording is read. */
+bool script_check(const struct script_options *options, struct error *error);
+/* Fails with ERROR_CANCELLED if the reader of `out` goes away. */
+bool script_write(struct recording *recording, const struct script_options *options, FILE *out,
+                  struct error *error);

@@ -1,0 +1,165 @@
+/* What the parts of `script` share. */
+#pragma once
+
+#include "base/id_list.h"
+#include "naming/namer.h"
+#include "report/printer.h"
+#include "report/script/script.h"
+
+enum field {
+    FIELD_COMM = 1 << 0,
+    FIELD_PID = 1 << 1,
+    FIELD_TID = 1 << 2,
+    FIELD_CPU = 1 << 3,
+    FIELD_TIME = 1 << 4,
+    FIELD_PERIOD = 1 << 5,
+    FIELD_EVENT = 1 << 6,
+    FIELD_FLAGS = 1 << 7,
+    FIELD_SYNTH = 1 << 8,
+    FIELD_ADDR = 1 << 9,
+    FIELD_DATA_SRC = 1 << 10,
+    FIELD_WEIGHT = 1 << 11,
+    FIELD_INS_LAT = 1 << 12,
+    FIELD_IP = 1 << 13,
+    FIELD_SYM = 1 << 14,
+    FIELD_SYMOFF = 1 << 15,
+    FIELD_DSO = 1 << 16,
+    FIELD_SRCLINE = 1 << 17,
+    FIELD_IREGS = 1 << 18,
+    FIELD_UREGS = 1 << 19,
+    FIELD_BRSTACK = 1 << 20,
+    FIELD_BRSTACKSYM = 1 << 21,
+    FIELD_INSNLEN = 1 << 22,
+    FIELD_INSN = 1 << 23,
+    FIELD_PHYS_ADDR = 1 << 24,
+    FIELD_DATA_PAGE_SIZE = 1 << 25,
+    FIELD_CODE_PAGE_SIZE = 1 << 26,
+    FIELD_IPC = 1 << 27,
+};
+
+/* The prefixes of -F, which choose fields for one type of event. */
+enum event_class {
+    CLASS_HARDWARE,
+    CLASS_SOFTWARE,
+    CLASS_TRACEPOINT,
+    CLASS_RAW,
+    CLASS_SYNTHETIC,
+    CLASS_COUNT,
+};
+
+struct field_choice {
+    bool replaces_defaults;
+    uint32_t added, removed;
+};
+
+/* Printable text with its length. */
+struct label {
+    const char *text; /* NULL if unknown */
+    size_t size;
+};
+
+struct event_style {
+    uint32_t fields;
+    struct label name;
+    bool is_hidden;       /* by an empty -F */
+    bool is_branch;       /* shown as "from => to" */
+    bool names_address;   /* its `addr` is followed by symbol and binary */
+    bool has_call_chains; /* and they are to be shown */
+};
+
+struct time_range {
+    uint64_t first, last;
+};
+
+typedef VEC(const char *) name_list;
+
+struct filter {
+    bool is_active;
+    VEC(struct time_range) times;
+    id_list pids, tids, cpus;
+    name_list symbols, comms, binaries;
+    struct arena arena;
+};
+
+/* An address with its names. */
+struct place {
+    uint64_t address, first_time, last_time;
+    uint32_t pid;
+    bool is_filled;
+    struct label symbol, binary;
+    uint64_t symbol_offset;
+    uint64_t binary_offset; /* into its file; the address itself outside user-space files */
+};
+
+enum {
+    PLACE_SLOTS = 1 << 15,
+};
+
+struct script {
+    struct sample_sink sink; /* first, so that the sink leads back here */
+    struct recording *recording;
+    const struct script_options *options;
+    struct printer *out;
+    struct field_choice choices[CLASS_COUNT];
+    struct filter filter;
+    struct event_style *styles;
+    size_t name_width, data_source_width;
+    bool needs_symbols, out_of_memory;
+    /* names.c */
+    struct interned texts;
+    struct table labels;
+    struct place *places;
+    struct namer *namer;
+    struct buffer scratch;
+    struct {
+        uint32_t tid;
+        uint64_t time;
+        struct label label;
+    } last_comm;
+};
+
+/* fields.c */
+bool choose_fields(struct field_choice choices[CLASS_COUNT], const char *text, struct error *error);
+bool style_events(struct script *script, struct error *error);
+
+/* filter.c. `file` is NULL when the options are only being checked. */
+bool filter_parse(struct filter *filter, const struct script_options *options,
+                  const struct perf_file *file, struct error *error);
+bool filter_accepts(struct script *script, const struct sample *sample);
+void filter_free(struct filter *filter);
+
+/* names.c. Failures set `out_of_memory`. A place lasts until the next is asked for. */
+bool names_init(struct script *script);
+void names_free(struct script *script);
+struct label label_of(struct script *script, const char *lasting_text);
+struct label comm_of(struct script *script, const struct sample *sample);
+const struct place *place_of(struct script *script, const struct sample *sample, uint64_t address);
+/* "file.c:12", or NULL. */
+const char *source_line_of(struct script *script, const struct sample *sample, uint64_t address);
+/* Copies the sample's instruction and returns its length, or 0. */
+size_t instruction_of(struct script *script, const struct sample *sample, uint8_t bytes[16]);
+
+/* words.c */
+struct short_text {
+    char text[32];
+};
+struct short_text branch_flags_text(unsigned flags);
+struct short_text register_name(enum arch arch, unsigned number);
+struct short_text page_size_text(uint64_t size);
+
+static inline bool is_context_marker(uint64_t entry)
+{
+    return entry >= (uint64_t)PERF_CONTEXT_MAX;
+}
+
+/* A sample's rarely used parts; the registers are filled in for synthesised samples too. */
+struct sample_extras {
+    struct sample_detail detail;
+    struct perf_sample parsed;
+};
+
+/* script.c, text.c and json.c */
+void gather_extras(const struct script *script, const struct sample *sample,
+                   struct sample_extras *extras);
+void print_sample_text(struct script *script, const struct sample *sample);
+void print_sample_json(struct script *script, const struct sample *sample);

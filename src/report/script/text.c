@@ -1,0 +1,351 @@
+/* A sample in perf script's layout, down to the spaces, because other programs parse it. */
+#include <inttypes.h>
+
+#include "report/script/state.h"
+#include "synth/data_source.h"
+
+enum {
+    ADDRESS_WIDTH = 16,
+    NAME_FIELDS = FIELD_SYM | FIELD_DSO,
+    /* A line without these needs nothing but the sample itself. */
+    EXTRA_FIELDS = FIELD_SYNTH | FIELD_INS_LAT | FIELD_IREGS | FIELD_UREGS | FIELD_BRSTACK |
+                   FIELD_BRSTACKSYM | FIELD_DATA_PAGE_SIZE | FIELD_CODE_PAGE_SIZE | FIELD_IPC,
+};
+
+struct line {
+    struct script *script;
+    struct printer *out;
+    const struct sample *sample;
+    const struct event_style *style;
+    uint32_t fields;
+    const struct sample_extras *extras;
+};
+
+static void print_label(struct printer *out, struct label label, size_t width)
+{
+    if (!label.text)
+        label = (struct label){"[unknown]", sizeof "[unknown]" - 1};
+    if (width > label.size)
+        print_spaces(out, width - label.size);
+    print_bytes(out, label.text, label.size);
+}
+
+static void print_time(struct printer *out, uint64_t time, unsigned width, bool nanoseconds)
+{
+    uint64_t fraction = time % 1000000000;
+    print_decimal(out, time / 1000000000, width, ' ');
+    print_char(out, '.');
+    print_decimal(out, nanoseconds ? fraction : fraction / 1000, nanoseconds ? 9 : 6, '0');
+}
+
+static void print_task(const struct line *line)
+{
+    struct printer *out = line->out;
+    uint32_t pid = line->sample->pid, tid = line->sample->tid;
+    print_id(out, line->fields & FIELD_PID ? pid : tid, 5);
+    if ((line->fields & FIELD_PID) && (line->fields & FIELD_TID)) {
+        print_char(out, '/');
+        print_id(out, tid, 0);
+        for (uint32_t shown = tid == UNKNOWN_ID ? 10 : tid | 1; shown < 10000; shown *= 10)
+            print_char(out, ' ');
+    }
+    print_char(out, ' ');
+}
+
+static void print_start(const struct line *line)
+{
+    struct printer *out = line->out;
+    const struct sample *sample = line->sample;
+    if (line->fields & FIELD_COMM) {
+        print_label(out, comm_of(line->script, sample), line->style->has_call_chains ? 0 : 16);
+        print_char(out, ' ');
+    }
+    if (line->fields & (FIELD_PID | FIELD_TID))
+        print_task(line);
+    if ((line->fields & FIELD_CPU) && sample->cpu == UNKNOWN_ID) {
+        print_text(out, "[-01] ");
+    } else if (line->fields & FIELD_CPU) {
+        print_char(out, '[');
+        print_decimal(out, sample->cpu, 3, '0');
+        print_text(out, "] ");
+    }
+    if (line->fields & FIELD_TIME) {
+        print_time(out, sample->time, 5, line->script->options->nanoseconds);
+        print_text(out, ": ");
+    }
+    if (line->fields & FIELD_PERIOD) {
+        print_decimal(out, sample->period, 10, ' ');
+        print_char(out, ' ');
+    }
+    if (line->fields & FIELD_EVENT) {
+        print_label(out, line->style->name, line->script->name_width);
+        print_text(out, ": ");
+    }
+    if (line->fields & FIELD_FLAGS) {
+        struct short_text flags = branch_flags_text(sample->branch);
+        print_text(out, "  ");
+        print_text(out, flags.text);
+        print_spaces(out, 22 - strlen(flags.text));
+    }
+}
+
+static void print_symbol(struct printer *out, const struct place *place, bool with_offset)
+{
+    print_label(out, place->symbol, 0);
+    if (with_offset && place->symbol.text) {
+        print_text(out, "+0x");
+        print_hex(out, place->symbol_offset, 0);
+    }
+}
+
+static void print_binary(struct printer *out, const struct place *place)
+{
+    print_char(out, '(');
+    print_label(out, place->binary, 0);
+    print_char(out, ')');
+}
+
+static void print_names(const struct line *line, uint64_t address)
+{
+    if (!(line->fields & NAME_FIELDS))
+        return;
+    const struct place *place = place_of(line->script, line->sample, address);
+    if (line->fields & FIELD_SYM) {
+        print_char(line->out, ' ');
+        print_symbol(line->out, place, line->fields & FIELD_SYMOFF);
+    }
+    if (line->fields & FIELD_DSO) {
+        print_char(line->out, ' ');
+        print_binary(line->out, place);
+    }
+}
+
+static void print_source_line(const struct line *line, uint64_t address)
+{
+    if (!(line->fields & FIELD_SRCLINE))
+        return;
+    const char *source = source_line_of(line->script, line->sample, address);
+    if (source) {
+        print_text(line->out, "\n  ");
+        print_text(line->out, source);
+        return;
+    }
+    const struct place *place = place_of(line->script, line->sample, address);
+    if (place->binary.text) {
+        const char *slash = strrchr(place->binary.text, '/');
+        print_format(line->out, "\n  %s[%" PRIx64 "]", slash ? slash + 1 : place->binary.text,
+                     place->binary_offset);
+    }
+}
+
+static void print_call_chain(const struct line *line)
+{
+    struct words chain = line->extras->detail.callchain;
+    print_char(line->out, '\n');
+    for (size_t i = 0; i < chain.count; i++) {
+        uint64_t address = word_at(chain, i);
+        if (is_context_marker(address))
+            continue;
+        print_char(line->out, '\t');
+        print_hex(line->out, place_of(line->script, line->sample, address)->binary_offset,
+                  ADDRESS_WIDTH);
+        print_names(line, address);
+        print_source_line(line, address);
+        print_char(line->out, '\n');
+    }
+}
+
+/* True if it was the ip alone rather than a call chain. */
+static bool print_ip(const struct line *line)
+{
+    if (!(line->fields & FIELD_IP))
+        return false;
+    if (line->style->has_call_chains && line->extras->detail.callchain.count) {
+        print_call_chain(line);
+        return false;
+    }
+    print_char(line->out, ' ');
+    print_hex(line->out, line->sample->ip, ADDRESS_WIDTH);
+    print_names(line, line->sample->ip);
+    return true;
+}
+
+static void print_address(const struct line *line)
+{
+    print_hex(line->out, line->sample->address, ADDRESS_WIDTH);
+    if (line->style->names_address)
+        print_names(line, line->sample->address);
+}
+
+/* The column grows to the longest text so far. */
+static void print_data_source(const struct line *line)
+{
+    struct script *script = line->script;
+    struct buffer *text = &script->scratch;
+    buffer_truncate(text, 0);
+    data_source_format(text, line->sample->data_source);
+    script->data_source_width = max_u64(script->data_source_width, text->size);
+    print_hex(line->out, line->sample->data_source, ADDRESS_WIDTH);
+    print_char(line->out, ' ');
+    print_bytes(line->out, text->bytes, text->size);
+    print_spaces(line->out, script->data_source_width - text->size);
+}
+
+static void print_registers(const struct line *line, const struct registers *registers)
+{
+    enum arch arch = machine_arch(line->script->recording->machine);
+    if (registers->mask)
+        print_format(line->out, " ABI:%u ", registers->abi);
+    for (uint64_t left = registers->mask, value = 0; left; left &= left - 1) {
+        unsigned number = (unsigned)__builtin_ctzll(left);
+        register_value(registers, number, &value);
+        print_format(line->out, "%5s:0x%" PRIx64 " ", register_name(arch, number).text, value);
+    }
+}
+
+static void print_branch_end(const struct line *line, uint64_t address)
+{
+    if (line->fields & FIELD_BRSTACK) {
+        print_text(line->out, "0x");
+        print_hex(line->out, address, 0);
+    } else {
+        print_symbol(line->out, place_of(line->script, line->sample, address), true);
+    }
+    if (line->fields & FIELD_DSO)
+        print_binary(line->out, place_of(line->script, line->sample, address));
+    print_char(line->out, '/');
+}
+
+static void print_branch_stack(const struct line *line)
+{
+    static const char *const types[16] = {"",       "COND",     "UNCOND",    "IND",
+                                          "CALL",   "IND_CALL", "RET",       "SYSCALL",
+                                          "SYSRET", "COND_CALL", "COND_RET", "ERET",
+                                          "IRQ",    "SERROR",   "NO_TX",     ""};
+    struct words stack = line->extras->detail.branches;
+    for (size_t i = 0; i + 2 < stack.count; i += 3) {
+        uint64_t flags = word_at(stack, i + 2);
+        if (line->fields & FIELD_BRSTACK)
+            print_char(line->out, ' ');
+        print_branch_end(line, word_at(stack, i));
+        print_branch_end(line, word_at(stack, i + 1));
+        print_text(line->out, flags & 2 ? "P/" : flags & 1 ? "M/" : "-/");
+        print_text(line->out, flags & 4 ? "X/" : "-/");
+        print_text(line->out, flags & 8 ? "A/" : "-/");
+        print_decimal(line->out, bits_of(flags, 4, 19), 0, ' ');
+        print_char(line->out, '/');
+        print_text(line->out, types[bits_of(flags, 20, 23)]);
+        print_char(line->out, ' ');
+    }
+}
+
+static void print_instruction(const struct line *line)
+{
+    uint8_t bytes[16];
+    if (!(line->fields & (FIELD_INSN | FIELD_INSNLEN)))
+        return;
+    size_t size = instruction_of(line->script, line->sample, bytes);
+    if (line->fields & FIELD_INSNLEN) {
+        print_text(line->out, " ilen: ");
+        print_decimal(line->out, size ? size : line->sample->insn_length, 0, ' ');
+    }
+    if (!(line->fields & FIELD_INSN) || !size)
+        return;
+    print_text(line->out, " insn:");
+    for (size_t i = 0; i < size; i++) {
+        print_text(line->out, bytes[i] < 16 ? " 0" : " ");
+        print_hex(line->out, bytes[i], 0);
+    }
+}
+
+static void print_ipc(const struct line *line)
+{
+    const struct sample_detail *detail = &line->extras->detail;
+    if (!(line->fields & FIELD_IPC) || !detail->instructions || !detail->cycles)
+        return;
+    uint64_t hundredths = detail->instructions * 100 / detail->cycles;
+    print_format(line->out, " \t IPC: %" PRIu64 ".%02" PRIu64 " (%" PRIu64 "/%" PRIu64 ") ",
+                 hundredths / 100, hundredths % 100, detail->instructions, detail->cycles);
+}
+
+static void print_branch(const struct line *line)
+{
+    bool is_single = print_ip(line);
+    if (line->fields & FIELD_ADDR) {
+        print_text(line->out, " => ");
+        print_address(line);
+    }
+    print_ipc(line);
+    if (is_single)
+        print_source_line(line, line->sample->ip);
+    print_instruction(line);
+}
+
+static void print_other(const struct line *line)
+{
+    struct printer *out = line->out;
+    const struct perf_sample *parsed = &line->extras->parsed;
+    uint32_t fields = line->fields;
+    if ((fields & FIELD_SYNTH) && line->extras->detail.text)
+        print_untrusted(out, line->extras->detail.text);
+    if (fields & FIELD_ADDR)
+        print_address(line);
+    if (fields & FIELD_DATA_SRC)
+        print_data_source(line);
+    if (fields & FIELD_WEIGHT)
+        print_decimal(out, line->sample->latency, 16, ' ');
+    if (fields & FIELD_INS_LAT)
+        print_decimal(out, parsed->instruction_latency, 16, ' ');
+    if (print_ip(line))
+        print_source_line(line, line->sample->ip);
+    if (fields & FIELD_IREGS)
+        print_registers(line, &parsed->interrupt_registers);
+    if (fields & FIELD_UREGS)
+        print_registers(line, &parsed->user_registers);
+    if (fields & (FIELD_BRSTACK | FIELD_BRSTACKSYM))
+        print_branch_stack(line);
+    print_instruction(line);
+    if (fields & FIELD_PHYS_ADDR)
+        print_hex(out, line->sample->physical, ADDRESS_WIDTH);
+    if (fields & FIELD_DATA_PAGE_SIZE)
+        print_format(out, " %s", page_size_text(parsed->data_page_size).text);
+    if (fields & FIELD_CODE_PAGE_SIZE)
+        print_format(out, " %s", page_size_text(parsed->code_page_size).text);
+    print_ipc(line);
+}
+
+static void print_error(struct printer *out, const struct sample *sample)
+{
+    const struct sample_detail *detail = sample->detail;
+    print_text(out, " instruction trace error type 1 time ");
+    if (sample->time)
+        print_time(out, sample->time, 0, true);
+    else
+        print_char(out, '0');
+    print_format(out, " cpu %d pid %d tid %d ip %#" PRIx64 " code %u: ", (int)sample->cpu,
+                 (int)sample->pid, (int)sample->tid, sample->ip, detail ? detail->error_code : 0);
+    print_untrusted(out, detail && detail->text ? detail->text : "");
+    print_char(out, '\n');
+}
+
+void print_sample_text(struct script *script, const struct sample *sample)
+{
+    static const struct sample_extras none;
+    if (UNLIKELY(sample->kind == SAMPLE_ERROR)) {
+        print_error(script->out, sample);
+        return;
+    }
+    const struct event_style *style = &script->styles[sample->event];
+    struct line line = {script, script->out, sample, style, style->fields, &none};
+    struct sample_extras extras;
+    if ((style->fields & EXTRA_FIELDS) || style->has_call_chains) {
+        gather_extras(script, sample, &extras);
+        line.extras = &extras;
+    }
+    print_start(&line);
+    if (style->is_branch)
+        print_branch(&line);
+    else
+        print_other(&line);
+    print_char(line.out, '\n');
+}
