@@ -74,3 +74,12 @@ struct auxc2c_recording *input_open(const struct input_options *options, enum it
     auxc2c_close(recording);
     return NULL;
 }
+
+int input_close(struct auxc2c_recording *handle, const struct error *failure)
+{
+    bool reader_left = failure && failure->kind == ERROR_CANCELLED;
+    if (!reader_left)
+        console_warn_all(&recording_of(handle)->warnings);
+    auxc2c_close(handle);
+    return failure && !reader_left ? console_fail("%s", failure->message) : EXIT_DONE;
+}

@@ -23,3 +23,8 @@ extern const struct option_spec input_symbol_options[];
 /* Opens the recording with the itrace options for `use`. On failure it says why and gives NULL. */
 struct auxc2c_recording *input_open(const struct input_options *options, enum itrace_use use,
                                     struct progress_line *progress);
+/*
+ * Shows the recording's warnings and the failure, if any, closes it, and gives the exit status.
+ * ERROR_CANCELLED stands for a reader of the output that has seen enough, which is no failure.
+ */
+int input_close(struct auxc2c_recording *handle, const struct error *failure);

@@ -77,6 +77,8 @@ struct perf_file *perf_file_open(const char *path, const struct progress *progre
 /* A recording with nothing in it, for traces that come without perf.data. */
 struct perf_file *perf_file_empty(const char *path, enum arch arch, struct error *error);
 void perf_file_close(struct perf_file *file);
+/* Whether `path` leads to one of the files that the recording is read from. */
+bool perf_file_is_read_from(const struct perf_file *file, const char *path);
 
 /* Reads a chunk, or any part of an AUX buffer. */
 bool perf_file_read(const struct perf_file *file, uint32_t stream, uint64_t position, void *bytes,

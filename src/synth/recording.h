@@ -63,3 +63,8 @@ bool sample_parse_record(const struct recording *recording, const struct sample 
 
 /* "Intel PT", "Arm SPE", ...; NULL for AUX_NONE. */
 const char *aux_kind_name(uint32_t kind);
+
+/* The sample kinds that `script` and `inject` ask of a replay. */
+uint32_t recording_listed_kinds(const struct recording *recording);
+/* After such a replay: warns of missing binaries, lost samples and undecodable trace. */
+void recording_warn_of_losses(struct recording *recording, const struct scan_counts *counts);

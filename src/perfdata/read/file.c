@@ -246,3 +246,15 @@ bool perf_file_read(const struct perf_file *file, uint32_t stream, uint64_t posi
     const struct stream *from = &file->private->streams.items[stream];
     return file_read_at(from->fd, from->name, position, bytes, size, error);
 }
+
+bool perf_file_is_read_from(const struct perf_file *file, const char *path)
+{
+    struct stat named, own;
+    if (stat(path, &named) != 0)
+        return false;
+    VEC_EACH (stream, &file->private->streams)
+        if (fstat(stream->fd, &own) == 0 && own.st_dev == named.st_dev &&
+            own.st_ino == named.st_ino)
+            return true;
+    return false;
+}

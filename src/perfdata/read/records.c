@@ -3,6 +3,7 @@
 
 #include "base/limits.h"
 #include "perfdata/read/reader.h"
+#include "perfdata/records.h"
 
 static const char *take_rest_as_text(struct reader *reader, const struct cursor *in)
 {
@@ -312,4 +313,16 @@ bool index_record(struct reader *reader, const struct perf_record *record, uint3
         return FAIL(error, ERROR_LIMIT, "%s: more than %u mappings and tasks; record for less time",
                     file->path, LIMIT_MAPPINGS);
     return ok;
+}
+
+struct sideband_record perf_record_stamp(const struct perf_file *file,
+                                         const struct perf_record *record)
+{
+    struct sideband_record stamp = {.pid = UNKNOWN_ID, .tid = UNKNOWN_ID, .cpu = UNKNOWN_ID};
+    struct cursor body =
+        cursor_over(record->bytes + RECORD_HEADER_SIZE, record->size - (size_t)RECORD_HEADER_SIZE);
+    const struct perf_event *event = event_of_trailer(file->private, record, false);
+    if (event && record->type < RECORD_HEADER_ATTR)
+        take_trailer(&body, &event->attr, &stamp);
+    return stamp;
 }

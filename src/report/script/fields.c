@@ -133,7 +133,8 @@ static uint32_t default_fields(const struct script *script, const struct sample_
         return COMMON_FIELDS | FIELD_SYNTH;
     if (class == CLASS_RAW || script->options->json)
         return COMMON_FIELDS | FIELD_PERIOD | MEMORY_FIELDS;
-    /* Accesses that only auxc2c derives have no layout to follow, and the address is their point. */
+    /* Accesses that only auxc2c derives have no layout to follow, and the address is their point.
+     */
     bool is_derived = !event->recorded && script->recording->file->aux_kind != AUX_ARM_SPE &&
                       text_starts_with(event->name, "memory");
     return COMMON_FIELDS | FIELD_PERIOD | (is_branch || is_derived ? FIELD_ADDR : 0);
@@ -154,10 +155,10 @@ static struct event_style style_of(struct script *script, const struct sample_ev
                      !(attr->flags & ATTR_FREQ),
         .has_call_chains = (type & PERF_SAMPLE_CALLCHAIN) && !script->options->hide_call_graph,
     };
-    bool is_fault = attr->type == PERF_TYPE_SOFTWARE &&
-                    (attr->config == PERF_COUNT_SW_PAGE_FAULTS ||
-                     attr->config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
-                     attr->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
+    bool is_fault =
+        attr->type == PERF_TYPE_SOFTWARE && (attr->config == PERF_COUNT_SW_PAGE_FAULTS ||
+                                             attr->config == PERF_COUNT_SW_PAGE_FAULTS_MIN ||
+                                             attr->config == PERF_COUNT_SW_PAGE_FAULTS_MAJ);
     style.names_address = style.is_branch || is_fault;
     uint32_t defaults = default_fields(script, event, style.is_branch);
     if (script->options->json)

@@ -107,8 +107,8 @@ static bool parse_names(struct filter *filter, name_list *list, const char *text
     return true;
 }
 
-bool filter_parse(struct filter *filter, const struct script_options *options,
-                  const struct perf_file *file, struct error *error)
+bool sample_filter_parse(struct filter *filter, const struct script_options *options,
+                         const struct perf_file *file, struct error *error)
 {
     filter->is_active = options->time || options->pids || options->tids || options->cpus ||
                         options->symbols || options->comms || options->binaries;
@@ -134,7 +134,7 @@ static bool has_name(const name_list *list, const char *name)
     return false;
 }
 
-bool filter_accepts(struct script *script, const struct sample *sample)
+bool sample_filter_accepts(struct script *script, const struct sample *sample)
 {
     const struct filter *filter = &script->filter;
     bool in_time = !filter->times.count;
@@ -157,7 +157,7 @@ bool filter_accepts(struct script *script, const struct sample *sample)
             (binary && has_name(&filter->binaries, text_base_name(binary))));
 }
 
-void filter_free(struct filter *filter)
+void sample_filter_free(struct filter *filter)
 {
     VEC_FREE(&filter->times);
     VEC_FREE(&filter->pids);

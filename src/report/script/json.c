@@ -164,7 +164,8 @@ static void put_registers(const struct script *script, struct printer *out,
 static void put_branch_stack(struct script *script, struct printer *out,
                              const struct sample *sample, struct words stack, uint32_t fields)
 {
-    uint32_t names = fields & FIELD_BRSTACKSYM ? FIELD_SYM | FIELD_SYMOFF | (fields & FIELD_DSO) : 0;
+    uint32_t names =
+        fields & FIELD_BRSTACKSYM ? FIELD_SYM | FIELD_SYMOFF | (fields & FIELD_DSO) : 0;
     struct members array = open_members(out, '[');
     for (size_t i = 0; i + 2 < stack.count; i += 3) {
         struct members branch = open_members(next(&array, NULL), '{');

@@ -91,10 +91,8 @@ static void fill_place(struct script *script, const struct sample *sample, uint6
     struct memory_span span;
     struct symbol symbol;
     machine_span(machine, sample->pid, sample->time, address, &span);
-    *place = (struct place){.address = address,
-                            .pid = sample->pid,
-                            .is_filled = true,
-                            .binary_offset = address};
+    *place = (struct place){
+        .address = address, .pid = sample->pid, .is_filled = true, .binary_offset = address};
     const struct mapping *mapping = span.mapping;
     /* Time 0 asks for the last mapping, and code made at run time is renamed in place. */
     bool is_lasting = sample->time && (!mapping || mapping->kind != MAPPING_ANONYMOUS);
@@ -126,7 +124,8 @@ const char *source_line_of(struct script *script, const struct sample *sample, u
     if (!script->namer)
         script->namer = namer_create(script->recording->machine, &error);
     const struct code_name *name =
-        script->namer ? namer_code(script->namer, sample->pid, sample->time, address, &error) : NULL;
+        script->namer ? namer_code(script->namer, sample->pid, sample->time, address, &error)
+                      : NULL;
     script->out_of_memory |= !name;
     if (!name || !name->frames.count || !name->frames.items->file)
         return NULL;

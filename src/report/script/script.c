@@ -16,7 +16,7 @@ static bool print_samples(struct sample_sink *sink, const struct sample *samples
     struct script *script = (struct script *)sink;
     for (const struct sample *sample = samples; sample < samples + count; sample++) {
         if ((sample->kind != SAMPLE_ERROR && script->styles[sample->event].is_hidden) ||
-            (script->filter.is_active && !filter_accepts(script, sample)))
+            (script->filter.is_active && !sample_filter_accepts(script, sample)))
             continue;
         if (script->options->json)
             print_sample_json(script, sample);
@@ -33,14 +33,14 @@ static bool parse_options(struct script *script, const struct perf_file *file, s
     VEC_EACH (text, &script->options->fields)
         if (!choose_fields(script->choices, *text, error))
             return false;
-    return filter_parse(&script->filter, script->options, file, error);
+    return sample_filter_parse(&script->filter, script->options, file, error);
 }
 
 bool script_check(const struct script_options *options, struct error *error)
 {
     struct script script = {.options = options};
     bool ok = parse_options(&script, NULL, error);
-    filter_free(&script.filter);
+    sample_filter_free(&script.filter);
     return ok;
 }
 
@@ -74,7 +74,7 @@ bool script_write(struct recording *recording, const struct script_options *opti
     bool ok = run(&script, error);
     free(script.styles);
     names_free(&script);
-    filter_free(&script.filter);
+    sample_filter_free(&script.filter);
     printer_destroy(script.out);
     return ok;
 }

@@ -123,10 +123,10 @@ bool choose_fields(struct field_choice choices[CLASS_COUNT], const char *text, s
 bool style_events(struct script *script, struct error *error);
 
 /* filter.c. `file` is NULL when the options are only being checked. */
-bool filter_parse(struct filter *filter, const struct script_options *options,
-                  const struct perf_file *file, struct error *error);
-bool filter_accepts(struct script *script, const struct sample *sample);
-void filter_free(struct filter *filter);
+bool sample_filter_parse(struct filter *filter, const struct script_options *options,
+                         const struct perf_file *file, struct error *error);
+bool sample_filter_accepts(struct script *script, const struct sample *sample);
+void sample_filter_free(struct filter *filter);
 
 /* names.c. Failures set `out_of_memory`. A place lasts until the next is asked for. */
 bool names_init(struct script *script);

@@ -218,10 +218,9 @@ static void print_branch_end(const struct line *line, uint64_t address)
 
 static void print_branch_stack(const struct line *line)
 {
-    static const char *const types[16] = {"",       "COND",     "UNCOND",    "IND",
-                                          "CALL",   "IND_CALL", "RET",       "SYSCALL",
-                                          "SYSRET", "COND_CALL", "COND_RET", "ERET",
-                                          "IRQ",    "SERROR",   "NO_TX",     ""};
+    static const char *const types[16] = {
+        "",       "COND",      "UNCOND",   "IND",  "CALL", "IND_CALL", "RET",   "SYSCALL",
+        "SYSRET", "COND_CALL", "COND_RET", "ERET", "IRQ",  "SERROR",   "NO_TX", ""};
     struct words stack = line->extras->detail.branches;
     for (size_t i = 0; i + 2 < stack.count; i += 3) {
         uint64_t flags = word_at(stack, i + 2);

@@ -36,6 +36,7 @@ struct merge {
     VEC(struct turn) heap;
     VEC(struct turn) upcoming; /* the jobs in the order in which they should be needed */
     size_t next_upcoming, started_early, finished;
+    uint64_t to_skip; /* synthesised samples, for --itrace=sN */
 };
 
 static int order_jobs(const void *a, const void *b)
@@ -169,12 +170,17 @@ static bool deliver_top(struct merge *merge, struct lane *lane, struct error *er
             rival = heap[child];
     const struct sample *first = lane->next, *end = first + 1;
     const struct sample *limit = first + min_u64((uint64_t)(lane->last - first), SAMPLE_BATCH);
+    bool is_skipped =
+        merge->to_skip && first->kind != SAMPLE_ERROR && !(first->flags & SAMPLE_RECORDED);
+    if (merge->to_skip)
+        limit = end;
+    merge->to_skip -= is_skipped;
     while (end < limit && is_before((struct turn){end->time, heap->index}, rival))
         end++;
     lane->next = end;
     if (end < lane->last)
         heap->time = end->time;
-    return merge->sink->deliver(merge->sink, first, (size_t)(end - first), error);
+    return is_skipped || merge->sink->deliver(merge->sink, first, (size_t)(end - first), error);
 }
 
 static bool run_merge(struct merge *merge, struct error *error)
@@ -194,6 +200,7 @@ bool recording_replay(struct recording *recording, struct sample_sink *sink, str
 {
     struct merge merge = {.recording = recording,
                           .sink = sink,
+                          .to_skip = recording->itrace.skip,
                           .producers = producers_create(recording, sink->kinds)};
     bool ok = merge.producers && list_jobs(&merge) && make_lanes(&merge) ? run_merge(&merge, error)
                                                                          : FAIL_MEMORY(error);
