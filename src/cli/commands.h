@@ -7,6 +7,10 @@ extern const struct command *const all_commands[];
 
 extern const struct command run_command;
 extern const struct command record_command;
+extern const struct command script_command;
+extern const struct command inject_command;
+extern const struct command dump_command;
+extern const struct command info_command;
 extern const struct command diff_command;
 extern const struct command generate_command;
 extern const struct command archive_command;
