@@ -133,7 +133,9 @@ static bool image_of_span(const struct machine *machine, uint32_t pid, uint64_t 
         binary_mark_needed(mapping->binary);
         if (mapping->executable)
             return image_by_mapping(mapping, address, image);
-    } else if (mapping && (mapping->shared || mapping->kind == MAPPING_STACK)) {
+    } else if (mapping &&
+               (mapping->shared || mapping->executable || mapping->kind == MAPPING_STACK)) {
+        /* None of these is a .bss, though V8 puts generated code beside a copy of its own. */
         return false;
     }
     if (image_by_mapping(neighbouring_code(machine, pid, time, *span, false), address, image))
