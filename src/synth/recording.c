@@ -251,4 +251,7 @@ void sample_detail(const struct recording *recording, const struct sample *sampl
     detail->user_stack = parsed.user_stack;
     detail->raw = parsed.raw;
     detail->cgroup = parsed.cgroup;
+    VEC_EACH (source, &recording->sources)
+        if ((*source)->type->add_detail)
+            (*source)->type->add_detail(*source, sample, detail);
 }

@@ -59,6 +59,9 @@ struct source_type {
     /* Appends the packets of some trace bytes as text, a line each, for `dump`. May be NULL. */
     void (*dump_trace)(const struct source *source, const struct aux_buffer *buffer,
                        const uint8_t *trace, struct buffer *out);
+    /* Adds what the trace knows about a recorded sample (--itrace=G and L). May be NULL. */
+    void (*add_detail)(const struct source *source, const struct sample *sample,
+                       struct sample_detail *detail);
 };
 
 /* The first member of each source's own state. */

@@ -52,6 +52,11 @@ void flow_begin(struct flow *flow, struct sample_sink *sink, struct error *error
     flow->instructions = flow->clock = flow->instructions_at_clock = flow->next_due = 0;
     flow->sampled_instructions = flow->sampled_cycles = flow->seen_cycles = 0;
     flow->instruction_ipc = flow->branch_ipc = (struct flow_ipc){0};
+    flow_forget(flow);
+}
+
+void flow_forget(struct flow *flow)
+{
     history_clear(&flow->history);
     if (flow->memory)
         flow_memory_reset(flow);

@@ -77,6 +77,8 @@ enum flow_gap {
     FLOW_LOST_DATA, /* hidden by e-l */
 };
 
+/* The trace is not continuous here: drops all call stacks, last branches and registers. */
+void flow_forget(struct flow *flow);
 /* Counts the gap, reports it for `e`, and forgets the call stack and registers. */
 void flow_gap(struct flow *flow, enum flow_gap gap, uint64_t ip, uint32_t code, const char *text);
 

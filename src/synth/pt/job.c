@@ -1,0 +1,294 @@
+/* Decodes pieces of trace: tells the flow what ran, and keeps track of who ran it and when. */
+#include "synth/pt/state.h"
+
+#ifdef HAVE_LIBIPT
+#include <stdlib.h>
+
+static const uint16_t exit_flags[] = {
+    [IPT_EXIT_CONDITIONAL] = BRANCH_TAKEN | BRANCH_CONDITIONAL,
+    [IPT_EXIT_JUMP] = BRANCH_TAKEN,
+    [IPT_EXIT_CALL] = BRANCH_TAKEN | BRANCH_CALL,
+    [IPT_EXIT_RETURN] = BRANCH_TAKEN | BRANCH_RETURN,
+    [IPT_EXIT_INDIRECT_JUMP] = BRANCH_TAKEN,
+    [IPT_EXIT_INDIRECT_CALL] = BRANCH_TAKEN | BRANCH_CALL,
+    [IPT_EXIT_SYSCALL] = BRANCH_TAKEN | BRANCH_CALL | BRANCH_SYSCALL,
+    [IPT_EXIT_SYSRET] = BRANCH_TAKEN | BRANCH_RETURN | BRANCH_SYSCALL,
+    [IPT_EXIT_INTERRUPT] = BRANCH_TAKEN | BRANCH_CALL | BRANCH_INTERRUPT,
+    [IPT_EXIT_IRET] = BRANCH_TAKEN | BRANCH_RETURN | BRANCH_INTERRUPT,
+    [IPT_EXIT_VM_ENTRY] = BRANCH_TAKEN | BRANCH_CALL | BRANCH_VM_ENTRY,
+};
+
+static void find_task(struct pt_worker *worker)
+{
+    const struct machine *machine = worker->source->recording->machine;
+    const struct pt_extent *extent = worker->extent;
+    struct switch_record task = {.pid = UNKNOWN_ID, .tid = UNKNOWN_ID};
+    worker->task_until = UINT64_MAX;
+    if (extent->cpu != UNKNOWN_ID && worker->time) {
+        machine_task_on_cpu(machine, extent->cpu, worker->time, &task, &worker->task_until);
+        /* Tracing starts a moment before the record that names the incoming task. */
+        if (task.tid == UNKNOWN_ID && worker->task_until != UINT64_MAX)
+            machine_task_on_cpu(machine, extent->cpu, worker->task_until, &task,
+                                &worker->task_until);
+    }
+    if (task.tid == UNKNOWN_ID && extent->tid != UNKNOWN_ID) {
+        task.tid = extent->tid;
+        task.pid = machine_thread(machine, task.tid, worker->time).pid;
+    }
+    worker->now->pid = task.pid;
+    worker->now->tid = task.tid;
+}
+
+static void set_time(struct pt_worker *worker, uint64_t time)
+{
+    time = min_u64(max_u64(time, worker->earliest), worker->latest);
+    if (time > worker->time && worker->before_time)
+        worker->before_time(worker, time);
+    worker->time = max_u64(worker->time, time);
+    if (worker->source->shows_time)
+        worker->now->time = max_u64(worker->now->time, worker->time);
+}
+
+static void moved(struct ipt_listener *listener, bool may_be_other_task)
+{
+    struct pt_worker *worker = (struct pt_worker *)listener;
+    const struct ipt_position *at = worker->at;
+    struct flow_context *now = worker->now;
+    set_time(worker, pt_setup_time(&worker->source->setup, at->tsc));
+    now->ticks = at->tsc;
+    now->cycles = at->cycles;
+    if (may_be_other_task && at->ip)
+        now->in_kernel = machine_is_kernel_address(worker->source->recording->machine, at->ip);
+    /* Only the kernel switches tasks, so user code that is being followed keeps its own. */
+    if (worker->time >= worker->task_until &&
+        (may_be_other_task || now->in_kernel || !at->is_following))
+        find_task(worker);
+    ipt_blocks_set_task(worker->blocks, now->pid, worker->time);
+    listener->stop = worker->out_of_memory || flow_has_failed(worker->flow);
+}
+
+void pt_worker_reach_tsc(struct pt_worker *worker, uint64_t tsc)
+{
+    set_time(worker, pt_setup_time(&worker->source->setup, tsc));
+    moved(&worker->listener, false);
+}
+
+/* While tracing is on, trace bytes come at a fairly even rate. */
+static void spread_time(struct pt_worker *worker)
+{
+    const struct ipt_position *at = worker->at;
+    const struct ipt_time_mark *from = at->mark, *to = at->next_mark;
+    if (!from || !from->tsc || !to || to->follows_pause)
+        return;
+    double part = (double)(at->offset - from->offset) / (double)(to->offset - from->offset);
+    uint64_t tsc = from->tsc + (uint64_t)(part * (double)(to->tsc - from->tsc));
+    uint64_t time = min_u64(pt_setup_time(&worker->source->setup, tsc),
+                            min_u64(worker->latest, worker->task_until));
+    worker->now->time = max_u64(worker->now->time, time);
+}
+
+static uint16_t transaction_flag(const struct pt_worker *worker)
+{
+    return worker->at->in_transaction ? BRANCH_IN_TX : 0;
+}
+
+static void ran(struct ipt_listener *listener, const struct ipt_block *block, unsigned count,
+                enum ipt_outcome outcome, uint64_t to)
+{
+    struct pt_worker *worker = (struct pt_worker *)listener;
+    struct flow_range range = {
+        .start = block->start,
+        .size = block->size,
+        .count = count,
+        .lengths = block->lengths,
+        .code = block->code,
+        .branch = exit_flags[block->exit] | transaction_flag(worker) |
+                  (outcome == IPT_LEFT_TRACE ? BRANCH_TRACE_END : 0),
+        .is_taken = outcome != IPT_WENT_ON,
+        .target = to,
+    };
+    if (UNLIKELY(count < block->count)) {
+        range.size = (uint32_t)(to - block->start);
+        range.branch = transaction_flag(worker);
+    }
+    if (worker->source->spreads_time)
+        spread_time(worker);
+    flow_run(worker->flow, &range);
+}
+
+static void report_fault(struct pt_worker *worker, uint64_t ip, enum ipt_fault fault)
+{
+    static const char *const texts[] = {
+        [IPT_FAULT_BAD_PACKET] = "Bad packet",
+        [IPT_FAULT_NO_CODE] = "Failed to get instruction",
+        [IPT_FAULT_MISMATCH] = "Trace doesn't match instruction",
+        [IPT_FAULT_OVERFLOW] = "Overflow packet",
+        [IPT_FAULT_LOST_DATA] = "Lost trace data",
+        [IPT_FAULT_ENDLESS_LOOP] = "Never-ending loop",
+    };
+    enum flow_gap gap = fault == IPT_FAULT_OVERFLOW    ? FLOW_OVERFLOW
+                        : fault == IPT_FAULT_LOST_DATA ? FLOW_LOST_DATA
+                                                       : FLOW_DECODE_ERROR;
+    flow_gap(worker->flow, gap, ip, fault, texts[fault]);
+}
+
+static void happened(struct ipt_listener *listener, const struct ipt_event *event)
+{
+    const uint16_t interrupt = BRANCH_TAKEN | BRANCH_CALL | BRANCH_ASYNC | BRANCH_INTERRUPT;
+    const uint16_t abort = BRANCH_TAKEN | BRANCH_TX_ABORT;
+    struct pt_worker *worker = (struct pt_worker *)listener;
+    uint16_t in_tx = transaction_flag(worker);
+    if (event->ip)
+        worker->now->in_kernel =
+            machine_is_kernel_address(worker->source->recording->machine, event->ip);
+    if (worker->source->spreads_time)
+        spread_time(worker);
+    switch (event->type) {
+    case IPT_EVENT_BEGIN:
+        flow_branch(worker->flow, 0, event->ip, BRANCH_TAKEN | BRANCH_TRACE_BEGIN | in_tx);
+        break;
+    case IPT_EVENT_END:
+        flow_branch(worker->flow, event->ip, event->value, BRANCH_TAKEN | BRANCH_TRACE_END | in_tx);
+        break;
+    case IPT_EVENT_INTERRUPT:
+        flow_branch(worker->flow, event->ip, event->value, interrupt | in_tx);
+        break;
+    case IPT_EVENT_ABORT:
+        pt_events_transaction(worker, event->ip, event->value, abort);
+        flow_branch(worker->flow, event->ip, event->value, abort);
+        break;
+    case IPT_EVENT_TRANSACTION:
+        pt_events_transaction(worker, event->ip, 0, in_tx);
+        break;
+    case IPT_EVENT_VISIT:
+        flow_visit(worker->flow, event->ip);
+        break;
+    case IPT_EVENT_FAULT:
+        report_fault(worker, event->ip, (enum ipt_fault)event->value);
+        break;
+    default:
+        if (event->note && event->note->type == IPT_NOTE_PEBS)
+            pt_pebs_emit(worker, event);
+        else
+            pt_events_emit(worker, event);
+    }
+}
+
+struct pt_worker *pt_worker_create(const struct pt_source *source, const struct flow_plan *plan,
+                                   struct error *error)
+{
+    struct pt_worker *worker = calloc(1, sizeof *worker);
+    if (worker) {
+        worker->listener = (struct ipt_listener){.ran = ran, .happened = happened, .moved = moved};
+        worker->source = source;
+        worker->flow = flow_create(plan);
+        worker->blocks = ipt_blocks_create(source->recording->machine);
+        worker->walker =
+            ipt_walker_create(&source->setup.settings, worker->blocks, &worker->listener);
+    }
+    if (!worker || !worker->flow || !worker->blocks || !worker->walker) {
+        pt_worker_destroy(worker);
+        error_set_memory(error);
+        return NULL;
+    }
+    worker->at = ipt_walker_position(worker->walker);
+    worker->now = flow_context(worker->flow);
+    return worker;
+}
+
+void pt_worker_destroy(struct pt_worker *worker)
+{
+    if (!worker)
+        return;
+    ipt_walker_destroy(worker->walker);
+    ipt_blocks_destroy(worker->blocks);
+    flow_destroy(worker->flow);
+    VEC_FREE(&worker->bytes);
+    buffer_free(&worker->text);
+    buffer_free(&worker->raw);
+    free(worker);
+}
+
+static bool read_piece(struct pt_worker *worker, const struct pt_piece *piece, uint32_t from,
+                       struct error *error)
+{
+    worker->bytes.count = piece->size - from;
+    return (VEC_RESERVE(&worker->bytes, worker->bytes.count) || FAIL_MEMORY(error)) &&
+           pt_streams_read(&worker->source->streams, piece->extent, piece->start + from,
+                           worker->bytes.items, worker->bytes.count, error);
+}
+
+static const struct pt_piece *neighbour(const struct pt_streams *streams, size_t piece,
+                                        size_t other)
+{
+    return other < streams->pieces.count &&
+                   pt_extent_of(streams, other)->queue == pt_extent_of(streams, piece)->queue
+               ? &streams->pieces.items[other]
+               : NULL;
+}
+
+/* Only changes of frequency are reported, so a job must know the one before it. */
+static bool recall_core_ratio(struct pt_worker *worker, size_t index, struct error *error)
+{
+    const struct pt_piece *before = neighbour(&worker->source->streams, index, index - 1);
+    worker->core_ratio = 0;
+    if (!before || !(worker->source->synth_events & BIT(SYNTH_CBR)))
+        return true;
+    if (!read_piece(worker, before, before->last_psb, error))
+        return false;
+    struct ipt_packet_context context = {0};
+    struct ipt_packet packet;
+    for (size_t at = 0;
+         at < worker->bytes.count &&
+         ipt_packet_read(&context, worker->bytes.items + at, worker->bytes.count - at, &packet);
+         at += packet.size)
+        if (packet.type == IPT_CBR)
+            worker->core_ratio = (uint8_t)packet.payload;
+    return true;
+}
+
+static bool run_piece(struct pt_worker *worker, size_t index, struct error *error)
+{
+    const struct pt_streams *streams = &worker->source->streams;
+    const struct pt_piece *piece = &streams->pieces.items[index];
+    const struct pt_piece *next = neighbour(streams, index, index + 1);
+    worker->extent = pt_extent_of(streams, index);
+    worker->now->cpu = worker->extent->cpu;
+    worker->earliest = piece->time;
+    worker->latest = next && next->size ? next->time : UINT64_MAX;
+    set_time(worker, piece->time);
+    find_task(worker);
+    if (!read_piece(worker, piece, 0, error))
+        return false;
+    if (!ipt_walk(worker->walker, worker->bytes.items, piece->size,
+                  worker->extent->offset + piece->start, worker->extent->reference,
+                  next && !piece->ends_run ? &next->header : NULL) ||
+        worker->out_of_memory)
+        return FAIL_MEMORY(error);
+    if (!piece->ends_run)
+        return true;
+    if (worker->before_time)
+        worker->before_time(worker, worker->latest);
+    if (piece->ends_in_loss)
+        report_fault(worker, 0, IPT_FAULT_LOST_DATA);
+    flow_forget(worker->flow);
+    ipt_walker_reset(worker->walker);
+    return true;
+}
+
+bool pt_worker_run(struct pt_worker *worker, struct pt_job job, struct sample_sink *sink,
+                   struct error *error)
+{
+    worker->sink = sink;
+    worker->time = 0;
+    worker->listener.stop = worker->out_of_memory = false;
+    flow_begin(worker->flow, sink, error);
+    ipt_walker_reset(worker->walker);
+    if (!recall_core_ratio(worker, job.first_piece, error))
+        return false;
+    for (size_t i = job.first_piece; i < job.end_piece && !flow_has_failed(worker->flow); i++)
+        if (!run_piece(worker, i, error))
+            return false;
+    return flow_finish(worker->flow);
+}
+#endif

@@ -1,0 +1,119 @@
+#include "synth/pt/setup.h"
+
+#include <stdlib.h>
+
+#include "synth/x86_model.h"
+
+enum info_word {
+    INFO_PMU_TYPE,
+    INFO_TIME_SHIFT,
+    INFO_TIME_MULTIPLIER,
+    INFO_TIME_ZERO,
+    INFO_HAS_TIME_ZERO,
+    INFO_TSC_MASK,
+    INFO_SNAPSHOT = 8,
+    INFO_PER_CPU,
+    INFO_MTC_MASK,
+    INFO_MTC_PERIOD_MASK,
+    INFO_TSC_TICKS,
+    INFO_CRYSTAL_TICKS,
+    INFO_CYC_MASK,
+    INFO_NOMINAL_RATIO,
+    INFO_FILTER_LENGTH,
+    INFO_FILTER,
+};
+
+#define CONFIG_PASS_THROUGH BIT(0)
+#define CONFIG_POWER_EVENTS BIT(4)
+#define CONFIG_BRANCH BIT(13)
+#define CONFIG_EVENT_TRACE BIT(31)
+#define CONFIG_NO_TNT BIT(55)
+
+enum {
+    LONGEST_MTC_SHIFT = 15,
+    BUS_HERTZ = 100000000,
+};
+
+/* Old recordings lack the later words. */
+static uint64_t info(const struct perf_file *file, enum info_word word)
+{
+    return word < file->aux_info.count / 8 ? load_u64(file->aux_info.items + 8 * (size_t)word) : 0;
+}
+
+static void read_cpu(const char *cpu_id, struct ipt_settings *settings)
+{
+    struct x86_model cpu = x86_model_parse(cpu_id);
+    if (!cpu.is_intel)
+        return;
+    settings->family = (uint16_t)cpu.family;
+    settings->model = (uint8_t)cpu.model;
+    const char *comma = strrchr(cpu_id, ','), *dash = strrchr(cpu_id, '-');
+    if (comma || dash)
+        settings->stepping = (uint8_t)strtoul((comma ? comma : dash) + 1, NULL, comma ? 10 : 16);
+}
+
+static void read_rates(const struct perf_file *file, uint64_t config, struct pt_setup *setup)
+{
+    struct ipt_rates *rates = &setup->settings.rates;
+    uint64_t period_mask = info(file, INFO_MTC_PERIOD_MASK);
+    if (period_mask)
+        rates->mtc_shift = (uint8_t)min_u64((config & period_mask) >> __builtin_ctzll(period_mask),
+                                            LONGEST_MTC_SHIFT);
+    rates->tsc_ticks = (uint32_t)info(file, INFO_TSC_TICKS);
+    rates->crystal_ticks = (uint32_t)info(file, INFO_CRYSTAL_TICKS);
+    rates->counts_cycles = config & info(file, INFO_CYC_MASK);
+    rates->nominal_ratio = (uint8_t)info(file, INFO_NOMINAL_RATIO);
+    if (!rates->nominal_ratio)
+        rates->nominal_ratio =
+            (uint8_t)((pt_setup_tsc_frequency(setup) + BUS_HERTZ / 2) / BUS_HERTZ);
+    setup->has_cycles = rates->counts_cycles || (config & info(file, INFO_MTC_MASK));
+}
+
+bool pt_setup_read(const struct perf_file *file, struct pt_setup *setup, struct error *error)
+{
+    if (file->aux_info.count / 8 <= INFO_PER_CPU || info(file, INFO_TIME_SHIFT) > 32 ||
+        info(file, INFO_TIME_MULTIPLIER) > UINT32_MAX)
+        return FAIL(error, ERROR_INPUT,
+                    "%s: the description of its Intel PT trace is damaged; record it again",
+                    file->path);
+    *setup = (struct pt_setup){
+        .conversion = {.valid = info(file, INFO_HAS_TIME_ZERO) && info(file, INFO_TIME_MULTIPLIER),
+                       .shift = info(file, INFO_TIME_SHIFT),
+                       .multiplier = info(file, INFO_TIME_MULTIPLIER),
+                       .zero = info(file, INFO_TIME_ZERO)},
+        .is_snapshot = info(file, INFO_SNAPSHOT),
+        .is_per_cpu = info(file, INFO_PER_CPU),
+    };
+    VEC_EACH (event, &file->events)
+        if (!setup->event && event->attr.type == info(file, INFO_PMU_TYPE))
+            setup->event = event;
+    uint64_t config = setup->event ? setup->event->attr.config : 0;
+    setup->has_time = setup->conversion.valid && (config & info(file, INFO_TSC_MASK)) &&
+                      (setup->event->attr.sample_type & PERF_SAMPLE_TIME);
+    setup->has_power_events = config & CONFIG_POWER_EVENTS;
+    setup->settings.has_event_trace = config & CONFIG_EVENT_TRACE;
+    if ((config & CONFIG_PASS_THROUGH) && !(config & CONFIG_BRANCH))
+        setup->settings.depth = IPT_DEPTH_EVENTS;
+    else if (config & CONFIG_NO_TNT)
+        setup->settings.depth = IPT_DEPTH_PACKETS;
+    read_cpu(file->features.cpu_id, &setup->settings);
+    read_rates(file, config, setup);
+    return true;
+}
+
+uint64_t pt_setup_time(const struct pt_setup *setup, uint64_t tsc)
+{
+    return setup->has_time && tsc ? time_from_counter(&setup->conversion, tsc) : 0;
+}
+
+uint64_t pt_setup_tsc(const struct pt_setup *setup, uint64_t time)
+{
+    const struct time_conversion *by = &setup->conversion;
+    return by->valid ? (time - by->zero) / by->multiplier << by->shift : 0;
+}
+
+uint64_t pt_setup_tsc_frequency(const struct pt_setup *setup)
+{
+    const struct time_conversion *by = &setup->conversion;
+    return by->multiplier ? (UINT64_C(1000000000) << by->shift) / by->multiplier : 0;
+}

@@ -1,0 +1,174 @@
+#include "synth/pt/pt.h"
+
+#ifdef HAVE_LIBIPT
+#include <stdlib.h>
+
+#include "synth/pt/state.h"
+
+enum {
+    /* Registers are followed through a job, so M gains from long ones. */
+    MEMORY_JOB_SIZE = 4 << 20,
+    ACCESSES_PER_BYTE = 2,
+    BYTES_PER_PEBS_RECORD = 64,
+};
+
+static void close_source(struct source *base)
+{
+    struct pt_source *source = (struct pt_source *)base;
+    pt_annotations_free(source);
+    pt_streams_free(&source->streams);
+    VEC_FREE(&source->pebs.uses);
+    VEC_FREE(&source->jobs);
+    free(source);
+}
+
+static bool plan_jobs(struct pt_source *source, struct error *error)
+{
+    const struct pt_streams *streams = &source->streams;
+    bool follows_registers =
+        (source->plan.kinds & BIT(SAMPLE_MEMORY)) && source->setup.settings.depth == IPT_DEPTH_CODE;
+    uint64_t enough = source->plan.needs_history ? UINT64_MAX
+                      : follows_registers        ? MEMORY_JOB_SIZE
+                                                 : 1;
+    for (struct pt_job job = {0}; job.end_piece < streams->pieces.count;) {
+        uint32_t queue = pt_extent_of(streams, job.end_piece)->queue;
+        job.first_piece = job.end_piece;
+        for (uint64_t size = 0; size < enough && job.end_piece < streams->pieces.count &&
+                                pt_extent_of(streams, job.end_piece)->queue == queue;)
+            size += streams->pieces.items[job.end_piece++].size;
+        if (!VEC_PUSH(&source->jobs, job))
+            return FAIL_MEMORY(error);
+    }
+    source->source.job_count = source->jobs.count;
+    return true;
+}
+
+static void describe_memory(struct pt_source *source)
+{
+    const struct pt_pebs *pebs = &source->pebs;
+    bool has_flow = source->setup.settings.depth == IPT_DEPTH_CODE;
+    bool has_inferred = has_flow || source->plan.itrace.ptwrite_addresses;
+    struct source *base = &source->source;
+    base->yields_memory =
+        (source->plan.kinds & BIT(SAMPLE_MEMORY)) && (has_inferred || pebs->has_memory);
+    base->share_basis = has_inferred ? SHARE_OF_ACCESSES : SHARE_OF_LATENCY;
+    base->sees_contention =
+        !has_inferred && pebs->has_memory && pebs_core_of(pebs->cpu, true) != PEBS_UNKNOWN_CORE;
+    base->sample_estimate = has_flow ? source->streams.size * ACCESSES_PER_BYTE
+                                     : source->streams.size / BYTES_PER_PEBS_RECORD;
+    source->spreads_time =
+        source->shows_time && source->plan.itrace.letters == itrace_bit('M') && !pebs->is_recorded;
+    if ((source->plan.kinds & BIT(SAMPLE_MEMORY)) && !base->yields_memory)
+        warnings_add(
+            &source->recording->warnings,
+            "The Intel PT trace gives no data addresses: that takes its full control flow, "
+            "PEBS records with addresses, or PTWRITEs of them and --ptwrite-addresses.");
+}
+
+static void warn_of_doubts(const struct pt_source *source)
+{
+    struct warnings *warnings = &source->recording->warnings;
+    if (source->streams.extents.count && !source->streams.size)
+        warnings_add(warnings, "The Intel PT trace has no PSB packet to start decoding at; record "
+                               "longer, or with a smaller psb_period.");
+    if (source->setup.is_per_cpu && !source->setup.has_time)
+        warnings_add(warnings, "The Intel PT trace is per CPU but has no timestamps, so threads "
+                               "cannot be told apart; record with tsc, or per thread.");
+    if (source->plan.itrace.is_explicit && itrace_has(&source->plan.itrace, 'y') &&
+        !source->setup.has_cycles)
+        warnings_add(warnings, "--itrace: y needs a trace that was recorded with cyc or mtc.");
+}
+
+static bool prepare(struct pt_source *source, struct error *error)
+{
+    struct recording *recording = source->recording;
+    const struct itrace *itrace = &recording->itrace;
+    struct pt_setup *setup = &source->setup;
+    if (!pt_setup_read(recording->file, setup, error))
+        return false;
+    if (itrace->quick > 1 && setup->settings.depth != IPT_DEPTH_EVENTS)
+        setup->settings.depth = IPT_DEPTH_HEADERS;
+    else if (itrace->quick && setup->settings.depth == IPT_DEPTH_CODE)
+        setup->settings.depth = IPT_DEPTH_PACKETS;
+    source->shows_time = setup->has_time && !itrace_has(itrace, 'Z');
+    struct flow_traits traits = {
+        .traced = setup->event ? &setup->event->attr : NULL,
+        .arch = recording->file->features.arch == ARCH_I386 ? ARCH_I386 : ARCH_X86_64,
+        .has_time = source->shows_time,
+        .has_cpu = setup->is_per_cpu,
+        .has_cycles = setup->has_cycles,
+        .has_no_flow = setup->settings.depth == IPT_DEPTH_EVENTS,
+    };
+    if (!itrace->letters) /* only for `dump` */
+        return true;
+    if (!flow_plan_create(&source->plan, recording, &traits, error) ||
+        !pt_events_plan(source, error) || !pt_pebs_plan(source, error) ||
+        !pt_streams_build(&source->streams, recording->file, setup, error) ||
+        !plan_jobs(source, error))
+        return false;
+    describe_memory(source);
+    warn_of_doubts(source);
+    return pt_annotations_build(source, error) && pt_log_write(source, error);
+}
+
+static bool open_source(struct recording *recording, struct source **opened, struct error *error)
+{
+    if (recording->file->aux_kind != AUX_INTEL_PT)
+        return true;
+    struct pt_source *source = calloc(1, sizeof *source);
+    if (!source)
+        return FAIL_MEMORY(error);
+    source->source =
+        (struct source){.type = &pt_source_type, .name = "pt", .letters = "iybcrxwpoIedMgGlLsqAZ"};
+    source->recording = recording;
+    if (!prepare(source, error)) {
+        close_source(&source->source);
+        return false;
+    }
+    *opened = &source->source;
+    return true;
+}
+
+static struct source_job describe_job(const struct source *base, size_t job)
+{
+    const struct pt_source *source = (const struct pt_source *)base;
+    size_t piece = source->jobs.items[job].first_piece;
+    return (struct source_job){source->shows_time ? source->streams.pieces.items[piece].time : 0,
+                               pt_extent_of(&source->streams, piece)->queue};
+}
+
+static void *create_worker(const struct source *base, struct error *error)
+{
+    const struct pt_source *source = (const struct pt_source *)base;
+    return pt_worker_create(source, &source->plan, error);
+}
+
+static void destroy_worker(void *worker)
+{
+    pt_worker_destroy(worker);
+}
+
+static bool run_job(const struct source *base, void *worker, size_t job, struct sample_sink *sink,
+                    struct error *error)
+{
+    return pt_worker_run(worker, ((const struct pt_source *)base)->jobs.items[job], sink, error);
+}
+
+static void dump_trace(const struct source *source, const struct aux_buffer *buffer,
+                       const uint8_t *trace, struct buffer *out)
+{
+    (void)source;
+    ipt_dump(trace, buffer->size, out);
+}
+
+const struct source_type pt_source_type = {
+    .open = open_source,
+    .close = close_source,
+    .describe_job = describe_job,
+    .worker_create = create_worker,
+    .worker_destroy = destroy_worker,
+    .run_job = run_job,
+    .dump_trace = dump_trace,
+    .add_detail = pt_annotations_add,
+};
+#endif
