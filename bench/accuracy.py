@@ -37,6 +37,11 @@ class Trial:
     names: list[str]
 
 
+def give_away(path: Path) -> None:
+    if os.geteuid() == 0:
+        os.chown(path, NOBODY, NOBODY)
+
+
 def write_text(path: Path) -> None:
     generator = random.Random(1)
     words = ["".join(generator.choices("etaoinshrdlu", k=6)) for _ in range(5000)]
@@ -59,6 +64,7 @@ def trials(options: argparse.Namespace, folder: Path) -> Iterator[Trial]:
         if re.search(options.only, name) and shutil.which(name):
             if not text.exists():
                 write_text(text)
+                give_away(text)
             yield Trial(name, [word.format(text) for word in command.split()], "none", [])
 
 
@@ -97,9 +103,7 @@ def main() -> int:
     with tempfile.TemporaryDirectory(prefix="auxc2c-accuracy-") as scratch:
         folder = Path(scratch)
         auxc2c = Path(shutil.copy(options.auxc2c, folder))
-        if os.geteuid() == 0:
-            os.chown(folder, NOBODY, NOBODY)
-            folder.chmod(0o755)
+        give_away(folder)
         print(f"{'case':36} {'right':7} share")
         hits = [run_trial(trial, options.runs, auxc2c, folder) for trial in trials(options, folder)]
     passed = sum(20 * count >= 19 * options.runs for count in hits)
