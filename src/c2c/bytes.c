@@ -1,6 +1,10 @@
 /* Whether a line's conflicts are over the same bytes: whether moving fields apart would help. */
 #include "c2c/examine.h"
 
+enum {
+    NEARBY_CODE = 512,
+};
+
 struct range {
     uint32_t start, end;
 };
@@ -70,6 +74,15 @@ static bool is_common_field(const struct examination *exam, const struct customs
            byte_set_has(&actor_of_use(exam, other)->habit, use->offset);
 }
 
+/* In a stripped binary, nearness has to do. */
+static bool in_one_function(const struct use *a, const struct use *b)
+{
+    if (a->code->symbol && b->code->symbol)
+        return strcmp(a->code->symbol, b->code->symbol) == 0;
+    uint64_t first = a->row->key.ip, second = b->row->key.ip;
+    return max_u64(first, second) - min_u64(first, second) <= NEARBY_CODE;
+}
+
 /*
  * Two fields that both threads update in one function, such as a sum and its count, would only
  * bounce as two lines if they were moved apart. Elements of an array are never used as one: there
@@ -79,7 +92,7 @@ static bool are_used_as_one(const struct examination *exam, const struct customs
                             const struct use *a, const struct use *b)
 {
     return is_common_field(exam, customs, a, b) && is_common_field(exam, customs, b, a) &&
-           a->code->symbol && b->code->symbol && strcmp(a->code->symbol, b->code->symbol) == 0;
+           in_one_function(a, b);
 }
 
 static void sort_clashes(struct examination *exam, const struct customs *customs)

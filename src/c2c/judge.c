@@ -90,6 +90,17 @@ static bool hear_lines(struct trial *trial, struct gathered *gathered, struct er
 }
 
 /*
+ * A timer hits data that threads pass around in short bursts about once a burst, which looks as
+ * shuffled as a fight. Only its cost tells them apart, so a timer needs more of that.
+ */
+static uint64_t least_cost(const struct survey *survey)
+{
+    if (!survey->tick_ns)
+        return survey->cost / 1000;
+    return max_u64(survey->cost / 200, 6 * survey->tick_ns);
+}
+
+/*
  * Faint lines count when, between them, the sides met at once about as often as they would by
  * chance. Data that is handed over has a pause between its users, and falls far short of that.
  */
@@ -103,7 +114,7 @@ static void decide(const struct examination *exam, struct problem *problem)
         problem->firm.bounces += prompt;
     }
     uint64_t all_snoops = counts_hitm(&survey->totals) + counts_peer(&survey->totals);
-    problem->is_shown = exam->setup->show_all || problem->firm.cost >= survey->cost / 1000 ||
+    problem->is_shown = exam->setup->show_all || problem->firm.cost >= least_cost(survey) ||
                         (problem->firm.snoops && problem->firm.snoops >= all_snoops / 1000);
 }
 

@@ -47,7 +47,7 @@ static bool make_tick(struct planner *planner, const struct perf_record *record,
     tick->view.tid = parsed->tid;
     if ((record->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER)
         return true;
-    static const struct tick_plan undecodable = {.has_code = false};
+    static const struct tick_plan undecodable = {.past_is_lost = true};
     bool is_32_bit = parsed->user_registers.abi == PERF_SAMPLE_REGS_ABI_32;
     if (!insn_has_decoder(arch) || (arch == ARCH_AARCH64 && is_32_bit)) {
         tick->plan = &undecodable;

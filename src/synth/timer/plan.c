@@ -41,18 +41,19 @@ static bool add_routes(struct tick_plan *plan, struct path *path, const struct c
 }
 
 static bool fill_plan(struct tick_plan *plan, const struct code_region *region, uint64_t ip,
-                      struct route_setting *setting)
+                      bool is_function, struct route_setting *setting)
 {
     struct path path;
     struct predecessors before;
     path_start(&path, region, ip);
-    plan->has_code = path.end > PATH_TICK;
-    if (!plan->has_code)
+    plan->past_is_lost = path.end == PATH_TICK;
+    if (plan->past_is_lost)
         return true;
     /* A repeating instruction has moved its registers on from where the path left them. */
     if (path.items[PATH_TICK].insn.repeats)
         return route_make(&path, setting, &plan->main);
     code_region_predecessors(region, ip, &before);
+    plan->past_is_lost = !is_function && before.count == 0;
     if (before.count == 1 && !before.has_others) {
         path_arrive_from(&path, region, before.addresses[0], MAX_BEFORE);
         return route_make(&path, setting, &plan->main);
@@ -86,7 +87,8 @@ static const void *make_plan(void *context, struct arena *arena, size_t *bytes)
     setting.has_frame_pointer = region.map && code_map_has_frame_pointer(region.map);
     /* Without a function's bounds, nearness has to do. */
     plan->function = is_function ? region.start : ip & ~UINT64_C(0x3ff);
-    bool ok = !region.map || fill_plan(plan, &region, ip, &setting);
+    plan->past_is_lost = !region.map;
+    bool ok = !region.map || fill_plan(plan, &region, ip, is_function, &setting);
     sum_up(plan);
     *bytes += sizeof *plan + setting.bytes;
     return ok ? plan : NULL;

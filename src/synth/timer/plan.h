@@ -49,7 +49,7 @@ struct route {
 
 struct tick_plan {
     uint64_t function; /* the scope of learnt values */
-    bool has_code;
+    bool past_is_lost; /* the code before it could not be decoded */
     bool has_unknown_routes;
     bool reads_memory, shows_thread_base, has_rival_access; /* of any route */
     /* At a join, the ways there, if one ends in an access; and otherwise none. */

@@ -213,10 +213,11 @@ void resolver_resolve(const struct resolver *resolver, struct tick *tick,
 {
     const struct tick_plan *plan = tick->plan;
     resolution->count = resolution->total_weight = 0;
-    resolution->outcome = plan->has_code ? TICK_NOT_ON_MEMORY : TICK_UNRESOLVED;
+    resolution->outcome = TICK_NOT_ON_MEMORY;
     struct choice choice = plan->routes.count ? choose_at_join(resolver, tick) : (struct choice){0};
     if (!choice.route) {
         choice.route = &plan->main;
+        choice.misses_access |= plan->past_is_lost;
         choice.is_certain = true;
     }
     struct results results;
