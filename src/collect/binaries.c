@@ -20,6 +20,7 @@ enum {
 struct mapped_file {
     struct file_key key;
     bool was_opened, is_elf;
+    uint64_t container;
     struct held_binary held;
 };
 
@@ -90,17 +91,20 @@ static void open_file(struct mapped_binaries *binaries, uint32_t pid,
         close(fd);
         return;
     }
+    /* A shared bit only means that a container is kept needlessly. */
+    file->container = root < 0 ? 0 : BIT(root % 64);
     held_binary_init(&file->held, file->key.path, fd, root);
     if (++binaries->held_count > MOST_HELD)
         held_binary_close(&file->held);
 }
 
 bool mapped_binaries_see(struct mapped_binaries *binaries, uint32_t pid,
-                         const struct mmap_record *mapping, bool *is_binary)
+                         const struct mmap_record *mapping, struct code_origin *origin)
 {
     const char *path = mapping->path;
     bool is_file = path[0] == '/' && path[1] != '/';
-    *is_binary = is_file || text_starts_with(path, "[v"); /* [vdso], [vsyscall] */
+    *origin = (struct code_origin){
+        .is_binary = is_file || text_starts_with(path, "[v")}; /* [vdso], [vsyscall] */
     if (!is_file || binaries->files.count >= MOST_FILES)
         return true;
     struct file_key key = {.path =
@@ -114,7 +118,7 @@ bool mapped_binaries_see(struct mapped_binaries *binaries, uint32_t pid,
         return false;
     if (!file->was_opened)
         open_file(binaries, pid, mapping, file);
-    *is_binary = file->is_elf;
+    *origin = (struct code_origin){file->is_elf, file->container};
     return true;
 }
 
@@ -156,7 +160,8 @@ bool mapped_binaries_finish(struct mapped_binaries *binaries, const char *cache,
         }
         file_identity_encode(&identities,
                              &(struct file_identity){file->key, held->id, held->content_hash});
-        binary_cache_keep(&kept, held);
+        if (!file->container || (file->container & binaries->sampled_containers))
+            binary_cache_keep(&kept, held);
         ok = list_build_id(binaries, held->path, &held->id);
     }
     features->build_ids.items = binaries->build_ids.items;

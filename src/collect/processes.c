@@ -59,6 +59,7 @@ bool processes_see_fork(struct processes *processes, const struct sideband_recor
     child->is_described = parent && parent->is_described;
     if (!parent)
         return true;
+    child->containers = parent->containers;
     VEC_EACH (range, &parent->generated_code)
         if (!VEC_PUSH(&child->generated_code, *range))
             return false;

@@ -14,6 +14,7 @@ struct process {
     bool is_described; /* the file has its mappings */
     bool is_sampled, is_contained;
     bool is_jvm, has_run_generated_code;
+    uint64_t containers; /* that its binaries are from, as code_origin gives them */
     VEC(struct address_range) generated_code; /* ascending and apart */
 };
 

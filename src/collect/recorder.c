@@ -12,6 +12,7 @@ enum {
     LONGEST_SLEEP_MS = 128,
     ATTACH_TRIES = 4,
     MOST_PASSES = 4,
+    USUAL_FEATURES_SIZE = 32 << 10,
     /* Time for a program that was told to end to write its JIT names and heap log. */
     GRACE_MS = 3000,
 };
@@ -121,7 +122,7 @@ bool recorder_prepare(struct recorder *recorder, struct error *error)
 static size_t fitting_size(const struct recorder *recorder, const uint8_t *records, size_t size)
 {
     uint64_t limit = recorder->request->max_size;
-    uint64_t written = perf_writer_size(recorder->writer);
+    uint64_t written = perf_writer_size(recorder->writer) + USUAL_FEATURES_SIZE;
     if (!limit || written + size <= limit)
         return size;
     struct cursor rest = cursor_over(records, written < limit ? limit - written : 0);
@@ -255,6 +256,9 @@ static bool release_program(struct recorder *recorder, struct error *error)
 static bool record(struct recorder *recorder, struct error *error)
 {
     const struct record_request *request = recorder->request;
+    /* This writes the header, so a disk that is full already shows before the program starts. */
+    if (!perf_writer_user_record(recorder->writer, RECORD_FINISHED_ROUND, "", 0, error))
+        return false;
     bool delayed = request->delay > 0;
     if (delayed && !release_program(recorder, error))
         return false;
@@ -305,7 +309,6 @@ struct record_summary recorder_summary(const struct recorder *recorder)
         .bytes = recorder->writer ? perf_writer_size(recorder->writer) : 0,
         .seconds = (double)elapsed / 1e9,
         .end = recorder->end,
-        .is_written = recorder->stopped != 0,
         .program_runs = recorder->program.pid != 0,
         .status = recorder->program.status,
     };

@@ -20,7 +20,6 @@ struct record_summary {
     uint64_t samples, lost, bytes;
     double seconds;
     enum recording_end end;
-    bool is_written;   /* there is a file, even if recorder_run failed */
     bool program_runs; /* the launched program has outlived the recording */
     int status;        /* the launched program's, as a shell gives it */
 };

@@ -38,11 +38,12 @@ static bool see_code_mapping(struct watch *watch, const struct sideband_record *
         return jit_runtimes_see_dump(&watch->runtimes, record->pid, mapping);
     process->is_jvm |= text_starts_with(name, "libjvm.so");
     size_t known = watch->binaries.files.count;
-    bool is_binary;
-    if (!mapped_binaries_see(&watch->binaries, record->pid, mapping, &is_binary))
+    struct code_origin origin;
+    if (!mapped_binaries_see(&watch->binaries, record->pid, mapping, &origin))
         return false;
-    watch->saw_new_binary |= is_binary && watch->binaries.files.count > known;
-    return is_binary ||
+    watch->saw_new_binary |= origin.is_binary && watch->binaries.files.count > known;
+    process->containers |= origin.container;
+    return origin.is_binary ||
            process_add_generated_code(process, mapping->start, mapping->start + mapping->length);
 }
 
@@ -139,6 +140,7 @@ static bool see_sample(struct watch *watch, const struct sample_origin *sample)
     struct process *process = processes_see_sample(&watch->processes, sample);
     if (!process)
         return false;
+    watch->binaries.sampled_containers |= process->containers;
     if (watch->request->cgroup && !process->is_described)
         return VEC_PUSH(&watch->strangers, sample->pid);
     if (!process_has_generated_code(process, sample->ip))
