@@ -98,8 +98,10 @@ static double write_users(struct buffer *out, const struct finding_field *field)
 {
     if (field->writers)
         say_count(out, field->writers, "writer");
-    buffer_puts(out, field->writers && field->readers ? ", " : "");
-    if (field->readers)
+    /* "1 writer, 1 reader" would pass for two threads where one reads back its own bytes. */
+    bool has_readers = field->readers > (field->is_shared ? 0 : field->writers);
+    buffer_puts(out, field->writers && has_readers ? ", " : "");
+    if (has_readers)
         say_count(out, field->readers, "reader");
     return field->writers;
 }
@@ -111,13 +113,15 @@ static void write_words(struct page *page, const struct column *column, const st
     const struct access *access = row->access;
     switch (column->kind) {
     case CELL_BAR:
-        for (int i = 0; i < BAR_WIDTH && i + 0.25 < row->share * BAR_WIDTH; i++)
+        for (int i = 0; i < BAR_WIDTH && i + 0.5 <= row->share * BAR_WIDTH; i++)
             buffer_puts(out, page_glyph(page, GLYPH_BAR));
         *cell = (struct cell){.key = row->share, .style = STYLE_FAINT};
         break;
     case CELL_VERDICT:
         buffer_puts(out, verdict_label(row->verdict));
         *cell = (struct cell){.key = -(double)row->verdict, .style = verdict_style(row->verdict)};
+        if (row->finding->confidence == CONFIDENCE_LOW)
+            cell->style = STYLE_FAINT;
         break;
     case CELL_CONFIDENCE:
         buffer_puts(out, confidence_name(row->finding->confidence));

@@ -10,13 +10,20 @@ enum {
     MOST_LINES = 4,
     MOST_ROWS = 200,
     PAGE_WIDTH = 120,
+    MOST_DISPENSABLE = 6,
 };
+
+/* The columns that a narrow terminal drops first are not worth a scroll bar here. */
+static bool is_shown(const struct html *html, const struct column *column)
+{
+    return column->drop <= MOST_DISPENSABLE && column_is_shown(html->view, column);
+}
 
 static void start_table(struct html *html, const struct column *column)
 {
     fputs("<div class=wide><table><tr>", html->out);
     for (; column->kind != CELL_END; column++)
-        if (column_is_shown(html->view, column))
+        if (is_shown(html, column))
             fprintf(html->out, "<th%s>%s", column_is_number(column) ? " class=number" : "",
                     column->title);
 }
@@ -25,12 +32,14 @@ static void write_row(struct html *html, const struct column *column, struct row
 {
     fputs("\n<tr>", html->out);
     for (; column->kind != CELL_END; column++) {
-        if (!column_is_shown(html->view, column))
+        if (!is_shown(html, column))
             continue;
         struct cell cell = cell_of(&html->page, html->view, column, &row);
         bool is_link = linked && column->kind == CELL_NAME;
         fprintf(html->out, "<td class=\"%s%s\">", html_class(cell.style),
-                column_is_number(column) ? " number" : "");
+                column_is_number(column) ? " number"
+                : column_is_text(column) ? " text"
+                                         : "");
         if (is_link)
             fprintf(html->out, "<a href=\"#finding-%zu\">", row.number);
         html_text(html, cell.text);
@@ -60,7 +69,8 @@ static void write_explanation(struct html *html, const struct finding *finding)
     fputs("<dl>", html->out);
     write_term(html, STYLE_PLAIN, "Data",
                say_data(page_draft(page), finding, finding->lines.items[0]));
-    write_term(html, STYLE_PLAIN, "Evidence", say_basis(page_draft(page), finding));
+    write_term(html, STYLE_PLAIN, "Evidence",
+               say_basis(page_draft(page), html->view->analysis, finding));
     write_term(html, STYLE_GOOD, "Fix", finding->advice.summary);
     if (finding->advice.code) {
         fputs("<dt></dt><dd>", html->out);

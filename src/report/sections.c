@@ -103,7 +103,7 @@ void show_finding_body(struct page *page, const struct view *view, const struct 
     page_end_line(page);
     show_fields(page, view, finding, in_full ? MOST_ROWS : USUAL_FIELDS);
     show_labelled(page, STYLE_STRONG, "Data", say_data(page_draft(page), finding, line));
-    show_labelled(page, STYLE_STRONG, "Evidence", say_basis(page_draft(page), finding));
+    show_labelled(page, STYLE_STRONG, "Evidence", say_basis(page_draft(page), analysis, finding));
     show_advice(page, &finding->advice);
 }
 

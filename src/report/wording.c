@@ -179,13 +179,20 @@ static const char *source_label(const char *source)
     return source;
 }
 
+/* The timer makes several accesses of each sample that it takes. */
+static uint64_t samples_taken(const struct analysis *analysis, const struct counts *counts,
+                              uint64_t ticks)
+{
+    return analysis->share_basis == SHARE_OF_CPU_TIME ? ticks : counts->of[COUNT_SAMPLES];
+}
+
 const char *say_evidence(struct buffer *out, const struct analysis *analysis)
 {
     if (!analysis->source)
         return buffer_text(out);
     buffer_printf(out, "%s %s: ", analysis->is_measured ? "Measured by" : "Inferred from",
                   source_label(analysis->source));
-    say_count(out, analysis->totals.of[COUNT_SAMPLES], "sample");
+    say_count(out, samples_taken(analysis, &analysis->totals, analysis->ticks), "sample");
     buffer_puts(out, ", ");
     say_count(out, analysis->thread_count, "thread");
     if (analysis->cpu_count) {
@@ -213,8 +220,8 @@ const char *say_outcome(struct buffer *out, const struct analysis *analysis)
         return buffer_text(out);
     }
     if (!analysis->findings.count)
-        buffer_puts(out, "The recording could have shown it: threads ran side by side, and no "
-                         "cache line was fought over enough to matter.");
+        buffer_puts(out, "The recording could have shown it, but no cache line was fought over "
+                         "enough to matter.");
     return buffer_text(out);
 }
 
@@ -276,7 +283,8 @@ const char *say_data(struct buffer *out, const struct finding *finding, const st
     return buffer_text(out);
 }
 
-const char *say_basis(struct buffer *out, const struct finding *finding)
+const char *say_basis(struct buffer *out, const struct analysis *analysis,
+                      const struct finding *finding)
 {
     if (finding->is_measured) {
         buffer_puts(out, "Measured: ");
@@ -285,7 +293,7 @@ const char *say_basis(struct buffer *out, const struct finding *finding)
     } else {
         buffer_puts(out, "Inferred from the addresses and times of ");
     }
-    say_count(out, finding->counts.of[COUNT_SAMPLES], "sample");
+    say_count(out, samples_taken(analysis, &finding->counts, finding->ticks), "sample");
     buffer_puts(out, " of ");
     say_count(out, finding->thread_count, "thread");
     buffer_printf(out, "; %s confidence.", confidence_name(finding->confidence));
@@ -309,6 +317,7 @@ const char *say_effect(struct buffer *out, const struct advice *advice)
     }
     if (advice->most_speedup > 0)
         buffer_printf(out, "The program can become at most %.*f times as fast.",
-                      advice->most_speedup < 2 ? 2 : 1, advice->most_speedup);
+                      advice->most_speedup < 2 ? 2 : advice->most_speedup < 10,
+                      advice->most_speedup);
     return buffer_text(out);
 }

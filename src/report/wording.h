@@ -33,6 +33,7 @@ const char *say_title(struct buffer *out, const struct analysis *analysis,
                       const struct finding *finding);
 const char *say_cost(struct buffer *out, const struct analysis *analysis, double share);
 const char *say_data(struct buffer *out, const struct finding *finding, const struct line *line);
-const char *say_basis(struct buffer *out, const struct finding *finding);
+const char *say_basis(struct buffer *out, const struct analysis *analysis,
+                      const struct finding *finding);
 /* What the advice costs and gains; nothing if that is not known. */
 const char *say_effect(struct buffer *out, const struct advice *advice);

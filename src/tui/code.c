@@ -7,7 +7,6 @@
 #include "base/files.h"
 #include "base/text.h"
 #include "decoder/insn.h"
-#include "report/sections.h"
 
 enum {
     LARGEST_SOURCE = 64 << 20,
@@ -18,6 +17,8 @@ enum {
     INSTRUCTIONS_AFTER = 60,
     NOTE_COLUMN = 56,
 };
+
+#define NOT_SHOWN SIZE_MAX
 
 static bool read_source(const char *path, struct buffer *text)
 {
@@ -72,7 +73,7 @@ static size_t show_source_lines(struct page *page, const struct line *line,
                                 const struct access *access, const char *text, uint32_t context)
 {
     const struct code_frame *own = &access->code->own;
-    size_t focus = 0;
+    size_t focus = NOT_SHOWN;
     for (uint32_t number = 1; *text && number <= (uint64_t)own->line + context; number++) {
         size_t size = strcspn(text, "\n");
         if ((uint64_t)number + context >= own->line) {
@@ -87,14 +88,16 @@ static size_t show_source_lines(struct page *page, const struct line *line,
         }
         text += size + (text[size] == '\n');
     }
-    return focus ? focus : explain(page, "", own->file, " has changed: it has no such line now.");
+    return focus != NOT_SHOWN
+               ? focus
+               : explain(page, "", own->file, " has changed: it has no such line now.");
 }
 
 size_t show_source(struct page *page, const struct line *line, const struct access *access,
                    uint32_t context)
 {
     const struct code_frame *own = &access->code->own;
-    show_access_heading(page, access);
+
     if (!own->file || !own->line)
         return explain(page, "No source line is known for this code in ",
                        access->code->binary ? access->code->binary : "an unknown binary",
@@ -128,11 +131,16 @@ size_t show_disassembly(struct page *page, struct machine *machine, const struct
                         const struct access *access)
 {
     const struct code_name *code = access->code;
-    uint64_t ip = access->ip, offset = code->symbol ? code->symbol_offset : 0;
-    uint64_t address = offset <= min_u64(FARTHEST_START, ip) ? ip - offset : ip;
-    size_t focus = 0;
-    show_access_heading(page, access);
-    for (unsigned after = 0; after<INSTRUCTIONS_AFTER; after += address> ip) {
+    uint64_t ip = access->ip, address = ip, end = UINT64_MAX;
+    struct symbol function;
+    if (machine_symbol(machine, access->pid, access->time, ip, &function) &&
+        ip - function.start < min_u64(function.size, FARTHEST_START)) {
+        address = function.start;
+        end = add_saturating(function.start, function.size);
+    }
+    size_t focus = NOT_SHOWN;
+
+    for (unsigned after = 0; after < INSTRUCTIONS_AFTER && address<end; after += address> ip) {
         uint8_t bytes[INSN_MAX_LENGTH];
         size_t size =
             machine_read_code(machine, access->pid, access->time, address, bytes, sizeof bytes);
@@ -148,7 +156,8 @@ size_t show_disassembly(struct page *page, struct machine *machine, const struct
             show_instruction(page, line, access, address);
         address += length;
     }
-    return focus ? focus
-                 : explain(page, "The code of ", code->binary ? code->binary : "this access",
-                           " is not to be had here. --symfs DIR says where the binaries are.");
+    return focus != NOT_SHOWN
+               ? focus
+               : explain(page, "The code of ", code->binary ? code->binary : "this access",
+                         " is not to be had here. --symfs DIR says where the binaries are.");
 }

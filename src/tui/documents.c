@@ -12,10 +12,8 @@ enum {
     MOST_ENTRIES = 200,
 };
 
-static void show_summary(struct page *page, const struct view *view)
+static void show_warnings(struct page *page, const struct analysis *analysis)
 {
-    const struct analysis *analysis = view->analysis;
-    show_headline(page, analysis);
     if (analysis->warnings.count) {
         page_end_line(page);
         page_heading(page, STYLE_WARNING, "Warnings", NULL);
@@ -24,9 +22,13 @@ static void show_summary(struct page *page, const struct view *view)
         page_put(page, STYLE_WARNING, "  !");
         page_paragraph(page, STYLE_PLAIN, 4, *warning);
     }
+}
+
+static void show_overview(struct page *page, const struct analysis *analysis)
+{
+    show_headline(page, analysis);
+    show_warnings(page, analysis);
     show_hints(page, analysis, MOST_ENTRIES);
-    page_end_line(page);
-    show_statistics(page, view, true);
 }
 
 static size_t show_callers(struct viewer *viewer, struct page *page)
@@ -70,7 +72,9 @@ static size_t write_tab(struct viewer *viewer, struct page *page)
     const struct access *access = tab_is_detail(viewer->tab) ? current_access(viewer) : NULL;
     switch (viewer->tab) {
     case TAB_SUMMARY:
-        show_summary(page, &viewer->view);
+        show_overview(page, analysis);
+        page_end_line(page);
+        show_statistics(page, &viewer->view, true);
         return 0;
     case TAB_MAP:
         show_finding_body(page, &viewer->view, line, true);
@@ -94,8 +98,7 @@ static size_t write_tab(struct viewer *viewer, struct page *page)
         show_finding_advice(page, analysis, line->finding);
         return 0;
     default:
-        show_headline(page, analysis);
-        show_hints(page, analysis, MOST_ENTRIES);
+        show_overview(page, analysis);
         return 0;
     }
 }

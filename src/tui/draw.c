@@ -3,10 +3,10 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "report/line_map.h"
+
 #include "report/sections.h"
 #include "report/wording.h"
-#include "tui/code.h"
+
 #include "tui/state.h"
 
 enum {
@@ -15,6 +15,7 @@ enum {
     LEAST_COLUMNS = 40,
     LEAST_PREVIEW = 7,
     PROGRESS_WIDTH = 40,
+    WARNINGS_WIDTH = 14,
 };
 
 /* Draws up to `most` lines of the viewer's page, empties it, and returns how many. */
@@ -78,6 +79,11 @@ static void write_line_title(struct viewer *viewer)
                  say_title(page_draft(page), viewer->view.analysis, finding), note);
 }
 
+static bool shows_code(const struct viewer *viewer)
+{
+    return viewer->tab == TAB_SOURCE || viewer->tab == TAB_ASSEMBLY;
+}
+
 /* The two rows under the tabs. */
 static void draw_context(struct viewer *viewer, const struct list *list)
 {
@@ -100,62 +106,17 @@ static void draw_context(struct viewer *viewer, const struct list *list)
         page_put(page, STYLE_WARNING, say_filters(page_draft(page), &filters));
         page_printf(page, STYLE_FAINT, ": %zu of %zu. c shows all.", list->shown.count,
                     list->sorted.count);
+    } else if (shows_code(viewer) && current_access(viewer)) {
+        show_access_heading(page, current_access(viewer));
     } else if (!tab_is_detail(viewer->tab)) {
         page_put(page, STYLE_PLAIN, " ");
-        page_put(page, STYLE_FAINT, say_evidence(page_draft(page), analysis));
+        unsigned room = page_columns_left(page) - (analysis->warnings.count ? WARNINGS_WIDTH : 0);
+        page_fit(page, STYLE_FAINT, say_evidence(page_draft(page), analysis), room, ALIGN_LEFT);
         if (analysis->warnings.count)
             put_right(page, STYLE_WARNING,
                       say_count(page_draft(page), analysis->warnings.count, "warning"));
     }
     put_line(viewer, 2);
-}
-
-static void write_rollup_preview(struct viewer *viewer, const struct rollup *rollup, unsigned rows)
-{
-    struct page *page = &viewer->page;
-    const struct analysis *analysis = viewer->view.analysis;
-    page_heading(page, STYLE_NAME, rollup->name, NULL);
-    for (size_t i = 0; i < min_u64(rollup->findings.count, rows); i++) {
-        const struct finding *finding = rollup->findings.items[i];
-        page_fit(page, STYLE_PLAIN, say_share(page_draft(page), finding->share), 7, ALIGN_RIGHT);
-        page_put(page, STYLE_PLAIN, "  ");
-        page_put(page, verdict_style(finding->verdict),
-                 say_title(page_draft(page), analysis, finding));
-        page_end_line(page);
-    }
-}
-
-static void write_access_preview(struct viewer *viewer, const struct access *access, unsigned rows)
-{
-    struct page *page = &viewer->page;
-    if (!viewer->previews_callers) {
-        show_source(page, viewer->line, access, (rows - 2) / 2);
-        return;
-    }
-    show_access_heading(page, access);
-    show_chains(page, &viewer->view.chains, access, 1);
-    if (!access->chains.count)
-        show_no_chains(page);
-}
-
-static void write_preview(struct viewer *viewer, const struct list *list, unsigned rows)
-{
-    enum {
-        MAP_ROWS_BESIDE_THREADS = 6
-    };
-    struct page *page = &viewer->page;
-    struct row row = list_row(list, list->selected);
-    if (row.rollup) {
-        write_rollup_preview(viewer, row.rollup, rows);
-    } else if (list->kind == LIST_ACCESSES) {
-        write_access_preview(viewer, row.access, rows);
-    } else {
-        show_finding_heading(page, viewer->view.analysis, row.finding);
-        show_line_map(page, viewer->view.analysis, row.line,
-                      max_u64((rows - MAP_ROWS_BESIDE_THREADS) * 2 / 3, 2));
-        page_end_line(page);
-        show_advice(page, &row.finding->advice);
-    }
 }
 
 static void draw_list(struct viewer *viewer, struct list *list, unsigned rows)
@@ -208,7 +169,7 @@ static const char *hints_for(const struct viewer *viewer, const struct list *lis
         return "q:close";
     if (viewer->tab == TAB_ACCESSES)
         return "q:back ?:help Enter:callers e:edit d:perf's_columns Tab:next_tab </>:sort";
-    if (viewer->tab == TAB_SOURCE || viewer->tab == TAB_ASSEMBLY)
+    if (shows_code(viewer))
         return "q:back ?:help e:edit ,/.:other_access Tab:next_tab /:search";
     if (tab_is_detail(viewer->tab))
         return viewer->line->finding->lines.count > 1
@@ -289,7 +250,7 @@ void draw_viewer(struct viewer *viewer)
     if (list)
         draw_list(viewer, list, screen_rows() - 1 - BODY_START);
     else
-        draw_document(viewer, BODY_START - 1);
+        draw_document(viewer, has_context && viewer->tab != TAB_MAP ? BODY_START : BODY_START - 1);
     draw_footer(viewer, list);
     screen_show();
 }

@@ -92,6 +92,8 @@ void show_help(struct page *page)
             page_printf(page, STYLE_NAME, "  %s", at->shown);
             page_paragraph(page, STYLE_PLAIN, HELP_COLUMN, at->help);
         } else if (at->help) {
+            if (page->line_count)
+                page_end_line(page);
             page_heading(page, STYLE_STRONG, at->help, NULL);
         }
     }

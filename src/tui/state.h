@@ -91,6 +91,10 @@ void document_free(struct document *document);
 void draw_viewer(struct viewer *viewer);
 void draw_progress(struct viewer *viewer, const char *stage, uint64_t done, uint64_t total);
 
+/* preview.c */
+/* What goes under a list, about its selected row, onto the viewer's page. */
+void write_preview(struct viewer *viewer, const struct list *list, unsigned rows);
+
 /* keys.c */
 void handle_press(struct viewer *viewer, struct press press);
 void show_help(struct page *page);
