@@ -14,8 +14,8 @@ static bool mentions(const char *text, const char *wanted)
 static bool access_mentions(const struct access *access, const char *wanted)
 {
     return mentions(access->data->field, wanted) || mentions(access->data->type, wanted) ||
-           mentions(access->code->own.function, wanted) || mentions(access->code->symbol, wanted) ||
-           mentions(access->code->source, wanted);
+           mentions(access->data->object, wanted) || mentions(access->code->own.function, wanted) ||
+           mentions(access->code->symbol, wanted) || mentions(access->code->source, wanted);
 }
 
 static bool line_mentions(const struct line *line, const char *wanted)

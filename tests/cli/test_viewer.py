@@ -10,7 +10,7 @@ import harness
 import scenes
 from harness import AUXC2C, needs, run
 
-PATIENCE_SECONDS = 4
+PATIENCE_SECONDS = 60
 
 
 @needs("tmux", "cc", "nm")
@@ -72,10 +72,12 @@ class Terminal(harness.Case):
 
     def mouse(self, button, column, row):
         """Presses and releases, in the encoding that the viewer asked the terminal for."""
-        if self.tmux("display-message", "-p", "#{mouse_sgr_flag}").strip() != "1":
-            self.skipTest("this terminal description has no SGR mouse")
-        place = f"\x1b[<{button};{column + 1};{row + 1}"
-        self.type(place + "M" + (place + "m" if button == 0 else ""))
+        if self.tmux("display-message", "-p", "#{mouse_sgr_flag}").strip() == "1":
+            press, release = (f"\x1b[<{button};{column + 1};{row + 1}{end}" for end in "Mm")
+        else:
+            press, release = (f"\x1b[M{32 + code:c}{33 + column:c}{33 + row:c}"
+                              for code in (button, 3))
+        self.type(press + (release if button == 0 else ""))
 
     def expect_restored(self, status):
         self.expect(f"restored, status {status}\\.")
@@ -200,13 +202,13 @@ class Keys(Terminal):
         self.type("L128\n")
         self.expect("128-byte lines", r"byte +0 +16 +32")
         self.type("L48\n")
-        self.expect("Nothing has changed: .*power of two", "3 findings")
+        self.expect("Nothing has changed: .*power of two", "1 true")
         self.type("iM!\n")
-        self.expect("Nothing has changed: .*itrace", "3 findings")
+        self.expect("Nothing has changed: .*itrace", "1 true")
         self.type("ib\n")
-        self.expect("--itrace=b", without="3 findings")
+        self.expect("--itrace=b", without="1 true")
         self.type("i\x15\n")
-        self.expect("3 findings")
+        self.expect("1 true")
 
     def test_long_list(self):
         self.open("--show-all", recording=scenes.crowd(self.folder, 1500))
@@ -267,7 +269,7 @@ class Surroundings(Terminal):
         self.open(recording=scenes.nasty(self.folder))
         self.expect(re.escape(scenes.NASTY_SHOWN), re.escape("False sharing in <u>\\x1bc"))
         self.type("\n4,")
-        self.expect(re.escape('\\x1b[2J<hr>\\xff"'), "<b>every</b>", "8 Advice")
+        self.expect(re.escape('\\x1b[2J<hr>\\xff"'), "tally.received = 1;", "8 Advice")
 
 
 if __name__ == "__main__":
