@@ -46,7 +46,10 @@ static bool name_global(struct namer *namer, const struct data_query *query, str
     if (global->type &&
         path_find(global->type, global->piece_offset + offset, query->size, &path)) {
         name->type = global->type->name;
-        name->reached_by = "the variable's debug information";
+        name->reached_by =
+            path.is_ambiguous
+                ? "the variable's debug information; other members of a union lie there too"
+                : "the variable's debug information";
         path_describe(&path, 0, global->name, query->address, name);
     }
     return true;

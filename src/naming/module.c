@@ -74,7 +74,10 @@ const char *module_function_name(struct module *module, Dwarf_Die *function)
     const char *linkage = die_linkage_name(function);
     if (linkage && (text_starts_with(linkage, "_Z") || text_starts_with(linkage, "_R")))
         return demangle(module->store, linkage);
-    return debug_qualified_name(module->info, function);
+    /* A function that the compiler split off, such as main._omp_fn.0, says where it came from. */
+    const char *name = dwarf_diename(function);
+    return name && strstr(name, "._omp_fn.") ? demangle(module->store, name)
+                                             : debug_qualified_name(module->info, function);
 }
 
 static const char *full_path(struct module *module, Dwarf_Die *unit, const char *file)

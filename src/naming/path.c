@@ -85,6 +85,7 @@ static void enter_best_member(struct path *path, const struct type *record, uint
     const struct member *best = NULL;
     int best_fitness = -1;
     bool was_ambiguous = path->is_ambiguous, is_tied = false;
+    size_t earlier_union = path->union_step;
     VEC_EACH (member, &record->members) {
         if (!covers(record, member, offset))
             continue;
@@ -101,6 +102,7 @@ static void enter_best_member(struct path *path, const struct type *record, uint
     }
     path->count = depth;
     path->is_ambiguous = was_ambiguous || is_tied;
+    path->union_step = was_ambiguous ? earlier_union : depth - 1;
     path->in_padding = !best;
     if (best)
         enter_member(path, depth, best, budget);
@@ -158,7 +160,7 @@ bool path_find(struct type *type, uint64_t offset, uint64_t size, struct path *p
     path->offset = offset;
     path->size = size;
     path->in_padding = path->is_ambiguous = false;
-    path->unknown_until = 0;
+    path->unknown_until = path->union_step = 0;
     unsigned budget = MAX_STEPS_TRIED;
     descend(path, &budget);
     return true;
@@ -170,7 +172,7 @@ bool path_fits(const struct path *path)
     uint64_t end = path->offset + path->size;
     if (named != leaf && end <= named->start + named->size)
         return true;
-    if (path->in_padding)
+    if (path->in_padding || (leaf->type->core->kind == TYPE_POINTER && path->size < leaf->size))
         return false;
     if (end <= leaf->start + leaf->size || (leaf->member && leaf->member->bit_size))
         return true;
@@ -203,9 +205,14 @@ static bool is_named(const struct path *path, size_t at)
 size_t path_last_named(const struct path *path)
 {
     size_t last = 0;
-    for (size_t at = 1; at < path->count && !path->steps[at - 1].type->is_primitive; at++)
+    for (size_t at = 1; at < path->count && !path->steps[at - 1].type->is_primitive; at++) {
         if (is_named(path, at))
             last = at;
+        /* Rather the union than a member that may be the wrong one. */
+        if (path->is_ambiguous && at == path->union_step && last == at &&
+            !path->steps[at].type->core->is_library)
+            break;
+    }
     return last;
 }
 

@@ -18,6 +18,7 @@ struct path {
     uint64_t offset, size; /* what was asked for; the size may be 0 */
     bool in_padding;       /* of the last step */
     bool is_ambiguous;     /* another member of a union fits as well */
+    size_t union_step;     /* the first such union */
     /* Steps up to this one are elements whose index is not known, or lead to one. 0 if none. */
     size_t unknown_until;
 };

@@ -64,8 +64,10 @@ static const char *usual_spelling(const char *name)
 
 static const char *scoped_name(struct type *type)
 {
-    return type->language == LANGUAGE_C ? dwarf_diename(&type->die)
-                                        : debug_qualified_name(type->types->info, &type->die);
+    if (type->language == LANGUAGE_C)
+        return dwarf_diename(&type->die);
+    const char *name = debug_qualified_name(type->types->info, &type->die);
+    return name ? shorten_library_names(type->types->store, name) : NULL;
 }
 
 static void read_tagged(struct type *type, const char *keyword)
@@ -86,6 +88,9 @@ static bool is_closure(struct type *type)
     if (name)
         return text_starts_with(name, ".omp_data") || text_starts_with(name, "{closure") ||
                text_starts_with(name, "<lambda") || text_starts_with(name, "._anon");
+    /* GCC's record of the variables that an OpenMP region shares. */
+    if (dwarf_hasattr(&type->die, DW_AT_artificial))
+        return true;
     if (type->language != LANGUAGE_CXX)
         return false;
     DIE_EACH (child, &type->die) {
@@ -330,7 +335,7 @@ const char *type_record_name(const struct type *type)
 const struct type *type_unqualified(const struct type *type)
 {
     while (type->kind == TYPE_ALIAS && type->is_anonymous &&
-           !type->target->is_primitive == !type->is_primitive)
+           type->target->is_primitive == type->is_primitive)
         type = type->target;
     return type;
 }

@@ -36,6 +36,45 @@ static bool matches_any(const char *text, bool (*matches)(const char *, const ch
     return false;
 }
 
+/* The length of the default template argument at the start of `text`, with its comma; or 0. */
+static size_t default_argument(const char *text)
+{
+    static const char *const starts[] = {
+        ", std::allocator<",      ", std::char_traits<",      ", std::default_delete<",
+        ", std::__1::allocator<", ", std::__1::char_traits<", ", std::__1::default_delete<",
+    };
+    if (text_starts_with(text, ", alloc::alloc::Global>"))
+        return strlen(", alloc::alloc::Global");
+    if (!matches_any(text, text_starts_with, starts, COUNT_OF(starts)))
+        return 0;
+    size_t depth = 0;
+    for (size_t at = 0; text[at]; at++) {
+        depth += text[at] == '<';
+        if (text[at] == '>' && --depth == 0)
+            return at + 1 + (text[at + 1] == ' ');
+    }
+    return 0;
+}
+
+const char *shorten_library_names(struct name_store *store, const char *name)
+{
+    static const char long_string[] = "basic_string<char>";
+    struct buffer text = {0};
+    while (*name) {
+        size_t skipped = *name == ',' ? default_argument(name) : 0;
+        if (text_starts_with(name, "::__cxx11::") || text_starts_with(name, "::__1::"))
+            skipped = 2 + strcspn(name + 2, ":");
+        if (!skipped)
+            buffer_append(&text, name, 1);
+        if (!skipped && *name == '>' && text_ends_with(buffer_text(&text), long_string)) {
+            buffer_truncate(&text, text.size - strlen(long_string));
+            buffer_puts(&text, "string");
+        }
+        name += skipped ? skipped : 1;
+    }
+    return store_text(store, &text);
+}
+
 bool is_library_file(const char *path)
 {
     static const char *const folders[] = {

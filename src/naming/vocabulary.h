@@ -6,6 +6,9 @@
 /* Without parameters, symbol version or Rust's hash. A plain name stays as it is. */
 const char *demangle(struct name_store *store, const char *symbol);
 
+/* std::string for its long form, and no inline namespaces or default template arguments. */
+const char *shorten_library_names(struct name_store *store, const char *name);
+
 /* Each of these accepts NULL. "Library" means the language's own and system headers. */
 bool is_library_file(const char *path);
 bool is_library_binary(const char *file_name);

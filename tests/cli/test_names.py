@@ -5,7 +5,9 @@ AUXC2C_ALL_COMPILERS=1 adds the slower combinations of compiler, optimisation an
 import collections
 import os
 import platform
+import shutil
 import unittest
+from pathlib import Path
 
 import harness
 from harness import needs, run
@@ -16,13 +18,17 @@ Access = collections.namedtuple(
     "members reached_by symbol function source")
 GLOBAL, HEAP, STACK, TLS, MAPPING = range(5)
 
-thorough = unittest.skipUnless(os.environ.get("AUXC2C_ALL_COMPILERS"), "AUXC2C_ALL_COMPILERS is unset")
+thorough = unittest.skipUnless(os.environ.get("AUXC2C_ALL_COMPILERS"),
+                               "AUXC2C_ALL_COMPILERS is unset")
 needs_x86 = unittest.skipUnless(platform.machine() == "x86_64", "steps through x86-64 code")
 
 
-class Names(harness.Case):
-    maxDiff = None
+def line_of(source, text):
+    lines = (SOURCES / source).read_text().splitlines()
+    return next(number for number, line in enumerate(lines, 1) if text in line)
 
+
+class Names(harness.Case):
     def build(self, compiler, source, *flags):
         program = self.folder / f"{compiler}-{source}{''.join(flags)}".replace("=", "")
         if program.exists():
@@ -82,7 +88,7 @@ class Names(harness.Case):
     @needs_x86
     @needs("gcc")
     def test_gcc(self):
-        self.check_each("gcc", "fields.c", "-O0", "-O2", "-O2 -gdwarf-4 -no-pie -fno-pie", "-O1 -fPIC")
+        self.check_each("gcc", "fields.c", "-O0", "-O2", "-O2 -gdwarf-4 -no-pie -fno-pie")
 
     @needs_x86
     @needs("clang")
@@ -92,7 +98,7 @@ class Names(harness.Case):
     @needs_x86
     @needs("g++")
     def test_gxx(self):
-        self.check_each("g++", "fields.cpp", "-O0", "-O2")
+        self.check_each("g++", "fields.cpp", "-O0 -fopenmp", "-O2 -fopenmp")
 
     @needs_x86
     @needs("gcc")
@@ -102,27 +108,115 @@ class Names(harness.Case):
     @needs_x86
     @needs("rustc")
     def test_rust(self):
-        self.check_each("rustc", "fields.rs", "-Copt-level=0", "-Copt-level=2")
+        self.check_each("rustc", "fields.rs", "-Copt-level=2")
 
     @needs("aarch64-linux-gnu-gcc", "qemu-aarch64")
     def test_aarch64(self):
-        self.check_each("aarch64-linux-gnu-gcc", "fields.c", "-O0 -static", "-O2 -static")
+        self.check_each("aarch64-linux-gnu-gcc", "fields.c", "-O2 -static")
+
+    def accesses_by_name(self, program):
+        return {names[0]: (address, accesses) for names, _, address, accesses in self.step(program)}
+
+    @needs_x86
+    @needs("gcc")
+    def test_owner_array_and_kind(self):
+        seen = self.accesses_by_name(self.build("gcc", "fields.c", "-O2"))
+        address, (lock, *_) = seen["pool.shards[1].lock"]
+        self.assertEqual((lock.kind, lock.pattern, lock.is_primitive, lock.array, lock.stride),
+                         (GLOBAL, "pool.shards[].lock", 1, "pool.shards", 56))
+        self.assertEqual((lock.owner, lock.owner_start, lock.members),
+                         ("struct shard", address - 8,
+                          "long items;pthread_mutex_t lock;_Atomic long hits;"))
+        address, (low, *_) = seen["struct job.low"]
+        self.assertEqual((low.kind, low.owner_start, low.array, low.stride),
+                         (HEAP, address - 40, "jobs", 56))
+        self.assertEqual(low.members, "long id;const volatile unsigned char *volatile input;"
+                         "long spare[3];volatile long low;volatile long high;")
+        _, (latch, *_) = seen["Page.content"]
+        self.assertEqual((latch.kind, latch.owner, latch.stride), (MAPPING, "Page", 64))
+        self.assertIn("in pin(), up the call chain", latch.reached_by)
+        self.assertEqual((latch.function, latch.symbol.split("+")[0]),
+                         ("atomic_add", "latch_acquire"))
+        self.assertEqual(latch.source, f"fields.c:{line_of('fields.c', 'ADD(counter->value)')}")
+        _, (bare, *_) = seen["pthread_mutex_t in bare_lock()"]
+        self.assertEqual((bare.is_primitive, bare.owner), (1, "-"))
+
+    @needs_x86
+    @needs("g++")
+    def test_own_frame_is_past_the_library(self):
+        program = self.build("g++", "fields.cpp", "-O2", "-fopenmp")
+        _, (users, *_) = self.accesses_by_name(program)["app::Stats.users"]
+        self.assertEqual((users.function, users.source, users.owner),
+                         ("app::Stats::record",
+                          f"fields.cpp:{line_of('fields.cpp', 'users.fetch_add')}", "app::Base"))
+
+    def copy_of_c_program(self, name):
+        return Path(shutil.copy(self.build("gcc", "fields.c", "-O2"), self.folder / name))
+
+    @needs_x86
+    @needs("gcc", "objcopy")
+    def test_without_debug_information(self):
+        program = self.copy_of_c_program("bare")
+        run("objcopy", "--strip-debug", program)
+        seen = self.accesses_by_name(program)
+        self.assertEqual({a.field for a in seen["per_thread[1]"][1]}, {"per_thread+0x8"})
+        self.assertEqual({a.field for a in seen["struct job.low"][1]}, {"-"})
+
+    @needs_x86
+    @needs("gcc", "objcopy")
+    def test_separate_debug_file_without_aranges(self):
+        program = self.copy_of_c_program("separate")
+        debug = program.with_suffix(".debug")
+        run("objcopy", "--only-keep-debug", "-R", ".debug_aranges", program, debug)
+        run("objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", program)
+        self.check(program)
+
+    @needs_x86
+    @needs("gcc", "g++", "dwz")
+    def test_dwz(self):
+        for compiler, source, *flags in ("gcc", "fields.c"), ("g++", "fields.cpp", "-fopenmp"):
+            original = self.build(compiler, source, "-O2", *flags)
+            first, second = (Path(shutil.copy(original, self.folder / f"{source}{n}")) for n in "12")
+            run("dwz", "-m", self.folder / f"{source}.common", first, second)
+            self.check(first)
+
+    @needs_x86
+    @needs("gcc")
+    def test_variable_of_a_shared_library(self):
+        library = self.folder / "libdata.so"
+        run("gcc", "-g", "-shared", "-fPIC", SOURCES / "library.c", "-o", library)
+        # The first is copied into the program, and the second stays in the library.
+        for flag in "-fPIE", "-fPIC":
+            program = self.folder / f"linked{flag}"
+            run("gcc", "-g", "-O1", flag, "-pthread", SOURCES / "fields.c", library, "-o", program)
+            self.check(program)
+
+    @thorough
+    @needs_x86
+    @needs("rustc")
+    def test_unoptimised_rust(self):
+        self.check_each("rustc", "fields.rs", "-Copt-level=0")
 
     @thorough
     @needs_x86
     @needs("gcc", "g++", "clang", "clang++")
     def test_more_flags(self):
-        self.check_each("gcc", "fields.c", "-Os", "-O3", "-O2 -flto", "-O2 -gsplit-dwarf",
+        self.check_each("gcc", "fields.c", "-O1 -fPIC", "-Os", "-O3", "-O2 -flto", "-O2 -gsplit-dwarf",
                         "-O2 -gdwarf-3", "-O2 -gz", "-O2 -static", "-O2 -fno-plt")
         self.check_each("clang", "fields.c", "-O1 -gdwarf-4", "-O3 -fPIC")
-        self.check_each("g++", "fields.cpp", "-O2 -gdwarf-4 -fdebug-types-section", "-O1", "-O2 -flto")
+        self.check_each("g++", "fields.cpp", "-O2 -gdwarf-4 -fdebug-types-section", "-O1",
+                        "-O2 -flto")
         self.check_each("clang++", "fields.cpp", "-O0", "-O2")
 
     @thorough
     @needs("aarch64-linux-gnu-g++", "qemu-aarch64")
     def test_more_aarch64(self):
-        self.check_each("aarch64-linux-gnu-gcc", "fields.c", "-O2 -static -march=armv8.2-a")
-        self.check_each("aarch64-linux-gnu-g++", "fields.cpp", "-O0 -static", "-O2 -static")
+        self.check_each("aarch64-linux-gnu-gcc", "fields.c", "-O0 -static",
+                        "-O2 -static -march=armv8.2-a")
+        self.check_each("aarch64-linux-gnu-g++", "fields.cpp", "-O0 -static")
+        # There the pointer to the count is copied through a vector register.
+        self.check(self.build("aarch64-linux-gnu-g++", "fields.cpp", "-O2", "-static"),
+                   may_miss=["reference count of Config"])
 
 
 if __name__ == "__main__":

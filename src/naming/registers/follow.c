@@ -68,6 +68,11 @@ static const struct type *counted_type(const struct choice *choice)
     return NULL;
 }
 
+static const struct path_step *root_of(const struct choice *choice)
+{
+    return &choice->target.path.steps[choice->record];
+}
+
 /* A block of exactly one object, or an array that the pointer agrees with, settles every index. */
 static void settle_by_block(const struct question *question, struct pointer *pointer)
 {
@@ -105,22 +110,19 @@ static void assess(const struct question *question, uint16_t size, struct choice
         choice->rank = RANK_RECORD;
         return;
     }
-    choice->record = 0;
+    choice->record = target_closure(&choice->target);
+    bool is_captured = root_of(choice)->type->core->is_closure;
+    if (is_captured && path_last_named(path) <= choice->record)
+        return;
     choice->counter = counter_on(path, &step);
     if (choice->counter)
         choice->rank = RANK_REFERENCE_COUNT;
-    else if (pointer->quality == NAME_STORED ||
-             (pointer->type->core->is_closure && path_last_named(path)))
+    else if (pointer->quality == NAME_STORED || is_captured)
         choice->rank = RANK_STORED_NAME;
     else if (pointer->name)
         choice->rank = RANK_LOCAL_NAME;
     else if (pointer->type->core->kind == TYPE_RECORD || pointer->type->is_primitive)
         choice->rank = RANK_TYPE;
-}
-
-static const struct path_step *root_of(const struct choice *choice)
-{
-    return &choice->target.path.steps[choice->record];
 }
 
 static bool passes_through(const struct choice *outer, const struct choice *inner)
@@ -216,6 +218,17 @@ static void describe_counter(const struct question *question, const struct choic
         add_function(store, using_function(question), name);
 }
 
+static const char *root_name(const struct choice *choice)
+{
+    if (choice->rank == RANK_RECORD)
+        return type_record_name(root_of(choice)->type);
+    if (choice->rank == RANK_TYPE)
+        return type_unqualified(choice->pointer.type)->name;
+    return root_of(choice)->type->core->is_closure
+               ? ""
+               : pointer_object_name(&choice->pointer, &choice->target);
+}
+
 static void describe_field(const struct question *question, const struct choice *choice,
                            struct data_name *name)
 {
@@ -223,9 +236,7 @@ static void describe_field(const struct question *question, const struct choice 
     const struct pointer *pointer = &choice->pointer;
     const struct path *path = &choice->target.path;
     uint64_t address = question->query->address;
-    const char *root = choice->rank == RANK_RECORD ? type_record_name(root_of(choice)->type)
-                       : choice->rank == RANK_TYPE ? type_unqualified(pointer->type)->name
-                                                   : pointer_object_name(pointer, &choice->target);
+    const char *root = root_name(choice);
     path_describe(path, choice->record, root, address, name);
     /* The record may be an element of an array that the name leaves out. */
     size_t element = choice->record;
@@ -242,8 +253,8 @@ static void describe_field(const struct question *question, const struct choice 
     }
     if (choice->rank == RANK_TYPE)
         add_function(store, using_function(question), name);
-    else if (choice->rank == RANK_LOCAL_NAME && name->is_primitive && !name->array)
-        add_function(store, pointer->function, name);
+    else if (choice->rank == RANK_LOCAL_NAME && !name->array)
+        add_function(store, pointer->function ? pointer->function : using_function(question), name);
 }
 
 static void describe(const struct question *question, const struct choice *choice,
@@ -257,8 +268,10 @@ static void describe(const struct question *question, const struct choice *choic
         describe_field(question, choice, name);
     name->type = choice->rank == RANK_RECORD ? type_record_name(root_of(choice)->type)
                                              : type_unqualified(pointer->type)->name;
-    name->reached_by = store_printf(&question->namer->store, "%s%s", pointer->source,
-                                    pointer->is_from_caller ? ", up the call chain" : "");
+    name->reached_by =
+        store_printf(&question->namer->store, "%s%s%s", pointer->source,
+                     pointer->is_from_caller ? ", up the call chain" : "",
+                     path->is_ambiguous ? "; other members of a union lie there too" : "");
     if (pointer->is_on_stack && !question->block.size) {
         name->kind = OBJECT_STACK;
         name->object = pointer->name;

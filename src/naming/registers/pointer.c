@@ -62,19 +62,27 @@ static bool only_wraps(const struct path *path, size_t at)
 size_t target_record(const struct target *target)
 {
     const struct path *path = &target->path;
-    for (size_t at = 0; at < path->count && !path->steps[at].type->is_primitive; at++)
+    size_t end = path->is_ambiguous ? path_last_named(path) + 1 : path->count;
+    for (size_t at = 0; at < end && !path->steps[at].type->is_primitive; at++)
         if (path_is_user_record(&path->steps[at]) && type_record_name(path->steps[at].type) &&
             !only_wraps(path, at))
             return at;
     return path->count;
 }
 
+size_t target_closure(const struct target *target)
+{
+    size_t at = target->path.count - 1;
+    while (at && !target->path.steps[at].type->core->is_closure)
+        at--;
+    return at;
+}
+
 const char *pointer_object_name(const struct pointer *pointer, const struct target *target)
 {
     struct name_store *store = pointer->type->types->store;
     const struct type *core = pointer->type->core;
-    if (core->is_closure)
-        return "";
+
     if (!pointer->name)
         return NULL;
     if (target->is_element)
@@ -89,7 +97,7 @@ static bool is_sequence(const struct type *type)
 {
     static const char *const starts[] = {
         "std::vector<",
-        "std::__1::vector<",
+
         "std::_Vector_base<",
         "std::span<",
         "std::valarray<",
@@ -132,10 +140,11 @@ static void name_loaded(const struct pointer *from, const struct target *target,
         root = type_record_name(path->steps[first].type);
         loaded->quality = NAME_STORED;
     } else {
-        first = 0;
-        if (from->type->core->is_closure)
+        first = target_closure(target);
+        if (path->steps[first].type->core->is_closure) {
+            root = "";
             loaded->quality = NAME_STORED;
-        else if (from->is_on_stack && path->count == 1 && root)
+        } else if (from->is_on_stack && path->count == 1 && root)
             loaded->quality = NAME_LOCAL;
     }
     struct buffer text = {0};

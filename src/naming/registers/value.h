@@ -74,6 +74,8 @@ struct target {
 bool pointer_target(const struct pointer *pointer, uint64_t size, struct target *target);
 /* The step of the outermost record that the user declared and named, or the path's count. */
 size_t target_record(const struct target *target);
+/* The step of the innermost closure, whose members are variables in their own right; or 0. */
+size_t target_closure(const struct target *target);
 /* The user's expression for the whole object: "sums[]" or "*total". NULL if there is none. */
 const char *pointer_object_name(const struct pointer *pointer, const struct target *target);
 /* The pointer that lies where `from` points. */

@@ -43,9 +43,12 @@ static void add_held_pointer(const struct routine *routine, const struct place *
     if (!pointer_load(&variable, &held))
         return;
     if (place->inlining && dwarf_tag(&die) == DW_TAG_formal_parameter &&
-        held.quality == NAME_LOCAL && !held.holder && type_complete(held.type)->is_primitive) {
-        held.name = NULL;
-        held.quality = NAME_NONE;
+        held.quality == NAME_LOCAL && !held.holder) {
+        held.function = NULL;
+        if (type_complete(held.type)->is_primitive) {
+            held.name = NULL;
+            held.quality = NAME_NONE;
+        }
     }
     held.at.offset = (uint64_t)-place->offset;
     value_add_pointer(value, &held);

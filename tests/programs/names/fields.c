@@ -76,6 +76,10 @@ struct {
         char bytes[8];
         volatile long word;
     } either;
+    union {
+        volatile long count;
+        volatile double mean;
+    } alike;
     struct {
         volatile unsigned char ready : 1, done : 7;
         volatile unsigned char level : 8;
@@ -104,6 +108,7 @@ APART void globals(int me)
     pool.inner++;
     pool.grid[2][me]++;
     pool.either.word++;
+    pool.alike.mean = 1;
     pool.flags.done = 3;
     ++*local_static();
     in_library[2]++;
@@ -239,6 +244,7 @@ int main(void)
     EXPECT(pool.shards[1].lock, "pool.shards[1].lock");
     EXPECT(pool.inner, "pool.inner");
     EXPECT(pool.grid[2][1], "pool.grid[2][1]");
+    EXPECT(pool.alike, "pool.alike");
     EXPECT(pool.either, "pool.either.word");
     EXPECT(pool.flags, "pool.flags.ready/done|pool.flags.ready/done/level");
     EXPECT(*local_static(), "calls");

@@ -87,7 +87,14 @@ template <typename Function> APART void call(const Function &function)
     one = 1;
 }
 
+APART void in_parallel(std::vector<double> &parts, int me)
+{
+#pragma omp parallel num_threads(1)
+    parts[me] += 1;
+}
+
 struct Inputs {
+    std::vector<double> parts = std::vector<double>(2);
     app::Stats *stats = new app::Stats;
     std::vector<Worker> workers = std::vector<Worker>(3);
     std::unique_ptr<Worker> worker = std::make_unique<Worker>();
@@ -103,6 +110,7 @@ APART void scenarios(Inputs &inputs, std::vector<std::atomic<long>> &hits, const
     each(inputs.workers);
     owned(inputs.worker);
     copy();
+    in_parallel(inputs.parts, one);
     call(lambda);
     one = 1;
 }
@@ -126,6 +134,7 @@ int main()
     EXPECT(inputs.workers[2].done, "Worker.done");
     EXPECT(inputs.worker->done, "Worker.done");
     EXPECT(sums[1], "sums[]");
+    EXPECT(inputs.parts[1], "parts[]");
     // make_shared puts the two counts just before the object.
     EXPECT(reinterpret_cast<int *>(config.get())[-2], "reference count of Config");
     start_stepping();

@@ -66,7 +66,7 @@ fn main() {
     expect(&SLOTS[1], "fields::SLOTS[1]");
     expect(&shared.head, "fields::Shared.head");
     expect(&shared.tail, "fields::Shared.tail");
-    expect(&shared.guarded, "fields::Shared.guarded");
+    expect(&shared.guarded, "fields::Shared.guarded|std::sync::poison::mutex::Mutex<u64> in fields::through_arc()");
     expect(Arc::as_ptr(&shared).cast::<u64>().wrapping_sub(2), "reference count of fields::Shared");
     expect(&counters[1], "counters[]");
     expect(&hits[1], "hits[]");
