@@ -130,7 +130,8 @@ class Names(harness.Case):
         address, (low, *_) = seen["struct job.low"]
         self.assertEqual((low.kind, low.owner_start, low.array, low.stride),
                          (HEAP, address - 40, "jobs", 56))
-        self.assertEqual(low.members, "long id;const volatile unsigned char *volatile input;"
+        self.assertEqual(low.members.replace("volatile const", "const volatile"),
+                         "long id;const volatile unsigned char *volatile input;"
                          "long spare[3];volatile long low;volatile long high;")
         _, (latch, *_) = seen["Page.content"]
         self.assertEqual((latch.kind, latch.owner, latch.stride), (MAPPING, "Page", 64))
