@@ -9,6 +9,9 @@ enum {
                     FIELD_SYM | FIELD_SYMOFF | FIELD_DSO,
     MEMORY_FIELDS = FIELD_ADDR | FIELD_DATA_SRC | FIELD_WEIGHT | FIELD_INS_LAT | FIELD_PHYS_ADDR |
                     FIELD_DATA_PAGE_SIZE | FIELD_CODE_PAGE_SIZE,
+    /* A line without these needs nothing but the sample itself. */
+    EXTRA_FIELDS = FIELD_SYNTH | FIELD_INS_LAT | FIELD_IREGS | FIELD_UREGS | FIELD_BRSTACK |
+                   FIELD_BRSTACKSYM | FIELD_DATA_PAGE_SIZE | FIELD_CODE_PAGE_SIZE | FIELD_IPC,
 };
 
 static const struct {
@@ -168,6 +171,7 @@ static struct event_style style_of(struct script *script, const struct sample_ev
     style.is_hidden = !style.fields;
     if (!(style.fields & FIELD_IP))
         style.has_call_chains = false;
+    style.needs_extras = (style.fields & EXTRA_FIELDS) || style.has_call_chains;
     return style;
 }
 

@@ -52,8 +52,11 @@ static bool run(struct script *script, struct error *error)
     if (!parse_options(script, recording->file, error) || !style_events(script, error))
         return false;
     script->needs_symbols = script->filter.symbols.count;
-    for (size_t i = 0; i < recording->events.count; i++)
+    script->sink.ignores_records = true;
+    for (size_t i = 0; i < recording->events.count; i++) {
         script->needs_symbols |= !!(script->styles[i].fields & (FIELD_SYM | FIELD_BRSTACKSYM));
+        script->sink.ignores_records &= !script->styles[i].needs_extras;
+    }
     if (!recording_replay(recording, &script->sink, error)) {
         printer_flush(script->out);
         return false;

@@ -61,6 +61,7 @@ struct label {
 struct event_style {
     uint32_t fields;
     struct label name;
+    bool needs_extras;    /* a line needs more than `struct sample` holds */
     bool is_hidden;       /* by an empty -F */
     bool is_branch;       /* shown as "from => to" */
     bool names_address;   /* its `addr` is followed by symbol and binary */

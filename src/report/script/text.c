@@ -7,9 +7,6 @@
 enum {
     ADDRESS_WIDTH = 16,
     NAME_FIELDS = FIELD_SYM | FIELD_DSO,
-    /* A line without these needs nothing but the sample itself. */
-    EXTRA_FIELDS = FIELD_SYNTH | FIELD_INS_LAT | FIELD_IREGS | FIELD_UREGS | FIELD_BRSTACK |
-                   FIELD_BRSTACKSYM | FIELD_DATA_PAGE_SIZE | FIELD_CODE_PAGE_SIZE | FIELD_IPC,
 };
 
 struct line {
@@ -337,7 +334,7 @@ void print_sample_text(struct script *script, const struct sample *sample)
     const struct event_style *style = &script->styles[sample->event];
     struct line line = {script, script->out, sample, style, style->fields, &none};
     struct sample_extras extras;
-    if ((style->fields & EXTRA_FIELDS) || style->has_call_chains) {
+    if (style->needs_extras) {
         gather_extras(script, sample, &extras);
         line.extras = &extras;
     }

@@ -21,7 +21,8 @@ static bool keep_detail(struct arena *arena, struct sample *sample)
            (!detail->text || (detail->text = arena_strdup(arena, detail->text)));
 }
 
-bool block_append(struct sample_block *block, const struct sample *samples, size_t count)
+bool block_append(struct sample_block *block, const struct sample *samples, size_t count,
+                  bool with_records)
 {
     if (!count)
         return true;
@@ -30,6 +31,8 @@ bool block_append(struct sample_block *block, const struct sample *samples, size
     struct sample *copies = block->samples.items + block->samples.count;
     memcpy(copies, samples, count * sizeof *samples);
     for (struct sample *copy = copies; copy < copies + count; copy++) {
+        if (!with_records)
+            copy->record = NULL;
         if (copy->record && !keep_bytes(&block->copies, &copy->record, load_u16(copy->record + 6)))
             return false;
         if (copy->detail && !keep_detail(&block->copies, copy))

@@ -127,7 +127,7 @@ static bool open_lane(struct merge *merge, struct lane *lane, struct error *erro
         merge->started_early--;
     else if (!start_job(merge, job, error))
         return false;
-    while (merge->started_early + 1 < merge->recording->workers &&
+    while (merge->started_early < 2 * ((size_t)merge->recording->workers - 1) &&
            merge->next_upcoming < merge->upcoming.count) {
         job = &merge->plan.items[merge->upcoming.items[merge->next_upcoming++].index];
         if (job->was_started)
@@ -201,7 +201,7 @@ bool recording_replay(struct recording *recording, struct sample_sink *sink, str
     struct merge merge = {.recording = recording,
                           .sink = sink,
                           .to_skip = recording->itrace.skip,
-                          .producers = producers_create(recording, sink->kinds)};
+                          .producers = producers_create(recording, sink)};
     bool ok = merge.producers && list_jobs(&merge) && make_lanes(&merge) ? run_merge(&merge, error)
                                                                          : FAIL_MEMORY(error);
     producers_destroy(merge.producers);

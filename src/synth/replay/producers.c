@@ -30,6 +30,7 @@ typedef VEC(void *) worker_list;
 struct producers {
     const struct recording *recording;
     uint32_t kinds;
+    bool with_records;
     VEC(pthread_t) threads;
     pthread_mutex_t lock;
     pthread_cond_t has_work, has_blocks;
@@ -56,6 +57,15 @@ static void publish(struct job_run *run)
     run->filling = NULL;
 }
 
+static void take_spare_block(struct job_run *run)
+{
+    struct producers *producers = run->producers;
+    if ((run->filling = producers->spare_blocks)) {
+        producers->spare_blocks = run->filling->next;
+        run->filling->next = NULL;
+    }
+}
+
 /* Publishes the full block and waits for room. False if the replay has ended. */
 static bool hand_over(struct job_run *run)
 {
@@ -67,10 +77,7 @@ static bool hand_over(struct job_run *run)
         wake_consumer(run);
     while (run->is_blocked && !producers->is_stopping)
         pthread_cond_wait(&run->has_room, &producers->lock);
-    if ((run->filling = producers->spare_blocks)) {
-        producers->spare_blocks = run->filling->next;
-        run->filling->next = NULL;
-    }
+    take_spare_block(run);
     bool goes_on = !producers->is_stopping;
     pthread_mutex_unlock(&producers->lock);
     return goes_on;
@@ -85,7 +92,8 @@ static bool collect(struct sample_sink *sink, const struct sample *samples, size
         return FAIL(error, ERROR_CANCELLED, "cancelled");
     if (!run->filling && !(run->filling = calloc(1, sizeof *run->filling)))
         return FAIL_MEMORY(error);
-    return block_append(run->filling, samples, count) || FAIL_MEMORY(error);
+    return block_append(run->filling, samples, count, run->producers->with_records) ||
+           FAIL_MEMORY(error);
 }
 
 static bool produce(struct job_run *run, const struct source *source, void **worker)
@@ -104,6 +112,7 @@ static void perform(struct producers *producers, struct job_run *run)
     const struct source *source = producers->recording->sources.items[run->source];
     worker_list *spares = &producers->spare_workers[run->source];
     void *worker = spares->count ? spares->items[--spares->count] : NULL;
+    take_spare_block(run);
     pthread_mutex_unlock(&producers->lock);
     bool succeeded = produce(run, source, &worker);
     pthread_mutex_lock(&producers->lock);
@@ -152,7 +161,8 @@ static bool add_thread(struct producers *producers, struct error *error)
     return true;
 }
 
-struct producers *producers_create(const struct recording *recording, uint32_t kinds)
+struct producers *producers_create(const struct recording *recording,
+                                   const struct sample_sink *sink)
 {
     struct producers *producers = malloc(sizeof *producers);
     worker_list *spares = calloc(recording->sources.count + 1, sizeof *spares);
@@ -162,7 +172,8 @@ struct producers *producers_create(const struct recording *recording, uint32_t k
         return NULL;
     }
     *producers = (struct producers){.recording = recording,
-                                    .kinds = kinds,
+                                    .kinds = sink->kinds,
+                                    .with_records = !sink->ignores_records,
                                     .lock = PTHREAD_MUTEX_INITIALIZER,
                                     .has_work = PTHREAD_COND_INITIALIZER,
                                     .has_blocks = PTHREAD_COND_INITIALIZER,
@@ -251,7 +262,6 @@ const struct sample_block *job_run_next(struct job_run *run)
 {
     struct producers *producers = run->producers;
     struct sample_block *used = run->taken;
-    /* A job's last block is freed with it, which balances the first one that it allocated. */
     if (used && used->next) {
         run->taken = used->next;
     } else {
@@ -260,15 +270,12 @@ const struct sample_block *job_run_next(struct job_run *run)
         while (!run->ready && !run->is_done)
             pthread_cond_wait(&producers->has_blocks, &producers->lock);
         producers->awaited = NULL;
-        struct sample_block *ready = run->ready;
+        run->taken = run->ready;
         run->ready = NULL;
         run->ready_count = 0;
         run->is_blocked = false;
         pthread_cond_signal(&run->has_room);
         pthread_mutex_unlock(&producers->lock);
-        if (!ready)
-            return NULL;
-        run->taken = ready;
     }
     if (used)
         recycle(producers, used);

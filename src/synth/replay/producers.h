@@ -17,7 +17,8 @@ struct producers;
 struct job_run;
 
 /* All of these are for one thread, the consumer. */
-struct producers *producers_create(const struct recording *recording, uint32_t kinds);
+struct producers *producers_create(const struct recording *recording,
+                                   const struct sample_sink *sink);
 /* Stops the jobs that are still running, and frees their runs. Accepts NULL. */
 void producers_destroy(struct producers *producers);
 
@@ -30,7 +31,8 @@ const struct sample_block *job_run_next(struct job_run *run);
 bool job_run_finish(struct job_run *run, struct scan_counts *counts, struct error *error);
 
 /* block.c. These fail only without memory. */
-bool block_append(struct sample_block *block, const struct sample *samples, size_t count);
+bool block_append(struct sample_block *block, const struct sample *samples, size_t count,
+                  bool with_records);
 bool block_sort(struct sample_block *block);
 /* Frees a whole list. */
 void blocks_free(struct sample_block *block);
