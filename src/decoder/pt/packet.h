@@ -14,7 +14,7 @@ enum ipt_packet_type {
     IPT_TIP_PGE,
     IPT_TIP_PGD,
     IPT_FUP,
-    IPT_TSC,
+    IPT_TSC, /* the timing packets are from here to IPT_CBR */
     IPT_TMA,
     IPT_MTC,
     IPT_CYC,

@@ -13,6 +13,7 @@ struct scan {
     bool in_header, paused;
     bool interrupts;     /* the interrupt flag */
     size_t mode_at;      /* a MODE.Exec that waits for its TIP or FUP, or 0 */
+    bool event_is_open;  /* the last note is of a CFE that may share the FUP of an interrupt */
     bool flag_changed;   /* by that packet */
     uint32_t first_item; /* of the note being gathered */
     uint8_t block;
@@ -105,6 +106,7 @@ static bool take_out(struct scan *scan, size_t at, const struct ipt_packet *pack
         note.code = (uint8_t)packet->detail;
         note.vector = (uint8_t)packet->payload;
         write_exstop(bytes, packet->size, packet->has_fup);
+        scan->event_is_open = packet->type == IPT_CFE && !packet->has_fup;
         return add_note(scan, note);
     }
     memset(bytes, 0, packet->size);
@@ -117,8 +119,20 @@ static bool take_out(struct scan *scan, size_t at, const struct ipt_packet *pack
     return VEC_PUSH(&scan->segment->items, item);
 }
 
+static void settle_event(struct scan *scan, const struct ipt_packet *packet)
+{
+    struct ipt_note *note = &scan->segment->notes.items[scan->segment->notes.count - 1];
+    scan->event_is_open = false;
+    if (packet->type == IPT_FUP) {
+        memset(scan->segment->bytes + note->offset, 0, 2);
+        note->has_ip = note->at_branch = true;
+    }
+}
+
 static bool scan_packet(struct scan *scan, size_t at, const struct ipt_packet *packet)
 {
+    if (scan->event_is_open && (packet->type < IPT_TSC || packet->type > IPT_CBR))
+        settle_event(scan, packet);
     switch (packet->type) {
     case IPT_TSC:
     case IPT_TMA:
@@ -177,6 +191,7 @@ bool ipt_segment_prepare(struct ipt_segment *segment, uint8_t *bytes, size_t siz
     while (at < extent) {
         /* Short TNTs and PADs are most of a trace, and mean nothing here. */
         if (!(bytes[at] & 1) && bytes[at] != 0x02 && !context.item_size) {
+            scan.event_is_open &= !bytes[at];
             at++;
             continue;
         }

@@ -42,7 +42,7 @@ struct ipt_note {
     uint32_t offset;
     enum ipt_note_type type;
     bool has_ip;
-    bool at_branch; /* an interrupt-flag change that came with a TIP, and left no EXSTOP */
+    bool at_branch; /* it came with a branch or an interrupt, and left no EXSTOP */
     uint8_t code, vector;
     uint32_t first_item, item_count;
 };

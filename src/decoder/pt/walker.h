@@ -41,13 +41,14 @@ enum ipt_fault {
 };
 
 enum ipt_event_type {
-    IPT_EVENT_BEGIN,       /* the flow starts, or is found again, at `ip` */
-    IPT_EVENT_END,         /* it is traced no further than `ip`; `value` is where it went, or 0 */
-    IPT_EVENT_INTERRUPT,   /* from `ip` to `value` */
-    IPT_EVENT_ABORT,       /* of a transaction, likewise */
-    IPT_EVENT_TRANSACTION, /* begins or commits, as `in_transaction` now says */
-    IPT_EVENT_VISIT,       /* without a code walk: `ip` was executed */
-    IPT_EVENT_FAULT,       /* `value` is an enum ipt_fault */
+    IPT_EVENT_BEGIN, /* the flow starts, or is found again, at `ip` */
+    IPT_EVENT_END,   /* it is traced no further than `ip`; `value` is where it went, or 0 */
+    IPT_EVENT_INTERRUPTED_END, /* likewise, because of an interrupt */
+    IPT_EVENT_INTERRUPT,       /* from `ip` to `value` */
+    IPT_EVENT_ABORT,           /* of a transaction, likewise */
+    IPT_EVENT_TRANSACTION,     /* begins or commits, as `in_transaction` now says */
+    IPT_EVENT_VISIT,           /* without a code walk: `ip` was executed */
+    IPT_EVENT_FAULT,           /* `value` is an enum ipt_fault */
     IPT_EVENT_PSB,
     IPT_EVENT_CBR, /* this and the next four: `value` is the packet's payload */
     IPT_EVENT_PTWRITE,

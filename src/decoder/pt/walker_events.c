@@ -65,6 +65,8 @@ void ipt_begin(struct ipt_walker *walker, uint64_t ip)
     walker->is_lost = false;
     walker->at.is_following = walker->settings.depth == IPT_DEPTH_CODE;
     ipt_tell(walker, IPT_EVENT_BEGIN, ip, 0);
+    if (walker->settings.depth == IPT_DEPTH_PACKETS)
+        ipt_tell(walker, IPT_EVENT_VISIT, ip, 0);
 }
 
 void ipt_fetch_event(struct ipt_walker *walker)
@@ -136,10 +138,11 @@ static void interrupt(struct ipt_walker *walker, uint64_t from, uint64_t to)
         ipt_jump(walker, to, true);
 }
 
-static void end_flow(struct ipt_walker *walker, uint64_t from, uint64_t to)
+static void end_flow(struct ipt_walker *walker, enum ipt_event_type type, uint64_t from,
+                     uint64_t to)
 {
     if (!walker->is_lost)
-        ipt_tell(walker, walker->is_aborting ? IPT_EVENT_ABORT : IPT_EVENT_END, from, to);
+        ipt_tell(walker, walker->is_aborting ? IPT_EVENT_ABORT : type, from, to);
     walker->is_aborting = false;
     stop_following(walker, false);
 }
@@ -198,12 +201,15 @@ void ipt_apply_event(struct ipt_walker *walker)
         ipt_begin(walker, event->variant.enabled.ip);
         break;
     case ptev_disabled:
-        end_flow(walker, ip, event->ip_suppressed ? 0 : event->variant.disabled.ip);
+        end_flow(walker, IPT_EVENT_END, ip, event->ip_suppressed ? 0 : event->variant.disabled.ip);
         break;
     case ptev_async_disabled:
-        end_flow(walker, ip, event->ip_suppressed ? 0 : event->variant.async_disabled.ip);
+        tell_notes(walker, walker->event_offset, ip);
+        end_flow(walker, IPT_EVENT_INTERRUPTED_END, ip,
+                 event->ip_suppressed ? 0 : event->variant.async_disabled.ip);
         break;
     case ptev_async_branch:
+        tell_notes(walker, walker->event_offset, ip);
         interrupt(walker, ip, event->ip_suppressed ? 0 : event->variant.async_branch.to);
         break;
     case ptev_exec_mode:

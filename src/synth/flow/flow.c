@@ -143,8 +143,9 @@ void flow_emit(struct flow *flow, const struct sample *sample, const struct samp
 /* Without A, only an instruction whose own packet brought the cycle count reports it. */
 static inline bool has_ipc(const struct flow *flow, const struct flow_ipc *last, bool is_last)
 {
-    return flow->now.cycles > last->cycles && ((is_last && flow->now.cycles != flow->seen_cycles) ||
-                                               itrace_has(&flow->plan->itrace, 'A'));
+    if (flow->now.cycles != flow->seen_cycles)
+        return is_last && flow->now.cycles > last->cycles;
+    return flow->now.cycles > last->cycles && itrace_has(&flow->plan->itrace, 'A');
 }
 
 static void take_ipc(const struct flow *flow, struct flow_ipc *last, uint64_t instructions,
@@ -192,7 +193,7 @@ static void sample_instruction(struct flow *flow, const struct flow_range *range
     struct sample sample =
         flow_sample(flow, SAMPLE_INSTRUCTION, flow->plan->instructions_event, ip);
     sample.insn_length = (uint8_t)flow_length_of(range, index);
-    sample.branch = is_last ? range->branch : 0;
+    sample.branch = is_last ? range->branch : range->branch & BRANCH_IN_TX;
     sample.address = is_last && range->is_taken ? range->target : 0;
     if (flow->kinds & BIT(SAMPLE_INSTRUCTION)) {
         struct sample_detail detail;

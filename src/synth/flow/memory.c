@@ -100,8 +100,7 @@ void flow_memory_branch(struct flow *flow, uint64_t resume_ip, uint64_t to, uint
         return;
     }
     /* Code that a plain branch leaves the trace for runs with the same registers, unseen. */
-    bool is_transparent = (flags & (BRANCH_ASYNC | BRANCH_SYSCALL)) ||
-                          flags == (BRANCH_TAKEN | BRANCH_TRACE_END | (flags & BRANCH_IN_TX));
+    bool is_transparent = flags & (BRANCH_ASYNC | BRANCH_SYSCALL);
     if (is_transparent && !flow->now.in_kernel && memory->next_ip && memory->next_ip == resume_ip) {
         memory->suspended = memory->tracker;
         memory->resume_ip = resume_ip;

@@ -150,6 +150,11 @@ static void happened(struct ipt_listener *listener, const struct ipt_event *even
     case IPT_EVENT_END:
         flow_branch(worker->flow, event->ip, event->value, BRANCH_TAKEN | BRANCH_TRACE_END | in_tx);
         break;
+    case IPT_EVENT_INTERRUPTED_END:
+        flow_branch(worker->flow, event->ip, event->value,
+                    (event->value ? interrupt : BRANCH_TAKEN | BRANCH_ASYNC) | BRANCH_TRACE_END |
+                        in_tx);
+        break;
     case IPT_EVENT_INTERRUPT:
         flow_branch(worker->flow, event->ip, event->value, interrupt | in_tx);
         break;
