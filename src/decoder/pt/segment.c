@@ -11,8 +11,8 @@ struct scan {
     struct ipt_clock clock;
     bool has_event_trace;
     bool in_header, paused;
-    bool interrupts;     /* the interrupt flag */
-    size_t mode_at;      /* a MODE.Exec that waits for its TIP or FUP, or 0 */
+    bool interrupts, knows_interrupts; /* the interrupt flag */
+    size_t mode_at;                    /* a MODE.Exec that waits for its TIP or FUP, or 0 */
     bool event_is_open;  /* the last note is of a CFE that may share the FUP of an interrupt */
     bool flag_changed;   /* by that packet */
     uint32_t first_item; /* of the note being gathered */
@@ -153,7 +153,9 @@ static bool scan_packet(struct scan *scan, size_t at, const struct ipt_packet *p
         scan->in_header = false;
         return true;
     case IPT_MODE_EXEC:
-        scan->flag_changed = scan->interrupts != !!(packet->payload & IPT_MODE_INTERRUPTS);
+        scan->flag_changed =
+            scan->knows_interrupts && scan->interrupts != !!(packet->payload & IPT_MODE_INTERRUPTS);
+        scan->knows_interrupts = true;
         scan->interrupts = packet->payload & IPT_MODE_INTERRUPTS;
         scan->mode_at = scan->has_event_trace && !scan->in_header ? at : 0;
         return true;

@@ -190,11 +190,14 @@ void ipt_apply_event(struct ipt_walker *walker)
 {
     const struct pt_event *event = &walker->event;
     uint64_t ip;
-    if (!ipt_event_address(event, &ip))
+    bool has_address = ipt_event_address(event, &ip);
+    if (!has_address)
         ip = walker->at.ip;
     walker->has_event = false;
     walker->loop_steps = 0;
     ipt_advance(walker, walker->event_offset);
+    if (has_address && walker->settings.depth == IPT_DEPTH_PACKETS)
+        ipt_tell(walker, IPT_EVENT_VISIT, ip, 0);
     switch (event->type) {
     case ptev_enabled:
         walker->is_lost = false;

@@ -4,7 +4,9 @@
 
 enum {
     DEEPEST_STACK = 4 * LIMIT_CALL_DEPTH, /* then the outer half is dropped */
-    ENTRY_IN_TX = 1 << 2,                 /* the flags of a branch stack's entry */
+    /* Room for what the kernel does between interrupting user code and taking its sample. */
+    LATE_BRANCHES = 1024,
+    ENTRY_IN_TX = 1 << 2, /* the flags of a branch stack's entry */
     ENTRY_ABORT = 1 << 3,
 };
 
@@ -72,11 +74,16 @@ bool history_add(struct history *history, uint32_t tid, uint64_t from, uint64_t 
     struct branch_entry entry = {from, to,
                                  (flags & BRANCH_IN_TX ? ENTRY_IN_TX : 0u) |
                                      (flags & BRANCH_TX_ABORT ? ENTRY_ABORT : 0u)};
-    if (thread->ring.count < history->branch_depth)
+    if (thread->ring.count < history->branch_depth + LATE_BRANCHES)
         return VEC_PUSH(&thread->ring, entry);
     thread->ring.items[thread->oldest] = entry;
     thread->oldest = (thread->oldest + 1) % thread->ring.count;
     return true;
+}
+
+static bool in_upper_half(uint64_t address)
+{
+    return address >> 63;
 }
 
 static bool list_calls(struct history *history, const struct thread_history *thread, uint64_t ip,
@@ -88,15 +95,38 @@ static bool list_calls(struct history *history, const struct thread_history *thr
     size_t count = 0;
     chain[count++] = in_kernel ? PERF_CONTEXT_KERNEL : PERF_CONTEXT_USER;
     chain[count++] = ip;
-    for (size_t i = 1; i < history->call_depth && i <= thread->returns.count; i++) {
-        uint64_t caller = thread->returns.items[thread->returns.count - i];
-        if (in_kernel && (ip ^ caller) >> 63) {
+    size_t depth = thread->returns.count;
+    /* A sample of user code is taken from within an interrupt of that code. */
+    while (!in_kernel && depth && in_upper_half(thread->returns.items[depth - 1]))
+        depth--;
+    if (depth < thread->returns.count && depth && thread->returns.items[depth - 1] == ip)
+        depth--;
+    for (size_t i = 1; i < history->call_depth && i <= depth; i++) {
+        uint64_t caller = thread->returns.items[depth - i];
+        if (in_kernel && in_upper_half(ip) && !in_upper_half(caller)) {
             chain[count++] = PERF_CONTEXT_USER;
             in_kernel = false;
         }
         chain[count++] = caller;
     }
     history->chain.count = count;
+    return true;
+}
+
+static bool list_branches(struct history *history, const struct thread_history *thread, uint64_t ip,
+                          bool in_kernel)
+{
+    if (!VEC_RESERVE(&history->branches, 3 * (size_t)history->branch_depth))
+        return false;
+    size_t count = 0;
+    for (size_t age = thread->ring.count; age-- && count < history->branch_depth;) {
+        const struct branch_entry *entry =
+            &thread->ring.items[(thread->oldest + age) % thread->ring.count];
+        bool is_late = in_upper_half(entry->to) || (!entry->to && entry->from == ip);
+        if (count || in_kernel || !is_late)
+            memcpy(history->branches.items + 3 * count++, entry, sizeof *entry);
+    }
+    history->branches.count = 3 * count;
     return true;
 }
 
@@ -112,15 +142,11 @@ bool history_describe(struct history *history, uint32_t tid, uint64_t ip, bool i
         detail->callchain =
             (struct words){(const uint8_t *)history->chain.items, history->chain.count};
     }
-    size_t count = thread->ring.count;
-    if (!count || detail->branches.count)
+    if (!thread->ring.count || detail->branches.count)
         return true;
-    if (!VEC_RESERVE(&history->branches, 3 * count))
+    if (!list_branches(history, thread, ip, in_kernel))
         return false;
-    for (size_t i = 0; i < count; i++)
-        memcpy(history->branches.items + 3 * i,
-               &thread->ring.items[(thread->oldest + count - 1 - i) % count],
-               sizeof(struct branch_entry));
-    detail->branches = (struct words){(const uint8_t *)history->branches.items, 3 * count};
+    detail->branches =
+        (struct words){(const uint8_t *)history->branches.items, history->branches.count};
     return true;
 }

@@ -29,28 +29,56 @@ static bool add_buffers(struct pt_streams *streams, struct error *error)
     return true;
 }
 
+struct id_place {
+    uint64_t id;
+    uint32_t cpu;
+};
+
+struct sample_places {
+    struct table queues; /* the owners, in the order of their queues */
+    struct table cpus;   /* struct id_place */
+};
+
+static bool read_id_index(const struct perf_record *record, struct table *cpus)
+{
+    struct cursor in = cursor_over(record->bytes + 8, record->size - 8u);
+    for (uint64_t count = cursor_u64(&in); count && cursor_left(&in) >= 32; count--) {
+        const uint8_t *entry = cursor_take(&in, 32);
+        struct id_place *place = table_insert(cpus, &(uint64_t){load_u64(entry)}, NULL);
+        if (!place)
+            return false;
+        place->cpu = (uint32_t)load_u64(entry + 16);
+    }
+    return true;
+}
+
 static bool add_samples_of(struct pt_streams *streams, const struct pt_setup *setup,
                            const struct perf_chunk *chunk, const uint8_t *bytes,
-                           struct table *queues)
+                           struct sample_places *places)
 {
     struct cursor records = cursor_over(bytes, chunk->size);
     for (struct perf_record record; perf_record_next(&records, &record);) {
+        if (record.type == RECORD_ID_INDEX && !read_id_index(&record, &places->cpus))
+            return false;
         const struct perf_event *event =
             record.type == RECORD_SAMPLE ? perf_sample_event(streams->file, &record) : NULL;
         struct perf_sample sample;
         if (!event || !(event->attr.sample_type & PERF_SAMPLE_AUX) ||
             !perf_sample_parse(event, &record, &sample) || !sample.aux.size)
             continue;
+        const struct id_place *place = table_find(&places->cpus, &sample.id);
+        if (sample.cpu == UNKNOWN_ID && place)
+            sample.cpu = place->cpu;
         /* Without the CPU, the id of the event's own instance tells the buffers apart. */
         uint64_t owner = !setup->is_per_cpu         ? sample.tid
                          : sample.cpu != UNKNOWN_ID ? sample.cpu
                                                     : sample.id;
-        const void *queue = table_insert(queues, &owner, NULL);
+        const void *queue = table_insert(&places->queues, &owner, NULL);
         if (!queue)
             return false;
         struct pt_extent extent = {
             .stream = chunk->stream,
-            .queue = (uint32_t)table_index(queues, queue),
+            .queue = (uint32_t)table_index(&places->queues, queue),
             .tid = sample.tid,
             .cpu = setup->is_per_cpu ? sample.cpu : UNKNOWN_ID,
             .position = chunk->position + (uint64_t)(sample.aux.bytes - bytes),
@@ -68,17 +96,18 @@ static bool add_samples(struct pt_streams *streams, const struct pt_setup *setup
                         struct error *error)
 {
     const struct perf_file *file = streams->file;
-    struct table queues = TABLE_OF(uint64_t, uint64_t);
+    struct sample_places places = {TABLE_OF(uint64_t, uint64_t),
+                                   TABLE_OF(struct id_place, uint64_t)};
     uint8_t *bytes = malloc(PERF_CHUNK_CAPACITY);
     bool ok = bytes || FAIL_MEMORY(error);
     for (size_t i = 0; ok && i < file->chunks.count; i++) {
         const struct perf_chunk *chunk = &file->chunks.items[i];
-        ok = !chunk->sample_count ||
-             (perf_file_read(file, chunk->stream, chunk->position, bytes, chunk->size, error) &&
-              (add_samples_of(streams, setup, chunk, bytes, &queues) || FAIL_MEMORY(error)));
+        ok = perf_file_read(file, chunk->stream, chunk->position, bytes, chunk->size, error) &&
+             (add_samples_of(streams, setup, chunk, bytes, &places) || FAIL_MEMORY(error));
     }
     free(bytes);
-    table_free(&queues);
+    table_free(&places.queues);
+    table_free(&places.cpus);
     return ok;
 }
 
