@@ -82,7 +82,8 @@ static bool hear_lines(struct trial *trial, struct gathered *gathered, struct er
     for (size_t row = 0; row < gathered->rows.count;) {
         struct gathered_line *line = table_find(&gathered->lines, table_at(&gathered->rows, row));
         if (!progress_update(progress, "Judging lines", row, gathered->rows.count, error) ||
-            !hear_line(trial, line, error))
+            (survey_wants(trial->builder->exam->survey, line->key) &&
+             !hear_line(trial, line, error)))
             return false;
         row += line->rows.count;
     }

@@ -2,8 +2,9 @@
 
 #include "base/hash.h"
 
-void locator_refill(const struct locator *locator, struct located_span *entry, uint32_t pid,
-                    uint64_t time, uint64_t address)
+__attribute__((noinline)) static void refill(const struct locator *locator,
+                                             struct located_span *entry, uint32_t pid,
+                                             uint64_t time, uint64_t address)
 {
     struct memory_span span;
     machine_span(locator->machine, pid, time, address, &span);
@@ -17,4 +18,34 @@ void locator_refill(const struct locator *locator, struct located_span *entry, u
         .owner = (uint64_t)pid + 1,
         .unmapped = !span.mapping,
     };
+}
+
+void locate_batch(struct locator *locator, const struct sample *samples, size_t count,
+                  struct located_batch *batch)
+{
+    const unsigned shift = locator->line_shift;
+    struct located_access *access = batch->accesses;
+    size_t unmapped = 0, crossing = 0;
+    for (const struct sample *sample = samples; sample < samples + count; sample++) {
+        uint64_t address = sample->address;
+        if (UNLIKELY(sample->kind != SAMPLE_MEMORY || !address))
+            continue;
+        /* Entries are chosen by page but valid by span, so one large mapping soon fills them all.
+         */
+        struct located_span *span =
+            &locator->spans[((address >> 12) + sample->pid) % LOCATOR_ENTRIES];
+        if (UNLIKELY(address - span->first_address > span->address_range ||
+                     sample->time - span->first_time > span->time_range ||
+                     span->owner != (uint64_t)sample->pid + 1))
+            refill(locator, span, sample->pid, sample->time, address);
+        *access++ = (struct located_access){span->salt + ((address + span->bias) >> shift), sample};
+        unmapped += span->unmapped;
+        if (sample->size)
+            crossing += crosses_line(sample, 1u << shift);
+    }
+    batch->samples = samples;
+    batch->count = count;
+    batch->access_count = (size_t)(access - batch->accesses);
+    batch->crossing_count = crossing;
+    batch->unmapped_count = unmapped;
 }

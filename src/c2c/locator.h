@@ -5,9 +5,10 @@
 #pragma once
 
 #include "symbols/machine.h"
+#include "synth/source.h"
 
 enum {
-    LOCATOR_ENTRIES = 128,
+    LOCATOR_ENTRIES = 256,
 };
 
 struct located_span {
@@ -18,29 +19,32 @@ struct located_span {
     bool unmapped;
 };
 
-/* One per thread; zero all but `machine`. */
+/* One per thread; zero all but the first two members. */
 struct locator {
     const struct machine *machine;
+    unsigned line_shift;
     struct located_span spans[LOCATOR_ENTRIES];
 };
 
-void locator_refill(const struct locator *locator, struct located_span *entry, uint32_t pid,
-                    uint64_t time, uint64_t address);
+/* A batch of samples, with the line of each access that has an address. */
+struct located_batch {
+    const struct sample *samples;
+    size_t count;
+    struct located_access {
+        uint64_t line;
+        const struct sample *sample;
+    } accesses[SAMPLE_BATCH];
+    size_t access_count;
+    size_t crossing_count; /* of those that continue on the next line */
+    size_t unmapped_count;
+};
 
-/* Entries are chosen by page but valid by span, so one large mapping soon fills them all. */
-static inline const struct located_span *locator_span(struct locator *locator, uint32_t pid,
-                                                      uint64_t time, uint64_t address)
-{
-    struct located_span *entry = &locator->spans[((address >> 12) + pid) % LOCATOR_ENTRIES];
-    if (UNLIKELY(address - entry->first_address > entry->address_range ||
-                 time - entry->first_time > entry->time_range || entry->owner != (uint64_t)pid + 1))
-        locator_refill(locator, entry, pid, time, address);
-    return entry;
-}
+void locate_batch(struct locator *locator, const struct sample *samples, size_t count,
+                  struct located_batch *batch);
 
-static inline uint64_t line_key(const struct located_span *span, uint64_t address, unsigned shift)
+static inline bool crosses_line(const struct sample *sample, uint32_t line_size)
 {
-    return span->salt + ((address + span->bias) >> shift);
+    return (sample->address & (line_size - 1)) + sample->size > line_size;
 }
 
 /* Spreads keys over a table of 2^bits slots. */

@@ -17,9 +17,7 @@ struct place_tally {
 };
 
 struct survey_worker {
-    struct sample_sink sink;
     const struct analysis_setup *setup;
-    struct locator locator;
     uint64_t cost, unmapped, first_time, last_time;
     struct sketch sketch;
     struct table marked, places;
@@ -82,102 +80,87 @@ static bool mark(struct table *marked, uint64_t key, uint64_t snoops)
     return line;
 }
 
-/* The rare samples: snooped loads, and accesses that may cross into the next line. */
-static void note_unusual(struct survey_worker *worker, const struct sample *sample, uint64_t key)
+static void sketch_access(struct survey_worker *worker, const struct sample *sample, uint64_t line)
 {
+    sketch_note(sketch_slot_of(&worker->sketch, line), actor_of(sample->tid, sample->cpu),
+                sample->flags & (SAMPLE_STORE | SAMPLE_LOCKED));
+}
+
+/* Snooped loads, and atomics that may cross into the next line. */
+static void mark_access(struct survey_worker *worker, const struct located_access *access)
+{
+    const struct sample *sample = access->sample;
     uint32_t line_size = worker->setup->line_size;
     uint64_t offset = sample->address & (line_size - 1);
     bool snooped = (sample->flags & (SAMPLE_HITM | SAMPLE_PEER)) && !(sample->flags & SAMPLE_STORE);
     bool may_split =
         (sample->flags & SAMPLE_LOCKED) && offset + (sample->size ? sample->size : 8u) > line_size;
     if (snooped || may_split)
-        worker->out_of_memory |= !mark(&worker->marked, key, snooped);
-    if (offset + sample->size > line_size)
-        sketch_note(sketch_slot_of(&worker->sketch, key + 1), actor_of(sample->tid, sample->cpu),
-                    sample->flags & (SAMPLE_STORE | SAMPLE_LOCKED));
+        worker->out_of_memory |= !mark(&worker->marked, access->line, snooped);
 }
 
-/* Cost, time and place, from the samples that stand for the whole: ticks, or else accesses. */
-static void survey_whole(struct survey_worker *worker, const struct sample *samples, size_t count)
+/* The statistics; and cost, time and place, from what stands for the whole: ticks, or accesses. */
+static void survey_samples(struct survey_worker *worker, const struct located_batch *batch)
 {
-    uint64_t tick_ns = worker->setup->source->tick_ns;
+    const uint64_t tick_ns = worker->setup->source->tick_ns;
+    const struct sample *end = batch->samples + batch->count;
     uint64_t cost = worker->cost, first = worker->first_time, last = worker->last_time;
-    unsigned kind = tick_ns ? SAMPLE_PLAIN : SAMPLE_MEMORY;
-    for (const struct sample *sample = samples; sample < samples + count; sample++) {
-        if (sample->kind != kind)
+    for (const struct sample *sample = batch->samples; sample < end; sample++) {
+        if (LIKELY(sample->kind == SAMPLE_MEMORY)) {
+            worker->classes[class_of(sample)]++;
+            if (tick_ns)
+                continue;
+        } else if (tick_ns) {
+            uint64_t key = running_key(sample->tid, sample->time / tick_ns);
+            key_bitmap_set_slot(&worker->running, key_slot(key, worker->running.bits));
+        } else {
+            worker->plain_samples[sample->event]++;
             continue;
+        }
         cost = add_saturating(cost, sample->cost);
         first = min_u64(first, sample->time - 1); /* so that an unknown time never wins */
         last = max_u64(last, sample->time);
-        worker->events_used[sample->event] = true;
         note_place(worker, sample);
-        if (tick_ns) {
-            uint64_t key = running_key(sample->tid, sample->time / tick_ns);
-            key_bitmap_set_slot(&worker->running, key_slot(key, worker->running.bits));
-        }
+        worker->events_used[sample->event] = true;
     }
     worker->cost = cost;
     worker->first_time = first;
     worker->last_time = last;
 }
 
-/* Branches on a sample's kind of access would be guessed wrongly half the time, so it makes lists.
- */
-static void survey_lines(struct survey_worker *worker, const struct sample *samples, size_t count)
+/* A branch on the kind of access would be guessed wrongly half the time, so this makes lists. */
+static void survey_lines(struct survey_worker *worker, const struct located_batch *batch)
 {
-    const struct analysis_setup *setup = worker->setup;
-    /* Where snoops point at the contended loads, only lines that are just stored to need finding.
-     */
-    const unsigned sketched = setup->source->sees_contention ? SAMPLE_STORE | SAMPLE_LOCKED : ~0u;
-    const unsigned shift = setup->line_shift, line_size = setup->line_size;
-    uint64_t keys[SAMPLE_BATCH], unmapped = 0;
-    uint8_t to_sketch[SAMPLE_BATCH + 1], unusual[SAMPLE_BATCH + 1];
-    size_t sketch_count = 0, unusual_count = 0;
-    for (size_t i = 0; i < count; i++) {
-        const struct sample *sample = &samples[i];
-        if (sample->kind != SAMPLE_MEMORY) {
-            worker->plain_samples[sample->event]++;
-            continue;
-        }
-        worker->classes[class_of(sample)]++;
-        if (UNLIKELY(!sample->address))
-            continue;
-        const struct located_span *span =
-            locator_span(&worker->locator, sample->pid, sample->time, sample->address);
-        keys[i] = line_key(span, sample->address, shift);
-        unmapped += span->unmapped;
-        to_sketch[sketch_count] = unusual[unusual_count] = (uint8_t)i;
-        sketch_count += (sample->flags & sketched) != 0;
-        unusual_count += ((sample->flags & (SAMPLE_HITM | SAMPLE_PEER | SAMPLE_LOCKED)) != 0) |
-                         ((sample->address & (line_size - 1)) + sample->size > line_size);
+    /* Snoops point at contended loads, which leaves only the lines that are just stored to. */
+    const unsigned sketched =
+        worker->setup->source->sees_contention ? SAMPLE_STORE | SAMPLE_LOCKED : ~0u;
+    const struct located_access *to_sketch[SAMPLE_BATCH + 1], *to_mark[SAMPLE_BATCH + 1];
+    const struct located_access *end = batch->accesses + batch->access_count;
+    size_t sketch_count = 0, mark_count = 0;
+    for (const struct located_access *access = batch->accesses; access < end; access++) {
+        unsigned flags = access->sample->flags;
+        to_sketch[sketch_count] = to_mark[mark_count] = access;
+        sketch_count += (flags & sketched) != 0;
+        mark_count += (flags & (SAMPLE_HITM | SAMPLE_PEER | SAMPLE_LOCKED)) != 0;
     }
-    worker->unmapped += unmapped;
-    for (size_t i = 0; i < sketch_count; i++) {
-        const struct sample *sample = &samples[to_sketch[i]];
-        sketch_note(sketch_slot_of(&worker->sketch, keys[to_sketch[i]]),
-                    actor_of(sample->tid, sample->cpu),
-                    sample->flags & (SAMPLE_STORE | SAMPLE_LOCKED));
-    }
-    for (size_t i = 0; i < unusual_count; i++)
-        note_unusual(worker, &samples[unusual[i]], keys[unusual[i]]);
+    for (size_t i = 0; i < sketch_count; i++)
+        sketch_access(worker, to_sketch[i]->sample, to_sketch[i]->line);
+    for (size_t i = 0; i < mark_count; i++)
+        mark_access(worker, to_mark[i]);
+    for (size_t i = 0; batch->crossing_count && i < batch->access_count; i++)
+        if (crosses_line(batch->accesses[i].sample, worker->setup->line_size))
+            sketch_access(worker, batch->accesses[i].sample, batch->accesses[i].line + 1);
+    worker->unmapped += batch->unmapped_count;
 }
 
-static bool deliver(struct sample_sink *sink, const struct sample *samples, size_t count,
-                    struct error *error)
+bool survey_take(struct survey_worker *worker, const struct located_batch *batch)
 {
-    struct survey_worker *worker = (struct survey_worker *)sink;
-    const struct analysis_setup *setup = worker->setup;
-    struct sample kept[SAMPLE_BATCH];
-    if (!filter_is_empty(&setup->filter)) {
-        count = filter_samples(&setup->filter, setup->recording, samples, count, kept);
-        samples = kept;
-    }
-    survey_whole(worker, samples, count);
-    survey_lines(worker, samples, count);
-    return !worker->out_of_memory || FAIL_MEMORY(error);
+    survey_samples(worker, batch);
+    survey_lines(worker, batch);
+    return !worker->out_of_memory;
 }
 
-struct sample_sink *survey_worker_create(const struct analysis_setup *setup, struct error *error)
+struct survey_worker *survey_worker_create(const struct analysis_setup *setup, struct error *error)
 {
     const struct source *source = setup->source;
     struct survey_worker *worker = calloc(1, sizeof *worker);
@@ -185,10 +168,7 @@ struct sample_sink *survey_worker_create(const struct analysis_setup *setup, str
         error_set_memory(error);
         return NULL;
     }
-    worker->sink.kinds = 1u << SAMPLE_MEMORY | 1u << SAMPLE_PLAIN;
-    worker->sink.deliver = deliver;
     worker->setup = setup;
-    worker->locator.machine = setup->recording->machine;
     worker->first_time = UINT64_MAX;
     worker->marked = TABLE_OF(struct marked_line, uint64_t);
     worker->places = TABLE_OF(struct place_tally, uint64_t);
@@ -198,15 +178,14 @@ struct sample_sink *survey_worker_create(const struct analysis_setup *setup, str
     if (worker->events_used && worker->plain_samples && sketch_init(&worker->sketch, bits) &&
         (!source->tick_ns ||
          key_bitmap_init(&worker->running, bits_for(8 * source->sample_estimate, 18, 28))))
-        return &worker->sink;
-    survey_worker_destroy(&worker->sink);
+        return worker;
+    survey_worker_destroy(worker);
     error_set_memory(error);
     return NULL;
 }
 
-void survey_worker_destroy(struct sample_sink *sink)
+void survey_worker_destroy(struct survey_worker *worker)
 {
-    struct survey_worker *worker = (struct survey_worker *)sink;
     if (!worker)
         return;
     sketch_free(&worker->sketch);
@@ -227,10 +206,6 @@ static void add_totals(struct survey *survey, const struct survey_worker *worker
     survey->cost = add_saturating(survey->cost, worker->cost);
     survey->first_time = min_u64(survey->first_time, worker->first_time);
     survey->last_time = max_u64(survey->last_time, worker->last_time);
-    survey->scan.decode_errors += worker->sink.counts.decode_errors;
-    survey->scan.lost += worker->sink.counts.lost;
-    survey->scan.resolved += worker->sink.counts.resolved;
-    survey->scan.unresolved += worker->sink.counts.unresolved;
     for (size_t i = 0; i < survey->events_used.count; i++)
         survey->events_used.items[i] |= worker->events_used[i];
 }
@@ -302,10 +277,10 @@ static bool choose_marked(struct survey *survey, const struct table *marked)
     return true;
 }
 
-bool survey_finish(const struct analysis_setup *setup, struct sample_sink *const *sinks,
+bool survey_finish(const struct analysis_setup *setup, struct survey_worker *const *workers,
                    size_t count, struct survey *survey, struct error *error)
 {
-    struct survey_worker *first = (struct survey_worker *)sinks[0];
+    struct survey_worker *first = workers[0];
     size_t event_count = setup->recording->events.count;
     *survey = (struct survey){
         .first_time = UINT64_MAX,
@@ -316,15 +291,14 @@ bool survey_finish(const struct analysis_setup *setup, struct sample_sink *const
     for (size_t i = 0; ok && i < event_count; i++)
         ok = VEC_PUSH(&survey->events_used, false);
     for (size_t i = 0; ok && i < count; i++) {
-        add_totals(survey, (struct survey_worker *)sinks[i]);
-        ok = absorb(first, (struct survey_worker *)sinks[i]);
+        add_totals(survey, workers[i]);
+        ok = absorb(first, workers[i]);
     }
     /* IBS samples every kind of operation; like perf, count those that are no access. */
     for (size_t i = 0; ok && !survey->tick_ns && i < count; i++)
         for (size_t event = 0; event < event_count; event++)
             if (survey->events_used.items[event])
-                count_class(&survey->totals, 0,
-                            ((struct survey_worker *)sinks[i])->plain_samples[event]);
+                count_class(&survey->totals, 0, workers[i]->plain_samples[event]);
     survey->first_time++;
     survey->running = first->running;
     first->running.words = NULL;
@@ -339,6 +313,26 @@ bool survey_finish(const struct analysis_setup *setup, struct sample_sink *const
          count_places(&first->places, true, survey) && choose_marked(survey, &first->marked) &&
          sketch_choose(&first->sketch, least, &survey->shared_pairs);
     return ok || FAIL_MEMORY(error);
+}
+
+bool survey_is_settled(const struct survey *survey)
+{
+    /* Lines that were seen once tell how many have not been seen yet. */
+    for (size_t i = 0; i < survey->marked.count; i++)
+        if (((const struct marked_line *)table_at(&survey->marked, i))->snoops == 1)
+            return false;
+    return true;
+}
+
+bool survey_covers(const struct survey *forecast, const struct survey *survey)
+{
+    for (size_t i = 0; i < BIT(survey->shared_pairs.bits) / 64; i++)
+        if (survey->shared_pairs.words[i] & ~forecast->shared_pairs.words[i])
+            return false;
+    for (size_t i = 0; i < survey->marked.count; i++)
+        if (!survey_wants(forecast, load_u64(table_at(&survey->marked, i))))
+            return false;
+    return true;
 }
 
 void survey_free(struct survey *survey)

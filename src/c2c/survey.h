@@ -34,13 +34,22 @@ struct survey {
     uint64_t tick_ns;
 };
 
-/* Makes a sink for one thread. Free it with survey_worker_destroy(). */
-struct sample_sink *survey_worker_create(const struct analysis_setup *setup, struct error *error);
-void survey_worker_destroy(struct sample_sink *sink);
-/* Sums the workers up. Free `survey` whether or not this succeeds. */
-bool survey_finish(const struct analysis_setup *setup, struct sample_sink *const *sinks,
+/* One per thread. */
+struct survey_worker;
+
+struct survey_worker *survey_worker_create(const struct analysis_setup *setup, struct error *error);
+void survey_worker_destroy(struct survey_worker *worker);
+/* False without memory. */
+bool survey_take(struct survey_worker *worker, const struct located_batch *batch);
+/* Sums the workers up, all but `scan`. Free `survey` whether or not this succeeds. */
+bool survey_finish(const struct analysis_setup *setup, struct survey_worker *const *workers,
                    size_t count, struct survey *survey, struct error *error);
 void survey_free(struct survey *survey);
+
+/* For a survey of a part of the recording: whether the rest is unlikely to add candidates. */
+bool survey_is_settled(const struct survey *survey);
+/* Whether `forecast` wants every line that `survey` wants. */
+bool survey_covers(const struct survey *forecast, const struct survey *survey);
 
 static inline bool survey_wants(const struct survey *survey, uint64_t line)
 {

@@ -1,8 +1,8 @@
-/* Runs the passes over a recording: survey every sample, gather the candidates, conclude. */
-#include "base/limits.h"
+/* The public API's analysis handle: from the caller's options to findings. */
 #include "c2c/conclude.h"
 #include "pipeline/boundary.h"
 #include "pipeline/handles.h"
+#include "pipeline/passes.h"
 
 enum {
     LEAST_LINE_SIZE = 16,
@@ -93,45 +93,13 @@ static bool set_up(const struct auxc2c_analyze_options *options, struct analysis
             filter_add_cgroup(filter, setup->recording->file, options->cgroup, error));
 }
 
-static bool run_survey(const struct analysis_setup *setup, struct survey *survey,
-                       struct error *error)
-{
-    struct sample_sink *sinks[LIMIT_WORKERS] = {0};
-    unsigned workers = setup->recording->workers;
-    bool ok = true;
-    for (unsigned i = 0; ok && i < workers; i++)
-        ok = (sinks[i] = survey_worker_create(setup, error));
-    ok = ok && recording_scan(setup->recording, setup->source, "Reading samples", sinks, error) &&
-         survey_finish(setup, sinks, workers, survey, error);
-    for (unsigned i = 0; i < workers; i++)
-        survey_worker_destroy(sinks[i]);
-    return ok;
-}
-
-static bool run_gather(const struct analysis_setup *setup, const struct survey *survey,
-                       struct gathered *gathered, struct error *error)
-{
-    struct sample_sink *sinks[LIMIT_WORKERS] = {0};
-    unsigned workers = setup->recording->workers;
-    bool ok = true;
-    for (unsigned i = 0; ok && i < workers; i++)
-        ok = (sinks[i] = gather_worker_create(setup, survey, error));
-    ok = ok && recording_scan(setup->recording, setup->source, "Following lines", sinks, error) &&
-         gather_finish(sinks, workers, gathered, error);
-    for (unsigned i = 0; i < workers; i++)
-        gather_worker_destroy(sinks[i]);
-    return ok;
-}
-
-static bool run_passes(const struct analysis_setup *setup, struct auxc2c_analysis *result,
-                       struct error *error)
+static bool fill(const struct analysis_setup *setup, struct auxc2c_analysis *result,
+                 struct error *error)
 {
     struct survey survey = {0};
     struct gathered gathered = {0};
     result->namer = namer_create(setup->recording->machine, error);
-    bool ok = result->namer &&
-              (!setup->source || (run_survey(setup, &survey, error) &&
-                                  run_gather(setup, &survey, &gathered, error))) &&
+    bool ok = result->namer && (!setup->source || run_passes(setup, &survey, &gathered, error)) &&
               conclude(setup, &survey, &gathered, result->namer, &result->arena, &result->analysis,
                        error);
     gathered_free(&gathered);
@@ -152,7 +120,7 @@ static bool analyze(struct auxc2c_recording *recording, const struct auxc2c_anal
     if (!analysis)
         return FAIL_MEMORY(error);
     struct analysis_setup setup = {.recording = recording_of(recording)};
-    if (set_up(&options, &setup, error) && run_passes(&setup, analysis, error))
+    if (set_up(&options, &setup, error) && fill(&setup, analysis, error))
         *result = analysis;
     else
         auxc2c_analysis_free(analysis);

@@ -51,6 +51,10 @@ bool recording_add_event(struct recording *recording, const char *name,
 bool recording_scan(struct recording *recording, const struct source *source, const char *stage,
                     struct sample_sink *const *sinks, struct error *error);
 
+/* The same for about one job in `one_in`; always the same ones. */
+bool recording_scan_some(struct recording *recording, const struct source *source, unsigned one_in,
+                         const char *stage, struct sample_sink *const *sinks, struct error *error);
+
 /* Delivers the samples of all sources, merged by time, on the calling thread, in flat memory. */
 bool recording_replay(struct recording *recording, struct sample_sink *sink, struct error *error);
 

@@ -1,0 +1,124 @@
+#include "pipeline/passes.h"
+
+#include "base/limits.h"
+
+enum {
+    FORECAST_ONE_IN = 32,
+};
+
+/* One reading. It surveys if it has a `survey`, and gathers if it has a `guide`. */
+struct pass {
+    const char *stage;
+    unsigned one_in;
+    struct survey *survey;
+    const struct survey *guide;
+    struct gathered *gathered;
+};
+
+struct pass_worker {
+    struct sample_sink sink;
+    const struct analysis_setup *setup;
+    struct survey_worker *survey;
+    struct gather_worker *gather;
+    struct locator locator;
+    struct located_batch batch;
+    struct sample filtered[SAMPLE_BATCH];
+};
+
+static bool deliver(struct sample_sink *sink, const struct sample *samples, size_t count,
+                    struct error *error)
+{
+    struct pass_worker *worker = (struct pass_worker *)sink;
+    const struct analysis_setup *setup = worker->setup;
+    if (!filter_is_empty(&setup->filter)) {
+        count = filter_samples(&setup->filter, setup->recording, samples, count, worker->filtered);
+        samples = worker->filtered;
+    }
+    locate_batch(&worker->locator, samples, count, &worker->batch);
+    return ((!worker->survey || survey_take(worker->survey, &worker->batch)) &&
+            (!worker->gather || gather_take(worker->gather, &worker->batch))) ||
+           FAIL_MEMORY(error);
+}
+
+static bool prepare_worker(const struct analysis_setup *setup, const struct pass *pass,
+                           struct pass_worker *worker, struct error *error)
+{
+    worker->sink.kinds = 1u << SAMPLE_MEMORY | (pass->survey ? 1u << SAMPLE_PLAIN : 0);
+    worker->sink.deliver = deliver;
+    worker->setup = setup;
+    worker->locator.machine = setup->recording->machine;
+    worker->locator.line_shift = setup->line_shift;
+    return (!pass->survey || (worker->survey = survey_worker_create(setup, error))) &&
+           (!pass->guide || (worker->gather = gather_worker_create(setup, pass->guide, error)));
+}
+
+static bool sum_up(const struct analysis_setup *setup, const struct pass *pass,
+                   const struct pass_worker *workers, unsigned count, struct error *error)
+{
+    struct survey_worker *surveys[LIMIT_WORKERS] = {0};
+    struct gather_worker *gathers[LIMIT_WORKERS] = {0};
+    struct scan_counts scan = {0};
+    for (unsigned i = 0; i < count; i++) {
+        surveys[i] = workers[i].survey;
+        gathers[i] = workers[i].gather;
+        scan.decode_errors += workers[i].sink.counts.decode_errors;
+        scan.lost += workers[i].sink.counts.lost;
+        scan.resolved += workers[i].sink.counts.resolved;
+        scan.unresolved += workers[i].sink.counts.unresolved;
+    }
+    if (pass->survey) {
+        if (!survey_finish(setup, surveys, count, pass->survey, error))
+            return false;
+        pass->survey->scan = scan;
+    }
+    return !pass->guide || gather_finish(gathers, count, pass->gathered, error);
+}
+
+static bool run_pass(const struct analysis_setup *setup, struct pass pass, struct error *error)
+{
+    unsigned count = setup->recording->workers;
+    struct pass_worker *workers = calloc(count, sizeof *workers);
+    struct sample_sink *sinks[LIMIT_WORKERS] = {0};
+    if (!workers)
+        return FAIL_MEMORY(error);
+    bool ok = true;
+    for (unsigned i = 0; ok && i < count; i++) {
+        sinks[i] = &workers[i].sink;
+        ok = prepare_worker(setup, &pass, &workers[i], error);
+    }
+    ok = ok &&
+         recording_scan_some(setup->recording, setup->source, pass.one_in, pass.stage, sinks,
+                             error) &&
+         sum_up(setup, &pass, workers, count, error);
+    for (unsigned i = 0; i < count; i++) {
+        survey_worker_destroy(workers[i].survey);
+        gather_worker_destroy(workers[i].gather);
+    }
+    free(workers);
+    return ok;
+}
+
+/*
+ * A glance at a long recording often shows all of its candidates, and then they can be gathered
+ * during the survey. The survey itself says whether that was enough, so the result is the same.
+ */
+bool run_passes(const struct analysis_setup *setup, struct survey *survey,
+                struct gathered *gathered, struct error *error)
+{
+    struct survey forecast = {0};
+    struct pass glance = {"Reading samples", FORECAST_ONE_IN, &forecast, NULL, NULL};
+    struct pass first = {"Reading samples", 1, survey, NULL, gathered};
+    struct pass second = {"Following lines", 1, NULL, survey, gathered};
+    bool ok = true;
+    if (setup->source->sees_contention && setup->source->job_count >= 2 * FORECAST_ONE_IN) {
+        ok = run_pass(setup, glance, error);
+        first.guide = ok && survey_is_settled(&forecast) ? &forecast : NULL;
+    }
+    ok = ok && run_pass(setup, first, error);
+    if (ok && !(first.guide && survey_covers(&forecast, survey))) {
+        gathered_free(gathered);
+        ok = run_pass(setup, second, error);
+    }
+    survey_free(&forecast);
+    return ok;
+}
