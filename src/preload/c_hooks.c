@@ -51,23 +51,13 @@ static bool is_early(const void *block)
     return (uintptr_t)block - (uintptr_t)early.bytes < sizeof early.bytes;
 }
 
-static inline void *allocated(bool outermost, void *block, size_t size)
-{
-    if (outermost && block) {
-        track(HEAP_ALLOCATE, block, size);
-        this_thread.last_allocated = block;
-    }
-    track_leave(outermost);
-    return block;
-}
-
 EXPORTED void *malloc(size_t size)
 {
     FIND_NEXT(malloc);
     if (!next)
         return allocate_early(size);
     bool outermost = track_enter();
-    return allocated(outermost, next(size), size);
+    return track_allocated(outermost, next(size), size);
 }
 
 EXPORTED void *calloc(size_t count, size_t size)
@@ -79,7 +69,7 @@ EXPORTED void *calloc(size_t count, size_t size)
     if (!next)
         return allocate_early(total);
     bool outermost = track_enter();
-    return allocated(outermost, next(count, size), total);
+    return track_allocated(outermost, next(count, size), total);
 }
 
 EXPORTED void free(void *block)
@@ -106,7 +96,7 @@ EXPORTED void *realloc(void *block, size_t size)
     /* Should the call fail, the block goes unnamed; logged afterwards, it could end another's. */
     if (outermost && block)
         track(HEAP_FREE, block, 0);
-    return allocated(outermost, next(block, size), size);
+    return track_allocated(outermost, next(block, size), size);
 }
 
 EXPORTED void *reallocarray(void *block, size_t count, size_t size)
@@ -123,7 +113,7 @@ EXPORTED int posix_memalign(void **block, size_t alignment, size_t size)
     FIND_NEXT(posix_memalign);
     bool outermost = track_enter();
     int status = next ? next(block, alignment, size) : ENOMEM;
-    allocated(outermost, status == 0 ? *block : NULL, size);
+    track_allocated(outermost, status == 0 ? *block : NULL, size);
     return status;
 }
 
@@ -131,28 +121,28 @@ EXPORTED void *aligned_alloc(size_t alignment, size_t size)
 {
     FIND_NEXT(aligned_alloc);
     bool outermost = track_enter();
-    return allocated(outermost, next ? next(alignment, size) : NULL, size);
+    return track_allocated(outermost, next ? next(alignment, size) : NULL, size);
 }
 
 EXPORTED void *memalign(size_t alignment, size_t size)
 {
     FIND_NEXT(memalign);
     bool outermost = track_enter();
-    return allocated(outermost, next ? next(alignment, size) : NULL, size);
+    return track_allocated(outermost, next ? next(alignment, size) : NULL, size);
 }
 
 EXPORTED void *valloc(size_t size)
 {
     FIND_NEXT(valloc);
     bool outermost = track_enter();
-    return allocated(outermost, next ? next(size) : NULL, size);
+    return track_allocated(outermost, next ? next(size) : NULL, size);
 }
 
 EXPORTED void *pvalloc(size_t size)
 {
     FIND_NEXT(pvalloc);
     bool outermost = track_enter();
-    return allocated(outermost, next ? next(size) : NULL, size);
+    return track_allocated(outermost, next ? next(size) : NULL, size);
 }
 
 static void *mapped(bool outermost, void *address, size_t size)

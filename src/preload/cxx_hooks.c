@@ -5,6 +5,7 @@
  */
 #include <dlfcn.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "tracker.h"
 
@@ -18,22 +19,57 @@ enum form {
 typedef void *new_function(size_t size, size_t second, size_t third);
 typedef void delete_function(void *block, size_t second, size_t third);
 
-/* A C program that loads C++ code privately has no operator that we could find by its place. */
-__attribute__((noinline)) static void *new_from_malloc(const char *name, enum form form,
-                                                       size_t size, size_t second, size_t third)
+static const char *const standard_libraries[] = {"libstdc++.so.6", "libc++.so.1", "libc++abi.so.1"};
+
+static bool lies_in(const void *function, const char *library)
 {
-    static const char *const libraries[] = {"libstdc++.so.6", "libc++.so.1"};
-    void *block = NULL;
-    size_t least = size ? size : 1;
-    if (!(form & ALIGNED))
-        block = malloc(least);
-    else if (posix_memalign(&block, second < sizeof block ? sizeof block : second, least) != 0)
-        block = NULL;
-    if (block)
-        return block;
-    /* Only the real one can run the new-handler and throw. */
-    for (size_t i = 0; i < sizeof libraries / sizeof *libraries; i++) {
-        void *library = dlopen(libraries[i], RTLD_LAZY | RTLD_NOLOAD);
+    Dl_info info;
+    return dladdr(function, &info) && info.dli_fname && strstr(info.dli_fname, library);
+}
+
+/* The standard library's operators call these, which a program may have replaced. */
+static bool program_replaces_operators(void)
+{
+    static const char *const names[] = {"_Znwm",
+                                        "_Znam",
+                                        "_ZdlPv",
+                                        "_ZdaPv",
+                                        "_ZnwmSt11align_val_t",
+                                        "_ZnamSt11align_val_t",
+                                        "_ZdlPvSt11align_val_t",
+                                        "_ZdaPvSt11align_val_t"};
+    for (size_t i = 0; i < sizeof names / sizeof *names; i++)
+        if (!lies_in(dlsym(RTLD_DEFAULT, names[i]), "libauxc2c-heap"))
+            return true;
+    return false;
+}
+
+/* Leaves in `cache` the operator to call, or the cache's own address if malloc and free will do. */
+__attribute__((noinline)) static void *choose_operator(void *_Atomic *cache, const char *name)
+{
+    bool outermost = track_enter();
+    void *_Atomic found = NULL;
+    void *next = hidden_function(&found, name);
+    for (size_t i = 0; next && i < sizeof standard_libraries / sizeof *standard_libraries; i++)
+        if (lies_in(next, standard_libraries[i]) && !program_replaces_operators())
+            next = NULL;
+    track_leave(outermost);
+    return *cache = next ? next : (void *)cache;
+}
+
+static inline void *operator_to_call(void *_Atomic *cache, const char *name)
+{
+    void *next = atomic_load_explicit(cache, memory_order_relaxed);
+    next = next ? next : choose_operator(cache, name);
+    return next == (void *)cache ? NULL : next;
+}
+
+/* Only the real operator can run the new-handler and throw. It may have been loaded privately. */
+__attribute__((noinline)) static void *fail_new(const char *name, enum form form, size_t size,
+                                                size_t second, size_t third)
+{
+    for (size_t i = 0; i < sizeof standard_libraries / sizeof *standard_libraries; i++) {
+        void *library = dlopen(standard_libraries[i], RTLD_LAZY | RTLD_NOLOAD);
         new_function *real = library ? (new_function *)dlsym(library, name) : NULL;
         if (real)
             return real(size, second, third);
@@ -43,25 +79,41 @@ __attribute__((noinline)) static void *new_from_malloc(const char *name, enum fo
     return NULL;
 }
 
-static inline void *run_new(void *_Atomic *cache, const char *name, enum form form, size_t size,
-                            size_t second, size_t third)
+static inline void *allocate(enum form form, size_t size, size_t alignment)
 {
-    new_function *next = (new_function *)hidden_function(cache, name);
-    this_thread.last_allocated = NULL;
-    void *block =
-        next ? next(size, second, third) : new_from_malloc(name, form, size, second, third);
-    if (block && block != this_thread.last_allocated && track_enter()) {
-        track(HEAP_ALLOCATE, block, size);
-        this_thread.last_allocated = block;
-        track_leave(true);
+    size = size ? size : 1;
+    if (!(form & ALIGNED))
+        return malloc(size);
+    void *block;
+    alignment = alignment < sizeof block ? sizeof block : alignment;
+    return posix_memalign(&block, alignment, size) == 0 ? block : NULL;
+}
+
+__attribute__((always_inline)) static inline void *run_new(void *_Atomic *cache, const char *name,
+                                                           enum form form, size_t size,
+                                                           size_t second, size_t third)
+{
+    new_function *next = (new_function *)operator_to_call(cache, name);
+    void *block;
+    bool outermost;
+    if (next) {
+        this_thread.last_allocated = NULL;
+        block = next(size, second, third);
+        if (!block || block == this_thread.last_allocated)
+            return block;
+        outermost = track_enter();
+    } else {
+        outermost = track_enter();
+        block = allocate(form, size, second);
     }
-    return block;
+    track_allocated(outermost, block, size);
+    return block ? block : fail_new(name, form, size, second, third);
 }
 
 static inline void run_delete(void *_Atomic *cache, const char *name, void *block, size_t second,
                               size_t third)
 {
-    delete_function *next = (delete_function *)hidden_function(cache, name);
+    delete_function *next = (delete_function *)operator_to_call(cache, name);
     if (block && block != this_thread.being_deleted && track_enter()) {
         track(HEAP_FREE, block, 0);
         track_leave(true);

@@ -58,10 +58,9 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *context, void *ar
 }
 
 /* The bucket that holds the node, or the empty one where it belongs. */
-static uint16_t *find_bucket(struct stack_cache *cache, const struct stack_node *parent,
-                             uintptr_t word)
+static uint16_t *find_bucket(struct stack_cache *cache, uintptr_t parent, uintptr_t word)
 {
-    uint64_t hash = ((uint64_t)(uintptr_t)parent * 31 + word) * UINT64_C(0x9e3779b97f4a7c15) >> 40;
+    uint64_t hash = ((uint64_t)parent * 31 + word) * UINT64_C(0x9e3779b97f4a7c15) >> 40;
     for (;; hash++) {
         uint16_t *bucket = &cache->buckets[hash % STACK_BUCKETS];
         if (!*bucket ||
@@ -70,15 +69,14 @@ static uint16_t *find_bucket(struct stack_cache *cache, const struct stack_node 
     }
 }
 
-static struct stack_node *find_node(struct stack_cache *cache, const struct stack_node *parent,
-                                    uintptr_t word)
+static struct stack_node *find_node(struct stack_cache *cache, uintptr_t parent, uintptr_t word)
 {
     uint16_t number = *find_bucket(cache, parent, word);
     return number ? &cache->nodes[number - 1] : NULL;
 }
 
-static struct stack_node *put_node(struct stack_cache *cache, struct stack_node *parent,
-                                   uintptr_t word, const uintptr_t *next)
+static struct stack_node *put_node(struct stack_cache *cache, uintptr_t parent, uintptr_t word,
+                                   const uintptr_t *next)
 {
     uint16_t *bucket = find_bucket(cache, parent, word);
     if (!*bucket)
@@ -88,11 +86,12 @@ static struct stack_node *put_node(struct stack_cache *cache, struct stack_node 
     return node;
 }
 
-__attribute__((noinline)) static struct stack_node *learn(struct stack_cache *cache,
+__attribute__((noinline)) static struct stack_node *learn(struct stack_cache *cache, uintptr_t site,
                                                           uintptr_t origin, struct callers *callers)
 {
-    if (cache->count + MOST_FRAMES + 1 > STACK_NODES) {
+    if (cache->count + MOST_FRAMES + 1 >= STACK_NODES) {
         memset(cache->buckets, 0, sizeof cache->buckets);
+        memset(cache->nodes, 0, sizeof cache->nodes);
         cache->count = 0;
     }
     struct walk walk = {.origin = origin, .callers = callers};
@@ -100,25 +99,30 @@ __attribute__((noinline)) static struct stack_node *learn(struct stack_cache *ca
     _Unwind_Backtrace(visit_frame, &walk);
     struct stack_node *node = NULL;
     for (size_t i = 0; i <= walk.count; i++)
-        node = put_node(cache, node, i ? *walk.places[i - 1] : origin,
+        node = put_node(cache, i ? (uintptr_t)node : site, i ? *walk.places[i - 1] : origin,
                         i < walk.count ? walk.places[i] : NULL);
     node->id = 0;
     return node;
 }
 
-__attribute__((noinline)) uint64_t *stack_identify(struct stack_cache *cache,
+__attribute__((noinline)) uint64_t *stack_identify(struct stack_cache *cache, uintptr_t site,
                                                    struct callers *callers)
 {
     uintptr_t origin = (uintptr_t)__builtin_frame_address(0);
-    struct stack_node *node = find_node(cache, NULL, origin);
+    struct stack_node *node = find_node(cache, site, origin);
     while (node && node->next) {
         uintptr_t word = *node->next;
+        /* Nodes learnt together lie together, and trying that first lets the CPU run ahead. */
+        if (__builtin_expect(node[1].word == word && node[1].parent == (uintptr_t)node, 1)) {
+            node++;
+            continue;
+        }
         if (!node->recent_child || node->recent_child->word != word)
-            node->recent_child = find_node(cache, node, word);
+            node->recent_child = find_node(cache, (uintptr_t)node, word);
         node = node->recent_child;
     }
     if (!node || !node->id)
-        node = learn(cache, origin, callers);
+        node = learn(cache, site, origin, callers);
     /* As a tail call, `learn` would take over the frame that the walk starts from. */
     __asm__ volatile("" ::: "memory");
     return &node->id;

@@ -17,7 +17,7 @@ enum {
 struct stack_node {
     uintptr_t word;        /* a return address; in a root, the frame's own address */
     const uintptr_t *next; /* where the caller's lies; NULL in the last node */
-    struct stack_node *parent;
+    uintptr_t parent;      /* that node's address; in a root, the call site */
     union {
         struct stack_node *recent_child;
         uint64_t id; /* in the last node */
@@ -38,6 +38,7 @@ struct callers {
 
 /*
  * The place of the calling stack's id. If it holds 0 the stack is new: `callers` is filled, without
- * the tracker's own frames, and the caller sets the id.
+ * the tracker's own frames, and the caller sets the id. `site` is where the program called us;
+ * it merely speeds the search.
  */
-uint64_t *stack_identify(struct stack_cache *cache, struct callers *callers);
+uint64_t *stack_identify(struct stack_cache *cache, uintptr_t site, struct callers *callers);

@@ -186,7 +186,7 @@ static bool is_ready(const struct writer *writer)
 static uint64_t stack_id(struct writer *writer)
 {
     struct callers callers;
-    uint64_t *id = stack_identify(&writer->stacks, &callers);
+    uint64_t *id = stack_identify(&writer->stacks, (uintptr_t)this_thread.site, &callers);
     if (*id)
         return *id;
     *id = ++tracker.control->last_id;

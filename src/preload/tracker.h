@@ -15,6 +15,7 @@ struct tracked_thread {
     bool exiting;
     /* For operator new and delete, which may or may not go through malloc and free. */
     const void *last_allocated, *being_deleted;
+    const void *site; /* the return address of the latest call to allocate */
 };
 
 /* Any other model of thread-local storage may itself allocate. */
@@ -35,6 +36,19 @@ static inline void track_leave(bool outermost)
 
 /* Between the two above. Log a beginning after it happened and an end before, as others race. */
 void track(enum heap_entry entry, const void *address, size_t size);
+
+/* Logs a new block, if there is one, and leaves. */
+__attribute__((always_inline)) static inline void *track_allocated(bool outermost, void *block,
+                                                                   size_t size)
+{
+    if (outermost && block) {
+        this_thread.site = __builtin_return_address(0);
+        track(HEAP_ALLOCATE, block, size);
+        this_thread.last_allocated = block;
+    }
+    track_leave(outermost);
+    return block;
+}
 
 /* The definition of `name` that ours hides, looked up once and kept in `cache`; or NULL. */
 void *hidden_function(void *_Atomic *cache, const char *name);

@@ -1,0 +1,128 @@
+"""Archives: ours, perf's, and ones that are damaged or up to no good."""
+import bz2
+import gzip
+import io
+import os
+import shutil
+import tarfile
+
+import harness
+import mapped
+from harness import auxc2c, needs, run, tool
+from mapped import BASE, build_id, segments, symbols, write
+
+
+def tarball(members, mode="w:bz2"):
+    """Bytes make a file, and a str a symbolic link."""
+    out = io.BytesIO()
+    with tarfile.open(fileobj=out, mode=mode) as tar:
+        for name, contents in members.items():
+            info = tarfile.TarInfo(name)
+            if isinstance(contents, str):
+                info.type, info.linkname, contents = tarfile.SYMTYPE, contents, b""
+            info.size = len(contents)
+            tar.addfile(info, io.BytesIO(contents))
+    return out.getvalue()
+
+
+@needs("cc", "readelf")
+class Archives(mapped.Case):
+    def setUp(self):
+        super().setUp()
+        self.built = self.compile("placed.c", "-fPIE", "-pie", "-Wl,--build-id")
+        self.program = shutil.copy(self.built, self.here / "server")
+        self.data = write(self.here / "perf.data", segments(self.program))
+        self.packed = self.here / "out.tar.zst"
+        self.temporary = self.here / "tmp" / "deep"
+        self.temporary.mkdir(parents=True)
+        self.environment["TMPDIR"] = str(self.temporary)
+
+    def tearDown(self):
+        self.assertEqual(os.listdir(self.temporary), [])
+
+    def archive(self, source, output, status=0):
+        return auxc2c("archive", "-i", source, "-o", output, env=self.environment, status=status)
+
+    def assert_names(self, path):
+        question = ("symbol", BASE + symbols(self.built)["tally"][0])
+        self.assertEqual(self.ask(path, [question]), ["tally+0/16"])
+        self.assertEqual(self.warnings, "")
+
+    def test_fields_are_named_after_a_rebuild_or_deletion(self):
+        tally = BASE + symbols(self.built)["tally"][0]
+        tool("plant", "pebs", self.data, input=(
+            f"process\nthread tid=1001\nelf path={self.program} base={BASE}\n"
+            f"load tid=1001 cpu=1 addr={tally + 8} from=hitm count=200\n"
+            f"store cpu=0 addr={tally} count=200\n"))
+        self.archive(self.data, self.packed)
+        self.data.unlink()
+        shutil.copy(self.compile("placed.c", "-DFIELD=other"), self.program)
+        for _ in range(2):
+            accesses = harness.report(self.packed)["lines"][0]["accesses"]
+            self.assertEqual({a["field"] for a in accesses}, {"tally.sent", "tally.received"})
+            self.program.unlink(missing_ok=True)
+
+    @needs("tar", "zstd")
+    def test_it_is_a_private_tar_file_keyed_by_build_id(self):
+        self.archive(self.data, self.packed)
+        self.assertEqual(run("tar", "--zstd", "-tf", self.packed).stdout.split(),
+                         ["perf.data", f"binaries/{build_id(self.built)}.elf"])
+        self.assertEqual(self.packed.stat().st_mode & 0o777, 0o600)
+
+    def test_an_archive_can_be_archived(self):
+        self.archive(self.data, self.packed)
+        self.program.unlink()
+        self.archive(self.packed, self.here / "again.tar.zst")
+        self.assert_names(self.here / "again.tar.zst")
+
+    def test_no_file_is_destroyed(self):
+        before = self.data.read_bytes()
+        self.assertIn("would replace", self.archive(self.data, self.data, status=2).stderr)
+        self.assertEqual(self.data.read_bytes(), before)
+        self.packed.write_text("precious")
+        self.archive(self.data, self.packed)
+        self.assertEqual((self.here / "out.tar.zst.old").read_text(), "precious")
+
+    def test_what_is_missing_or_cannot_be_written_is_told(self):
+        self.program.unlink()
+        self.assertIn("server was not found", self.archive(self.data, self.packed).stderr)
+        self.assertIn("cannot create", self.archive(self.data, self.here / "no/x", status=2).stderr)
+
+    def test_the_layouts_of_perf_archive(self):
+        identity = build_id(self.built)
+        inner = tarball({f".build-id/{identity[:2]}/{identity[2:]}": f"../../server/{identity}",
+                         f"server/{identity}/elf": self.built.read_bytes()})
+        self.program.unlink()
+        self.packed.write_bytes(tarball({"my.data": self.data.read_bytes(),
+                                         "perf.symbols.tar.bz2": inner}))
+        self.assert_names(self.packed)
+        beside = self.here / "perf.data.tar.bz2"
+        beside.write_bytes(inner)
+        self.assert_names(self.data)
+        self.assertIn("holds no recording", self.archive(beside, self.packed, status=2).stderr)
+
+    def test_a_recording_that_is_merely_compressed(self):
+        self.packed.write_bytes(gzip.compress(self.data.read_bytes()))
+        self.assert_names(self.packed)
+
+    def test_member_names_decide_nothing(self):
+        self.packed.write_bytes(tarball({
+            "link": str(self.here), "link/escaped": b"x", "../../escaped": b"x",
+            str(self.here / "escaped"): b"x", "binaries/../../../escaped.elf": b"x",
+            "perf.data/../../../escaped": b"x", "../../escaped.data": self.data.read_bytes()}))
+        self.assert_names(self.packed)
+        self.assertEqual(list(self.here.rglob("escaped*")), [])
+
+    def test_cut_and_bloated_archives_are_refused(self):
+        self.archive(self.data, self.packed)
+        self.packed.write_bytes(self.packed.read_bytes()[:-900])
+        done = self.archive(self.packed, self.here / "x", status=2)
+        self.assertIn(f"{self.packed}: cannot be unpacked", done.stderr)
+        header = tarfile.TarInfo("zeros")
+        header.size = 1 << 30
+        self.packed.write_bytes(bz2.compress(header.tobuf()) + bz2.compress(bytes(8 << 20)) * 12)
+        self.assertIn("unpacks to more than", self.archive(self.packed, self.here / "x", status=2).stderr)
+
+
+if __name__ == "__main__":
+    harness.main()
