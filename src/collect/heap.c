@@ -18,7 +18,7 @@
 #define LARGEST_LOG (UINT64_C(1) << 30)
 
 enum {
-    SMALLEST_SLOT = 16384,
+    SMALLEST_SLOT = 32768,
     PART_SIZE = 1 << 20,
 };
 

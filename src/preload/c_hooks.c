@@ -24,17 +24,20 @@ static struct {
 
 static _Thread_local bool looking_up __attribute__((tls_model("initial-exec")));
 
-static inline void *find_next(void *_Atomic *cache, const char *name)
+__attribute__((noinline, cold)) static void *look_up(void *_Atomic *cache, const char *name)
 {
-    void *function = atomic_load_explicit(cache, memory_order_relaxed);
-    if (function && function != (void *)cache)
-        return function;
     if (looking_up)
         return NULL;
     looking_up = true;
-    function = hidden_function(cache, name);
+    void *function = hidden_function(name);
     looking_up = false;
-    return function;
+    return *cache = function;
+}
+
+ALWAYS_INLINE void *find_next(void *_Atomic *cache, const char *name)
+{
+    void *function = atomic_load_explicit(cache, memory_order_relaxed);
+    return function ? function : look_up(cache, name);
 }
 
 static void *allocate_early(size_t size)
@@ -56,8 +59,9 @@ EXPORTED void *malloc(size_t size)
     FIND_NEXT(malloc);
     if (!next)
         return allocate_early(size);
-    bool outermost = track_enter();
-    return track_allocated(outermost, next(size), size);
+    if (!track_enter())
+        return next(size);
+    return track_allocated(true, next(size), size);
 }
 
 EXPORTED void *calloc(size_t count, size_t size)
@@ -79,7 +83,7 @@ EXPORTED void free(void *block)
         return;
     bool outermost = track_enter();
     if (outermost && block != this_thread.being_deleted)
-        track(HEAP_FREE, block, 0);
+        track_free(block);
     next(block);
     track_leave(outermost);
 }
@@ -95,7 +99,7 @@ EXPORTED void *realloc(void *block, size_t size)
     bool outermost = track_enter();
     /* Should the call fail, the block goes unnamed; logged afterwards, it could end another's. */
     if (outermost && block)
-        track(HEAP_FREE, block, 0);
+        track_free(block);
     return track_allocated(outermost, next(block, size), size);
 }
 
@@ -148,7 +152,7 @@ EXPORTED void *pvalloc(size_t size)
 static void *mapped(bool outermost, void *address, size_t size)
 {
     if (outermost && address != MAP_FAILED)
-        track(HEAP_MAP, address, size);
+        track_mapping(HEAP_MAP, address, size);
     track_leave(outermost);
     return address;
 }
@@ -171,7 +175,7 @@ EXPORTED int munmap(void *address, size_t size)
 {
     bool outermost = track_enter();
     if (outermost)
-        track(HEAP_UNMAP, address, size);
+        track_mapping(HEAP_UNMAP, address, size);
     track_leave(outermost);
     return (int)syscall(SYS_munmap, address, size);
 }
@@ -184,7 +188,7 @@ EXPORTED void *mremap(void *address, size_t old_size, size_t size, int flags, ..
     va_end(arguments);
     bool outermost = track_enter();
     if (outermost)
-        track(HEAP_UNMAP, address, old_size);
+        track_mapping(HEAP_UNMAP, address, old_size);
     long result = syscall(SYS_mremap, address, old_size, size, flags, target);
     return mapped(outermost, (void *)result, size);
 }

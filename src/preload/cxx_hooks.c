@@ -30,7 +30,9 @@ static bool lies_in(const void *function, const char *library)
 /* The standard library's operators call these, which a program may have replaced. */
 static bool program_replaces_operators(void)
 {
-    static const char *const names[] = {"_Znwm",
+    static const char *const names[] = {"malloc",
+                                        "free",
+                                        "_Znwm",
                                         "_Znam",
                                         "_ZdlPv",
                                         "_ZdaPv",
@@ -48,8 +50,7 @@ static bool program_replaces_operators(void)
 __attribute__((noinline)) static void *choose_operator(void *_Atomic *cache, const char *name)
 {
     bool outermost = track_enter();
-    void *_Atomic found = NULL;
-    void *next = hidden_function(&found, name);
+    void *next = hidden_function(name);
     for (size_t i = 0; next && i < sizeof standard_libraries / sizeof *standard_libraries; i++)
         if (lies_in(next, standard_libraries[i]) && !program_replaces_operators())
             next = NULL;
@@ -89,9 +90,8 @@ static inline void *allocate(enum form form, size_t size, size_t alignment)
     return posix_memalign(&block, alignment, size) == 0 ? block : NULL;
 }
 
-__attribute__((always_inline)) static inline void *run_new(void *_Atomic *cache, const char *name,
-                                                           enum form form, size_t size,
-                                                           size_t second, size_t third)
+ALWAYS_INLINE void *run_new(void *_Atomic *cache, const char *name, enum form form, size_t size,
+                            size_t second, size_t third)
 {
     new_function *next = (new_function *)operator_to_call(cache, name);
     void *block;
@@ -110,19 +110,20 @@ __attribute__((always_inline)) static inline void *run_new(void *_Atomic *cache,
     return block ? block : fail_new(name, form, size, second, third);
 }
 
-static inline void run_delete(void *_Atomic *cache, const char *name, void *block, size_t second,
+ALWAYS_INLINE void run_delete(void *_Atomic *cache, const char *name, void *block, size_t second,
                               size_t third)
 {
     delete_function *next = (delete_function *)operator_to_call(cache, name);
+    if (!next) {
+        free(block);
+        return;
+    }
     if (block && block != this_thread.being_deleted && track_enter()) {
-        track(HEAP_FREE, block, 0);
+        track_free(block);
         track_leave(true);
     }
     this_thread.being_deleted = block;
-    if (next)
-        next(block, second, third);
-    else
-        free(block);
+    next(block, second, third);
     this_thread.being_deleted = NULL;
 }
 

@@ -15,6 +15,9 @@
 enum {
     /* A stack and the entry that uses it. */
     LONGEST_WRITE = (3 + HEAP_MOST_CALLERS + 4) * HEAP_LONGEST_NUMBER,
+    DENSE_GAP_NS = 20000,
+    DENSE_RUN = 64,
+    CALLS_PER_READING = 16,
 };
 
 /* Serves one thread at a time, and passes to another when that ends. */
@@ -23,6 +26,7 @@ struct writer {
     uint8_t *at, *limit;
     uint64_t time, address;
     uint64_t process_id;
+    uint64_t dense_run, unread; /* see time_passed */
     struct quick_clock clock;
     struct writer *next_idle;
     struct stack_cache stacks;
@@ -35,6 +39,9 @@ struct process {
     struct writer *idle;
 };
 
+/* glibc has kept this since 2.32. */
+extern char __libc_single_threaded __attribute__((weak));
+
 _Thread_local struct tracked_thread this_thread __attribute__((tls_model("initial-exec")));
 
 static struct {
@@ -44,23 +51,21 @@ static struct {
     pthread_key_t exit_hook;
 } tracker = {.once = PTHREAD_ONCE_INIT};
 
-void *hidden_function(void *_Atomic *cache, const char *name)
+void *hidden_function(const char *name)
 {
-    void *const missing = (void *)cache;
-    void *function = atomic_load_explicit(cache, memory_order_relaxed);
-    if (!function) {
-        bool outermost = track_enter();
-        int saved = errno;
-        function = dlsym(RTLD_NEXT, name);
-        if (!function) {
-            dlerror();
-            function = missing;
-        }
-        atomic_store_explicit(cache, function, memory_order_relaxed);
-        errno = saved;
-        track_leave(outermost);
-    }
-    return function == missing ? NULL : function;
+    bool outermost = track_enter();
+    int saved = errno;
+    void *function = dlsym(RTLD_NEXT, name);
+    if (!function)
+        dlerror();
+    errno = saved;
+    track_leave(outermost);
+    return function;
+}
+
+static bool is_single_threaded(void)
+{
+    return &__libc_single_threaded && __libc_single_threaded;
 }
 
 static void lock_process(void)
@@ -74,7 +79,7 @@ static void unlock_process(void)
     atomic_flag_clear_explicit(&tracker.process->lock, memory_order_release);
 }
 
-static void release_writer(void)
+__attribute__((noinline, cold)) static void release_writer(void)
 {
     struct writer *writer = this_thread.writer;
     this_thread.writer = NULL;
@@ -95,9 +100,22 @@ static void on_thread_exit(void *unused)
     track_leave(outermost);
 }
 
+/* What the child inherits depends on which entries come after the fork. */
+static void before_fork(void)
+{
+    if (this_thread.writer)
+        this_thread.writer->unread = 0;
+}
+
 static void on_fork_child(void)
 {
-    memset(tracker.process, 0, sizeof *tracker.process);
+    if (tracker.process)
+        memset(tracker.process, 0, sizeof *tracker.process);
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(before_fork, NULL, on_fork_child);
 }
 
 static void start_tracker(void)
@@ -106,9 +124,8 @@ static void start_tracker(void)
     if (!control || !(tracker.process = map_private(sizeof *tracker.process)) ||
         pthread_key_create(&tracker.exit_hook, on_thread_exit) != 0)
         return;
-    /* The kernel's way also covers forks that run no handlers, but came only with Linux 4.14. */
-    if (madvise(tracker.process, sizeof *tracker.process, MADV_WIPEONFORK) != 0)
-        pthread_atfork(NULL, NULL, on_fork_child);
+    /* From Linux 4.14 on, this also covers the forks that run no handlers. */
+    madvise(tracker.process, sizeof *tracker.process, MADV_WIPEONFORK);
     tracker.control = control;
 }
 
@@ -146,13 +163,14 @@ static bool give_new_slot(struct writer *writer)
         return false;
     *writer->chunk = (struct heap_chunk){.pid = (uint32_t)getpid(), .home = offset};
     writer->process_id = tracker.process->id;
+    writer->unread = 0;
     writer->time = monotonic_time();
     begin_chunk(writer);
     return true;
 }
 
 /* Whatever is needed before the thread can write: NULL if it cannot. */
-__attribute__((noinline)) static struct writer *prepare_writer(void)
+static struct writer *prepare_writer(void)
 {
     /* The loader allocates before there is an environment to find the log by. */
     if (!environ && !tracker.control)
@@ -176,14 +194,22 @@ __attribute__((noinline)) static struct writer *prepare_writer(void)
     return writer;
 }
 
-static bool is_ready(const struct writer *writer)
+__attribute__((noinline, cold)) static struct writer *prepare_keeping_errno(void)
+{
+    int saved = errno;
+    struct writer *writer = prepare_writer();
+    errno = saved;
+    return writer;
+}
+
+ALWAYS_INLINE bool is_ready(const struct writer *writer)
 {
     return writer && writer->at <= writer->limit &&
            writer->process_id == atomic_load_explicit(&tracker.process->id, memory_order_relaxed) &&
            !atomic_load_explicit(&tracker.control->stopped_at, memory_order_relaxed);
 }
 
-static uint64_t stack_id(struct writer *writer)
+ALWAYS_INLINE uint64_t stack_id(struct writer *writer)
 {
     struct callers callers;
     uint64_t *id = stack_identify(&writer->stacks, (uintptr_t)this_thread.site, &callers);
@@ -200,22 +226,33 @@ static uint64_t stack_id(struct writer *writer)
     return *id;
 }
 
-void track(enum heap_entry entry, const void *address, size_t size)
+/*
+ * Nothing contends for the heap of a process with one thread, so there the order of the entries
+ * matters and their exact times do not. In a dense run of calls most then go without a reading.
+ */
+ALWAYS_INLINE uint64_t time_passed(struct writer *writer, enum heap_entry entry)
 {
-    struct writer *writer = this_thread.writer;
-    if (!is_ready(writer)) {
-        int saved = errno;
-        writer = prepare_writer();
-        errno = saved;
-        if (!writer)
-            return;
+    if (writer->unread && entry <= HEAP_FREE && is_single_threaded()) {
+        writer->unread--;
+        return 1;
     }
-    bool begins = entry == HEAP_ALLOCATE || entry == HEAP_MAP;
-    uint64_t stack = begins ? stack_id(writer) : 0;
     uint64_t now =
         tracker.control->trust_counter ? quick_clock_read(&writer->clock) : monotonic_time();
     /* No two entries of a thread have one time, so that the reader can order them by it. */
     uint64_t passed = now > writer->time ? now - writer->time : 1;
+    writer->dense_run = passed < DENSE_GAP_NS ? writer->dense_run + 1 : 0;
+    writer->unread = writer->dense_run > DENSE_RUN ? CALLS_PER_READING - 1 : 0;
+    return passed;
+}
+
+ALWAYS_INLINE void write_entry(enum heap_entry entry, const void *address, size_t size)
+{
+    struct writer *writer = this_thread.writer;
+    if (__builtin_expect(!is_ready(writer), 0) && !(writer = prepare_keeping_errno()))
+        return;
+    bool begins = entry == HEAP_ALLOCATE || entry == HEAP_MAP;
+    uint64_t stack = begins ? stack_id(writer) : 0;
+    uint64_t passed = time_passed(writer, entry);
     uint8_t *at = heap_put_number(writer->at, passed << HEAP_ENTRY_BITS | entry);
     at = heap_put_number(at, heap_fold_sign((uintptr_t)address - writer->address));
     if (entry != HEAP_FREE)
@@ -230,4 +267,19 @@ void track(enum heap_entry entry, const void *address, size_t size)
     writer->chunk->length = (uint32_t)(at - (uint8_t *)(writer->chunk + 1));
     if (this_thread.exiting)
         release_writer();
+}
+
+void track_allocation(const void *block, size_t size)
+{
+    write_entry(HEAP_ALLOCATE, block, size);
+}
+
+void track_free(const void *block)
+{
+    write_entry(HEAP_FREE, block, 0);
+}
+
+void track_mapping(enum heap_entry entry, const void *address, size_t size)
+{
+    write_entry(entry, address, size);
 }

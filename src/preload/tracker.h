@@ -6,6 +6,7 @@
 
 #include "symbols/heap_format.h"
 
+#define ALWAYS_INLINE __attribute__((always_inline)) static inline
 #define EXPORTED __attribute__((visibility("default")))
 
 struct tracked_thread {
@@ -35,20 +36,21 @@ static inline void track_leave(bool outermost)
 }
 
 /* Between the two above. Log a beginning after it happened and an end before, as others race. */
-void track(enum heap_entry entry, const void *address, size_t size);
+void track_allocation(const void *block, size_t size);
+void track_free(const void *block);
+void track_mapping(enum heap_entry entry, const void *address, size_t size);
 
 /* Logs a new block, if there is one, and leaves. */
-__attribute__((always_inline)) static inline void *track_allocated(bool outermost, void *block,
-                                                                   size_t size)
+ALWAYS_INLINE void *track_allocated(bool outermost, void *block, size_t size)
 {
     if (outermost && block) {
         this_thread.site = __builtin_return_address(0);
-        track(HEAP_ALLOCATE, block, size);
+        track_allocation(block, size);
         this_thread.last_allocated = block;
     }
     track_leave(outermost);
     return block;
 }
 
-/* The definition of `name` that ours hides, looked up once and kept in `cache`; or NULL. */
-void *hidden_function(void *_Atomic *cache, const char *name);
+/* The definition of `name` that ours hides, or NULL. */
+void *hidden_function(const char *name);

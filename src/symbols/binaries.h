@@ -44,6 +44,7 @@ struct binary {
 
 struct binaries {
     struct locator *locator;
+    time_t recorded_at; /* or 0 */
     struct interned paths;
     struct table facts;       /* what the feature sections say of each path */
     struct table files;       /* of struct file_identity */

@@ -1,6 +1,7 @@
 """How binaries, debug files and kernel symbols are found, checked against binutils."""
 import functools
 import http.server
+import os
 import re
 import resource
 import shutil
@@ -72,6 +73,11 @@ class Programs(mapped.Case):
         self.assertEqual(self.ask(self.data, [("symbol", BASE + self.tally)]), ["-"])
         self.assertIn("build-id differs", self.warnings)
 
+    def test_a_newer_file_that_cannot_be_checked_is_doubted(self):
+        os.utime(write(self.data, mapping(self.put(self.program), BASE, 1 << 16)), (1, 1))
+        self.ask(self.data, [("symbol", BASE + self.tally)])
+        self.assertIn("newer than the recording", self.warnings)
+
     def put(self, path, source=None):
         path.parent.mkdir(parents=True, exist_ok=True)
         return shutil.copy(source or self.built, path)
@@ -85,7 +91,7 @@ class Programs(mapped.Case):
 
     @needs("perf")
     def test_the_cache_that_perf_keeps(self):
-        run("perf", "buildid-cache", "--add", self.built, env=self.environment)
+        run("perf", "buildid-cache", "--add", self.put(self.here / "copy"), env=self.environment)
         self.assert_found()
 
     def split(self, source):
@@ -210,9 +216,9 @@ class Kernel(mapped.Case):
         self.assertIn("no symbol has an address", self.warnings)
 
     def test_vmlinux_under_kaslr_with_changed_code(self):
-        vmlinux = self.compile("placed.c", "-fPIE", "-pie", "-Wl,--build-id,--defsym=_text=bump")
+        vmlinux = self.compile("placed.c", "-fPIE", "-pie", "-Wl,--build-id,--defsym=_text=main")
         known = symbols(vmlinux)
-        start = known["bump"][0]
+        start = known["main"][0]
         tally = SLID + known["tally"][0] - start
         code = vmlinux.read_bytes()[start:start + 8]
         poke = mapped.record(20, 1, 0, 500, struct.pack("<QHH", SLID + 1, 2, 2) + b"\x11\x22\x33\x44")

@@ -1,14 +1,18 @@
 // Builds and drops a large map of strings: nearly all of its time goes to allocating and freeing.
+// string_map [COUNT [KEY_STEP [threaded]]] prints the seconds that took.
 #include <chrono>
 #include <cstdio>
 #include <cstdlib>
 #include <map>
 #include <string>
+#include <thread>
 
 int main(int argc, char **argv)
 {
     unsigned count = argc > 1 ? std::strtoul(argv[1], nullptr, 10) : 1000000;
     unsigned step = argc > 2 ? std::strtoul(argv[2], nullptr, 10) : 2654435761u;
+    if (argc > 3)
+        std::thread([] {}).join();
     auto start = std::chrono::steady_clock::now();
     {
         std::map<std::string, std::string> map;

@@ -1,0 +1,31 @@
+#!/usr/bin/env python3
+"""How much `record --heap`, sampling included, slows a program that does little but allocate."""
+import statistics
+import tempfile
+from pathlib import Path
+
+from measure import AUXC2C, ROOT, run
+
+ROUNDS = 11
+SCATTERED = 2654435761
+CASES = {
+    "scattered keys": [300000, SCATTERED],
+    "scattered keys, after starting a thread": [300000, SCATTERED, "threaded"],
+    "ascending keys": [400000, 1],
+    "ascending keys, after starting a thread": [400000, 1, "threaded"],
+}
+
+
+def main() -> None:
+    with tempfile.TemporaryDirectory() as folder:
+        program, data = Path(folder) / "string_map", Path(folder) / "perf.data"
+        run(["c++", "-O2", "-pthread", ROOT / "bench" / "string_map.cpp", "-o", program])
+        for name, arguments in CASES.items():
+            plain = [program, *arguments]
+            tracked = [AUXC2C, "record", "--heap", "-o", data, "--", *plain]
+            ratios = [float(run(tracked)) / float(run(plain)) for _ in range(ROUNDS)]
+            print(f"{name:42} {statistics.median(ratios) - 1:4.0%} slower")
+
+
+if __name__ == "__main__":
+    main()
