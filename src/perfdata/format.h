@@ -122,7 +122,7 @@ enum own_part_tag {
     PART_HEAP,            /* the allocation log */
     PART_CODE,            /* anonymous code captured while recording */
     PART_VDSO,            /* the vDSO's ELF image */
-    PART_NAMESPACES,      /* pids as their containers know them, and IPC namespaces */
+    PART_NAMESPACES,      /* pids as their containers know them */
     PART_CONTENT_HASHES,  /* of binaries that have no build-id */
     PART_JIT_NAMES,       /* perf map files and jitdump names as they were when recording ended */
     PART_FILE_IDENTITIES, /* the build-id or content hash of each mapped inode */

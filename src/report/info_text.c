@@ -48,7 +48,7 @@ const char *own_part_name(uint32_t tag)
         [PART_RECORDER] = "recorder",     [PART_HEAP] = "allocations",
         [PART_CODE] = "captured code",    [PART_VDSO] = "vdso",
         [PART_NAMESPACES] = "namespaces", [PART_CONTENT_HASHES] = "content hashes",
-        [PART_JIT_NAMES] = "jit names"};
+        [PART_JIT_NAMES] = "jit names",   [PART_FILE_IDENTITIES] = "file identities"};
     return tag < COUNT_OF(names) ? names[tag] : NULL;
 }
 

@@ -39,7 +39,8 @@ static void open_dump(void)
     dump = open(path, O_CREAT | O_TRUNC | O_RDWR, 0600);
     uint32_t header[10] = {0x4a695444, 1, sizeof header, 62, 0, (uint32_t)getpid()};
     write(dump, header, sizeof header);
-    mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, dump, 0);
+    if (mmap(NULL, 4096, PROT_READ | PROT_EXEC, MAP_PRIVATE, dump, 0) == MAP_FAILED)
+        perror(path);
 }
 
 static void announce(const char name[16], const void *code, size_t size)
