@@ -83,6 +83,9 @@ const struct chain *chain_of_use(const struct examination *exam, const struct us
 /* overlap.c */
 bool examine_overlap(struct examination *exam, enum standing *standing, struct error *error);
 
+/* turns.c: lowers the standing of a line that a timer saw used in turns. */
+enum standing standing_of_turns(struct examination *exam, enum standing standing);
+
 /* bytes.c */
 bool examine_bytes(struct examination *exam, struct error *error);
 enum verdict verdict_from_weights(double on_same_bytes, double on_other_bytes, uint64_t conflicts);

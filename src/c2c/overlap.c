@@ -254,7 +254,8 @@ bool examine_overlap(struct examination *exam, enum standing *standing, struct e
         }
         exam->overlap.transfers = 0;
     }
-    *standing = snooped ? standing_by_snoops(exam) : standing_by_order(exam);
+    *standing =
+        snooped ? standing_by_snoops(exam) : standing_of_turns(exam, standing_by_order(exam));
     if (*standing == STANDING_UNCLEAR)
         exam->clashes.count = 0;
     if (*standing == STANDING_CONTENDED && is_mostly_hand_overs(&exam->overlap))

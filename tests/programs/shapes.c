@@ -154,6 +154,34 @@ static void padded_slots(int me)
     REPEAT padded_stats[me].reads++;
 }
 
+static unsigned long compute(unsigned long x, long rounds)
+{
+    while (rounds--) {
+        x = x * 6364136223846793005ul + 1;
+        __asm__ volatile("" : "+r"(x));
+    }
+    return x;
+}
+
+/* A statistic that is bumped without a lock, between stretches of private work. */
+static void racy_statistic(int me)
+{
+    for (long i = 0; i < BATCH / 10; i++) {
+        compute((unsigned long)me, 100);
+        last_seen[0]++;
+    }
+}
+
+/* As a compressor's workers do: long private work, then a short turn at a common checksum. */
+static void short_turns(int me)
+{
+    compute((unsigned long)me, 4000000);
+    pthread_mutex_lock(&big_lock);
+    for (long i = 0; i < 5 * BATCH; i++)
+        last_seen[i % 4] += i;
+    pthread_mutex_unlock(&big_lock);
+}
+
 static const struct shape {
     const char *name;
     void (*batch)(int me);
@@ -171,6 +199,8 @@ static const struct shape {
     {"stack-slots", stack_slots, 2},
     {"one-counter", one_counter, MOST_THREADS},
     {"one-lock", one_lock, 2},
+    {"racy-statistic", racy_statistic, 2},
+    {"short-turns", short_turns, 2},
     {"padded-slots", padded_slots, MOST_THREADS},
 };
 
