@@ -66,7 +66,8 @@ def recording_of(arch, program, steps):
 class Stepped(harness.Case):
     def true_addresses(self, arch, program, steps):
         """For each step, the addresses that it accessed; None where objdump does not tell."""
-        listing = {i.address: i for i in disassemble(arch, "-d", program)}
+        executed = {registers[IP_REGISTER[arch]] for registers, _ in steps}
+        listing = {i.address: i for i in disassemble(arch, "-d", program, only=executed)}
         truth = []
         for registers, thread_base in steps:
             instruction = listing[registers[IP_REGISTER[arch]]]
@@ -80,10 +81,9 @@ class Stepped(harness.Case):
     def inferred_accesses(self, arch, program, steps):
         path = self.folder / "steps.data"
         path.write_bytes(recording_of(arch, program, steps))
-        lines = harness.auxc2c("script", "-i", path, "--itrace=M", "--json", "--ns",
+        lines = harness.auxc2c("script", "-i", path, "--itrace=M", "--json",
                                "-F", "event,time,ip,addr").stdout.splitlines()
-        return [(round(float(sample["time"]) * 1e9 / TICK_NS) - 1, int(sample["ip"], 16),
-                 int(sample["addr"], 16))
+        return [(sample["time"] // TICK_NS - 1, int(sample["ip"], 16), int(sample["addr"], 16))
                 for sample in map(json.loads, lines) if sample["event"] == "memory"]
 
     def check(self, arch, *flags, least_found):

@@ -41,20 +41,23 @@ class Operand:
         return (registers.get(self.base, 0) + index * self.scale + self.displacement) % (1 << 64)
 
 
-def disassemble(arch, *arguments):
+def disassemble(arch, *arguments, only=None):
+    """`only` is a set of addresses."""
     is_arm = arch == "aarch64"
     command = ["aarch64-linux-gnu-objdump"] if is_arm else ["objdump", "-Mintel", "--insn-width=15"]
     for line in run(*command, *arguments).stdout.splitlines():
         parts = line.split("\t", 2)
         if len(parts) < 3 or not parts[0].endswith(":"):
             continue
+        address = int(parts[0][:-1], 16)
+        if only and address not in only:
+            continue
         text = " ".join(re.split(r"//|<|# ", parts[2])[0].split())
         prefixes = "" if is_arm else re.match(X86_PREFIXES, text).group()
         mnemonic, _, operands = text[len(prefixes):].partition(" ")
         code = bytes.fromhex(parts[1])
         if mnemonic and not mnemonic.startswith((".", "(")):
-            yield Instruction(int(parts[0][:-1], 16), code[::-1] if is_arm else code, mnemonic,
-                              operands, prefixes)
+            yield Instruction(address, code[::-1] if is_arm else code, mnemonic, operands, prefixes)
 
 
 def x86_operands(instruction):
