@@ -171,14 +171,17 @@ static void warn_of_unmet_wishes(struct recording *recording)
     const struct source *trace = NULL;
     if (!recording->itrace.letters)
         return;
-    VEC_EACH (source, &recording->sources)
+    bool infers_accesses = false;
+    VEC_EACH (source, &recording->sources) {
         if ((*source)->letters)
             trace = *source;
+        infers_accesses |= (*source)->tick_ns && itrace_has(&recording->itrace, 'M');
+    }
     if (!trace && (file->aux_buffers.count || file->aux_kind || recording->snapshot_folder))
         warn_of_no_decoder(recording);
-    else if (!trace && recording->itrace.is_explicit)
+    else if (!trace && recording->itrace.is_explicit && !infers_accesses)
         warnings_add(&recording->warnings, "--itrace has no effect: the recording holds no trace.");
-    else if (recording->itrace.is_explicit)
+    else if (trace && recording->itrace.is_explicit)
         warn_of_idle_letters(recording, trace);
 }
 

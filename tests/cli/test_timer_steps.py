@@ -114,7 +114,7 @@ class Stepped(harness.Case):
         accesses = sum(1 for addresses in truth if addresses)
         print(f"{arch} {' '.join(flags)}: {len(steps)} steps, {tally['inferred']} inferred, "
               f"{len(wrong)} wrong; {len(found)} of {accesses} found from the next step")
-        # Every step is a tick here, even the first of a loop, which a timer hardly ever hits.
+        # A case of a switch that another one falls into looks like the rest of that one.
         self.assertLessEqual(len(wrong), tally["inferred"] / 200, Counter(wrong).most_common(20))
         self.assertGreaterEqual(len(found), least_found * accesses)
 

@@ -1,5 +1,8 @@
 /* The timer source on ticks placed by hand in the x86 code below, which is never run. */
+#include <stdlib.h>
+
 #include "support/own_code.h"
+#include "support/random.h"
 #include "support/scratch.h"
 #include "support/unit.h"
 
@@ -35,6 +38,7 @@ struct collected {
     struct sample_sink sink;
     struct sample accesses[64]; /* of the last tick */
     size_t count;
+    uint64_t cost;
 };
 
 static bool collect(struct sample_sink *sink, const struct sample *samples, size_t count,
@@ -45,9 +49,11 @@ static bool collect(struct sample_sink *sink, const struct sample *samples, size
     for (size_t i = 0; i < count; i++) {
         if (samples[i].kind == SAMPLE_PLAIN) {
             assert_int_equal(samples[i].cost, OWN_TICK_NS);
-            collected->count = 0;
+            collected->count = collected->cost = 0;
         } else {
             collected->accesses[collected->count++] = samples[i];
+            collected->cost += samples[i].cost;
+            assert_true(collected->cost <= OWN_TICK_NS);
         }
     }
     return true;
@@ -152,6 +158,26 @@ static void counts_missing_code_as_unresolved(void **state)
     assert_int_equal(scan(state, &tick, 1).sink.counts.unresolved, 1);
 }
 
+/* Addresses in the middle of instructions make this program's own code into arbitrary code. */
+static void survives_arbitrary_ticks(void **state)
+{
+    enum {
+        COUNT = 10000,
+        REACH = 1 << 16
+    };
+    struct own_tick *ticks = calloc(COUNT, sizeof *ticks);
+    assert_non_null(ticks);
+    uint64_t seed = 1;
+    for (size_t i = 0; i < COUNT; i++) {
+        for (size_t reg = 0; reg < OWN_REGISTERS; reg++)
+            ticks[i].registers[reg] = random_next(&seed) >> random_below(&seed, 64);
+        ticks[i].registers[IP] = (uintptr_t)joined + random_below(&seed, REACH);
+    }
+    struct scan_counts counts = scan(state, ticks, COUNT).sink.counts;
+    assert_in_range(counts.resolved + counts.unresolved, 1, COUNT);
+    free(ticks);
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, scratch_setup, scratch_teardown)
 
 int main(void)
@@ -164,6 +190,7 @@ int main(void)
         TEST(splits_a_tick_inside_a_string_copy),
         TEST(learns_the_thread_base),
         TEST(counts_missing_code_as_unresolved),
+        TEST(survives_arbitrary_ticks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

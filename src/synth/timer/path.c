@@ -13,6 +13,7 @@ static bool has_ip(const struct path *path, size_t first, size_t end, uint64_t i
 void path_start(struct path *path, const struct code_region *region, uint64_t ip)
 {
     path->first = path->end = PATH_TICK;
+    path->starts_a_case = false;
     while (path->end < COUNT_OF(path->items) && !has_ip(path, PATH_TICK, path->end, ip)) {
         struct path_insn *item = &path->items[path->end];
         if (!code_region_decode(region, ip, &item->insn))
@@ -32,6 +33,7 @@ void path_arrive_from(struct path *path, const struct code_region *region, uint6
                       size_t most)
 {
     path->first = PATH_TICK;
+    path->starts_a_case = false;
     while (PATH_TICK - path->first < most && !has_ip(path, path->first, PATH_TICK, previous)) {
         struct path_insn *item = &path->items[path->first - 1];
         if (!code_region_decode(region, previous, &item->insn) || item->insn.flow == FLOW_CALL ||
@@ -41,6 +43,7 @@ void path_arrive_from(struct path *path, const struct code_region *region, uint6
         path->first--;
         struct predecessors before;
         code_region_predecessors(region, previous, &before);
+        path->starts_a_case = before.count == 0 && previous != region->start;
         if (before.count != 1 || before.has_others)
             return;
         previous = before.addresses[0];

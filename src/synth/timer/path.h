@@ -17,6 +17,7 @@ struct path_insn {
 struct path {
     struct path_insn items[MAX_BEFORE + MAX_AFTER];
     size_t first, end;
+    bool starts_a_case; /* of a switch, whose jump table may also lead into the path's middle */
 };
 
 enum {

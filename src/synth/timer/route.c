@@ -84,10 +84,11 @@ static void add_accesses(struct builder *builder, size_t index, uint8_t weight)
 static void add_witnesses(struct builder *builder, const uint8_t *weights)
 {
     const struct path *path = builder->path;
+    size_t first = path->starts_a_case ? PATH_TICK : path->first;
     for (size_t distance = 0; distance < PATH_CAPACITY; distance++) {
         size_t sides[] = {PATH_TICK + distance, PATH_TICK - 1 - distance};
         for (size_t i = 0; i < COUNT_OF(sides); i++)
-            if (sides[i] >= path->first && sides[i] < path->end && !weights[sides[i]] &&
+            if (sides[i] >= first && sides[i] < path->end && !weights[sides[i]] &&
                 !(builder->is_private & BIT(sides[i])))
                 add_accesses(builder, sides[i], 0);
     }
