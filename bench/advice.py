@@ -46,8 +46,9 @@ def hunt(example: Path, folder: Path) -> None:
     was, now = side_by_side([[slow], [fast]], 5)
     false_changes = sum(changes(record(slow, "a.data"), record(slow, "b.data")) != ["same"]
                         for _ in range(PAIRS))
+    bound = f"{advice['most_speedup']:.1f}x" if advice["most_speedup"] else "none"
     print(f"{example.name:18} diff: {', '.join(verdict)}; {was.seconds / now.seconds:.1f}x faster, "
-          f"bound {advice['most_speedup']:.1f}x; {false_changes} false changes in {PAIRS} pairs")
+          f"bound {bound}; {false_changes} false changes in {PAIRS} pairs")
 
 
 def main() -> None:

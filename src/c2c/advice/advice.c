@@ -209,7 +209,8 @@ static double bound_speedup(const struct analysis *analysis, double share)
 {
     if (analysis->share_basis != SHARE_OF_CPU_TIME)
         return 0;
-    return 1 / (1 - (share < 0.99 ? share : 0.99));
+    /* When next to nothing else was sampled, the samples set no limit. */
+    return share < 0.995 ? 1 / (1 - share) : 0;
 }
 
 static bool advise_on_layout(const struct analysis *analysis, const struct finding *finding,
