@@ -315,9 +315,11 @@ const char *say_effect(struct buffer *out, const struct advice *advice)
         say_count(out, (uint64_t)advice->extra_bytes, "byte");
         buffer_puts(out, " to each object. ");
     }
-    if (advice->most_speedup > 0)
+    /* So near to all of the time, a bound says little. */
+    if (advice->most_speedup >= 20)
+        buffer_puts(out, "Nearly all of the program's time is at stake.");
+    else if (advice->most_speedup > 0)
         buffer_printf(out, "The program can become at most %.*f times as fast.",
-                      advice->most_speedup < 2 ? 2 : advice->most_speedup < 10,
-                      advice->most_speedup);
+                      advice->most_speedup < 2 ? 2 : 1, advice->most_speedup);
     return buffer_text(out);
 }

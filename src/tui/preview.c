@@ -36,19 +36,29 @@ static void write_access_preview(struct viewer *viewer, const struct access *acc
         show_no_chains(page);
 }
 
-/* With `detail` 2 it is all there is to say; 1 has the map and the advice; 0 not its code. */
+/* Each takes fewer rows than the one before. */
+enum detail {
+    DETAIL_ALL,
+    DETAIL_ADVICE,
+    DETAIL_WITHOUT_EFFECT,
+    DETAIL_WITHOUT_CODE,
+};
+
 static void write_line_preview(struct viewer *viewer, const struct line *line, unsigned rows,
-                               int detail)
+                               enum detail detail)
 {
     struct page *page = &viewer->page;
     page_clear(page);
     show_finding_heading(page, viewer->view.analysis, line->finding);
-    if (detail == 2) {
+    if (detail == DETAIL_ALL) {
         show_finding_body(page, &viewer->view, line, false);
         return;
     }
     struct advice advice = line->finding->advice;
-    if (!detail)
+    if (detail == DETAIL_WITHOUT_EFFECT)
+        advice =
+            (struct advice){advice.summary, advice.code, .extra_bytes = -1, .removed_share = -1};
+    if (detail == DETAIL_WITHOUT_CODE)
         advice.code = NULL;
     show_line_map(page, viewer->view.analysis, line,
                   max_u64((rows - MAP_ROWS_BESIDE_THREADS) * 2 / 3, 2));
@@ -64,9 +74,9 @@ void write_preview(struct viewer *viewer, const struct list *list, unsigned rows
     } else if (list->kind == LIST_ACCESSES) {
         write_access_preview(viewer, row.access, rows);
     } else {
-        int detail = 2;
+        enum detail detail = DETAIL_ALL;
         do
             write_line_preview(viewer, row.line, rows, detail);
-        while (viewer->page.line_count > rows && detail--);
+        while (viewer->page.line_count > rows && detail++ < DETAIL_WITHOUT_CODE);
     }
 }

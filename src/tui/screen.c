@@ -9,6 +9,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/wait.h>
+#include <term.h>
 #include <unistd.h>
 
 #include "report/terminal.h"
@@ -67,8 +68,18 @@ static void set_up(struct screen *screen)
     if (!screen->has_colour)
         return;
     short background = use_default_colors() == OK ? -1 : COLOR_BLACK;
-    for (short ink = INK_RED; ink <= INK_CYAN; ink++)
-        init_pair(ink, ink, background);
+    for (int ink = INK_RED; ink <= INK_CYAN; ink++)
+        init_pair((short)ink, (short)ink, background);
+}
+
+static bool can_move_cursor(FILE *out)
+{
+    int reason;
+    if (setupterm(NULL, fileno(out), &reason) != OK)
+        return false;
+    bool can = tigetstr("cup") != NULL;
+    del_curterm(cur_term);
+    return can;
 }
 
 static bool start_curses(struct screen *screen, struct error *error)
@@ -80,8 +91,9 @@ static bool start_curses(struct screen *screen, struct error *error)
     screen->out = isatty(STDOUT_FILENO) ? stdout : screen->own_terminal;
     if (!screen->in || !screen->out)
         return FAIL(error, ERROR_UNSUPPORTED, "the viewer needs a terminal; --stdio prints text");
-    screen->curses = newterm(NULL, screen->out, screen->in);
-    if (!screen->curses || !tigetstr("cup"))
+    if (can_move_cursor(screen->out))
+        screen->curses = newterm(NULL, screen->out, screen->in);
+    if (!screen->curses)
         return FAIL(error, ERROR_UNSUPPORTED,
                     "the viewer cannot draw on a terminal of type '%s'; --stdio prints text",
                     getenv("TERM") ? getenv("TERM") : "");
@@ -150,11 +162,11 @@ void screen_draw(const struct screen *screen, unsigned row, const char **line, u
     for (struct run run = {0}; !run.ends_line && page_next_run(line, &run);) {
         use_style(screen, run.style, look);
         for (size_t at = 0, size; at < run.size && position <= end; at += size) {
-            unsigned columns;
-            size = character_at(run.text + at, &columns);
-            if (position >= shift && position + columns <= end && position < end)
+            unsigned width;
+            size = character_at(run.text + at, &width);
+            if (position >= shift && position + width <= end && position < end)
                 mvaddnstr((int)row, (int)(position - shift), run.text + at, (int)size);
-            position += columns;
+            position += width;
         }
     }
     if (look == LINE_SELECTED)

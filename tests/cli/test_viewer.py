@@ -1,6 +1,7 @@
 """Drives the real viewer in tmux and reads its screens."""
 import itertools
 import os
+import random
 import re
 import shlex
 import signal
@@ -41,7 +42,7 @@ class Terminal(harness.Case):
              str(recording or self.server), *words])
         if recording == "-":
             command = f"cat {shlex.quote(str(stdin))} | {command}"
-        script = (f'trap : INT; before=$(stty -g); {command}; status=$?; '
+        script = (f'ulimit -c 0; trap : INT; before=$(stty -g); {command}; status=$?; '
                   '[ "$before" = "$(stty -g)" ] && echo "restored, status $status."; read _')
         self.tmux("new-session", "-d", "-s", self.session, "-x", self.size[0], "-y", self.size[1],
                   "sh", "-c", script)
@@ -210,6 +211,12 @@ class Keys(Terminal):
         self.type("i\x15\n")
         self.expect("1 true")
 
+    def test_any_keys_in_any_order(self):
+        keys = [*"jkhlgG12345678[],.<>rvcdns?\t\n\n ", "/e\n", "t1\n", "L16\n", "L512\n"]
+        self.open()
+        self.type("".join(random.Random(1).choices(keys, k=600)) + "Q")
+        self.expect_restored(0)
+
     def test_long_list(self):
         self.open("--show-all", recording=scenes.crowd(self.folder, 1500))
         self.press("G")
@@ -253,6 +260,11 @@ class Surroundings(Terminal):
             self.expect("Search:")
             os.kill(int(self.pid_file.read_text()), number)
             self.expect_restored(128 + number)
+
+    def test_crash_restores_the_terminal(self):
+        self.open()
+        os.kill(int(self.pid_file.read_text()), signal.SIGABRT)
+        self.expect_restored(128 + signal.SIGABRT)
 
     def test_unknown_terminal_gets_text(self):
         self.start(TERM="no-such-terminal")
