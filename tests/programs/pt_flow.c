@@ -49,13 +49,13 @@ static int ascending(const void *a, const void *b)
 
 static __attribute__((noinline)) void compute(void)
 {
-    int values[60];
+    int values[30];
     uint64_t state = 1;
-    for (int i = 0; i < 300; i++) {
+    for (int i = 0; i < 150; i++) {
         state = state * 6364136223846793005u + 1442695040888963407u;
-        values[i % 60] = (int)(choose(state >> 33) % 1000);
+        values[i % 30] = (int)(choose(state >> 33) % 1000);
     }
-    qsort(values, 60, sizeof *values, ascending);
+    qsort(values, 30, sizeof *values, ascending);
     sink = descend(80) + (uint64_t)values[7];
 }
 

@@ -51,6 +51,12 @@ void ipt_jump(struct ipt_walker *walker, uint64_t ip, bool is_far)
         walker->listener->moved(walker->listener, true);
 }
 
+static void visit(struct ipt_walker *walker, uint64_t ip)
+{
+    if (walker->settings.depth == IPT_DEPTH_PACKETS)
+        ipt_tell(walker, IPT_EVENT_VISIT, ip, 0);
+}
+
 void ipt_begin(struct ipt_walker *walker, uint64_t ip)
 {
     if (walker->settings.depth == IPT_DEPTH_EVENTS)
@@ -65,8 +71,7 @@ void ipt_begin(struct ipt_walker *walker, uint64_t ip)
     walker->is_lost = false;
     walker->at.is_following = walker->settings.depth == IPT_DEPTH_CODE;
     ipt_tell(walker, IPT_EVENT_BEGIN, ip, 0);
-    if (walker->settings.depth == IPT_DEPTH_PACKETS)
-        ipt_tell(walker, IPT_EVENT_VISIT, ip, 0);
+    visit(walker, ip);
 }
 
 void ipt_fetch_event(struct ipt_walker *walker)
@@ -132,16 +137,19 @@ static void interrupt(struct ipt_walker *walker, uint64_t from, uint64_t to)
 {
     ipt_tell(walker, walker->is_aborting ? IPT_EVENT_ABORT : IPT_EVENT_INTERRUPT, from, to);
     walker->is_aborting = false;
-    if (walker->is_lost)
+    if (walker->is_lost) {
         ipt_begin(walker, to);
-    else
+    } else {
         ipt_jump(walker, to, true);
+        visit(walker, to);
+    }
 }
 
 static void end_flow(struct ipt_walker *walker, enum ipt_event_type type, uint64_t from,
                      uint64_t to)
 {
-    if (!walker->is_lost)
+    /* Without an interrupt, only the code tells where tracing ended. */
+    if (type == IPT_EVENT_END ? walker->at.is_following : !walker->is_lost)
         ipt_tell(walker, walker->is_aborting ? IPT_EVENT_ABORT : type, from, to);
     walker->is_aborting = false;
     stop_following(walker, false);
@@ -196,8 +204,8 @@ void ipt_apply_event(struct ipt_walker *walker)
     walker->has_event = false;
     walker->loop_steps = 0;
     ipt_advance(walker, walker->event_offset);
-    if (has_address && walker->settings.depth == IPT_DEPTH_PACKETS)
-        ipt_tell(walker, IPT_EVENT_VISIT, ip, 0);
+    if (has_address && !(event->type == ptev_tsx && event->variant.tsx.aborted))
+        visit(walker, ip);
     switch (event->type) {
     case ptev_enabled:
         walker->is_lost = false;
@@ -234,6 +242,8 @@ void ipt_apply_event(struct ipt_walker *walker)
         struct ipt_event written = {
             IPT_EVENT_PTWRITE, event->ip_suppressed ? ip : event->variant.ptwrite.ip,
             event->variant.ptwrite.payload, .ip_in_packet = !event->ip_suppressed};
+        if (written.ip_in_packet)
+            visit(walker, written.ip);
         walker->listener->happened(walker->listener, &written);
         break;
     }

@@ -4,8 +4,9 @@
 #include "synth/pt/streams.h"
 
 enum {
-    PADDING = 8,       /* perf pads each buffer to a multiple of this */
-    FINGERPRINT = 256, /* bytes that tell one stretch of trace from another */
+    PADDING = 8,        /* perf pads each buffer to a multiple of this */
+    SHORTEST_TAIL = 64, /* all PSBs begin alike, so a shorter one would match any */
+    FINGERPRINT = 256,  /* bytes that tell one stretch of trace from another */
 };
 
 /* Where the kernel said that a full buffer made it stop tracing. */
@@ -151,7 +152,7 @@ static bool find_tail(struct pt_psb_search *search, const struct pt_streams *str
     *psb = *size;
     pt_psb_search_start(search, streams, index, *size);
     for (uint64_t offset; pt_psb_search_next(search, &offset, error); *psb = offset)
-        if (offset == *size)
+        if (*size - offset < SHORTEST_TAIL)
             return true;
     return false;
 }

@@ -1,0 +1,83 @@
+"""Intel PT recordings of single-stepped programs, and what a decoder should find in them."""
+import collections
+import gc
+import platform
+import unittest
+from pathlib import Path
+
+from harness import BUILD, Case, auxc2c, run, tool
+
+TIMED = "branch tsc mtc "
+
+gc.disable()  # the tests build millions of small lists, and no cycles
+
+
+def why_no_pt():
+    if platform.machine() != "x86_64":
+        return "programs can be stepped only on x86-64"
+    if "HAVE_LIBIPT" not in (BUILD / "compile_commands.json").read_text():
+        return "built without libipt"
+    return None
+
+
+def words(text):
+    return [line.split() for line in text.splitlines() if line.strip()]
+
+
+def script(path, itrace, fields, *more):
+    return words(auxc2c("script", "-i", path, f"--itrace={itrace}", "-F", fields, *more).stdout)
+
+
+def perf_script(path, itrace, fields, *more):
+    return words(run("perf", "script", "-f", "-i", path, f"--itrace={itrace}", "-F", fields,
+                     *more).stdout)
+
+
+def truth(path, kind):
+    lines = Path(f"{path}.truth").read_text().splitlines()
+    return [line[2:].split() for line in lines if line[0] == kind]
+
+
+def by_thread(rows):
+    threads = collections.defaultdict(list)
+    for tid, *rest in rows:
+        threads[tid].append([word for word in rest if word != "=>"])
+    return dict(threads)
+
+
+class PtCase(Case):
+    @classmethod
+    def setUpClass(cls):
+        if why_no_pt():
+            raise unittest.SkipTest(why_no_pt())
+        super().setUpClass()
+
+    @classmethod
+    def record(cls, source, scenarios, *arguments):
+        """Steps the program once and writes a recording for each scenario; returns their paths."""
+        program = cls.compile(source, "-O2", "-Wl,-z,now", "-fno-toplevel-reorder",
+                              name=Path(source).stem)
+        paths = {name: cls.folder / f"{name}.data" for name in scenarios}
+        settings = [word for name, text in scenarios.items()
+                    for word in (",", "truth", *text.split(), paths[name])]
+        done = tool("step_pt", *settings[1:], "--", program, *arguments, status=None)
+        if "under ptrace" in done.stderr:
+            raise unittest.SkipTest("ptrace is not allowed here")
+        if done.returncode:
+            raise AssertionError(done.stderr)
+        return paths
+
+    def assert_same(self, ours, theirs):
+        """Like assertEqual, which takes minutes to explain a difference between long lists."""
+        self.assertTrue(theirs, "nothing to compare with")
+        if ours == theirs:
+            return
+        for index, (a, b) in enumerate(zip(ours, theirs)):
+            self.assertEqual(a, b, f"at item {index}")
+        self.assertEqual(len(ours), len(theirs))
+
+    def assert_same_by_thread(self, ours, theirs):
+        ours, theirs = by_thread(ours), by_thread(theirs)
+        self.assertEqual(ours.keys(), theirs.keys())
+        for tid in theirs:
+            self.assert_same(ours[tid], theirs[tid])
