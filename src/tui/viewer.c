@@ -33,8 +33,8 @@ static bool show_progress(void *context, const char *stage, uint64_t done, uint6
     loading->draw_at_ms = now_ms() + REDRAW_MS;
     draw_progress(viewer, stage, done, total);
     for (uint32_t key; !loading->stopped && (key = screen_read(viewer->screen, false).key);) {
-        viewer->done |= key == PRESS_HANG_UP;
-        loading->stopped = viewer->done || key == 'q' || key == 'Q' || key == PRESS_ESCAPE;
+        viewer->done |= key == PRESS_HANG_UP || key == 'Q';
+        loading->stopped = viewer->done || key == 'q' || key == PRESS_ESCAPE;
     }
     return !loading->stopped;
 }

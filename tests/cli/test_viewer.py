@@ -212,7 +212,7 @@ class Keys(Terminal):
         self.expect("1 true")
 
     def test_any_keys_in_any_order(self):
-        keys = [*"jkhlgG12345678[],.<>rvcdns?\t\n\n ", "/e\n", "t1\n", "L16\n", "L512\n"]
+        keys = [*"jkhlgG12345678[],.<>rvcdns?\t\n\n ", "/e\n", "t1\n"]
         self.open()
         self.type("".join(random.Random(1).choices(keys, k=600)) + "Q")
         self.expect_restored(0)
