@@ -85,7 +85,7 @@ static bool read_attr(struct reader *reader, uint32_t stream, struct cursor entr
     struct event_attr attr = decode_attr(cursor_take(&entry, attr_size), attr_size, entry.swap);
     struct section ids = take_section(&entry);
     if (!ids.size)
-        return add_event(reader, &attr, cursor_over(NULL, 0), error);
+        return add_event(reader, &attr, (struct cursor){0}, error);
     if (!section_fits(ids, reader->private->streams.items[stream].size) || ids.size > *id_budget)
         return damaged(reader, "an event's ids lie outside it", error);
     *id_budget -= ids.size;
