@@ -43,6 +43,17 @@ class AgainstPerf(Case):
             self.assertTrue(before and before == after, path)
             run("perf", "report", "--stdio", "--header", "-I", "-i", output)
 
+    def test_an_injected_trace_lists_as_the_trace_did(self):
+        trace, output = TRACES / "pt/perf.data.intel_pt-4.14", self.folder / "injected.data"
+        if "built without" in auxc2c("inject", "--itrace=bp", "-i", trace, "-o", output).stderr:
+            self.skipTest("built without libipt")
+        fields = ("-F", "tid,time,event,synth,ip")
+        decoded = sorted(auxc2c("script", "--itrace=bp", "-i", trace, *fields).stdout.splitlines())
+        self.assertTrue(any("cbr: 29" in line for line in decoded))
+        for program in (AUXC2C, "perf"):
+            listed = run(program, "script", "-i", output, *fields).stdout
+            self.assertEqual(sorted(listed.splitlines()), decoded, program)
+
 
 @needs_shared
 class Script(Case):

@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "report/script/state.h"
+#include "synth/payload_text.h"
 
 enum {
     COMMON_FIELDS = FIELD_COMM | FIELD_TID | FIELD_CPU | FIELD_TIME | FIELD_EVENT | FIELD_IP |
@@ -105,7 +106,6 @@ bool choose_fields(struct field_choice choices[CLASS_COUNT], const char *text, s
 
 static enum event_class class_of(const struct event_attr *attr)
 {
-    const uint32_t synthetic = UINT32_C(1) << 31;
     switch (attr->type) {
     case PERF_TYPE_HARDWARE:
     case PERF_TYPE_HW_CACHE:
@@ -115,7 +115,7 @@ static enum event_class class_of(const struct event_attr *attr)
     case PERF_TYPE_TRACEPOINT:
         return CLASS_TRACEPOINT;
     default:
-        return attr->type == synthetic ? CLASS_SYNTHETIC : CLASS_RAW;
+        return attr->type == PAYLOAD_EVENT_TYPE ? CLASS_SYNTHETIC : CLASS_RAW;
     }
 }
 

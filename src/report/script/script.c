@@ -1,13 +1,22 @@
 #include <stdlib.h>
 
 #include "report/script/state.h"
+#include "synth/payload_text.h"
 
-void gather_extras(const struct script *script, const struct sample *sample,
-                   struct sample_extras *extras)
+void gather_extras(struct script *script, const struct sample *sample, struct sample_extras *extras)
 {
     sample_detail(script->recording, sample, &extras->detail);
     if (!sample_parse_record(script->recording, sample, &extras->parsed))
         extras->parsed = (struct perf_sample){.interrupt_registers = extras->detail.registers};
+    if (sample->kind == SAMPLE_ERROR || extras->detail.text)
+        return;
+    const struct event_attr *attr = &script->recording->events.items[sample->event].attr;
+    if (attr->type == PAYLOAD_EVENT_TYPE) {
+        buffer_truncate(&script->payload, 0);
+        payload_text_append(&script->payload, attr->config, extras->detail.raw);
+        extras->detail.text = buffer_text(&script->payload);
+        script->out_of_memory |= script->payload.failed;
+    }
 }
 
 static bool print_samples(struct sample_sink *sink, const struct sample *samples, size_t count,
@@ -76,6 +85,7 @@ bool script_write(struct recording *recording, const struct script_options *opti
     };
     bool ok = run(&script, error);
     free(script.styles);
+    buffer_free(&script.payload);
     names_free(&script);
     sample_filter_free(&script.filter);
     printer_destroy(script.out);

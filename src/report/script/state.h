@@ -101,6 +101,7 @@ struct script {
     struct recording *recording;
     const struct script_options *options;
     struct printer *out;
+    struct buffer payload; /* the `synth` text of the current sample, if it came without */
     struct field_choice choices[CLASS_COUNT];
     struct filter filter;
     struct event_style *styles;
@@ -160,7 +161,7 @@ struct sample_extras {
 };
 
 /* script.c, text.c and json.c */
-void gather_extras(const struct script *script, const struct sample *sample,
+void gather_extras(struct script *script, const struct sample *sample,
                    struct sample_extras *extras);
 void print_sample_text(struct script *script, const struct sample *sample);
 void print_sample_json(struct script *script, const struct sample *sample);
