@@ -31,7 +31,8 @@ __attribute__((noinline, cold)) static void *look_up(void *_Atomic *cache, const
     looking_up = true;
     void *function = hidden_function(name);
     looking_up = false;
-    return *cache = function;
+    atomic_store(cache, function);
+    return function;
 }
 
 ALWAYS_INLINE void *find_next(void *_Atomic *cache, const char *name)

@@ -55,7 +55,9 @@ __attribute__((noinline)) static void *choose_operator(void *_Atomic *cache, con
         if (lies_in(next, standard_libraries[i]) && !program_replaces_operators())
             next = NULL;
     track_leave(outermost);
-    return *cache = next ? next : (void *)cache;
+    next = next ? next : (void *)cache;
+    atomic_store(cache, next);
+    return next;
 }
 
 static inline void *operator_to_call(void *_Atomic *cache, const char *name)

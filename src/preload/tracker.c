@@ -209,20 +209,26 @@ ALWAYS_INLINE bool is_ready(const struct writer *writer)
            !atomic_load_explicit(&tracker.control->stopped_at, memory_order_relaxed);
 }
 
+/* Gives the stack an id. */
+static uint64_t write_stack(struct writer *writer, const struct callers *callers)
+{
+    uint64_t id = ++tracker.control->last_id;
+    uint8_t *at = heap_put_number(writer->at, HEAP_STACK);
+    at = heap_put_number(heap_put_number(at, id), callers->count);
+    for (size_t i = 0; i < callers->count; i++) {
+        uint64_t before = i ? callers->addresses[i - 1] : 0;
+        at = heap_put_number(at, heap_fold_sign(callers->addresses[i] - before));
+    }
+    writer->at = at;
+    return id;
+}
+
 ALWAYS_INLINE uint64_t stack_id(struct writer *writer)
 {
     struct callers callers;
     uint64_t *id = stack_identify(&writer->stacks, (uintptr_t)this_thread.site, &callers);
-    if (*id)
-        return *id;
-    *id = ++tracker.control->last_id;
-    uint8_t *at = heap_put_number(writer->at, HEAP_STACK);
-    at = heap_put_number(heap_put_number(at, *id), callers.count);
-    for (size_t i = 0; i < callers.count; i++) {
-        uint64_t before = i ? callers.addresses[i - 1] : 0;
-        at = heap_put_number(at, heap_fold_sign(callers.addresses[i] - before));
-    }
-    writer->at = at;
+    if (!*id)
+        *id = write_stack(writer, &callers);
     return *id;
 }
 
@@ -248,7 +254,9 @@ ALWAYS_INLINE uint64_t time_passed(struct writer *writer, enum heap_entry entry)
 ALWAYS_INLINE void write_entry(enum heap_entry entry, const void *address, size_t size)
 {
     struct writer *writer = this_thread.writer;
-    if (__builtin_expect(!is_ready(writer), 0) && !(writer = prepare_keeping_errno()))
+    if (__builtin_expect(!is_ready(writer), 0))
+        writer = prepare_keeping_errno();
+    if (!writer)
         return;
     bool begins = entry == HEAP_ALLOCATE || entry == HEAP_MAP;
     uint64_t stack = begins ? stack_id(writer) : 0;

@@ -4,13 +4,9 @@
 #include <cstdint>
 #include <cstdio>
 #include <cstdlib>
-#include <cstring>
 #include <ctime>
 #include <malloc.h>
-#include <map>
-#include <memory>
 #include <new>
-#include <string>
 #include <sys/mman.h>
 #include <sys/wait.h>
 #include <thread>
