@@ -13,3 +13,8 @@
 #define LIMIT_UNPACKED_BYTES (UINT64_C(256) << 30)
 /* Unpacked bytes per packed byte, once past the first 64 MiB. */
 #define LIMIT_UNPACK_RATIO 2000u
+/* Of a CoreSight snapshot folder. */
+#define LIMIT_SNAPSHOT_DEVICES 1024u
+#define LIMIT_SNAPSHOT_BUFFERS 256u
+#define LIMIT_SNAPSHOT_DUMPS 4096u
+#define LIMIT_SNAPSHOT_INI_BYTES (512u << 10)

@@ -138,6 +138,18 @@ static void print_sample_fields(struct printer *out, const struct perf_sample *s
     print_registers(out, "interrupt registers", sample->interrupt_registers);
 }
 
+static bool dump_packets(struct dump *dump, const struct aux_buffer *buffer, const uint8_t *trace,
+                         struct error *error)
+{
+    struct buffer text = {0};
+    if (dump->trace)
+        dump->trace->type->dump_trace(dump->trace, buffer, trace, &text);
+    print_bytes(dump->out, text.bytes, text.size);
+    bool ok = !text.failed || FAIL_MEMORY(error);
+    buffer_free(&text);
+    return ok;
+}
+
 static bool print_trace(struct dump *dump, const struct aux_buffer *buffer, const uint8_t *trace,
                         struct error *error)
 {
@@ -149,13 +161,7 @@ static bool print_trace(struct dump *dump, const struct aux_buffer *buffer, cons
         if (at % 16 == 15 || at + 1 == buffer->size)
             print_char(dump->out, '\n');
     }
-    struct buffer text = {0};
-    if (dump->trace)
-        dump->trace->type->dump_trace(dump->trace, buffer, trace, &text);
-    print_bytes(dump->out, text.bytes, text.size);
-    bool ok = !text.failed || FAIL_MEMORY(error);
-    buffer_free(&text);
-    return ok;
+    return dump_packets(dump, buffer, trace, error);
 }
 
 static bool dump_sample(struct dump *dump, const struct perf_record *record, struct error *error)
@@ -232,18 +238,16 @@ static bool dump_record(void *context, const struct perf_record *record, uint32_
 
 bool dump_write(struct recording *recording, FILE *out, struct error *error)
 {
-    if (recording->snapshot_folder)
-        return FAIL(error, ERROR_USAGE,
-                    "%s: a CoreSight snapshot has no records; 'auxc2c script' decodes it",
-                    recording->file->path);
     struct dump dump = {.recording = recording, .out = printer_create(out)};
     if (!dump.out)
         return FAIL_MEMORY(error);
     VEC_EACH (source, &recording->sources)
         if ((*source)->type->dump_trace)
             dump.trace = *source;
-    bool ok = perf_file_visit(recording->file, dump_record, &dump, error) &&
-              printer_finish(dump.out, error);
+    bool ok = recording->snapshot_folder
+                  ? dump_packets(&dump, NULL, NULL, error)
+                  : perf_file_visit(recording->file, dump_record, &dump, error);
+    ok = ok && printer_finish(dump.out, error);
     printer_destroy(dump.out);
     return ok;
 }

@@ -57,7 +57,10 @@ struct source_type {
     void (*worker_destroy)(void *worker);
     bool (*run_job)(const struct source *source, void *worker, size_t job, struct sample_sink *sink,
                     struct error *error);
-    /* Appends the packets of some trace bytes as text, a line each, for `dump`. May be NULL. */
+    /*
+     * Appends the packets of some trace bytes as text, a line each, for `dump`. May be NULL. For a
+     * snapshot folder it is called once, without a buffer.
+     */
     void (*dump_trace)(const struct source *source, const struct aux_buffer *buffer,
                        const uint8_t *trace, struct buffer *out);
     /* Adds what the trace knows about a recorded sample (--itrace=G and L). May be NULL. */

@@ -1,0 +1,297 @@
+#include "decoder/etm/decoder.h"
+
+#ifdef HAVE_OPENCSD
+
+#include <opencsd/c_api/opencsd_c_api.h>
+#include <pthread.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    ANY_TRACE_ID = 0x10, /* the bytes come without frames, but OpenCSD wants a valid one */
+    LISTED_BYTES = 12,
+    MOST_AT_ONCE = 1 << 20,
+};
+
+struct etm_decoder {
+    dcd_tree_handle_t tree;
+    struct etm_unit unit;
+    struct etm_client client;
+    struct buffer *listing;
+    uint64_t position;
+};
+
+/* OpenCSD keeps every tree in lists of its own, which it does not lock. */
+/* NOLINTNEXTLINE(cppcoreguidelines-avoid-non-const-global-variables) */
+static pthread_mutex_t library_lock = PTHREAD_MUTEX_INITIALIZER;
+
+static enum etm_branch branch_of(const ocsd_generic_trace_elem *element)
+{
+    if (element->last_i_type != OCSD_INSTR_BR && element->last_i_type != OCSD_INSTR_BR_INDIRECT)
+        return ETM_NO_BRANCH;
+    switch (element->last_i_subtype) {
+    case OCSD_S_INSTR_BR_LINK:
+        return ETM_CALL;
+    case OCSD_S_INSTR_V8_RET:
+    case OCSD_S_INSTR_V7_IMPLIED_RET:
+        return ETM_RETURN;
+    case OCSD_S_INSTR_V8_ERET:
+        return ETM_EXCEPTION_RETURN;
+    default:
+        return ETM_JUMP;
+    }
+}
+
+static bool describe_range(const ocsd_generic_trace_elem *element, struct etm_event *event)
+{
+    event->kind = ETM_RANGE;
+    event->end = element->en_addr;
+    event->range.isa = element->isa == ocsd_isa_aarch64 ? ETM_A64
+                       : element->isa == ocsd_isa_arm   ? ETM_A32
+                                                        : ETM_T32;
+    event->range.branch = branch_of(element);
+    event->range.is_taken = event->range.branch != ETM_NO_BRANCH && element->last_instr_exec;
+    event->range.is_conditional = element->last_instr_cond || !element->last_instr_exec;
+    return event->end > event->start;
+}
+
+static enum etm_cause cause_of(const struct etm_unit *unit, uint32_t number)
+{
+    /* A bit for each exception number: debug halt, reset, system error, IRQ and FIQ. */
+    const uint32_t v4_interrupts = 0xc013, v3_interrupts = 0xc112;
+    if (unit->profile == ETM_PROFILE_M)
+        return number == 11 ? ETM_SYSTEM_CALL : ETM_INTERRUPT;
+    if (number == (etm_is_v4(unit) ? 2 : 10))
+        return ETM_SYSTEM_CALL;
+    uint32_t interrupts = etm_is_v4(unit) ? v4_interrupts : v3_interrupts;
+    return number < 16 && (interrupts & BIT(number)) ? ETM_INTERRUPT : ETM_FAULT;
+}
+
+static enum etm_event_kind kind_of_lost_sync(unsync_info_t reason)
+{
+    return reason == UNSYNC_OVERFLOW     ? ETM_OVERFLOW
+           : reason == UNSYNC_BAD_PACKET ? ETM_BAD_PACKET
+                                         : ETM_BREAK;
+}
+
+/* False for an element that says nothing of the flow. */
+static bool describe(const struct etm_unit *unit, const ocsd_generic_trace_elem *element,
+                     struct etm_event *event)
+{
+    const ocsd_pe_context *context = &element->context;
+    switch (element->elem_type) {
+    case OCSD_GEN_TRC_ELEM_INSTR_RANGE:
+        return describe_range(element, event);
+    case OCSD_GEN_TRC_ELEM_ADDR_NACC:
+        event->kind = ETM_NO_CODE;
+        return true;
+    case OCSD_GEN_TRC_ELEM_I_RANGE_NOPATH:
+        event->kind = ETM_NO_PATH;
+        return true;
+    case OCSD_GEN_TRC_ELEM_EXCEPTION:
+        event->kind = ETM_EXCEPTION;
+        event->start = element->excep_ret_addr ? element->en_addr : 0;
+        event->cause = cause_of(unit, element->exception_number);
+        return true;
+    case OCSD_GEN_TRC_ELEM_NO_SYNC:
+        event->kind = kind_of_lost_sync(element->unsync_eot_info);
+        return true;
+    case OCSD_GEN_TRC_ELEM_TRACE_ON:
+        event->kind = element->trace_on_reason == TRACE_ON_OVERFLOW ? ETM_OVERFLOW : ETM_BREAK;
+        return true;
+    case OCSD_GEN_TRC_ELEM_ADDR_UNKNOWN:
+        event->kind = ETM_BREAK;
+        return true;
+    case OCSD_GEN_TRC_ELEM_PE_CONTEXT:
+        event->kind = ETM_CONTEXT;
+        event->context.context_id = context->ctxt_id_valid ? context->context_id : UNKNOWN_ID;
+        event->context.vmid = context->vmid_valid ? context->vmid : UNKNOWN_ID;
+        event->context.level = context->el_valid ? (int)context->exception_level : -1;
+        return true;
+    case OCSD_GEN_TRC_ELEM_TIMESTAMP:
+        event->kind = ETM_TIMESTAMP;
+        event->timestamp = element->timestamp;
+        /* In ETMv4, its count is part of the next cycle count packet's too. */
+        event->cycles = etm_is_v4(unit) ? 0 : event->cycles;
+        return true;
+    default:
+        event->kind = ETM_CYCLES;
+        return event->cycles;
+    }
+}
+
+/* OpenCSD counts bytes in 32 bits, and a packet is never that far from the bytes being fed. */
+static uint64_t widen(const struct etm_decoder *decoder, ocsd_trc_index_t index)
+{
+    int64_t distance = (int32_t)((uint32_t)index - (uint32_t)decoder->position);
+    return (uint64_t)-distance > decoder->position && distance < 0
+               ? 0
+               : decoder->position + (uint64_t)distance;
+}
+
+static ocsd_datapath_resp_t on_element(const void *context, const ocsd_trc_index_t index,
+                                       const uint8_t trace_id,
+                                       const ocsd_generic_trace_elem *element)
+{
+    (void)trace_id;
+    const struct etm_decoder *decoder = context;
+    struct etm_event event = {.position = widen(decoder, index),
+                              .start = element->st_addr,
+                              .cycles = element->has_cc ? element->cycle_count : 0};
+    if (describe(&decoder->unit, element, &event))
+        decoder->client.on_event(decoder->client.context, &event);
+    return OCSD_RESP_CONT;
+}
+
+static uint32_t on_read(const void *context, const ocsd_vaddr_t address,
+                        const ocsd_mem_space_acc_t space, const uint32_t size, uint8_t *bytes)
+{
+    (void)space;
+    const struct etm_client *client = &((const struct etm_decoder *)context)->client;
+    return (uint32_t)client->read_code(client->context, address, bytes, size);
+}
+
+static void on_packet(const void *context, const ocsd_datapath_op_t operation,
+                      const ocsd_trc_index_t index, const void *packet, const uint32_t size,
+                      const uint8_t *bytes)
+{
+    const struct etm_decoder *decoder = context;
+    if (operation != OCSD_OP_DATA)
+        return;
+    char text[1024];
+    ocsd_trace_protocol_t protocol = etm_is_v4(&decoder->unit)           ? OCSD_PROTOCOL_ETMV4I
+                                     : decoder->unit.protocol == ETM_PTM ? OCSD_PROTOCOL_PTM
+                                                                         : OCSD_PROTOCOL_ETMV3;
+    if (ocsd_pkt_str(protocol, packet, text, sizeof text) != OCSD_OK)
+        text[0] = '\0';
+    buffer_printf(decoder->listing, ".  %08" PRIx64 ": ", widen(decoder, index));
+    for (uint32_t i = 0; i < LISTED_BYTES; i++) {
+        if (i >= size)
+            buffer_puts(decoder->listing, "   ");
+        else if (i + 1 == LISTED_BYTES && size > LISTED_BYTES)
+            buffer_puts(decoder->listing, " ..");
+        else
+            buffer_printf(decoder->listing, " %02x", bytes[i]);
+    }
+    buffer_printf(decoder->listing, "  %s\n", text);
+}
+
+static bool add_protocol(dcd_tree_handle_t tree, const struct etm_unit *unit, int flags,
+                         unsigned char *channel)
+{
+    static const char *const names[] = {OCSD_BUILTIN_DCD_ETMV3, OCSD_BUILTIN_DCD_PTM,
+                                        OCSD_BUILTIN_DCD_ETMV4I, OCSD_BUILTIN_DCD_ETE};
+    static const ocsd_core_profile_t profiles[] = {profile_CortexA, profile_CortexR,
+                                                   profile_CortexM};
+    const uint32_t *idr = unit->idr;
+    ocsd_core_profile_t profile = profiles[unit->profile];
+    /* The later architecture only adds branches, in encodings that the earlier leaves unused. */
+    ocsd_arch_version_t arch = unit->profile == ETM_PROFILE_A ? ARCH_AA64 : ARCH_V8;
+    const ocsd_etmv3_cfg v3 = {idr[0],       unit->config, unit->extension,
+                               ANY_TRACE_ID, ARCH_V7,      profile};
+    const ocsd_ptm_cfg ptm = {idr[0],       unit->config, unit->extension,
+                              ANY_TRACE_ID, ARCH_V7,      profile};
+    const ocsd_etmv4_cfg v4 = {idr[0],       idr[1],  idr[2],  idr[8],  idr[9],
+                               idr[10],      idr[11], idr[12], idr[13], unit->config,
+                               ANY_TRACE_ID, arch,    profile};
+    const ocsd_ete_cfg ete = {idr[0],       idr[1],       idr[2], idr[8], unit->extension,
+                              unit->config, ANY_TRACE_ID, arch,   profile};
+    const void *const configs[] = {&v3, &ptm, &v4, &ete};
+    return ocsd_dt_create_decoder(tree, names[unit->protocol], flags, configs[unit->protocol],
+                                  channel) == OCSD_OK;
+}
+
+static bool connect_tree(struct etm_decoder *decoder)
+{
+    dcd_tree_handle_t tree = decoder->tree;
+    unsigned char channel = 0;
+    if (decoder->listing)
+        return add_protocol(tree, &decoder->unit, OCSD_CREATE_FLG_PACKET_PROC, &channel) &&
+               ocsd_dt_attach_packet_callback(tree, channel, OCSD_C_API_CB_PKT_MON,
+                                              (void *)on_packet, decoder) == OCSD_OK;
+    return add_protocol(tree, &decoder->unit, OCSD_CREATE_FLG_FULL_DECODER, &channel) &&
+           ocsd_dt_set_gen_elem_outfn(tree, on_element, decoder) == OCSD_OK &&
+           ocsd_dt_add_callback_mem_acc(tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY, on_read,
+                                        decoder) == OCSD_OK;
+}
+
+static struct etm_decoder *create(struct etm_decoder wanted)
+{
+    struct etm_decoder *decoder = malloc(sizeof *decoder);
+    if (!decoder)
+        return NULL;
+    *decoder = wanted;
+    pthread_mutex_lock(&library_lock);
+    /* Silent, and then it keeps no last error either, which all threads would share. */
+    if (ocsd_def_errlog_init(OCSD_ERR_SEV_NONE, 0) == OCSD_OK)
+        decoder->tree = ocsd_create_dcd_tree(OCSD_TRC_SRC_SINGLE, 0);
+    bool ok = decoder->tree && connect_tree(decoder);
+    pthread_mutex_unlock(&library_lock);
+    if (ok)
+        return decoder;
+    etm_decoder_destroy(decoder);
+    return NULL;
+}
+
+struct etm_decoder *etm_decoder_create(const struct etm_unit *unit, struct etm_client client)
+{
+    return create((struct etm_decoder){.unit = *unit, .client = client});
+}
+
+struct etm_decoder *etm_lister_create(const struct etm_unit *unit, struct buffer *out)
+{
+    return create((struct etm_decoder){.unit = *unit, .listing = out});
+}
+
+void etm_decoder_destroy(struct etm_decoder *decoder)
+{
+    if (decoder && decoder->tree) {
+        pthread_mutex_lock(&library_lock);
+        ocsd_destroy_dcd_tree(decoder->tree);
+        pthread_mutex_unlock(&library_lock);
+    }
+    free(decoder);
+}
+
+static void command(struct etm_decoder *decoder, ocsd_datapath_op_t operation)
+{
+    ocsd_dt_process_data(decoder->tree, operation, 0, 0, NULL, NULL);
+}
+
+static void report_damage(const struct etm_decoder *decoder)
+{
+    if (decoder->listing)
+        buffer_printf(decoder->listing, ".  %08" PRIx64 ":  bad packet\n", decoder->position);
+    else
+        decoder->client.on_event(
+            decoder->client.context,
+            &(struct etm_event){.kind = ETM_BAD_PACKET, .position = decoder->position});
+}
+
+void etm_decoder_feed(struct etm_decoder *decoder, const uint8_t *bytes, size_t size)
+{
+    while (size) {
+        uint32_t offered = (uint32_t)min_u64(size, MOST_AT_ONCE), taken = 0;
+        ocsd_datapath_resp_t response =
+            ocsd_dt_process_data(decoder->tree, OCSD_OP_DATA, (ocsd_trc_index_t)decoder->position,
+                                 offered, bytes, &taken);
+        bool is_stuck = !OCSD_DATA_RESP_IS_CONT(response) || !taken;
+        taken = (uint32_t)min_u64(max_u64(taken, 1), offered);
+        bytes += taken;
+        size -= taken;
+        decoder->position += taken;
+        if (is_stuck) {
+            report_damage(decoder);
+            command(decoder, OCSD_OP_RESET);
+        }
+    }
+}
+
+void etm_decoder_restart(struct etm_decoder *decoder)
+{
+    command(decoder, OCSD_OP_EOT);
+    command(decoder, OCSD_OP_RESET);
+    decoder->position = 0;
+}
+
+#endif
