@@ -1,11 +1,12 @@
 """Code that exists only while the program runs."""
+import os
 import platform
 import re
 import unittest
 from pathlib import Path
 
-from harness import PROGRAMS, main, needs, report, run
-from live import RecorderCase
+from harness import PROGRAMS, auxc2c, main, needs, report, run
+from live import RecorderCase, wait_until
 
 
 def false_sharers(result):
@@ -41,24 +42,40 @@ class Java(RecorderCase):
             raise unittest.SkipTest("a JVM writes perf maps only from Java 17 on")
         run("javac", "-d", cls.folder, PROGRAMS / "Neighbours.java")
         # Inlined, the methods would go by their caller's name.
-        cls.java = ["java", "-XX:-Inline", "-cp", cls.folder, "Neighbours"]
+        cls.java = ["java", "-XX:-Inline", "-XX:-UseDynamicNumberOfCompilerThreads",
+                    "-cp", cls.folder, "Neighbours"]
+
+    def spread_threads(self, process):
+        """The scheduler can leave both threads on one CPU for longer than the test lasts."""
+        pid = int(process.stdout.readline())
+        self.addCleanup(Path(f"/tmp/perf-{pid}.map").unlink, missing_ok=True)
+
+        def workers():
+            return [int(comm.parent.name) for comm in Path(f"/proc/{pid}/task").glob("*/comm")
+                    if comm.read_text().startswith("Thread-")]
+
+        wait_until(lambda: len(workers()) == 2, "the Java threads")
+        for tid, cpu in zip(workers(), os.sched_getaffinity(0)):
+            os.sched_setaffinity(tid, {cpu})
 
     def assert_found(self):
-        accesses = false_sharers(report(self.data))[0]
-        for pid in accesses[0]["pids"]:
-            Path(f"/tmp/perf-{pid}.map").unlink(missing_ok=True)
+        result = report(self.data)
+        self.assertTrue(false_sharers(result), auxc2c("report", "-i", self.data).stdout)
+        accesses = false_sharers(result)[0]
         sent, received = ({a["offset"] for a in accesses if a["stores"] and name in str(a["function"])}
                           for name in ("Neighbours.send()", "Neighbours.receive()"))
         self.assertTrue({offset + 8 for offset in sent} & received, accesses)
 
     def test_launched(self):
-        self.record("--", *self.java, 1500)
+        recorder = self.start_recorder("--", *self.java, 1000)
+        self.spread_threads(recorder)
+        self.assertEqual(recorder.wait(60), 0)
         self.assert_found()
 
     def test_attached(self):
         java = self.start(*self.java, 100000)
-        java.stdout.readline()
-        self.record("-p", java.pid, "--duration", "1.5")
+        self.spread_threads(java)
+        self.record("-p", java.pid, "--duration", "1")
         self.assertIsNone(java.poll())
         self.assert_found()
 

@@ -1,4 +1,4 @@
-/** Two threads write adjacent volatile fields for the given number of milliseconds. */
+/** Two threads write adjacent volatile fields for the given number of milliseconds. Prints its pid. */
 public class Neighbours {
     volatile long sent, received;
 
@@ -25,6 +25,6 @@ public class Neighbours {
         Neighbours[] all = {new Neighbours(), new Neighbours(), new Neighbours()};
         repeat(() -> { for (Neighbours one : all) one.send(); }, end);
         repeat(() -> { for (Neighbours one : all) one.receive(); }, end);
-        System.out.println("started");
+        System.out.println(ProcessHandle.current().pid());
     }
 }
