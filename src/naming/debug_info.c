@@ -378,6 +378,20 @@ static const void *search_until_found(struct debug_info *info, const struct tabl
     return found;
 }
 
+bool debug_declaration(struct debug_info *info, const char *name, uint64_t pc, Dwarf_Die *die)
+{
+    Dwarf_Die top;
+    if (!info)
+        return false;
+    if (debug_unit_at(info, pc, &top))
+        search_unit(info, &top, 0);
+    uint64_t hash = hash_bytes(name, strcspn(name, "@"));
+    const struct named_die *declared = table_find(&info->declarations, &hash);
+    if (declared)
+        *die = declared->die;
+    return declared != NULL;
+}
+
 bool debug_variable_at(struct debug_info *info, uint64_t address, const char *name,
                        uint64_t near_pc, struct static_variable *variable)
 {
@@ -392,11 +406,8 @@ bool debug_variable_at(struct debug_info *info, uint64_t address, const char *na
         return true;
     }
     /* A library's variable that the linker copied into the program is only declared there. */
-    uint64_t hash = hash_bytes(name, strcspn(name, "@"));
-    const struct named_die *declared = table_find(&info->declarations, &hash);
-    if (declared)
-        *variable = (struct static_variable){.address = address, .die = declared->die};
-    return declared != NULL;
+    *variable = (struct static_variable){.address = address};
+    return debug_declaration(info, name, near_pc, &variable->die);
 }
 
 static uint64_t qualified_hash(struct debug_info *info, Dwarf_Die *die, unsigned depth)

@@ -25,6 +25,8 @@ bool debug_function_at(struct debug_info *info, uint64_t pc, Dwarf_Die *function
 /* The variable of the symbol `name` at `address`. The unit of `near_pc` is tried first. */
 bool debug_variable_at(struct debug_info *info, uint64_t address, const char *name,
                        uint64_t near_pc, struct static_variable *variable);
+/* The declaration of another binary's variable, in the unit of `pc` or one searched before. */
+bool debug_declaration(struct debug_info *info, const char *name, uint64_t pc, Dwarf_Die *die);
 /* The definition of a struct, class or union that is only declared. */
 bool debug_definition(struct debug_info *info, Dwarf_Die *declaration, Dwarf_Die *definition);
 

@@ -6,6 +6,7 @@ import collections
 import os
 import platform
 import shutil
+import struct
 import unittest
 from pathlib import Path
 
@@ -135,7 +136,7 @@ class Names(harness.Case):
                          "long spare[3];volatile long low;volatile long high;")
         _, (latch, *_) = seen["Page.content"]
         self.assertEqual((latch.kind, latch.owner, latch.stride), (MAPPING, "Page", 64))
-        self.assertIn("in pin(), up the call chain", latch.reached_by)
+        self.assertEqual(latch.reached_by, "the global pages, up the call chain")
         self.assertEqual((latch.function, latch.symbol.split("+")[0]),
                          ("atomic_add", "latch_acquire"))
         self.assertEqual(latch.source, f"fields.c:{line_of('fields.c', 'ADD(counter->value)')}")
@@ -171,6 +172,22 @@ class Names(harness.Case):
         run("objcopy", "--only-keep-debug", "-R", ".debug_aranges", program, debug)
         run("objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", program)
         self.check(program)
+
+    @needs_x86
+    @needs("gcc")
+    def test_c_library_without_debug_information(self):
+        libc = Path(run("gcc", "-print-file-name=libc.so.6").stdout.strip())
+        if not libc.is_file():
+            self.skipTest("not glibc")
+        # With another build-id, no installed debug file matches it.
+        image = bytearray(libc.read_bytes())
+        image[image.index(struct.pack("<III4s", 4, 20, 3, b"GNU")) + 16] ^= 0xff
+        (self.folder / "libc.so.6").write_bytes(image.replace(b".debug\0", b".other\0"))
+        program = self.build("gcc", "fields.c", "-O2", "-Wl,-rpath,$ORIGIN")
+        self.check(program)
+        self.assertEqual({a.source for a in self.accesses_by_name(program)["struct shard.lock"][1]},
+                         {"-"})
+        (self.folder / "libc.so.6").unlink()
 
     @needs_x86
     @needs("gcc", "g++", "dwz")

@@ -323,8 +323,7 @@ void namer_follow_registers(struct namer *namer, const struct data_query *query,
         name->kind = walk->is_on_stack ? OBJECT_STACK : OBJECT_TLS;
         name->object = NULL;
     }
-    struct choice best;
-    best.rank = RANK_NOTHING;
+    struct choice best = {.rank = RANK_NOTHING};
     choose(&question, walk, &best);
     if (best.rank < RANK_RECORD && walk->needs_caller && query->callers.count &&
         (walk = walk_of_query(namer, query, true)))

@@ -21,6 +21,7 @@ typedef SPAN(struct link) link_span;
 
 struct linkage {
     link_span slots, exports;
+    uint64_t table_start, table_end;
 };
 
 struct section {
@@ -45,14 +46,14 @@ static bool read_symbol(Elf *elf, const struct section *symbols, size_t index,
     return true;
 }
 
-static bool find_table_bounds(Elf *elf, uint64_t *start, uint64_t *end)
+static void find_table_bounds(Elf *elf, uint64_t *start, uint64_t *end)
 {
     size_t names;
     GElf_Shdr header;
     *start = UINT64_MAX;
     *end = 0;
-    if (elf_getshdrstrndx(elf, &names) != 0)
-        return false;
+    if (!elf || elf_getshdrstrndx(elf, &names) != 0)
+        return;
     for (Elf_Scn *at = NULL; (at = elf_nextscn(elf, at)) && gelf_getshdr(at, &header);) {
         const char *name = elf_strptr(elf, names, header.sh_name);
         if (name && (!strcmp(name, ".got") || !strcmp(name, ".got.plt"))) {
@@ -60,7 +61,11 @@ static bool find_table_bounds(Elf *elf, uint64_t *start, uint64_t *end)
             *end = max_u64(*end, header.sh_addr + header.sh_size);
         }
     }
-    return *start < *end;
+}
+
+static bool is_in_table(const struct linkage *linkage, uint64_t address)
+{
+    return address >= linkage->table_start && address < linkage->table_end;
 }
 
 static void read_slots(struct module *module, Elf *elf, const struct section *relocations,
@@ -68,14 +73,12 @@ static void read_slots(struct module *module, Elf *elf, const struct section *re
 {
     struct section symbols;
     GElf_Rela entry;
-    uint64_t start, end;
-    if (!find_table_bounds(elf, &start, &end) ||
-        !read_section(elf_getscn(elf, relocations->header.sh_link), &symbols))
+    if (!read_section(elf_getscn(elf, relocations->header.sh_link), &symbols))
         return;
     for (int i = 0; i < INT_MAX && gelf_getrela(relocations->data, i, &entry); i++) {
         uint64_t type = GELF_R_TYPE(entry.r_info);
         struct link link = {.key = entry.r_offset};
-        if (link.key < start || link.key >= end)
+        if (!is_in_table(module->linkage, link.key))
             continue;
         if (type == R_X86_64_RELATIVE || type == R_AARCH64_RELATIVE)
             link.target.address = (uint64_t)entry.r_addend;
@@ -100,6 +103,7 @@ static const struct linkage *linkage_of(struct module *module)
         return module->linkage;
     link_list slots = {0}, exports = {0};
     Elf *elf = binary_elf(module->binary);
+    find_table_bounds(elf, &module->linkage->table_start, &module->linkage->table_end);
     for (Elf_Scn *at = NULL; elf && (at = elf_nextscn(elf, at));) {
         struct section section;
         struct link_target target;
@@ -137,10 +141,19 @@ static const struct link *find(const link_span *links, uint64_t key, size_t skip
 bool linkage_slot(struct module *module, uint64_t slot, struct link_target *target)
 {
     const struct linkage *linkage = linkage_of(module);
-    const struct link *link = linkage ? find(&linkage->slots, slot, 0) : NULL;
-    if (link)
+    if (!linkage || !is_in_table(linkage, slot))
+        return false;
+    const struct link *link = find(&linkage->slots, slot, 0);
+    if (link) {
         *target = link->target;
-    return link != NULL;
+        return true;
+    }
+    /* With static linking or packed relocations, the file holds the address itself. */
+    size_t size;
+    const uint8_t *bytes = binary_bytes(module->binary, slot, &size);
+    *target =
+        (struct link_target){.address = bytes && size >= sizeof(uint64_t) ? load_u64(bytes) : 0};
+    return target->address != 0;
 }
 
 size_t linkage_exports(struct module *module, const char *name, uint64_t *addresses,

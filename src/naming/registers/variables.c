@@ -114,23 +114,43 @@ static void add_stack_variables(const struct routine *routine, uint64_t pc, stru
     }
 }
 
-static void add_global(const struct routine *routine, uint64_t pc, struct value *value)
+static void add_named_global(struct type *type, const char *name, struct progression at,
+                             struct value *value)
 {
-    struct module *module = value->module;
-    const struct global *global =
-        module_global(module, value->number.offset, module == routine->module ? pc : 0);
-    if (!global || !global->type)
-        return;
     struct pointer pointer = {
-        .type = global->type,
-        .at = {global->piece_offset + value->number.offset - global->start, value->number.stride},
-        .name = global->name,
+        .type = type,
+        .at = at,
+        .name = name,
         .quality = NAME_STORED,
         .names_object = true,
         .is_variable = true,
-        .source = store_printf(module->store, "the global %s", global->name),
+        .source = store_printf(type->types->store, "the global %s", name),
     };
     value_add_pointer(value, &pointer);
+}
+
+static void add_global(const struct routine *routine, uint64_t pc, struct value *value)
+{
+    struct module *module = value->module;
+    struct progression at = value->number;
+    const struct global *global =
+        module_global(module, at.offset, module == routine->module ? pc : 0);
+    if (!global || !global->type)
+        return;
+    at.offset += global->piece_offset - global->start;
+    add_named_global(global->type, global->name, at, value);
+}
+
+void variables_imported(const struct routine *routine, uint64_t pc, const char *symbol,
+                        struct value *value)
+{
+    struct module *module = routine->module;
+    Dwarf_Die die;
+    const char *name;
+    if (debug_declaration(module->info, symbol, pc, &die) &&
+        (name = debug_qualified_name(module->info, &die)))
+        add_named_global(type_of(&module->types, &die, routine->language), name,
+                         (struct progression){0}, value);
 }
 
 void variables_at_address(const struct routine *routine, uint64_t pc, struct value *value)

@@ -11,6 +11,9 @@ void variables_at_address(const struct routine *routine, uint64_t pc, struct val
 /* Adds the variables whose address is kept in the slot that `address` points to. */
 void variables_behind_slot(const struct routine *routine, uint64_t pc, const struct value *address,
                            struct value *value);
+/* Adds the global of another binary, whose address the code at `pc` has just fetched. */
+void variables_imported(const struct routine *routine, uint64_t pc, const char *symbol,
+                        struct value *value);
 /* Adds what a function is declared to return. */
 void variables_returned(const struct routine *routine, struct value *value);
 /* Adds the first argument of a POSIX locking function, which is known without debug information. */

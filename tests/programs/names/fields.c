@@ -91,7 +91,7 @@ struct slot *slots;
 struct job *jobs;
 struct wide *wides;
 PaddedPage *pages;
-volatile long *sums;
+extern volatile long *sums;
 extern volatile long in_library[4];
 volatile int one = 1;
 
