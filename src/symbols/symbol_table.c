@@ -1,6 +1,6 @@
 #include "symbols/symbol_table.h"
 
-#include "base/text.h"
+#include <string.h>
 
 enum {
     DEEPEST_NESTING = 64,
@@ -20,7 +20,10 @@ static int by_start_then_merit(const void *left, const void *right)
         return compare_u64(b->size, a->size);
     if (underscores(a->name) != underscores(b->name))
         return compare_u64(underscores(a->name), underscores(b->name));
-    return a->rank != b->rank ? compare_u64(a->rank, b->rank) : text_compare(a->name, b->name);
+    if (a->rank != b->rank || !a->name || !b->name)
+        return compare_u64(a->rank, b->rank);
+    int by_length = compare_u64(strlen(a->name), strlen(b->name));
+    return by_length ? by_length : strcmp(a->name, b->name);
 }
 
 static const struct symbol_entry *covering(const struct symbol_entry *entries, size_t number,
