@@ -28,6 +28,7 @@ void printer_flush(struct printer *printer)
          fflush(printer->file) != 0))
         printer->failure = errno ? errno : EIO;
     printer->size = 0;
+    printer->flushes++;
 }
 
 bool printer_check(const struct printer *printer, struct error *error)
@@ -84,18 +85,6 @@ void print_decimal(struct printer *printer, uint64_t value, unsigned width, char
     do
         *--end = (char)('0' + value % 10);
     while (value /= 10);
-}
-
-/* Eight hex digits at once, in the order in which they are stored. */
-static inline uint64_t hex_digits(uint32_t value)
-{
-    const uint64_t ones = UINT64_C(0x0101010101010101);
-    uint64_t nibbles = value;
-    nibbles = (nibbles | nibbles << 16) & UINT64_C(0x0000ffff0000ffff);
-    nibbles = (nibbles | nibbles << 8) & UINT64_C(0x00ff00ff00ff00ff);
-    nibbles = (nibbles | nibbles << 4) & (15 * ones);
-    uint64_t is_letter = ((nibbles + 6 * ones) >> 4) & ones;
-    return __builtin_bswap64(nibbles + '0' * ones + is_letter * ('a' - '0' - 10));
 }
 
 void print_hex(struct printer *printer, uint64_t value, unsigned width)

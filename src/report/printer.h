@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/buffer.h"
+#include "base/cursor.h"
 #include "base/error.h"
 
 enum {
@@ -15,7 +16,7 @@ enum {
 struct printer {
     FILE *file;
     int failure; /* errno of the first failed write; nothing is written after it */
-    size_t size;
+    size_t size, flushes;
     struct buffer scratch;
     char bytes[PRINTER_CAPACITY + 2 * PRINTER_WIDEST];
 };
@@ -64,4 +65,30 @@ static inline void print_text(struct printer *printer, const char *text)
     /* NOLINTNEXTLINE(bugprone-not-null-terminated-result): the output is no C string */
     memcpy(printer_room(printer), text, size);
     printer->size += size;
+}
+
+/* Eight hex digits at once, in the order in which they are stored. */
+static inline uint64_t hex_digits(uint32_t value)
+{
+    const uint64_t ones = UINT64_C(0x0101010101010101);
+    uint64_t nibbles = value;
+    nibbles = (nibbles | nibbles << 16) & UINT64_C(0x0000ffff0000ffff);
+    nibbles = (nibbles | nibbles << 8) & UINT64_C(0x00ff00ff00ff00ff);
+    nibbles = (nibbles | nibbles << 4) & (15 * ones);
+    uint64_t is_letter = ((nibbles + 6 * ones) >> 4) & ones;
+    return __builtin_bswap64(nibbles + '0' * ones + is_letter * ('a' - '0' - 10));
+}
+
+/* print_hex at the full width of 16, without a branch. */
+static inline void print_wide_hex(struct printer *printer, uint64_t value)
+{
+    /* XOR with this turns a '0' into a space. */
+    static const char blanks[32] = "\20\20\20\20\20\20\20\20\20\20\20\20\20\20\20\20";
+    const char *mask = blanks + 16 - __builtin_clzll(value | 1) / 4;
+    uint64_t high = hex_digits((uint32_t)(value >> 32)) ^ load_u64(mask);
+    uint64_t low = hex_digits((uint32_t)value) ^ load_u64(mask + 8);
+    char *room = printer_room(printer);
+    memcpy(room, &high, 8);
+    memcpy(room + 8, &low, 8);
+    printer->size += 16;
 }

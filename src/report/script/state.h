@@ -96,6 +96,16 @@ enum {
     PLACE_SLOTS = 1 << 15,
 };
 
+/* The start of the last line, up to the flags. In a trace the next is nearly always the same. */
+struct line_start {
+    bool is_filled;
+    uint16_t event, branch;
+    uint32_t pid, tid, cpu;
+    uint64_t time, period;
+    size_t size;
+    char text[2 * PRINTER_WIDEST];
+};
+
 struct script {
     struct sample_sink sink; /* first, so that the sink leads back here */
     struct recording *recording;
@@ -107,6 +117,7 @@ struct script {
     struct event_style *styles;
     size_t name_width, data_source_width;
     bool needs_symbols, out_of_memory;
+    struct line_start last_start;
     /* names.c */
     struct interned texts;
     struct table labels;

@@ -5,7 +5,6 @@
 #include "synth/data_source.h"
 
 enum {
-    ADDRESS_WIDTH = 16,
     NAME_FIELDS = FIELD_SYM | FIELD_DSO,
 };
 
@@ -49,7 +48,7 @@ static void print_task(const struct line *line)
     print_char(out, ' ');
 }
 
-static void print_start(const struct line *line)
+static void format_start(const struct line *line)
 {
     struct printer *out = line->out;
     const struct sample *sample = line->sample;
@@ -86,6 +85,37 @@ static void print_start(const struct line *line)
     }
 }
 
+static inline void print_start(const struct line *line)
+{
+    struct printer *out = line->out;
+    struct line_start *last = &line->script->last_start;
+    const struct sample *sample = line->sample;
+    uint64_t time = line->fields & (FIELD_TIME | FIELD_COMM) ? sample->time : 0;
+    uint64_t period = line->fields & FIELD_PERIOD ? sample->period : 0;
+    uint32_t cpu = line->fields & FIELD_CPU ? sample->cpu : 0;
+    uint16_t branch = line->fields & FIELD_FLAGS ? sample->branch : 0;
+    char *room = printer_room(out);
+    if (last->is_filled && last->event == sample->event && last->tid == sample->tid &&
+        last->pid == sample->pid && last->cpu == cpu && last->time == time &&
+        last->period == period && last->branch == branch) {
+        memcpy(room, last->text, sizeof last->text);
+        out->size += last->size;
+        return;
+    }
+    size_t before = out->size, flushes = out->flushes;
+    format_start(line);
+    last->size = out->size - before;
+    last->is_filled = out->flushes == flushes && last->size <= sizeof last->text;
+    last->event = sample->event;
+    last->pid = sample->pid;
+    last->tid = sample->tid;
+    last->cpu = cpu;
+    last->time = time;
+    last->period = period;
+    last->branch = branch;
+    memcpy(last->text, room, sizeof last->text);
+}
+
 static void print_symbol(struct printer *out, const struct place *place, bool with_offset)
 {
     print_label(out, place->symbol, 0);
@@ -102,10 +132,8 @@ static void print_binary(struct printer *out, const struct place *place)
     print_char(out, ')');
 }
 
-static void print_names(const struct line *line, uint64_t address)
+static void print_place(const struct line *line, uint64_t address)
 {
-    if (!(line->fields & NAME_FIELDS))
-        return;
     const struct place *place = place_of(line->script, line->sample, address);
     if (line->fields & FIELD_SYM) {
         print_char(line->out, ' ');
@@ -115,6 +143,12 @@ static void print_names(const struct line *line, uint64_t address)
         print_char(line->out, ' ');
         print_binary(line->out, place);
     }
+}
+
+static inline void print_names(const struct line *line, uint64_t address)
+{
+    if (line->fields & NAME_FIELDS)
+        print_place(line, address);
 }
 
 static void print_source_line(const struct line *line, uint64_t address)
@@ -144,8 +178,7 @@ static void print_call_chain(const struct line *line)
         if (is_context_marker(address))
             continue;
         print_char(line->out, '\t');
-        print_hex(line->out, place_of(line->script, line->sample, address)->binary_offset,
-                  ADDRESS_WIDTH);
+        print_wide_hex(line->out, place_of(line->script, line->sample, address)->binary_offset);
         print_names(line, address);
         print_source_line(line, address);
         print_char(line->out, '\n');
@@ -153,7 +186,7 @@ static void print_call_chain(const struct line *line)
 }
 
 /* True if it was the ip alone rather than a call chain. */
-static bool print_ip(const struct line *line)
+static inline bool print_ip(const struct line *line)
 {
     if (!(line->fields & FIELD_IP))
         return false;
@@ -162,14 +195,14 @@ static bool print_ip(const struct line *line)
         return false;
     }
     print_char(line->out, ' ');
-    print_hex(line->out, line->sample->ip, ADDRESS_WIDTH);
+    print_wide_hex(line->out, line->sample->ip);
     print_names(line, line->sample->ip);
     return true;
 }
 
-static void print_address(const struct line *line)
+static inline void print_address(const struct line *line)
 {
-    print_hex(line->out, line->sample->address, ADDRESS_WIDTH);
+    print_wide_hex(line->out, line->sample->address);
     if (line->style->names_address)
         print_names(line, line->sample->address);
 }
@@ -182,7 +215,7 @@ static void print_data_source(const struct line *line)
     buffer_truncate(text, 0);
     data_source_format(text, line->sample->data_source);
     script->data_source_width = max_u64(script->data_source_width, text->size);
-    print_hex(line->out, line->sample->data_source, ADDRESS_WIDTH);
+    print_wide_hex(line->out, line->sample->data_source);
     print_char(line->out, ' ');
     print_bytes(line->out, text->bytes, text->size);
     print_spaces(line->out, script->data_source_width - text->size);
@@ -271,6 +304,8 @@ static void print_branch(const struct line *line)
         print_text(line->out, " => ");
         print_address(line);
     }
+    if (!(line->fields & (FIELD_IPC | FIELD_SRCLINE | FIELD_INSN | FIELD_INSNLEN)))
+        return;
     print_ipc(line);
     if (is_single)
         print_source_line(line, line->sample->ip);
@@ -302,7 +337,7 @@ static void print_other(const struct line *line)
         print_branch_stack(line);
     print_instruction(line);
     if (fields & FIELD_PHYS_ADDR)
-        print_hex(out, line->sample->physical, ADDRESS_WIDTH);
+        print_wide_hex(out, line->sample->physical);
     if (fields & FIELD_DATA_PAGE_SIZE)
         print_format(out, " %s", page_size_text(parsed->data_page_size).text);
     if (fields & FIELD_CODE_PAGE_SIZE)
