@@ -61,7 +61,7 @@ EXPORTED void *malloc(size_t size)
     if (!next)
         return allocate_early(size);
     if (!track_enter())
-        return next(size);
+        return next(size); /* cppcheck-suppress CastIntegerToAddressAtReturn */
     return track_allocated(true, next(size), size);
 }
 
