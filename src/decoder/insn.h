@@ -103,7 +103,8 @@ struct insn {
     /* A register that moves by a constant on the side: push, pop, pre- and post-indexing. */
     uint8_t adjusted;
     int32_t adjustment;
-    bool repeats; /* a rep prefix: it can be interrupted half-way */
+    bool repeats;  /* a rep prefix: it can be interrupted half-way */
+    bool is_fence; /* it waits for earlier stores */
     bool may_set_flags;
     uint8_t condition; /* enum insn_condition */
     struct insn_comparison comparison;

@@ -25,6 +25,9 @@ ASM_LABEL(joined);
 ASM_FUNCTION(branches, "test %edi,%edi\n je 1f\n cmp %eax,(%rsi)\n jne joined\n ret\n"
                        "1: lock incl (%rdx)\n joined:\n");
 
+ASM_LABEL(fenced);
+ASM_FUNCTION(publish, "movl $1,(%rdi)\n mfence\n fenced: movl $2,(%rsi)\n");
+
 ASM_LABEL(copying);
 ASM_LABEL(computed);
 ASM_FUNCTION(strings, "copying: rep movsq\n imul %rax,%rax\n computed:\n");
@@ -95,6 +98,12 @@ static void charges_the_stalled_access_and_shows_its_neighbours(void **state)
     tick.in_kernel = true;
     got = scan(state, &tick, 1);
     assert_int_equal(got.count + got.sink.counts.resolved + got.sink.counts.unresolved, 0);
+}
+
+static void charges_a_fence_to_the_store_before_it(void **state)
+{
+    struct own_tick tick = {.registers = {AT(fenced), [DI] = 0x10000, [SI] = 0x20000}};
+    assert_access(scan(state, &tick, 1).accesses, 0x10000, 4, SAMPLE_STORE, OWN_TICK_NS);
 }
 
 #define FRAME [SP] = 0x7000, [BP] = 0x7000
@@ -184,6 +193,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(charges_the_stalled_access_and_shows_its_neighbours),
+        TEST(charges_a_fence_to_the_store_before_it),
         TEST(reads_a_lost_base_from_the_sampled_stack),
         TEST(learns_the_red_zone_only_from_ticks_that_agree),
         TEST(tells_the_way_into_a_join_by_its_branches),

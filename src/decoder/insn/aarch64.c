@@ -200,6 +200,8 @@ static void decode_system(uint32_t word, struct insn *insn)
             insn_writes(insn, AARCH64_LR);
         else if (hint >= 8 && hint < 16)
             insn_writes(insn, 17);
+    } else if ((word & 0xfffff2df) == 0xd503329f) { /* dmb and dsb, unless only of loads */
+        insn->is_fence = true;
     } else if (a64_bit(word, 21)) {
         insn_writes(insn, a64_register_or_zero(word, 0));
     }

@@ -368,6 +368,7 @@ bool x86_decode(enum arch arch, const uint8_t *code, size_t size, uint64_t addre
     find_effect(&decoded, insn);
     find_stack_effect(&decoded, insn);
     find_comparison(&decoded, insn);
+    insn->is_fence = decoded.head.mnemonic == ZYDIS_MNEMONIC_MFENCE;
     if (insn->flow == FLOW_CONDITIONAL)
         insn->condition = condition_of(&decoded.head);
     return true;

@@ -79,11 +79,17 @@ static bool is_at_store(const struct path *path, size_t retired)
            (retired && path->items[retired].insn.accesses[0].writes);
 }
 
+static bool is_at_fence(const struct path *path)
+{
+    return path->items[PATH_TICK].insn.is_fence ||
+           (path->first < PATH_TICK && path->items[PATH_TICK - 1].insn.is_fence);
+}
+
 /*
  * An x86 core lets the oldest instruction finish before it takes an interrupt, so the tick lands
  * just after the load or atomic that waited. An Arm core may also abandon that instruction, and the
  * tick lands on it. A plain store does not wait for its line: it fills the store queue, which holds
- * up whichever store comes next, even one to the stack.
+ * up whichever store comes next, even one to the stack, or a fence.
  */
 void path_blame(const struct path *path, enum arch arch, uint64_t is_private, uint8_t *weights)
 {
@@ -91,16 +97,17 @@ void path_blame(const struct path *path, enum arch arch, uint64_t is_private, ui
     const struct insn *next = &path->items[PATH_TICK].insn;
     size_t retired = path_last_retired_access(path);
     bool blames_retired = retired && !(is_private & BIT(retired));
+    bool at_fence = is_at_fence(path);
     bool blames_next =
-        touches_data(next) && !(is_private & BIT(PATH_TICK)) &&
+        !at_fence && touches_data(next) && !(is_private & BIT(PATH_TICK)) &&
         (arch == ARCH_AARCH64 || next->repeats || (only_stores(next) && !blames_retired));
     weights[retired] = blames_retired;
     weights[PATH_TICK] = blames_next;
     if (blames_retired || blames_next)
         return;
     bool found = false;
-    if (is_at_store(path, retired)) {
-        for (size_t i = path->first; i < path->end; i++) {
+    if (at_fence || is_at_store(path, retired)) {
+        for (size_t i = path->first; i < (at_fence ? PATH_TICK : path->end); i++) {
             weights[i] = only_stores(&path->items[i].insn) && !(is_private & BIT(i));
             found |= weights[i];
         }
