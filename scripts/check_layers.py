@@ -11,7 +11,7 @@ CHAIN = ["base", "perfdata", "symbols", "decoder", "synth", "naming", "c2c", "pi
          "tui"]
 MAY_USE: dict[str, set[str]] = {name: set(CHAIN[:place]) for place, name in enumerate(CHAIN)}
 MAY_USE["collect"] = {"base", "perfdata", "symbols", "decoder"}
-MAY_USE["preload"] = {"base"}
+MAY_USE["preload"] = {"symbols"}  # only for the format of the log that it writes
 MAY_USE["cli"] = set(CHAIN) | {"collect"}
 
 
