@@ -134,7 +134,7 @@ int main()
     EXPECT(inputs.workers[2].done, "Worker.done");
     EXPECT(inputs.worker->done, "Worker.done");
     EXPECT(sums[1], "sums[]");
-    EXPECT(inputs.parts[1], "parts[]");
+    EXPECT(inputs.parts[1], "parts[]|Inputs.parts[]");
     // make_shared puts the two counts just before the object.
     EXPECT(reinterpret_cast<int *>(config.get())[-2], "reference count of Config");
     start_stepping();
