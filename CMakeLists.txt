@@ -1,4 +1,4 @@
-cmake_minimum_required(VERSION 3.18)
+cmake_minimum_required(VERSION 3.20)
 project(auxc2c VERSION 1.0.0 LANGUAGES C
         DESCRIPTION "Finds the data that CPU cores fight over")
 

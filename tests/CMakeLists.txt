@@ -5,11 +5,22 @@ target_include_directories(test_support PUBLIC .)
 target_compile_definitions(test_support PUBLIC PROJECT_ROOT="${PROJECT_SOURCE_DIR}")
 target_link_libraries(test_support PUBLIC auxc2c_frontend PkgConfig::cmocka)
 
+# Lets the Python tests of a cross build run a program as if it were native.
+function(add_emulated target path)
+  if(CMAKE_CROSSCOMPILING)
+    file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/emulated/${path}
+         CONTENT "#!/bin/sh\nexec ${CMAKE_CROSSCOMPILING_EMULATOR} '$<TARGET_FILE:${target}>' \"$@\"\n"
+         FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
+  endif()
+endfunction()
+
+add_emulated(auxc2c auxc2c)
 file(GLOB tools CONFIGURE_DEPENDS traces/tools/*.c)
 foreach(source ${tools})
   get_filename_component(name ${source} NAME_WE)
   add_executable(${name} ${source})
   target_link_libraries(${name} PRIVATE test_support)
+  add_emulated(${name} tests/${name})
 endforeach()
 
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
@@ -23,7 +34,7 @@ foreach(source ${unit_tests})
 endforeach()
 
 find_program(PYTHON python3)
-if(PYTHON AND NOT CMAKE_CROSSCOMPILING)
+if(PYTHON)
   foreach(group cli live)
     file(GLOB scripts CONFIGURE_DEPENDS ${group}/test_*.py)
     foreach(script ${scripts})

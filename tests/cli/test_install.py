@@ -9,6 +9,7 @@ from planted import PlantedCase, side
 CACHE = (harness.BUILD / "CMakeCache.txt").read_text()
 
 
+@harness.needs_native
 @unittest.skipIf(re.search(r"AUXC2C_SANITIZE:STRING=.", CACHE),
                  "other programs cannot link a sanitized library")
 class Installed(PlantedCase):

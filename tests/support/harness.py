@@ -11,10 +11,13 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[2]
 BUILD = Path(os.environ.get("AUXC2C_BUILD", ROOT / "build"))
-AUXC2C = BUILD / "auxc2c"
+# A cross build's programs run through the wrappers that CMake writes here.
+BINARIES = BUILD / "emulated" if (BUILD / "emulated").is_dir() else BUILD
+AUXC2C = BINARIES / "auxc2c"
 SHARED = Path(os.environ.get("AUXC2C_SHARED", ROOT.parent / "shared"))
 PROGRAMS = ROOT / "tests" / "programs"
 
+needs_native = unittest.skipIf(BINARIES != BUILD, "this is a cross build")
 needs_shared = unittest.skipUnless(SHARED.is_dir(), "../shared is missing")
 
 
@@ -41,7 +44,7 @@ def auxc2c(*arguments, **options):
 
 def tool(name, *arguments, **options):
     """Runs a trace writer from tests/traces/tools."""
-    return run(BUILD / "tests" / name, *arguments, **options)
+    return run(BINARIES / "tests" / name, *arguments, **options)
 
 
 def report(path, *arguments):
