@@ -96,6 +96,7 @@ static const void *find_or_make(struct code_cache *cache, const struct code_key 
         entry->item = item;
     shared->bytes += bytes;
     pthread_mutex_unlock(&shared->lock);
+    /* cppcheck-suppress returnDanglingLifetime ; the item is in the arena */
     return item;
 }
 

@@ -27,6 +27,7 @@ enum {
 #define ASM_FUNCTION(name, body)                                                                   \
     __asm__(".pushsection .text\n.type " #name ",@function\n" #name ":\n.cfi_startproc\n" body     \
             "ret\n.cfi_endproc\n.size " #name ",.-" #name "\n.popsection")
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): `name` is being declared */
 #define ASM_LABEL(name) extern const char name[] __attribute__((visibility("hidden")))
 
 struct own_tick {

@@ -93,7 +93,7 @@ static bool is_at_fence(const struct path *path)
  */
 void path_blame(const struct path *path, enum arch arch, uint64_t is_private, uint8_t *weights)
 {
-    memset(weights, 0, COUNT_OF(path->items));
+    memset(weights, 0, PATH_CAPACITY);
     const struct insn *next = &path->items[PATH_TICK].insn;
     size_t retired = path_last_retired_access(path);
     bool blames_retired = retired && !(is_private & BIT(retired));

@@ -6,6 +6,8 @@
 enum {
     MAX_BEFORE = 20,
     MAX_AFTER = 12,
+    PATH_CAPACITY = MAX_BEFORE + MAX_AFTER,
+    PATH_TICK = MAX_BEFORE, /* where in a path the interrupted instruction is */
 };
 
 struct path_insn {
@@ -13,15 +15,11 @@ struct path_insn {
     struct insn insn;
 };
 
-/* items[MAX_BEFORE] is the interrupted instruction; the path is items[first] up to items[end]. */
+/* The path is items[first] up to items[end]. */
 struct path {
-    struct path_insn items[MAX_BEFORE + MAX_AFTER];
+    struct path_insn items[PATH_CAPACITY];
     size_t first, end;
     bool starts_a_case; /* of a switch, whose jump table may also lead into the path's middle */
-};
-
-enum {
-    PATH_TICK = MAX_BEFORE,
 };
 
 /* From `ip` up to the first branch that could go either way; nothing before it. */

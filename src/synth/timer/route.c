@@ -8,7 +8,6 @@ enum {
     MAX_REGISTER_CHECKS = 2,
     MAX_LESSONS = 6,
     MAX_APPROACH = 6,
-    PATH_CAPACITY = MAX_BEFORE + MAX_AFTER,
 };
 
 struct builder {
@@ -24,9 +23,11 @@ struct builder {
     size_t access_count, check_count, lesson_count;
 };
 
-static void execute(struct builder *builder, const struct route_setting *setting)
+static void execute(struct builder *builder, const struct path *path,
+                    const struct route_setting *setting)
 {
-    const struct path *path = builder->path;
+    builder->path = path;
+    builder->access_count = builder->check_count = builder->lesson_count = 0;
     symbolic_start(&builder->state, setting->arch, setting->has_frame_pointer);
     builder->is_private = 0;
     for (size_t i = path->first; i < path->end; i++) {
@@ -236,10 +237,8 @@ static bool keep_route(const struct builder *builder, struct route_setting *sett
 
 bool route_make(const struct path *path, struct route_setting *setting, struct route *route)
 {
-    struct builder builder;
-    builder.path = path;
-    builder.access_count = builder.check_count = builder.lesson_count = 0;
-    execute(&builder, setting);
+    struct builder builder; /* large, and filled as it is used */
+    execute(&builder, path, setting);
 
     uint8_t weights[PATH_CAPACITY];
     path_blame(path, setting->arch, builder.is_private, weights);
