@@ -181,8 +181,7 @@ static void frame_data(struct framer *framer, uint8_t byte)
     frame_advance(framer);
 }
 
-/* An id needs an even place, so at an odd one it swaps with the byte before and takes effect late.
- */
+/* An id needs an even place: at an odd one it swaps with the byte before, and holds after it. */
 static void frame_id(struct framer *framer, uint8_t id)
 {
     uint8_t *frame = framer->frame, flag = (uint8_t)(1 << (framer->at / 2));

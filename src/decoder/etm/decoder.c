@@ -240,7 +240,14 @@ struct etm_decoder *etm_decoder_create(const struct etm_unit *unit, struct etm_c
 
 struct etm_decoder *etm_lister_create(const struct etm_unit *unit, struct buffer *out)
 {
-    return create((struct etm_decoder){.unit = *unit, .listing = out});
+    struct etm_decoder wanted = {.unit = *unit, .listing = out};
+    /* OpenCSD 1.3 shows no ETE packets, but its ETMv4 parser is the same, given ETE's version. */
+    if (unit->protocol == ETM_ETE) {
+        uint64_t version = bits_of(unit->extension, 12, 15) << 4 | bits_of(unit->extension, 16, 19);
+        wanted.unit.protocol = ETM_V4;
+        wanted.unit.idr[1] = (unit->idr[1] & ~0xff0u) | (uint32_t)version << 4;
+    }
+    return create(wanted);
 }
 
 void etm_decoder_destroy(struct etm_decoder *decoder)

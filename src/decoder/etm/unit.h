@@ -24,6 +24,7 @@ struct etm_unit {
     uint32_t extension;   /* TRCDEVARCH or ETMCCER */
     uint32_t cpu, sink;   /* trace ids are unique among the units of one sink */
     uint8_t trace_id;     /* 0 if it has none */
+    bool is_refused;      /* by the decoder */
     bool has_kernel_time; /* its timestamps are the counter that the kernel's clock runs on */
 };
 

@@ -94,6 +94,7 @@ static void settle(struct etm_follower *follower, uint64_t target)
 /* The flow is seen at `address`. */
 static void arrive(struct etm_follower *follower, const struct etm_step *step, uint64_t address)
 {
+    follower->has_seen_flow = true;
     if (follower->is_waiting) {
         settle(follower, address);
     } else {

@@ -11,6 +11,8 @@ enum {
 
 static bool add_piece(struct etm_trace *trace, size_t index, uint32_t unit)
 {
+    if (trace->units.items[unit].is_refused)
+        return true;
     const struct etm_fragment *fragment = &trace->fragments.items[index];
     struct etm_piece piece = {.fragment = index,
                               .unit = unit,

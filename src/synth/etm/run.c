@@ -3,11 +3,12 @@
 
 #ifdef HAVE_OPENCSD
 
+#include <math.h>
 #include <stdlib.h>
 
 enum {
-    /* Of a fragment at a time: how closely a byte's place in it is known, and how soon a job ends.
-     */
+    LONGEST_GUESS_NS = 1000 * 1000,
+    /* Decides how closely the place of a unit's byte in its fragment is known. */
     FRAMES_AT_ONCE = 16 * ETM_FRAME_SIZE,
 };
 
@@ -23,7 +24,10 @@ struct etm_worker {
     int level;
     uint64_t task_until; /* when the switch records next change the thread */
     bool is_anchored;    /* `now.time` is from a timestamp, and tracing has been on since */
-    uint64_t told_time;  /* of the last step given to the flow */
+    bool has_run;        /* since the decoder last started */
+    double timed_ns;     /* sums over the stretches from one timestamp to the next */
+    uint64_t timed_weight;
+    uint64_t told_time; /* of the last step given to the flow */
 
     uint64_t fed, fed_from; /* bytes the decoder had before this feed; their end in the fragment */
     uint64_t weight;
@@ -70,23 +74,30 @@ static void tell(struct etm_worker *worker, struct etm_step *step, uint64_t time
     etm_follow(&worker->follower, step);
 }
 
-/* The steps held have run by `time`: spreads them evenly, or before it at 1 ns an instruction. */
+/* How long this many instructions have taken between timestamps so far; at first, 1 ns each. */
+static uint64_t usual_duration(const struct etm_worker *worker, uint64_t weight)
+{
+    double pace = worker->timed_weight ? worker->timed_ns / (double)worker->timed_weight : 1;
+    return (uint64_t)fmin(pace * (double)weight, LONGEST_GUESS_NS);
+}
+
+/* The steps held have run by `time`: spreads them evenly or, after a pause, at the usual pace. */
 static void release_until(struct etm_worker *worker, uint64_t time)
 {
-    for (size_t i = 0; i < worker->step_count; i++) {
-        struct etm_step *step = &worker->steps[i];
-        tell(worker, step,
-             worker->is_anchored
-                 ? between(worker->now.time, time, step->weight, worker->weight)
-                 : max_u64(time - min_u64(time, worker->weight - step->weight), !!time));
-    }
+    uint64_t from = worker->now.time;
+    if (!worker->is_anchored && time)
+        from = time - min_u64(time - 1, usual_duration(worker, worker->weight));
+    for (size_t i = 0; i < worker->step_count; i++)
+        tell(worker, &worker->steps[i],
+             between(from, time, worker->steps[i].weight, worker->weight));
     worker->step_count = worker->weight = 0;
 }
 
 /* No timestamp has come for the steps held, so they go on from the last at that pace. */
 static void release(struct etm_worker *worker)
 {
-    uint64_t time = worker->now.time ? add_saturating(worker->now.time, worker->weight) : 0;
+    uint64_t duration = worker->now.time ? usual_duration(worker, worker->weight) : 0;
+    uint64_t time = add_saturating(worker->now.time, duration);
     if (worker->fragment->time)
         time = min_u64(time, max_u64(worker->fragment->time, worker->now.time));
     release_until(worker, time);
@@ -134,6 +145,10 @@ static void take_timestamp(struct etm_worker *worker, uint64_t ticks)
     if (!worker->etm->uses_timestamps || !ticks)
         return;
     uint64_t time = conversion->valid ? time_from_counter(conversion, ticks) : ticks;
+    if (worker->is_anchored && worker->weight && time > worker->now.time) {
+        worker->timed_ns += (double)(time - worker->now.time);
+        worker->timed_weight += worker->weight;
+    }
     release_until(worker, time);
     worker->is_anchored = true;
     worker->now.time = time;
@@ -148,8 +163,7 @@ static void take_context(struct etm_worker *worker, const struct etm_event *even
                    : etm_has_context_id(worker->unit) ? event->context.context_id
                                                       : UNKNOWN_ID;
     worker->level = event->context.level;
-    /* A kernel that does not keep the register leaves 0 there, and the idle task has no user code.
-     */
+    /* 0 is the idle task, which has no user code, or a kernel that does not keep the register. */
     if (tid == 0 && worker->level <= 0 && !worker->etm->trace.snapshot)
         worker->traced_tid = UNKNOWN_ID;
     else if (tid != UNKNOWN_ID)
@@ -186,7 +200,8 @@ static void take_step(struct etm_worker *worker, const struct etm_event *event)
     worker->step_count++;
     bool is_pause =
         event->kind == ETM_BREAK || event->kind == ETM_OVERFLOW || event->kind == ETM_BAD_PACKET;
-    if (is_pause && worker->is_anchored) {
+    worker->has_run |= !is_pause;
+    if (is_pause && worker->is_anchored && worker->has_run) {
         release(worker);
         worker->is_anchored = false;
     }
@@ -216,7 +231,7 @@ static void end_stretch(struct etm_worker *worker, bool is_truncated)
     release(worker);
     etm_follow_end(&worker->follower, is_truncated);
     worker->fed = 0;
-    worker->is_anchored = false;
+    worker->is_anchored = worker->has_run = false;
     worker->traced_tid = UNKNOWN_ID;
     worker->level = -1;
 }
@@ -274,20 +289,19 @@ bool etm_run_job(const struct source *source, void *context, size_t job, struct 
     worker->follower = (struct etm_follower){.flow = flow, .code = &worker->code};
     worker->now = (struct flow_context){0};
     worker->told_time = source->type->describe_job(source, job).first_time;
-    worker->fed = worker->weight = worker->step_count = 0;
-    worker->is_anchored = false;
+    worker->fed = worker->weight = worker->timed_weight = worker->step_count = 0;
+    worker->timed_ns = 0;
+    worker->is_anchored = worker->has_run = false;
     bool ok = true;
     for (size_t i = 0; ok && i < pieces->piece_count && !flow_has_failed(flow); i++) {
-        if (start_piece(worker, &trace->pieces.items[pieces->first_piece + i])) {
-            ok = run_piece(worker, error);
-            continue;
-        }
-        warnings_add(&trace->recording->warnings,
-                     "The trace of CPU %u is left out: OpenCSD cannot decode what its trace unit "
-                     "was set to write, such as data trace or conditional instructions.",
-                     worker->unit->cpu);
-        flow_gap(flow, FLOW_DECODE_ERROR, 0, 0, "Trace configuration is not supported");
+        ok = (start_piece(worker, &trace->pieces.items[pieces->first_piece + i]) ||
+              FAIL_MEMORY(error)) &&
+             run_piece(worker, error);
     }
+    if (ok && trace->jobs.count == 1 && !worker->follower.has_seen_flow)
+        warnings_add(&trace->recording->warnings,
+                     "The CoreSight trace holds no executed instructions; 'auxc2c dump' shows what "
+                     "it does hold.");
     /* A reset leaves traces of the past, and a job must not depend on the one before. */
     etm_decoder_destroy(worker->decoder);
     worker->decoder = NULL;

@@ -22,6 +22,7 @@ struct loader {
     ini_entries top, metadata;
     VEC(struct device) devices;
     uint32_t core_count, buffer_count;
+    bool has_one_route; /* one buffer, and no word of which sources write to it */
 };
 
 static bool starts_like(const char *text, const char *prefix)
@@ -145,7 +146,7 @@ static bool describe_unit(const struct device *source, struct etm_unit *unit)
 static bool feeds(const struct loader *loader, const struct device *source, const char *buffer)
 {
     const char *named = ini_value(&loader->metadata, "source_buffers", source->name);
-    return named ? strcmp(named, buffer) == 0 : loader->buffer_count == 1;
+    return named ? strcmp(named, buffer) == 0 : loader->has_one_route;
 }
 
 static bool add_units(struct loader *loader, const char *buffer, struct etm_fragment *fragment)
@@ -235,6 +236,9 @@ static bool add_buffers(struct loader *loader, const char *metadata, struct erro
     if (!loader->buffer_count)
         return FAIL(error, ERROR_INPUT, "%s/%s lists no buffers under [trace_buffers]",
                     loader->snapshot->folder, metadata);
+    loader->has_one_route = loader->buffer_count == 1;
+    VEC_EACH (entry, &loader->metadata)
+        loader->has_one_route &= strcasecmp(entry->section, "source_buffers") != 0;
     for (uint32_t i = 0; i < loader->buffer_count; i++)
         if (!add_buffer(loader, sections[i], i, error) &&
             !go_without(loader, "A trace buffer", error))

@@ -5,6 +5,7 @@
 
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "synth/etm/snapshot.h"
 #include "synth/etm/state.h"
 
@@ -40,10 +41,27 @@ static void choose_clock(struct etm_source *etm)
                      "--itrace=T has no effect: the trace was recorded without timestamps.");
 }
 
+static void refuse_undecodable(struct etm_trace *trace)
+{
+    size_t count = 0;
+    VEC_EACH (unit, &trace->units) {
+        struct etm_decoder *decoder = etm_decoder_create(unit, (struct etm_client){0});
+        unit->is_refused = !decoder;
+        count += unit->is_refused;
+        etm_decoder_destroy(decoder);
+    }
+    if (count)
+        warnings_add(&trace->recording->warnings,
+                     "The trace of %zu CPU%s is left out: OpenCSD cannot decode data trace or "
+                     "conditional instructions. Trace branches only.",
+                     count, text_plural(count));
+}
+
 static bool prepare(struct etm_source *etm, struct error *error)
 {
     struct etm_trace *trace = &etm->trace;
     struct recording *recording = trace->recording;
+    refuse_undecodable(trace);
     choose_clock(etm);
     struct flow_traits traits = {.traced = traced_attr(trace),
                                  .arch = ARCH_AARCH64, /* the only code that M is given */

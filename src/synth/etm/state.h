@@ -57,7 +57,8 @@ struct etm_follower {
     uint16_t last_branch;   /* enum branch_flag, if `last` leaves by a branch */
     bool is_waiting;        /* `last` has yet to be told; without it, tracing is off */
     bool is_in_system_call; /* so that the next return from an exception is one from that */
-    bool is_in_gap;         /* one gap has many symptoms, and only the first is reported */
+    bool has_seen_flow;
+    bool is_in_gap; /* one gap has many symptoms, and only the first is reported */
 };
 
 void etm_follow(struct etm_follower *follower, const struct etm_step *step);

@@ -3,7 +3,7 @@
  *
  * Writes the perf.data that CoreSight would give for a run of a static AArch64 program. A line of
  * input is a thread's number, from 0, and an address in hex. Thread N has the id 1000 + N and runs
- * on CPU N. All start together, take 10 ns an instruction, and are interrupted now and then.
+ * on CPU N. All end together, take 10 ns an instruction, and are interrupted now and then.
  *
  *   raw          ETE into TRBE, instead of ETMv4 into frames
  *   shared       all CPUs write to one sink
@@ -266,6 +266,11 @@ static Elf *load_program(struct job *job, const char *path)
     return elf;
 }
 
+static size_t slices_of(const struct thread *thread)
+{
+    return (thread->steps.count + SLICE - 1) / SLICE;
+}
+
 static void read_steps(struct job *job)
 {
     for (char line[64], *rest; fgets(line, sizeof line, stdin);) {
@@ -273,11 +278,13 @@ static void read_steps(struct job *job)
         check(job,
               thread < CPUS && VEC_PUSH(&job->threads[thread].steps, strtoull(rest, NULL, 16)));
     }
-    size_t slices = 0;
+    size_t slices = 0, longest = 0;
+    for (size_t i = 0; i < CPUS; i++)
+        longest = max_u64(longest, slices_of(&job->threads[i]));
     for (struct thread *thread = job->threads; thread < job->threads + CPUS; thread++) {
         thread->writer.config = job->config;
-        thread->first_slice = has(job, "in-turn") ? slices : 0;
-        slices += (thread->steps.count + SLICE - 1) / SLICE;
+        thread->first_slice = has(job, "in-turn") ? slices : longest - slices_of(thread);
+        slices += slices_of(thread);
     }
 }
 

@@ -1,0 +1,157 @@
+"""Real CoreSight traces: snapshot folders against OpenCSD's own lister, and simpleperf's files."""
+import configparser
+import random
+import re
+import shutil
+import unittest
+from collections import defaultdict
+
+from harness import SHARED, Case, auxc2c, main, needs, needs_shared, run
+
+TRACES = SHARED / "traces" / "coresight"
+RANGE = re.compile(r"ID:(\w+); OCSD_GEN_TRC_ELEM_INSTR_RANGE\(exec range=(\w+):\[(\w+)\] "
+                   r"num_i\((\d+)\) last_sz\((\d)\) \(ISA=(\w+)\)")
+
+
+def script(path, *options, **more):
+    return auxc2c("script", "-i", path, *options, **more)
+
+
+def instructions_by_cpu(path):
+    found = defaultdict(list)
+    for line in script(path, "--itrace=i1iZ", "-F", "cpu,ip").stdout.splitlines():
+        cpu, ip = line.split()
+        found[cpu].append(int(ip, 16))
+    return list(found.values())
+
+
+def listed_ranges(snapshot, scratch):
+    """The lister's ranges, as a list for each trace id of each buffer."""
+    metadata = re.search(r"metadata=(\S+)", (snapshot / "snapshot.ini").read_text())[1]
+    ini = configparser.ConfigParser(strict=False)
+    ini.read(snapshot / metadata)
+    for section in re.findall(r"\w+", ini["trace_buffers"]["buffers"]):
+        name = ini[section]["name"]
+        listing = run("trc_pkt_lister", "-ss_dir", snapshot, "-src_name", name, "-decode",
+                      "-decode_only", "-logstdout", status=None, cwd=scratch).stdout
+        by_id = defaultdict(list)
+        for trace_id, start, end, count, last, isa in RANGE.findall(listing):
+            by_id[trace_id].append((int(start, 16), int(end, 16), int(count), int(last), isa))
+        yield from by_id.values()
+
+
+def take_ranges(ips, ranges):
+    """What is left of `ips` after the instructions of `ranges`; None if it begins otherwise."""
+    at = 0
+    for start, end, count, last, isa in ranges:
+        part = ips[at:at + count]
+        at += count
+        if isa != "T32":
+            is_same = part == list(range(start, end, 4))
+        else:
+            lengths = [after - before for before, after in zip(part, part[1:] + [end])]
+            is_same = part[:1] == [start] and set(lengths) <= {2, 4} and lengths[-1] == last
+        if not is_same or len(part) != count:
+            return None
+    return ips[at:]
+
+
+@needs_shared
+class RealTraces(Case):
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        if "built without OpenCSD" in script(TRACES / "opencsd/ete/s_9001").stderr:
+            raise unittest.SkipTest("built without OpenCSD")
+
+    def copy(self, name):
+        target = self.folder / self.id() / name
+        shutil.copytree(TRACES / "opencsd" / name, target, copy_function=shutil.copyfile,
+                        ignore=shutil.ignore_patterns("*.gz"))
+        for folder in [target, *(path for path in target.rglob("*") if path.is_dir())]:
+            folder.chmod(0o700)
+        return target
+
+    @needs("trc_pkt_lister")
+    def test_every_snapshot_gives_the_listers_instructions(self):
+        compared = 0
+        for snapshot in sorted(path.parent for path in TRACES.glob("opencsd/*/*/snapshot.ini")):
+            with self.subTest(snapshot.name):
+                cpus = instructions_by_cpu(snapshot)
+                streams = list(listed_ranges(snapshot, self.folder))
+                for ranges in streams:
+                    rests = [take_ranges(ips, ranges) for ips in cpus]
+                    matches = [i for i, rest in enumerate(rests) if rest is not None]
+                    self.assertTrue(matches, f"no CPU goes on with {ranges[:3]}")
+                    best = min(matches, key=lambda i: len(rests[i]))
+                    cpus[best] = rests[best]
+                    compared += sum(count for _, _, count, _, _ in ranges)
+                if streams:
+                    self.assertEqual([len(ips) for ips in cpus], [0] * len(cpus))
+                elif not cpus:
+                    done = script(snapshot, "--itrace=i1ie")
+                    self.assertTrue(done.stderr or done.stdout, "neither decoded nor warned")
+        self.assertGreater(compared, 100_000)
+
+    def test_ini_files_read_the_same_from_any_editor(self):
+        snapshot = self.copy("etm/TC2")
+        before = script(snapshot, "--itrace=b").stdout
+        for path in snapshot.glob("*.ini"):
+            text = path.read_text().replace("=", " = ").replace("\n", " \r\n\r\n; note\r\n")
+            path.write_bytes(b"\xef\xbb\xbf" + text.encode())
+        self.assertGreater(before.count("\n"), 1000)
+        self.assertEqual(script(snapshot, "--itrace=b").stdout, before)
+
+    def test_names_cannot_leave_the_folder(self):
+        snapshot = self.copy("etm/juno_r1_1")
+        (snapshot / "cstrace.bin").rename(snapshot.parent / "outside.bin")
+        (snapshot / "link.bin").symlink_to("../outside.bin")
+        metadata = (snapshot / "trace.ini").read_text()
+        for name in ["../outside.bin", "..\\outside.bin", "link.bin", snapshot.parent / "outside.bin"]:
+            with self.subTest(name):
+                (snapshot / "trace.ini").write_text(metadata.replace("cstrace.bin", str(name)))
+                done = script(snapshot, "--itrace=b")
+                self.assertEqual(done.stdout, "")
+                self.assertRegex(done.stderr, "leads outside the snapshot|No such file")
+
+    def test_damaged_trace_is_survived_in_silence(self):
+        chance = random.Random(4)
+        for name, file in [("etm/TC2", "cstrace.bin"), ("etm/juno_r1_1", "cstrace.bin"),
+                           ("ete/q_elem", "session1.bin"), ("ete/ete_spec_1", "session1.bin")]:
+            path = self.copy(name) / file
+            original = path.read_bytes()
+            for attempt in range(6):
+                data = bytearray(original)
+                for _ in range(1 + len(data) // 100):
+                    data[chance.randrange(len(data))] = chance.randrange(256)
+                path.write_bytes(data)
+                with self.subTest(name, attempt=attempt):
+                    done = script(path.parent, "--itrace=c", "-F", "cpu,ip")
+                    self.assertRegex(done.stdout, r"\A(\[\d+\] +[0-9a-f]+ *\n)*\Z")
+                    self.assertNotIn("OCSD", done.stderr)
+
+    def test_dump_lists_a_snapshots_packets(self):
+        text = auxc2c("dump", "-i", TRACES / "opencsd/etm/TC2").stdout
+        self.assertIn("ETMv3 trace of CPU 0, id 0x10", text)
+        self.assertIn("PTM trace of CPU 3", text)
+        self.assertIn("I_SYNC", text)
+
+    def test_simpleperf_reaches_the_code_that_is_missing(self):
+        for name in ["perf_etm", "perf_with_unformatted_trace"]:
+            with self.subTest(name):
+                done = script(TRACES / "simpleperf" / f"{name}.data", "--itrace=be", "-F",
+                              "ip,addr,dso")
+                self.assertIn("etm_test_loop", done.stderr)
+                targets = {int(to, 16) % 4096 for to in re.findall(r"=> +(\w+)", done.stdout)}
+                # The ranges of simpleperf's own listing that are entered from other binaries.
+                self.assertEqual(targets, {0x000, 0x08c, 0x0a4})
+
+    def test_simpleperf_packets_and_losses(self):
+        for name in ["perf_etm", "perf_for_small_binary", "perf_kernel"]:
+            self.assertIn("I_ATOM", auxc2c("dump", "-i", TRACES / f"simpleperf/{name}.data").stdout)
+        self.assertIn("never saved",
+                      script(TRACES / "simpleperf/perf_with_missing_aux_data.data").stderr)
+
+
+if __name__ == "__main__":
+    main()
