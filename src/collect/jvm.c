@@ -5,6 +5,7 @@
 #include <spawn.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -12,6 +13,16 @@ enum {
     PATIENCE_MS = 15000,
     CHECK_EVERY_MS = 20,
 };
+
+bool jvm_is_mentioned(char *const *command)
+{
+    static const char *const signs[] = {"java", ".jar", "mvn", "gradle", "kotlin", "scala", "sbt"};
+    for (; *command; command++)
+        for (size_t i = 0; i < COUNT_OF(signs); i++)
+            if (strstr(*command, signs[i]))
+                return true;
+    return false;
+}
 
 char *jvm_environment(struct arena *arena)
 {

@@ -55,7 +55,7 @@ static bool fork_program(struct recorder *recorder, struct error *error)
     if (!launch.path)
         return false;
     bool ok = true;
-    if (request_records_program(request)) {
+    if (request_records_program(request) && jvm_is_mentioned(request->program)) {
         char *java = jvm_environment(&recorder->arena);
         ok = (java && VEC_PUSH(&launch.environment, java)) || FAIL_MEMORY(error);
     }

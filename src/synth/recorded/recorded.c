@@ -84,12 +84,13 @@ static bool read_late_fields(const struct event_plan *plan, struct perf_record r
     return true;
 }
 
-static inline bool read_fields(const struct event_plan *plan, struct perf_record record,
-                               struct sample *sample)
+static inline __attribute__((always_inline)) bool read_fields(const struct event_plan *plan,
+                                                              struct sample_layout layout,
+                                                              struct perf_record record,
+                                                              struct sample *restrict sample)
 {
-    const struct sample_layout layout = plan->layout;
     const uint8_t *bytes = record.bytes;
-    if (UNLIKELY(record.size < layout.least_size))
+    if (UNLIKELY(record.size < plan->layout.least_size))
         return false;
     sample->record = bytes;
     sample->event = plan->index;
@@ -106,7 +107,7 @@ static inline bool read_fields(const struct event_plan *plan, struct perf_record
     bool is_struct = plan->event->attr.sample_type & PERF_SAMPLE_WEIGHT_STRUCT;
     sample->latency = is_struct ? (uint32_t)weight : latency_of(weight);
     sample->data_source = word_or(bytes, layout.data_source, 0);
-    sample->physical = word_or(bytes, layout.physical, 0);
+    sample->physical = word_or(bytes, plan->layout.physical, 0);
     return true;
 }
 
@@ -127,8 +128,10 @@ static inline uint64_t cost_of(const struct event_plan *plan, uint64_t period, u
 }
 
 /* Loads and stores come mixed, so nothing here branches on the direction. */
-static inline void interpret(struct worker *worker, const struct event_plan *plan, uint16_t misc,
-                             bool by_latency, struct sample *sample)
+static inline __attribute__((always_inline)) void interpret(struct worker *worker,
+                                                            const struct event_plan *plan,
+                                                            uint16_t misc, bool by_latency,
+                                                            struct sample *sample)
 {
     unsigned flags = flags_of_misc(misc);
     uint64_t data_source = planned_data_source(plan, sample->data_source);
@@ -147,22 +150,16 @@ static inline void interpret(struct worker *worker, const struct event_plan *pla
     sample->cost = cost_of(plan, sample->period, by_latency ? cycles : 1);
 }
 
-static bool run_job(const struct source *source, void *state, size_t job, struct sample_sink *sink,
-                    struct error *error)
+/* With a `known` layout that is a constant, the compiler drops every test of an offset. */
+static inline __attribute__((always_inline)) bool
+walk_chunk(const struct recorded_source *recorded, struct worker *worker, size_t size,
+           const struct sample_layout *known, struct sample_sink *sink, struct error *error)
 {
-    const struct recorded_source *recorded = recorded_of(source);
     const struct perf_file *file = recorded->file;
-    const struct perf_chunk *chunk = &file->chunks.items[job];
-    struct worker *worker = state;
     const uint32_t kinds = sink->kinds;
-    if (!chunk->sample_count || !(kinds & (BIT(SAMPLE_MEMORY) | BIT(SAMPLE_PLAIN))))
-        return true;
-    if (!perf_file_read(file, chunk->stream, chunk->position, worker->chunk, chunk->size, error))
-        return false;
-
     const size_t id_offset = file->events.count > 1 ? recorded->plans[0].layout.id : 0;
-    const bool by_latency = source->share_basis == SHARE_OF_LATENCY;
-    struct cursor cursor = cursor_over(worker->chunk, chunk->size);
+    const bool by_latency = recorded->source.share_basis == SHARE_OF_LATENCY;
+    struct cursor cursor = cursor_over(worker->chunk, size);
     struct perf_record record;
     size_t count = 0;
     while (perf_record_next(&cursor, &record)) {
@@ -174,12 +171,13 @@ static bool run_job(const struct source *source, void *state, size_t job, struct
         if (plan && plan->is_skipped)
             continue;
         struct sample *sample = &worker->batch[count];
-        if (UNLIKELY(!plan || !read_fields(plan, record, sample))) {
+        if (UNLIKELY(!plan || !read_fields(plan, known ? *known : plan->layout, record, sample))) {
             sink->counts.decode_errors++;
             continue;
         }
         interpret(worker, plan, record.misc, by_latency, sample);
-        count += (kinds >> sample->kind) & 1;
+        if (LIKELY((kinds >> sample->kind) & 1))
+            count++;
         if (count == SAMPLE_BATCH) {
             if (!sink->deliver(sink, worker->batch, count, error))
                 return false;
@@ -187,6 +185,75 @@ static bool run_job(const struct source *source, void *state, size_t job, struct
         }
     }
     return !count || sink->deliver(sink, worker->batch, count, error);
+}
+
+/* What `perf c2c record` and `perf mem record` ask for: with an id first, in the middle, or none.
+ */
+static const struct sample_layout usual_layouts[] = {
+    {.id = 8,
+     .ip = 16,
+     .tid = 24,
+     .time = 32,
+     .address = 40,
+     .cpu = 48,
+     .period = 56,
+     .weight = 64,
+     .data_source = 72,
+     .fixed = true},
+    {.ip = 8,
+     .tid = 16,
+     .time = 24,
+     .address = 32,
+     .id = 40,
+     .cpu = 48,
+     .period = 56,
+     .weight = 64,
+     .data_source = 72,
+     .fixed = true},
+    {.ip = 8,
+     .tid = 16,
+     .time = 24,
+     .address = 32,
+     .cpu = 40,
+     .period = 48,
+     .weight = 56,
+     .data_source = 64,
+     .fixed = true},
+};
+
+static bool has_offsets(const struct sample_layout *a, const struct sample_layout *b)
+{
+    return a->fixed && memcmp(a, b, offsetof(struct sample_layout, physical)) == 0;
+}
+
+static bool all_have_layout(const struct recorded_source *recorded,
+                            const struct sample_layout *layout)
+{
+    VEC_EACH (event, &recorded->file->events)
+        if (event->sample_count && !has_offsets(&event->layout, layout))
+            return false;
+    return true;
+}
+
+static bool run_job(const struct source *source, void *state, size_t job, struct sample_sink *sink,
+                    struct error *error)
+{
+    const struct recorded_source *recorded = recorded_of(source);
+    const struct perf_file *file = recorded->file;
+    const struct perf_chunk *chunk = &file->chunks.items[job];
+    struct worker *worker = state;
+    if (!chunk->sample_count || !(sink->kinds & (BIT(SAMPLE_MEMORY) | BIT(SAMPLE_PLAIN))))
+        return true;
+    if (!perf_file_read(file, chunk->stream, chunk->position, worker->chunk, chunk->size, error))
+        return false;
+
+    if (all_have_layout(recorded, &usual_layouts[0]))
+        return walk_chunk(recorded, worker, chunk->size, &usual_layouts[0], sink, error);
+    if (all_have_layout(recorded, &usual_layouts[1]))
+        return walk_chunk(recorded, worker, chunk->size, &usual_layouts[1], sink, error);
+    if (all_have_layout(recorded, &usual_layouts[2]))
+        return walk_chunk(recorded, worker, chunk->size, &usual_layouts[2], sink, error);
+    return walk_chunk(recorded, worker, chunk->size, NULL, sink, error);
 }
 
 static void *worker_create(const struct source *source, struct error *error)

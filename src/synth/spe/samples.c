@@ -22,7 +22,7 @@ enum {
 #define NO_CONTEXT UINT64_MAX
 
 struct class_slot {
-    uint64_t key, data_source; /* no access has the data source 0 */
+    uint64_t key, data_source;
     struct access_class class;
 };
 
@@ -51,6 +51,7 @@ struct job {
     struct error *error;
     size_t count; /* in the batch */
     struct time_conversion conversion;
+    uint64_t interval;
     uint64_t time_mask; /* 0 under Z */
     uint64_t last_time, record_number;
     uint32_t cpu, buffer_tid;
@@ -82,7 +83,7 @@ static bool is_wanted(const struct job *job, enum sample_kind kind)
 }
 
 /* By the context packet, else by the CPU's switch records, else the thread that was traced. */
-static void find_task(struct job *job, uint64_t context, uint64_t time)
+__attribute__((noinline)) static void find_task(struct job *job, uint64_t context, uint64_t time)
 {
     const struct recording *recording = job->spe->recording;
     struct task task = {context, time, THREAD_TRUST_NS, UNKNOWN_ID, job->buffer_tid};
@@ -103,35 +104,41 @@ static void find_task(struct job *job, uint64_t context, uint64_t time)
     job->task = task;
 }
 
-static inline const struct class_slot *classify(struct job *job, struct spe_record record)
+__attribute__((noinline)) static void learn_class(struct class_slot *slot, uint64_t key,
+                                                  struct spe_record record, uint8_t table)
 {
-    uint64_t source = spe_get(record, SPE_DATA_SOURCE);
     struct spe_access access = {
         .events = (uint32_t)spe_get(record, SPE_EVENTS),
-        .source = (uint16_t)min_u64(source, UINT16_MAX),
+        .source = (uint16_t)min_u64(spe_get(record, SPE_DATA_SOURCE), UINT16_MAX),
         .operation = (uint8_t)spe_get(record, SPE_OPERATION),
     };
     /* Stores need no packet to be known as those of a core that tells nothing of them. */
-    unsigned uses_table = spe_has(record, SPE_DATA_SOURCE) | (access.operation & SPE_MEMORY_STORE);
-    access.table = (uint8_t)(job->table * uses_table);
-    uint64_t key = access.events | (uint64_t)access.source << 32 |
-                   (uint64_t)access.operation << 48 | (uint64_t)access.table << 56;
+    if (spe_has(record, SPE_DATA_SOURCE) || (access.operation & SPE_MEMORY_STORE))
+        access.table = table;
+    uint64_t data_source = spe_data_source(access);
+    *slot = (struct class_slot){key, data_source, data_source_classify(data_source)};
+}
+
+static inline const struct class_slot *classify(const struct job *job, struct spe_record record)
+{
+    /* Never 0, so that an unused slot matches nothing. */
+    uint64_t key = (uint32_t)spe_get(record, SPE_EVENTS) |
+                   min_u64(spe_get(record, SPE_DATA_SOURCE), UINT16_MAX) << 32 |
+                   spe_get(record, SPE_OPERATION) << 48 | (uint64_t)(job->table + 1u) << 56 |
+                   record.layout->masks[SPE_DATA_SOURCE] << 63;
     struct class_slot *slot =
         &job->worker->classes[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CLASS_SLOT_BITS)];
-    if (UNLIKELY(slot->key != key || !slot->data_source)) {
-        uint64_t data_source = spe_data_source(access);
-        *slot = (struct class_slot){key, data_source, data_source_classify(data_source)};
-    }
+    if (UNLIKELY(slot->key != key))
+        learn_class(slot, key, record, job->table);
     return slot;
 }
 
 /* Fills in all that every kind of sample takes from a record. */
-static inline __attribute__((always_inline)) void
-describe(struct job *job, struct spe_record record, struct sample *restrict sample)
+static inline __attribute__((always_inline)) void describe(struct job *restrict job,
+                                                           struct spe_record record,
+                                                           const struct class_slot *slot,
+                                                           struct sample *restrict sample)
 {
-    static const struct class_slot no_access = {0};
-    const struct class_slot *slot =
-        record.layout->class == SPE_CLASS_MEMORY ? classify(job, record) : &no_access;
     uint64_t time = spe_time(&job->conversion, spe_get(record, SPE_TIMESTAMP));
     uint64_t context = spe_has(record, SPE_CONTEXT) ? spe_get(record, SPE_CONTEXT) : NO_CONTEXT;
     if (UNLIKELY(context != job->task.context || time - job->task.from >= job->task.duration))
@@ -144,28 +151,21 @@ describe(struct job *job, struct spe_record record, struct sample *restrict samp
     sample->ip = spe_code_address(pc);
     sample->address = spe_data_address(spe_get(record, SPE_VIRTUAL));
     sample->physical = spe_bare_address(spe_get(record, SPE_PHYSICAL));
-    sample->period = 1;
-    sample->cost = job->spe->interval * (job->by_latency ? cycles : 1);
+    sample->cost = job->interval * (job->by_latency ? cycles : 1);
     sample->data_source = slot->data_source;
     sample->pid = job->task.pid;
     sample->tid = job->task.tid;
-    sample->cpu = job->cpu;
     sample->latency = latency;
     sample->flags = (uint16_t)(slot->class.flags | SAMPLE_EXACT |
                                (spe_exception_level(pc) ? SAMPLE_KERNEL : 0));
-    sample->branch = 0;
     sample->level = slot->class.level;
-    sample->insn_length = 4;
-    sample->detail = NULL;
 }
 
-static inline bool emit_memory(struct job *job, struct spe_record record)
+/* The part of a sample that describe() leaves alone. */
+static struct sample blank_sample(const struct job *job, enum sample_kind kind, uint16_t event)
 {
-    struct sample *sample = next_slot(job);
-    describe(job, record, sample);
-    sample->kind = SAMPLE_MEMORY;
-    sample->event = job->spe->memory_event;
-    return commit(job);
+    return (struct sample){
+        .period = 1, .cpu = job->cpu, .event = event, .kind = (uint8_t)kind, .insn_length = 4};
 }
 
 static uint16_t branch_flags(struct spe_record record)
@@ -210,9 +210,10 @@ static bool emit_as(struct job *job, struct spe_record record, enum sample_kind 
                     uint16_t event)
 {
     struct sample *sample = next_slot(job);
-    describe(job, record, sample);
-    sample->kind = (uint8_t)kind;
-    sample->event = event;
+    static const struct class_slot no_access = {0};
+    *sample = blank_sample(job, kind, event);
+    describe(job, record,
+             record.layout->class == SPE_CLASS_MEMORY ? classify(job, record) : &no_access, sample);
     if (kind != SAMPLE_MEMORY)
         sample->cost = 0;
     if (record.layout->class == SPE_CLASS_BRANCH)
@@ -308,24 +309,49 @@ static bool report_gaps(struct job *job)
     return true;
 }
 
-static bool decode_window(struct job *job, bool only_memory)
+static bool decode_window(struct job *job)
 {
-    struct spe_decoder *decoder = &job->worker->reader.decoder;
     for (;;) {
         struct spe_record record;
-        enum spe_step step = spe_next(decoder, &record);
-        bool ok;
-        if (UNLIKELY(step == SPE_END))
+        enum spe_step step = spe_next(&job->worker->reader.decoder, &record);
+        if (step == SPE_END)
             return true;
-        if (UNLIKELY(step == SPE_DAMAGE))
-            ok = report_damage(job);
-        else if (LIKELY(only_memory))
-            ok = record.layout->class != SPE_CLASS_MEMORY || emit_memory(job, record);
-        else
-            ok = emit_all(job, record);
-        if (UNLIKELY(!ok))
+        if (!(step == SPE_DAMAGE ? report_damage(job) : emit_all(job, record)))
             return false;
     }
+}
+
+/* Fills the batch, whose samples are blank accesses, until it is full or the decoder stops. */
+static enum spe_step take_accesses(struct job *restrict job, struct spe_decoder *restrict decoder)
+{
+    struct sample *batch = job->worker->batch, *sample = batch + job->count;
+    enum spe_step step = SPE_RECORD;
+    while (sample < batch + SAMPLE_BATCH) {
+        struct spe_record record;
+        if (UNLIKELY(!spe_take_as(decoder, &decoder->layouts[decoder->last_layout], &record))) {
+            struct spe_record changed;
+            if ((step = spe_next_changed(decoder, &changed)) != SPE_RECORD)
+                break;
+            record = changed;
+        }
+        if (record.layout->class == SPE_CLASS_MEMORY)
+            describe(job, record, classify(job, record), sample++);
+    }
+    job->count = (size_t)(sample - batch);
+    return step;
+}
+
+/* decode_window() for a sink that takes nothing but accesses, as the analyzer's does. */
+static bool decode_accesses(struct job *job)
+{
+    for (enum spe_step step;
+         (step = take_accesses(job, &job->worker->reader.decoder)) != SPE_END;) {
+        if (step == SPE_DAMAGE)
+            job->sink->counts.decode_errors++;
+        else if (!flush(job))
+            return false;
+    }
+    return true;
 }
 
 static bool decode_piece(struct job *job, const struct spe_piece *piece)
@@ -340,11 +366,16 @@ static bool decode_piece(struct job *job, const struct spe_piece *piece)
     job->record_number = piece->first_record;
     bool only_memory = is_asked(job, 'M', SAMPLE_MEMORY) && !is_asked(job, 'b', SAMPLE_BRANCH) &&
                        !is_asked(job, 'i', SAMPLE_INSTRUCTION) &&
+                       !is_asked(job, 'e', SAMPLE_ERROR) &&
                        !(spe->cache_event_count && is_wanted(job, SAMPLE_CACHE_EVENT));
+
+    for (size_t i = 0; only_memory && i < SAMPLE_BATCH; i++)
+        job->worker->batch[i] = blank_sample(job, SAMPLE_MEMORY, spe->memory_event);
 
     struct spe_reader *reader = &job->worker->reader;
     for (spe_reader_start(reader, &spe->streams, piece); spe_reader_has_more(reader);) {
-        if (!spe_reader_fill(reader, job->error) || !decode_window(job, only_memory))
+        if (!spe_reader_fill(reader, job->error) ||
+            !(only_memory ? decode_accesses(job) : decode_window(job)))
             return false;
     }
     bool ends_inside_record = reader->decoder.at != reader->decoder.end;
@@ -361,6 +392,7 @@ bool spe_run_job(const struct source *source, void *state, size_t job, struct sa
         .sink = sink,
         .error = error,
         .conversion = spe->recording->file->time_conversion,
+        .interval = spe->interval,
         .time_mask = itrace_has(&spe->itrace, 'Z') ? 0 : UINT64_MAX,
         .by_latency = source->share_basis == SHARE_OF_LATENCY,
     };
