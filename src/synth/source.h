@@ -35,7 +35,7 @@ struct sample_sink {
     bool (*deliver)(struct sample_sink *sink, const struct sample *samples, size_t count,
                     struct error *error);
     struct scan_counts counts; /* the source adds to these */
-    bool ignores_records;      /* it never reads `record`, so a replay need not copy any */
+    bool ignores_records;      /* it reads no `record`, and `detail` only of errors */
 };
 
 struct source_job {

@@ -170,8 +170,9 @@ static inline void run_block(struct ipt_walker *walker, const struct ipt_block *
         run_direct(walker, block);
     } else if (take_bit(walker, &taken)) {
         uint64_t to = taken ? block->target : block->start + block->size;
-        walker->listener->ran(walker->listener, block, block->count,
-                              taken ? IPT_BRANCHED : IPT_WENT_ON, to);
+        if (taken || !walker->listener->only_branches)
+            walker->listener->ran(walker->listener, block, block->count,
+                                  taken ? IPT_BRANCHED : IPT_WENT_ON, to);
         walker->at.ip = to;
     } else {
         mismatch(walker, block);

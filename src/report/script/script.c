@@ -24,6 +24,8 @@ static bool print_samples(struct sample_sink *sink, const struct sample *samples
 {
     struct script *script = (struct script *)sink;
     for (const struct sample *sample = samples; sample < samples + count; sample++) {
+        if (samples + count - sample > 8) /* another core has just written them */
+            __builtin_prefetch(sample + 8);
         if ((sample->kind != SAMPLE_ERROR && script->styles[sample->event].is_hidden) ||
             (script->filter.is_active && !sample_filter_accepts(script, sample)))
             continue;

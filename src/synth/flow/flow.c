@@ -14,6 +14,7 @@ struct flow *flow_create(const struct flow_plan *plan)
     if (!flow)
         return NULL;
     flow->plan = plan;
+    flow->blank = (struct sample){.period = 1, .data_source = SOURCE_NOTHING_KNOWN};
     flow->history.call_depth = itrace_has(itrace, 'g') ? itrace->callchain_depth : 0;
     flow->history.branch_depth = itrace_has(itrace, 'l') ? itrace->branch_depth : 0;
     flow->keeps_history = flow->history.call_depth || flow->history.branch_depth;
@@ -67,6 +68,12 @@ bool flow_has_failed(const struct flow *flow)
     return flow->has_failed;
 }
 
+bool flow_counts_instructions(const struct flow *flow)
+{
+    bool reports_ipc = (flow->kinds & BIT(SAMPLE_BRANCH)) && !flow->sink->ignores_records;
+    return reports_ipc || (flow->kinds & (PERIODIC_KINDS | BIT(SAMPLE_MEMORY)));
+}
+
 bool flow_wants_code(const struct flow *flow)
 {
     return flow->kinds & BIT(SAMPLE_MEMORY);
@@ -96,8 +103,7 @@ static void run_out_of_memory(struct flow *flow)
 static inline void stamp(const struct flow *flow, enum sample_kind kind, uint16_t event,
                          uint64_t ip, struct sample *sample)
 {
-    static const struct sample blank = {.period = 1, .data_source = SOURCE_NOTHING_KNOWN};
-    *sample = blank;
+    *sample = flow->blank;
     sample->time = flow->now.time;
     sample->ip = ip;
     sample->pid = flow->now.pid;
@@ -143,6 +149,8 @@ void flow_emit(struct flow *flow, const struct sample *sample, const struct samp
 /* Without A, only an instruction whose own packet brought the cycle count reports it. */
 static inline bool has_ipc(const struct flow *flow, const struct flow_ipc *last, bool is_last)
 {
+    if (flow->sink->ignores_records)
+        return false;
     if (flow->now.cycles != flow->seen_cycles)
         return is_last && flow->now.cycles > last->cycles;
     return flow->now.cycles > last->cycles && itrace_has(&flow->plan->itrace, 'A');

@@ -64,6 +64,8 @@ bool flow_has_failed(const struct flow *flow);
 /* Delivers what is left. False if the job failed; the error given to flow_begin() says why. */
 bool flow_finish(struct flow *flow);
 
+/* If not, ranges that end in no taken branch may be left out. */
+bool flow_counts_instructions(const struct flow *flow);
 bool flow_wants_code(const struct flow *flow);
 void flow_run(struct flow *flow, const struct flow_range *range);
 /* A change of flow that no instruction made: an interrupt, or the trace's beginning or end. */

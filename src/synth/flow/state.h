@@ -54,6 +54,7 @@ struct flow {
 
     struct history history;
     struct flow_memory *memory; /* NULL without M */
+    struct sample blank; /* copying it is several times faster than the compiler's clearing */
     size_t count;
     struct sample samples[SAMPLE_BATCH];
     struct sample_detail details[SAMPLE_BATCH];

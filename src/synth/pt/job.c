@@ -288,6 +288,7 @@ bool pt_worker_run(struct pt_worker *worker, struct pt_job job, struct sample_si
     worker->time = 0;
     worker->listener.stop = worker->out_of_memory = false;
     flow_begin(worker->flow, sink, error);
+    worker->listener.only_branches = !flow_counts_instructions(worker->flow);
     ipt_walker_reset(worker->walker);
     if (!recall_core_ratio(worker, job.first_piece, error))
         return false;

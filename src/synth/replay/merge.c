@@ -175,6 +175,8 @@ static bool deliver_top(struct merge *merge, struct lane *lane, struct error *er
     if (merge->to_skip)
         limit = end;
     merge->to_skip -= is_skipped;
+    if (is_before((struct turn){limit[-1].time, heap->index}, rival))
+        end = limit;
     while (end < limit && is_before((struct turn){end->time, heap->index}, rival))
         end++;
     lane->next = end;

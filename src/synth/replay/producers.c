@@ -224,7 +224,9 @@ struct job_run *producers_start(struct producers *producers, size_t source, size
         error_set_memory(error);
         return NULL;
     }
-    *run = (struct job_run){.sink = {.kinds = producers->kinds, .deliver = collect},
+    *run = (struct job_run){.sink = {.kinds = producers->kinds,
+                                     .deliver = collect,
+                                     .ignores_records = !producers->with_records},
                             .producers = producers,
                             .source = source,
                             .job = job,
