@@ -21,6 +21,7 @@ COMPLETE = {
 OTHERS = {
     "no_flow": "tsc mtc ptw fup_on_ptw pebs_period=50",
     "sampled": TIMED + "cpus=1 sample_period=2500",
+    "kernel": TIMED + "cpus=2 migrate_period=4000 kernel=1 interrupt_period=301 psb_period=700",
     "gaps": TIMED + "psb_period=200 buffer_size=2000 snapshot_size=800",
 }
 
@@ -151,6 +152,19 @@ class Flow(PtCase):
         found = script(self.traces["plain"], "M", "tid,ip,addr")
         self.assertGreater(len(found), 1000)
         self.assertTrue(all([tid, ip, address] in ran for tid, address, ip in found))
+
+    def test_an_unreadable_kernel_costs_no_user_code(self):
+        path = self.traces["kernel"]
+        self.assert_same(script(path, "i1i", "tid,ip"), truth(path, "i"))
+        self.assertEqual(script(path, "M", "ip,addr"), script(self.traces["tsc_only"], "M", "ip,addr"))
+
+    @needs("nm")
+    def test_address_filters_end_the_flow_at_direct_calls(self):
+        start, size = next(row[:2] for row in words(run("nm", "-S", self.folder / "pt_flow").stdout)
+                           if row[-1] == "compute")
+        settings = TIMED + f"noretcomp filter_start=0x{start} filter_size=0x{size}"
+        path = self.record("pt_flow.c", {"filtered": settings}, "compute")["filtered"]
+        self.assert_same(script(path, "i1i", "tid,ip"), truth(path, "i"))
 
     def test_the_thread_count_changes_nothing(self):
         arguments = (self.traces["many_jobs"], "bpM", "time,ip,addr,event", "--ns")

@@ -10,6 +10,8 @@ enum {
     TSC_PER_MTC = PT_TSC_PER_CRYSTAL << PT_MTC_SHIFT,
 };
 
+#define KERNEL_IP UINT64_C(0xffffffff81000000)
+
 /* Little-endian. */
 static void put(struct pt_writer *writer, uint64_t value, unsigned size)
 {
@@ -90,10 +92,10 @@ static void put_psb(struct pt_writer *writer, uint64_t ip)
         put(writer, 0x8202, 2);
     put_timestamp(writer);
     put_extended(writer, 0x03, PT_CORE_RATIO, 2);
-    if (traces_flow(writer)) {
+    if (traces_flow(writer) || writer->traces_kernel) {
         put(writer, MODE | (MODE_TSX | writer->in_transaction) << 8, 2);
         put_mode(writer, true);
-        put_ip(writer, FUP, ip);
+        put_ip(writer, FUP, writer->is_enabled ? ip : KERNEL_IP);
     }
     put_extended(writer, 0x23, 0, 0);
 }
@@ -112,7 +114,9 @@ bool pt_write_arrival(struct pt_writer *writer, uint64_t ip)
     if (writer->is_enabled)
         return false;
     writer->is_enabled = true;
-    if (traces_flow(writer)) {
+    if (writer->traces_kernel) {
+        put_ip(writer, TIP, ip);
+    } else if (traces_flow(writer)) {
         put_mode(writer, true);
         put_ip(writer, TIP_PGE, ip);
     }
@@ -157,11 +161,22 @@ void pt_write_return(struct pt_writer *writer, uint64_t to)
         pt_write_indirect(writer, to);
 }
 
+static void enter_kernel(struct pt_writer *writer)
+{
+    if (!writer->traces_kernel) {
+        put(writer, TIP_PGD, 1);
+        return;
+    }
+    put_ip(writer, TIP, KERNEL_IP);
+    put(writer, 0xda, 1);
+    put_ip(writer, TIP, KERNEL_IP + 0x100);
+}
+
 void pt_write_syscall(struct pt_writer *writer)
 {
     start_packet(writer);
     if (traces_flow(writer))
-        put(writer, TIP_PGD, 1);
+        enter_kernel(writer);
     writer->is_enabled = false;
 }
 
@@ -175,7 +190,7 @@ void pt_write_interrupt(struct pt_writer *writer, uint64_t ip)
             put_extended(writer, 0x13, 1 | 14 << 8, 2);
         }
         put_ip(writer, FUP, ip);
-        put(writer, TIP_PGD, 1);
+        enter_kernel(writer);
     }
     writer->is_enabled = false;
 }

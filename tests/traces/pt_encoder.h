@@ -25,6 +25,7 @@ enum {
 struct pt_writer {
     uint64_t config;
     size_t psb_period;
+    bool traces_kernel; /* as a few packets of code that no decoder has */
     uint64_t tsc;
     struct buffer bytes;
     size_t next_psb;

@@ -1,3 +1,5 @@
+#include <inttypes.h>
+
 #include "perfdata/writer.h"
 #include "symbols/build_id.h"
 #include "traces/pt_recording.h"
@@ -40,7 +42,8 @@ static struct event_attr attr_of(const struct pt_scenario *scenario, enum event 
         .sample_type = PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_IP | PERF_SAMPLE_TID |
                        (scenario->config & PT_TSC ? PERF_SAMPLE_TIME : 0) |
                        (scenario->cpus ? PERF_SAMPLE_CPU : 0),
-        .flags = ATTR_EXCLUDE_KERNEL | ATTR_EXCLUDE_HV | ATTR_SAMPLE_ID_ALL,
+        .flags =
+            (scenario->kernel ? 0 : ATTR_EXCLUDE_KERNEL) | ATTR_EXCLUDE_HV | ATTR_SAMPLE_ID_ALL,
     };
     if (event == EVENT_PT) {
         attr.type = PT_PMU;
@@ -102,29 +105,30 @@ static bool write_events(const struct output *out)
 static bool write_info(const struct output *out)
 {
     const struct pt_scenario *scenario = out->scenario;
-    const uint64_t words[] = {AUX_INTEL_PT,
-                              PT_PMU,
-                              1,
-                              1,
-                              0,
-                              1,
-                              PT_TSC,
-                              PT_NO_RETURN_COMPRESSION,
-                              scenario->cpus ? 2 : 0,
-                              scenario->snapshot_size && !scenario->in_samples,
-                              scenario->cpus != 0,
-                              PT_MTC,
-                              0xf << 14,
-                              PT_TSC_PER_CRYSTAL,
-                              1,
-                              PT_CYC,
-                              PT_CORE_RATIO,
-                              0,
-                              (scenario->config & PT_EVENTS) != 0};
+    bool is_snapshot = scenario->snapshot_size && !scenario->in_samples;
+    const uint64_t clock[] = {AUX_INTEL_PT, PT_PMU, 1, 1, 0, 1};
+    const uint64_t mode[] = {PT_TSC, PT_NO_RETURN_COMPRESSION, scenario->cpus ? 2 : 0, is_snapshot,
+                             scenario->cpus != 0};
+    const uint64_t rates[] = {PT_MTC, 0xf << 14, PT_TSC_PER_CRYSTAL, 1, PT_CYC, PT_CORE_RATIO};
+    struct buffer info = {0}, filter = {0};
+    if (scenario->filter_size)
+        buffer_printf(&filter, "filter %#" PRIx64 "/%#" PRIx64 "@%s", scenario->filter_start,
+                      scenario->filter_size, out->played->run->mappings.items[0].mmap.path);
+    buffer_append(&info, clock, sizeof clock);
+    buffer_append(&info, mode, sizeof mode);
+    buffer_append(&info, rates, sizeof rates);
+    buffer_u64(&info, filter.size);
+    buffer_append(&info, buffer_text(&filter), filter.size ? filter.size + 1 : 0);
+    buffer_align(&info, 8);
+    buffer_u64(&info, (scenario->config & PT_EVENTS) != 0);
     struct time_conversion conversion = {.valid = true, .shift = 1, .multiplier = 1};
-    return perf_writer_time_conversion(out->writer, &conversion, out->error) &&
-           perf_writer_user_record(out->writer, RECORD_AUXTRACE_INFO, words, sizeof words,
-                                   out->error);
+    bool ok = (!(info.failed || filter.failed) || FAIL_MEMORY(out->error)) &&
+              perf_writer_time_conversion(out->writer, &conversion, out->error) &&
+              perf_writer_user_record(out->writer, RECORD_AUXTRACE_INFO, info.bytes, info.size,
+                                      out->error);
+    buffer_free(&info);
+    buffer_free(&filter);
+    return ok;
 }
 
 static bool write_buffer(const struct output *out, struct buffer *records)

@@ -199,9 +199,26 @@ static void start_gap(struct player *player, struct pt_stream *stream)
     }
 }
 
+/* The program's first mapping is of the start of its file, and its code lies as in the file. */
+static bool is_traced(const struct player *player, uint64_t ip)
+{
+    const struct pt_scenario *scenario = player->scenario;
+    uint64_t offset = ip - player->played->run->mappings.items[0].mmap.start;
+    return !scenario->filter_size || offset - scenario->filter_start < scenario->filter_size;
+}
+
+/* As on Skylake, the packet does not say where the branch led. */
+static void leave_filter(struct player *player, struct pt_stream *stream, const struct step *step)
+{
+    pt_write_syscall(&stream->writer);
+    tell(player, 'i', step->thread, step->ip, 0);
+}
+
 static void play_step(struct player *player, const struct step *step)
 {
     const struct pt_scenario *scenario = player->scenario;
+    if (!is_traced(player, step->ip))
+        return;
     player->steps++;
     struct pt_stream *stream = schedule(player, step->thread);
     stream->next_ip = step->ip;
@@ -230,7 +247,10 @@ static void play_step(struct player *player, const struct step *step)
         pt_write_arrival(&stream->writer, step->ip);
         tell(player, 'b', step->thread, 0, step->ip);
     }
-    encode(player, &stream->writer, step);
+    if (is_traced(player, step->next))
+        encode(player, &stream->writer, step);
+    else
+        leave_filter(player, stream, step);
     stream->next_ip = step->next;
     if (step->value && step->kind != STEP_PTWRITE)
         access_memory(player, stream, step);
@@ -257,7 +277,7 @@ bool pt_play(struct pt_played *played)
     const struct stepped_run *run = played->run;
     const struct pt_scenario *scenario = played->scenario;
     struct player player = {played, scenario, .lines = TABLE_OF(struct line_owner, uint64_t)};
-    struct pt_stream idle = {.writer = {scenario->config, scenario->psb_period},
+    struct pt_stream idle = {.writer = {scenario->config, scenario->psb_period, scenario->kernel},
                              .thread = UNKNOWN_ID};
     while (played->streams.count < (scenario->cpus ? scenario->cpus : run->tids.count))
         if (!VEC_PUSH(&played->streams, idle))

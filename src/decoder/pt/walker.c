@@ -211,6 +211,8 @@ static bool reach_disabling(struct ipt_walker *walker, const struct ipt_block *b
         ipt_apply_event(walker);
     else if (needs_packet(block) || (to && is_direct && block->target == to))
         leave_trace(walker, block, to);
+    else if (!to && is_direct && walker->listener->is_filtered_out(walker->listener, block->target))
+        leave_trace(walker, block, block->target); /* erratum SKL014: the packet lacks the target */
     else
         return false;
     return true;

@@ -83,6 +83,8 @@ struct ipt_listener {
     void (*happened)(struct ipt_listener *listener, const struct ipt_event *event);
     /* Time has passed, or the flow made a far jump: the place to call ipt_blocks_set_task(). */
     void (*moved)(struct ipt_listener *listener, bool may_be_other_task);
+    /* Whether address filters keep the code at `ip` out of the trace. */
+    bool (*is_filtered_out)(struct ipt_listener *listener, uint64_t ip);
     bool only_branches; /* runs that end in no taken branch may go untold */
     bool stop;          /* set it to end the walk */
 };

@@ -30,12 +30,21 @@ static void stop_following(struct ipt_walker *walker, bool is_lost)
     walker->at.is_following = false;
     walker->at.ip = 0;
     walker->is_lost = is_lost;
-    if (is_lost)
-        walker->return_count = 0;
+}
+
+/* A kernel that we cannot read makes as many returns as calls, so those of user code survive. */
+static void forget_returns(struct ipt_walker *walker, bool only_in_kernel)
+{
+    while (walker->return_count &&
+           (!only_in_kernel || walker->returns[walker->return_top % IPT_RETURN_STACK] >> 63)) {
+        walker->return_count--;
+        walker->return_top--;
+    }
 }
 
 void ipt_lose_flow(struct ipt_walker *walker, enum ipt_fault fault)
 {
+    forget_returns(walker, fault == IPT_FAULT_NO_CODE && walker->at.ip >> 63);
     ipt_tell(walker, IPT_EVENT_FAULT, walker->at.ip, fault);
     stop_following(walker, true);
 }
@@ -65,8 +74,10 @@ void ipt_begin(struct ipt_walker *walker, uint64_t ip)
     if (walker->is_lost && walker->settings.depth == IPT_DEPTH_CODE) {
         const struct ipt_block *block = ipt_blocks_at(walker->blocks, ip);
         walker->out_of_memory |= !block;
-        if (!block || !block->count)
+        if (!block || !block->count) {
+            forget_returns(walker, ip >> 63);
             return;
+        }
     }
     walker->is_lost = false;
     walker->at.is_following = walker->settings.depth == IPT_DEPTH_CODE;

@@ -287,9 +287,14 @@ void flow_gap(struct flow *flow, enum flow_gap gap, uint64_t ip, uint32_t code, 
         flow->sink->counts.decode_errors++;
     else
         flow->sink->counts.lost++;
-    history_forget(&flow->history, flow->now.tid);
-    if (flow->memory)
-        flow_memory_reset(flow);
+    /* User code gets its stack and registers back from a kernel that cannot be followed. */
+    if (gap != FLOW_DECODE_ERROR || !flow->now.in_kernel) {
+        history_forget(&flow->history, flow->now.tid);
+        if (flow->memory)
+            flow_memory_reset(flow);
+    } else if (flow->memory) {
+        flow->memory->next_ip = 0;
+    }
     if (!(flow->kinds & BIT(SAMPLE_ERROR)) ||
         (flow->plan->itrace.error_flags_off & hiding_flags[gap]))
         return;

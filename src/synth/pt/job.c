@@ -78,8 +78,9 @@ static void spread_time(struct pt_worker *worker)
 {
     const struct ipt_position *at = worker->at;
     const struct ipt_time_mark *from = at->mark, *to = at->next_mark;
-    if (!from || !from->tsc || !to || to->follows_pause)
+    if (at->offset == worker->spread_offset || !from || !from->tsc || !to || to->follows_pause)
         return;
+    worker->spread_offset = at->offset;
     double part = (double)(at->offset - from->offset) / (double)(to->offset - from->offset);
     uint64_t tsc = from->tsc + (uint64_t)(part * (double)(to->tsc - from->tsc));
     uint64_t time = min_u64(pt_setup_time(&worker->source->setup, tsc),
@@ -179,12 +180,24 @@ static void happened(struct ipt_listener *listener, const struct ipt_event *even
     }
 }
 
+static bool is_filtered_out(struct ipt_listener *listener, uint64_t ip)
+{
+    const struct pt_worker *worker = (struct pt_worker *)listener;
+    const struct pt_source *source = worker->source;
+    if (!source->setup.filter_count)
+        return false;
+    const struct mapping *mapping =
+        machine_mapping(source->recording->machine, worker->now->pid, worker->time, ip);
+    return !pt_setup_traces(&source->setup, mapping, ip);
+}
+
 struct pt_worker *pt_worker_create(const struct pt_source *source, const struct flow_plan *plan,
                                    struct error *error)
 {
     struct pt_worker *worker = calloc(1, sizeof *worker);
     if (worker) {
-        worker->listener = (struct ipt_listener){.ran = ran, .happened = happened, .moved = moved};
+        worker->listener = (struct ipt_listener){
+            .ran = ran, .happened = happened, .moved = moved, .is_filtered_out = is_filtered_out};
         worker->source = source;
         worker->flow = flow_create(plan);
         worker->blocks = ipt_blocks_create(source->recording->machine);
@@ -223,19 +236,10 @@ static bool read_piece(struct pt_worker *worker, const struct pt_piece *piece, u
                            worker->bytes.items, worker->bytes.count, error);
 }
 
-static const struct pt_piece *neighbour(const struct pt_streams *streams, size_t piece,
-                                        size_t other)
-{
-    return other < streams->pieces.count &&
-                   pt_extent_of(streams, other)->queue == pt_extent_of(streams, piece)->queue
-               ? &streams->pieces.items[other]
-               : NULL;
-}
-
 /* Only changes of frequency are reported, so a job must know the one before it. */
 static bool recall_core_ratio(struct pt_worker *worker, size_t index, struct error *error)
 {
-    const struct pt_piece *before = neighbour(&worker->source->streams, index, index - 1);
+    const struct pt_piece *before = pt_neighbour(&worker->source->streams, index, index - 1);
     worker->core_ratio = 0;
     if (!before || !(worker->source->synth_events & BIT(SYNTH_CBR)))
         return true;
@@ -256,7 +260,7 @@ static bool run_piece(struct pt_worker *worker, size_t index, struct error *erro
 {
     const struct pt_streams *streams = &worker->source->streams;
     const struct pt_piece *piece = &streams->pieces.items[index];
-    const struct pt_piece *next = neighbour(streams, index, index + 1);
+    const struct pt_piece *next = pt_neighbour(streams, index, index + 1);
     worker->extent = pt_extent_of(streams, index);
     worker->now->cpu = worker->extent->cpu;
     worker->earliest = piece->time;
@@ -285,7 +289,7 @@ bool pt_worker_run(struct pt_worker *worker, struct pt_job job, struct sample_si
                    struct error *error)
 {
     worker->sink = sink;
-    worker->time = 0;
+    worker->time = worker->spread_offset = 0;
     worker->listener.stop = worker->out_of_memory = false;
     flow_begin(worker->flow, sink, error);
     worker->listener.only_branches = !flow_counts_instructions(worker->flow);

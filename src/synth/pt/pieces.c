@@ -86,10 +86,6 @@ static struct pt_piece start_piece(const struct pt_psb_search *search, const str
 
 static bool add_piece(struct pt_streams *streams, struct pt_piece piece, struct error *error)
 {
-    size_t count = streams->pieces.count;
-    if (count &&
-        pt_extent_of(streams, count - 1)->queue == streams->extents.items[piece.extent].queue)
-        piece.time = max_u64(piece.time, streams->pieces.items[count - 1].time);
     streams->size += piece.size;
     return VEC_PUSH(&streams->pieces, piece) || FAIL_MEMORY(error);
 }
@@ -122,6 +118,20 @@ static bool cut_run(struct pt_streams *streams, const struct pt_setup *setup,
     return true;
 }
 
+/* One damaged timestamp must not hold up the time of all that follows it. */
+static void make_times_ascend(struct pt_streams *streams)
+{
+    struct pt_piece *pieces = streams->pieces.items;
+    for (size_t i = 0; i < streams->pieces.count; i++) {
+        const struct pt_piece *before = pt_neighbour(streams, i, i - 1);
+        const struct pt_piece *after = pt_neighbour(streams, i, i + 1);
+        uint64_t least = before ? before->time : 0;
+        if (pieces[i].time < least ||
+            (after && after->time > least && after->time < pieces[i].time))
+            pieces[i].time = least;
+    }
+}
+
 bool pt_streams_build(struct pt_streams *streams, const struct perf_file *file,
                       const struct pt_setup *setup, struct error *error)
 {
@@ -137,6 +147,7 @@ bool pt_streams_build(struct pt_streams *streams, const struct perf_file *file,
         ok = cut_run(streams, setup, search, extents[end - 1].ends_in_loss, error);
     }
     free(search);
+    make_times_ascend(streams);
     return ok;
 }
 

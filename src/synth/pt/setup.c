@@ -69,6 +69,47 @@ static void read_rates(const struct perf_file *file, uint64_t config, struct pt_
     setup->has_cycles = rates->counts_cycles || (config & info(file, INFO_MTC_MASK));
 }
 
+/* "filter 0x1000/0x200@/bin/ls,filter 0xffffffff81000000/0x80"; other actions set no range. */
+static void read_filters(const struct perf_file *file, struct pt_setup *setup)
+{
+    static const char action[] = "filter ";
+    const size_t start = 8 * (size_t)INFO_FILTER;
+    char text[4096] = "";
+    if (file->aux_info.count > start)
+        memcpy(text, file->aux_info.items + start,
+               min_u64(min_u64(info(file, INFO_FILTER_LENGTH), file->aux_info.count - start),
+                       sizeof text - 1));
+    for (char *at = text;
+         setup->filter_count < COUNT_OF(setup->filters) && (at = strstr(at, action));) {
+        struct pt_filter *filter = &setup->filters[setup->filter_count++];
+        filter->start = strtoull(at + strlen(action), &at, 0);
+        filter->size = strtoull(at + strspn(at, " /"), &at, 0);
+        at += strspn(at, " ");
+        if (*at != '@')
+            continue;
+        at += strspn(at, "@ ");
+        size_t length = strcspn(at, ", ");
+        memcpy(filter->path, at, min_u64(length, sizeof filter->path - 1));
+        at += length;
+    }
+}
+
+bool pt_setup_traces(const struct pt_setup *setup, const struct mapping *mapping, uint64_t ip)
+{
+    for (unsigned i = 0; i < setup->filter_count; i++) {
+        const struct pt_filter *filter = &setup->filters[i];
+        uint64_t place = ip;
+        if (*filter->path) {
+            if (!mapping || strncmp(mapping->path, filter->path, sizeof filter->path - 1) != 0)
+                continue;
+            place = ip - mapping->start + mapping->file_offset;
+        }
+        if (place - filter->start < filter->size)
+            return true;
+    }
+    return false;
+}
+
 bool pt_setup_read(const struct perf_file *file, struct pt_setup *setup, struct error *error)
 {
     if (file->aux_info.count / 8 <= INFO_PER_CPU || info(file, INFO_TIME_SHIFT) > 32 ||
@@ -98,6 +139,7 @@ bool pt_setup_read(const struct perf_file *file, struct pt_setup *setup, struct 
         setup->settings.depth = IPT_DEPTH_PACKETS;
     read_cpu(file->features.cpu_id, &setup->settings);
     read_rates(file, config, setup);
+    read_filters(file, setup);
     return true;
 }
 

@@ -75,6 +75,7 @@ struct pt_worker {
     uint64_t time;             /* by the trace, even where samples do not show it */
     uint64_t earliest, latest; /* what the piece's neighbours leave for it */
     uint64_t task_until;       /* the next switch on this CPU */
+    uint32_t spread_offset;    /* the packet that time was last spread to */
     uint8_t core_ratio;        /* as last reported */
     bool out_of_memory;
     /* Called before time moves on to `time`, and at the end of a run. May be NULL. */

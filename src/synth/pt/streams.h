@@ -48,6 +48,16 @@ static inline const struct pt_extent *pt_extent_of(const struct pt_streams *stre
     return &streams->extents.items[streams->pieces.items[piece].extent];
 }
 
+/* The other piece, or NULL if it is not in the same queue. */
+static inline const struct pt_piece *pt_neighbour(const struct pt_streams *streams, size_t piece,
+                                                  size_t other)
+{
+    return other < streams->pieces.count &&
+                   pt_extent_of(streams, other)->queue == pt_extent_of(streams, piece)->queue
+               ? &streams->pieces.items[other]
+               : NULL;
+}
+
 /* For pieces.c: finds the extents and the runs that they form. */
 bool pt_extents_gather(struct pt_streams *streams, const struct pt_setup *setup,
                        struct error *error);
