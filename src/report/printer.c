@@ -92,10 +92,8 @@ void print_hex(struct printer *printer, uint64_t value, unsigned width)
     unsigned digits = (67 - (unsigned)__builtin_clzll(value | 1)) / 4;
     char *start = claim_field(printer, digits, width, ' ') - digits;
     /* With the first digit moved to the top, the surplus lands beyond the field. */
-    value <<= 64 - 4 * digits;
-    uint64_t text[] = {hex_digits((uint32_t)(value >> 32)), hex_digits((uint32_t)value)};
-    memcpy(start, &text[0], 8);
-    memcpy(start + 8, &text[1], 8);
+    sixteen_letters text = hex_digits(value << (64 - 4 * digits));
+    memcpy(start, &text, sizeof text);
 }
 
 void print_id(struct printer *printer, uint32_t id, unsigned width)

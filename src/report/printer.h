@@ -67,16 +67,18 @@ static inline void print_text(struct printer *printer, const char *text)
     printer->size += size;
 }
 
-/* Eight hex digits at once, in the order in which they are stored. */
-static inline uint64_t hex_digits(uint32_t value)
+typedef uint64_t word_pair __attribute__((vector_size(16)));
+typedef int8_t sixteen_letters __attribute__((vector_size(16)));
+
+/* All sixteen hex digits at once, in the order in which they are stored. */
+static inline sixteen_letters hex_digits(uint64_t value)
 {
-    const uint64_t ones = UINT64_C(0x0101010101010101);
-    uint64_t nibbles = value;
-    nibbles = (nibbles | nibbles << 16) & UINT64_C(0x0000ffff0000ffff);
-    nibbles = (nibbles | nibbles << 8) & UINT64_C(0x00ff00ff00ff00ff);
-    nibbles = (nibbles | nibbles << 4) & (15 * ones);
-    uint64_t is_letter = ((nibbles + 6 * ones) >> 4) & ones;
-    return __builtin_bswap64(nibbles + '0' * ones + is_letter * ('a' - '0' - 10));
+    const uint64_t bytes = UINT64_C(0x000000ff000000ff), nibbles = UINT64_C(0x000f000f000f000f);
+    word_pair spread = {value >> 32, value & UINT32_MAX};
+    spread = spread >> 16 | (spread & 0xffff) << 32;
+    spread = (spread >> 8 & bytes) | (spread & bytes) << 16;
+    sixteen_letters digits = (sixteen_letters)((spread >> 4 & nibbles) | (spread & nibbles) << 8);
+    return digits + '0' + ((digits > 9) & ('a' - '0' - 10));
 }
 
 /* print_hex at the full width of 16, without a branch. */
@@ -84,11 +86,9 @@ static inline void print_wide_hex(struct printer *printer, uint64_t value)
 {
     /* XOR with this turns a '0' into a space. */
     static const char blanks[32] = "\20\20\20\20\20\20\20\20\20\20\20\20\20\20\20\20";
-    const char *mask = blanks + 16 - __builtin_clzll(value | 1) / 4;
-    uint64_t high = hex_digits((uint32_t)(value >> 32)) ^ load_u64(mask);
-    uint64_t low = hex_digits((uint32_t)value) ^ load_u64(mask + 8);
-    char *room = printer_room(printer);
-    memcpy(room, &high, 8);
-    memcpy(room + 8, &low, 8);
+    sixteen_letters text;
+    memcpy(&text, blanks + 16 - __builtin_clzll(value | 1) / 4, sizeof text);
+    text ^= hex_digits(value);
+    memcpy(printer_room(printer), &text, sizeof text);
     printer->size += 16;
 }

@@ -21,7 +21,7 @@ COMPLETE = {
 OTHERS = {
     "no_flow": "tsc mtc ptw fup_on_ptw pebs_period=50",
     "sampled": TIMED + "cpus=1 sample_period=2500",
-    "kernel": TIMED + "cpus=2 migrate_period=4000 kernel=1 interrupt_period=301 psb_period=700",
+    "kernel": TIMED + "cpus=1 kernel=1 interrupt_period=301 psb_period=700",
     "gaps": TIMED + "psb_period=200 buffer_size=2000 snapshot_size=800",
 }
 

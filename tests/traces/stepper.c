@@ -2,6 +2,7 @@
 
 #ifdef __x86_64__
 #include <inttypes.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -219,9 +220,19 @@ static bool step_all(struct stepper *stepper, struct error *error)
     return true;
 }
 
+/* Tracer and program take turns, which is several times faster without waking another CPU. */
+static void stay_on_this_cpu(void)
+{
+    cpu_set_t cpus;
+    CPU_ZERO(&cpus);
+    CPU_SET(sched_getcpu(), &cpus);
+    sched_setaffinity(0, sizeof cpus, &cpus);
+}
+
 bool stepped_run_record(struct stepped_run *run, char *const *command, struct error *error)
 {
     struct stepper stepper = {.run = run};
+    stay_on_this_cpu();
     pid_t pid = fork();
     if (pid < 0)
         return FAIL_ERRNO(error, "cannot fork");
