@@ -122,8 +122,8 @@ class Decoders(harness.Case):
     @harness.needs("cc", "objdump")
     @unittest.skipUnless(platform.machine() == "x86_64", "needs an x86-64 libc")
     def test_x86_libc(self):
-        pairs = decoded("x86-64", disassemble("x86-64", "-d", *PART_OF_LIBC,
-                                              library("cc", "libc.so.6")))
+        listing = list(disassemble("x86-64", "-d", *PART_OF_LIBC, library("cc", "libc.so.6")))
+        pairs = decoded("x86-64", listing[20:-20])  # the ends may cut through an instruction
         self.assertGreater(len(pairs), 5000)
         for instruction, ours in pairs:
             label = f"{instruction}: {ours}"
