@@ -7,10 +7,15 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "decoder/etm/screen.h"
+
 enum {
     ANY_TRACE_ID = 0x10, /* the bytes come without frames, but OpenCSD wants a valid one */
     LISTED_BYTES = 12,
     MOST_AT_ONCE = 1 << 20,
+    MOST_SPECULATED = 1 << 16,
+    /* A damaged address sends the decoder through all the code that there is. */
+    LONGEST_WALK = 1 << 20,
 };
 
 struct etm_decoder {
@@ -19,6 +24,8 @@ struct etm_decoder {
     struct etm_client client;
     struct buffer *listing;
     uint64_t position;
+    uint64_t walked; /* bytes of code read since the last element */
+    struct etm_screen screen;
 };
 
 /* OpenCSD keeps every tree in lists of its own, which it does not lock. */
@@ -134,7 +141,8 @@ static ocsd_datapath_resp_t on_element(const void *context, const ocsd_trc_index
                                        const ocsd_generic_trace_elem *element)
 {
     (void)trace_id;
-    const struct etm_decoder *decoder = context;
+    struct etm_decoder *decoder = (struct etm_decoder *)context;
+    decoder->walked = 0;
     struct etm_event event = {.position = widen(decoder, index),
                               .start = element->st_addr,
                               .cycles = element->has_cc ? element->cycle_count : 0};
@@ -147,13 +155,16 @@ static uint32_t on_read(const void *context, const ocsd_vaddr_t address,
                         const ocsd_mem_space_acc_t space, const uint32_t size, uint8_t *bytes)
 {
     (void)space;
-    const struct etm_client *client = &((const struct etm_decoder *)context)->client;
-    return (uint32_t)client->read_code(client->context, address, bytes, size);
+    struct etm_decoder *decoder = (struct etm_decoder *)context;
+    decoder->walked += size;
+    if (decoder->walked > LONGEST_WALK)
+        return 0;
+    return (uint32_t)decoder->client.read_code(decoder->client.context, address, bytes, size);
 }
 
-static void on_packet(const void *context, const ocsd_datapath_op_t operation,
-                      const ocsd_trc_index_t index, const void *packet, const uint32_t size,
-                      const uint8_t *bytes)
+static void list_packet(const void *context, const ocsd_datapath_op_t operation,
+                        const ocsd_trc_index_t index, const void *packet, const uint32_t size,
+                        const uint8_t *bytes)
 {
     const struct etm_decoder *decoder = context;
     if (operation != OCSD_OP_DATA)
@@ -176,29 +187,59 @@ static void on_packet(const void *context, const ocsd_datapath_op_t operation,
     buffer_printf(decoder->listing, "  %s\n", text);
 }
 
+/* Runs just before the decoder gets the same packet, and makes a harmful one a bad one. */
+static void screen_packet(const void *context, const ocsd_datapath_op_t operation,
+                          const ocsd_trc_index_t index, const void *packet, const uint32_t size,
+                          const uint8_t *bytes)
+{
+    (void)index, (void)size, (void)bytes;
+    struct etm_decoder *decoder = (struct etm_decoder *)context;
+    if (operation == OCSD_OP_DATA && !etm_screen_allows(&decoder->screen, packet))
+        ((ocsd_etmv4_i_pkt *)packet)->type = ETM4_PKT_I_BAD_SEQUENCE;
+}
+
+/* One decoder serves ETMv4 and ETE, but OpenCSD 1.3 shows packets only under the first name. */
+static ocsd_etmv4_cfg v4_config(const struct etm_unit *unit, ocsd_core_profile_t profile)
+{
+    const uint32_t *idr = unit->idr;
+    uint64_t version = unit->protocol == ETM_ETE ? bits_of(unit->extension, 12, 15) << 4 |
+                                                       bits_of(unit->extension, 16, 19)
+                                                 : bits_of(idr[1], 4, 11);
+    return (ocsd_etmv4_cfg){
+        .reg_idr0 = idr[0],
+        .reg_idr1 = (idr[1] & ~0xff0u) | (uint32_t)version << 4,
+        .reg_idr2 = idr[2],
+        .reg_idr8 = (uint32_t)min_u64(idr[8], MOST_SPECULATED),
+        .reg_configr = unit->config,
+        .reg_traceidr = ANY_TRACE_ID,
+        /* The later architecture only adds branches, in encodings that the earlier leaves unused.
+         */
+        .arch_ver = profile == profile_CortexA ? ARCH_AA64 : ARCH_V8,
+        .core_prof = profile,
+    };
+}
+
 static bool add_protocol(dcd_tree_handle_t tree, const struct etm_unit *unit, int flags,
                          unsigned char *channel)
 {
-    static const char *const names[] = {OCSD_BUILTIN_DCD_ETMV3, OCSD_BUILTIN_DCD_PTM,
-                                        OCSD_BUILTIN_DCD_ETMV4I, OCSD_BUILTIN_DCD_ETE};
     static const ocsd_core_profile_t profiles[] = {profile_CortexA, profile_CortexR,
                                                    profile_CortexM};
-    const uint32_t *idr = unit->idr;
     ocsd_core_profile_t profile = profiles[unit->profile];
-    /* The later architecture only adds branches, in encodings that the earlier leaves unused. */
-    ocsd_arch_version_t arch = unit->profile == ETM_PROFILE_A ? ARCH_AA64 : ARCH_V8;
-    const ocsd_etmv3_cfg v3 = {idr[0],       unit->config, unit->extension,
-                               ANY_TRACE_ID, ARCH_V7,      profile};
-    const ocsd_ptm_cfg ptm = {idr[0],       unit->config, unit->extension,
-                              ANY_TRACE_ID, ARCH_V7,      profile};
-    const ocsd_etmv4_cfg v4 = {idr[0],       idr[1],  idr[2],  idr[8],  idr[9],
-                               idr[10],      idr[11], idr[12], idr[13], unit->config,
-                               ANY_TRACE_ID, arch,    profile};
-    const ocsd_ete_cfg ete = {idr[0],       idr[1],       idr[2], idr[8], unit->extension,
-                              unit->config, ANY_TRACE_ID, arch,   profile};
-    const void *const configs[] = {&v3, &ptm, &v4, &ete};
-    return ocsd_dt_create_decoder(tree, names[unit->protocol], flags, configs[unit->protocol],
-                                  channel) == OCSD_OK;
+    uint32_t idr = unit->idr[0];
+    const ocsd_etmv3_cfg v3 = {idr, unit->config, unit->extension, ANY_TRACE_ID, ARCH_V7, profile};
+    const ocsd_ptm_cfg ptm = {idr, unit->config, unit->extension, ANY_TRACE_ID, ARCH_V7, profile};
+    const ocsd_etmv4_cfg v4 = v4_config(unit, profile);
+    if (unit->protocol == ETM_V3)
+        return ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV3, flags, &v3, channel) == OCSD_OK;
+    if (unit->protocol == ETM_PTM)
+        return ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_PTM, flags, &ptm, channel) == OCSD_OK;
+    return ocsd_dt_create_decoder(tree, OCSD_BUILTIN_DCD_ETMV4I, flags, &v4, channel) == OCSD_OK;
+}
+
+static bool watch_packets(struct etm_decoder *decoder, unsigned char channel, FnDefPktDataMon watch)
+{
+    return ocsd_dt_attach_packet_callback(decoder->tree, channel, OCSD_C_API_CB_PKT_MON,
+                                          (void *)watch, decoder) == OCSD_OK;
 }
 
 static bool connect_tree(struct etm_decoder *decoder)
@@ -207,12 +248,20 @@ static bool connect_tree(struct etm_decoder *decoder)
     unsigned char channel = 0;
     if (decoder->listing)
         return add_protocol(tree, &decoder->unit, OCSD_CREATE_FLG_PACKET_PROC, &channel) &&
-               ocsd_dt_attach_packet_callback(tree, channel, OCSD_C_API_CB_PKT_MON,
-                                              (void *)on_packet, decoder) == OCSD_OK;
-    return add_protocol(tree, &decoder->unit, OCSD_CREATE_FLG_FULL_DECODER, &channel) &&
+               watch_packets(decoder, channel, list_packet);
+    /* Left to recover by itself, the decoder frees elements that it goes on to use. */
+    int halting = etm_is_v4(&decoder->unit) ? OCSD_OPFLG_PKTDEC_HALT_BAD_PKTS : 0;
+    return add_protocol(tree, &decoder->unit, OCSD_CREATE_FLG_FULL_DECODER | halting, &channel) &&
+           (!etm_is_v4(&decoder->unit) || watch_packets(decoder, channel, screen_packet)) &&
            ocsd_dt_set_gen_elem_outfn(tree, on_element, decoder) == OCSD_OK &&
            ocsd_dt_add_callback_mem_acc(tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY, on_read,
                                         decoder) == OCSD_OK;
+}
+
+static void reset_screen(struct etm_decoder *decoder)
+{
+    uint32_t most = (uint32_t)min_u64(decoder->unit.idr[8], MOST_SPECULATED);
+    decoder->screen = (struct etm_screen){.most_speculated = most};
 }
 
 static struct etm_decoder *create(struct etm_decoder wanted)
@@ -221,6 +270,7 @@ static struct etm_decoder *create(struct etm_decoder wanted)
     if (!decoder)
         return NULL;
     *decoder = wanted;
+    reset_screen(decoder);
     pthread_mutex_lock(&library_lock);
     /* Silent, and then it keeps no last error either, which all threads would share. */
     if (ocsd_def_errlog_init(OCSD_ERR_SEV_NONE, 0) == OCSD_OK)
@@ -240,14 +290,7 @@ struct etm_decoder *etm_decoder_create(const struct etm_unit *unit, struct etm_c
 
 struct etm_decoder *etm_lister_create(const struct etm_unit *unit, struct buffer *out)
 {
-    struct etm_decoder wanted = {.unit = *unit, .listing = out};
-    /* OpenCSD 1.3 shows no ETE packets, but its ETMv4 parser is the same, given ETE's version. */
-    if (unit->protocol == ETM_ETE) {
-        uint64_t version = bits_of(unit->extension, 12, 15) << 4 | bits_of(unit->extension, 16, 19);
-        wanted.unit.protocol = ETM_V4;
-        wanted.unit.idr[1] = (unit->idr[1] & ~0xff0u) | (uint32_t)version << 4;
-    }
-    return create(wanted);
+    return create((struct etm_decoder){.unit = *unit, .listing = out});
 }
 
 void etm_decoder_destroy(struct etm_decoder *decoder)
@@ -263,6 +306,7 @@ void etm_decoder_destroy(struct etm_decoder *decoder)
 static void command(struct etm_decoder *decoder, ocsd_datapath_op_t operation)
 {
     ocsd_dt_process_data(decoder->tree, operation, 0, 0, NULL, NULL);
+    reset_screen(decoder);
 }
 
 static void report_damage(const struct etm_decoder *decoder)

@@ -20,7 +20,7 @@ struct etm_unit {
     enum etm_protocol protocol;
     enum etm_profile profile;
     uint32_t config;      /* TRCCONFIGR or ETMCR */
-    uint32_t idr[14];     /* TRCIDR0 to 13; ETMIDR is the first */
+    uint32_t idr[9];      /* TRCIDR0 to 8; ETMIDR is the first */
     uint32_t extension;   /* TRCDEVARCH or ETMCCER */
     uint32_t cpu, sink;   /* trace ids are unique among the units of one sink */
     uint8_t trace_id;     /* 0 if it has none */
