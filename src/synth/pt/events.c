@@ -1,13 +1,9 @@
-/* Transactions, PTWRITE, power and Event Trace, with the names, text and raw data that perf gives.
- */
-#include <inttypes.h>
-
+/* Transactions, PTWRITE, power and Event Trace, with the names and raw data that perf gives. */
+#include "synth/payload_text.h"
 #include "synth/pt/state.h"
 
-#define SYNTHESISED_TYPE UINT32_C(0x80000000)
-
 enum {
-    TEXT_WIDTH = 34,
+    MOST_EVENT_DATA = 64,
 };
 
 static const struct {
@@ -37,7 +33,7 @@ bool pt_events_plan(struct pt_source *source, struct error *error)
         struct event_attr attr = source->plan.attr;
         attr.config = PERF_COUNT_HW_INSTRUCTIONS;
         if (i != SYNTH_TRANSACTION) {
-            attr.type = SYNTHESISED_TYPE;
+            attr.type = PAYLOAD_EVENT_TYPE;
             attr.config = i;
             attr.sample_type |= PERF_SAMPLE_RAW;
         }
@@ -72,107 +68,42 @@ void pt_events_transaction(struct pt_worker *worker, uint64_t ip, uint64_t to, u
     flow_emit(worker->flow, &sample, NULL);
 }
 
-static unsigned field(const struct ipt_event *event, unsigned low, unsigned high)
-{
-    return (unsigned)bits_of(event->value, low, high);
-}
-
-/* A payload that is all text is shown as text too. */
-static void describe_ptwrite(const struct ipt_event *event, struct buffer *text)
-{
-    char letters[9] = "";
-    size_t count = 0;
-    while (count < 8 && field(event, 8 * (unsigned)count, 8 * (unsigned)count + 7) - ' ' < 95u) {
-        letters[count] = (char)(event->value >> (8 * count));
-        count++;
-    }
-    bool is_text = count == 8 || !(event->value >> (8 * count));
-    buffer_printf(text, " IP: %d payload: %#" PRIx64 " %s ", event->ip_in_packet, event->value,
-                  is_text ? letters : "");
-}
-
-static void describe_frequency(const struct pt_setup *setup, unsigned ratio, struct buffer *text,
-                               struct buffer *raw)
+static void pack_frequency(const struct pt_setup *setup, uint8_t ratio, struct buffer *raw)
 {
     unsigned nominal = setup->settings.rates.nominal_ratio;
-    unsigned kilohertz =
-        nominal ? ratio * (unsigned)(pt_setup_tsc_frequency(setup) / nominal / 1000) : 0;
-    buffer_printf(text, " cbr: %2u freq: %4u MHz ", ratio, (kilohertz + 500) / 1000);
-    if (nominal)
-        buffer_printf(text, "(%3u%%) ", (1000 * ratio / nominal + 5) / 10);
+    uint64_t kilohertz = nominal ? ratio * (pt_setup_tsc_frequency(setup) / nominal / 1000) : 0;
     buffer_u32(raw, ratio | nominal << 16);
-    buffer_u32(raw, kilohertz);
+    buffer_u32(raw, (uint32_t)kilohertz);
     buffer_u32(raw, 0);
 }
 
-static void describe_control_event(const struct ipt_event *event, struct buffer *text,
-                                   struct buffer *raw)
+static void pack_control_event(const struct ipt_event *event, struct buffer *raw)
 {
-    static const char *const types[] = {NULL,       "INTR", "IRET",    "SMI",    "RSM",
-                                        "SIPI",     "INIT", "VMENTRY", "VMEXIT", "VMEXIT_INTR",
-                                        "SHUTDOWN", NULL,   "UINTR",   "UIRET"};
-    static const char *const data_types[] = {"PFA", "VMXQ", "VMXR"};
     const struct ipt_note *note = event->note;
-    uint32_t count = (uint32_t)min_u64(note->item_count, 64);
-    if (note->code < COUNT_OF(types) && types[note->code])
-        buffer_printf(text, " cfe: %s", types[note->code]);
-    else
-        buffer_printf(text, " cfe: %u", note->code);
-    buffer_printf(text, " IP: %d vector: %u", note->has_ip, note->vector);
+    uint32_t count = (uint32_t)min_u64(note->item_count, MOST_EVENT_DATA);
     buffer_u32(raw, note->code | (uint32_t)note->has_ip << 7 | (uint32_t)note->vector << 8 |
                         count << 16);
-    for (const struct ipt_item *item = event->items; count--; item++) {
-        if (item->id < COUNT_OF(data_types))
-            buffer_printf(text, " %s: %#" PRIx64, data_types[item->id], item->value);
-        else
-            buffer_printf(text, " %u: %#" PRIx64, item->id, item->value);
-        buffer_u64(raw, item->id);
-        buffer_u64(raw, item->value);
+    for (uint32_t i = 0; i < count; i++) {
+        buffer_u64(raw, event->items[i].id);
+        buffer_u64(raw, event->items[i].value);
     }
 }
 
-static void describe(struct pt_worker *worker, enum pt_synth_event which,
-                     const struct ipt_event *event)
+static void pack(const struct pt_setup *setup, enum pt_synth_event which,
+                 const struct ipt_event *event, struct buffer *raw)
 {
-    struct buffer *text = &worker->text, *raw = &worker->raw;
-    uint32_t flags = 0;
-    switch (which) {
-    case SYNTH_CBR:
-        describe_frequency(&worker->source->setup, field(event, 0, 7), text, raw);
-        return;
-    case SYNTH_EVENT:
-        describe_control_event(event, text, raw);
-        return;
-    case SYNTH_EXSTOP:
-        buffer_printf(text, " IP: %d ", event->ip_in_packet);
+    if (which == SYNTH_CBR) {
+        pack_frequency(setup, (uint8_t)event->value, raw);
+    } else if (which == SYNTH_EVENT) {
+        pack_control_event(event, raw);
+    } else if (which == SYNTH_EXSTOP) {
         buffer_u32(raw, event->ip_in_packet);
-        return;
-    case SYNTH_INTERRUPT_FLAG:
-        buffer_printf(text, " IFLAG: %d->%d %s branch", !event->note->code, event->note->code,
-                      event->note->at_branch ? "via" : "non");
-        flags = event->note->code | (uint32_t)event->note->at_branch << 1;
-        break;
-    case SYNTH_PTWRITE:
-        describe_ptwrite(event, text);
-        flags = event->ip_in_packet;
-        break;
-    case SYNTH_MWAIT:
-        buffer_printf(text, " hints: %#x extensions: %#x ", field(event, 0, 7),
-                      field(event, 32, 33));
-        break;
-    case SYNTH_PWRE:
-        buffer_printf(text, " hw: %u cstate: %u sub-cstate: %u ", field(event, 7, 7),
-                      field(event, 12, 15), field(event, 8, 11));
-        break;
-    case SYNTH_PWRX:
-        buffer_printf(text, " deepest cstate: %u last cstate: %u wake reason: %#x ",
-                      field(event, 0, 3), field(event, 4, 7), field(event, 8, 11));
-        break;
-    default:
-        buffer_printf(text, " psb offs: %#" PRIx64, event->value);
+    } else {
+        buffer_u32(raw, which == SYNTH_INTERRUPT_FLAG
+                            ? event->note->code | (uint32_t)event->note->at_branch << 1
+                            : event->ip_in_packet);
+        buffer_u64(raw, event->value);
     }
-    buffer_u32(raw, flags);
-    buffer_u64(raw, event->value);
 }
 
 static enum pt_synth_event synth_event_of(const struct ipt_event *event)
@@ -208,16 +139,12 @@ void pt_events_emit(struct pt_worker *worker, const struct ipt_event *event)
         worker->core_ratio = (uint8_t)event->value;
     }
     if (is_wanted(worker, which)) {
-        struct buffer *text = &worker->text, *raw = &worker->raw;
-        buffer_truncate(text, 0);
+        struct buffer *raw = &worker->raw;
         buffer_truncate(raw, 0);
-        describe(worker, which, event);
-        if (text->size < TEXT_WIDTH)
-            buffer_printf(text, "%*s", (int)(TEXT_WIDTH - text->size), "");
-        worker->out_of_memory |= text->failed || raw->failed;
+        pack(&worker->source->setup, which, event, raw);
+        worker->out_of_memory |= raw->failed;
         struct sample sample = sample_of(worker, which, event->ip);
-        struct sample_detail detail = {.text = buffer_text(text),
-                                       .raw = {(const uint8_t *)raw->bytes, raw->size}};
+        struct sample_detail detail = {.raw = {(const uint8_t *)raw->bytes, raw->size}};
         flow_emit(worker->flow, &sample, &detail);
     }
     if (which == SYNTH_PTWRITE && worker->source->plan.itrace.ptwrite_addresses &&

@@ -222,7 +222,6 @@ void pt_worker_destroy(struct pt_worker *worker)
     ipt_blocks_destroy(worker->blocks);
     flow_destroy(worker->flow);
     VEC_FREE(&worker->bytes);
-    buffer_free(&worker->text);
     buffer_free(&worker->raw);
     free(worker);
 }

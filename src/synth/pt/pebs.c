@@ -2,6 +2,7 @@
 #include "synth/data_source.h"
 #include "synth/pt/state.h"
 
+#ifdef HAVE_LIBIPT
 enum block_type {
     BLOCK_REGISTERS = 1,
     BLOCK_BASIC = 4,
@@ -21,6 +22,7 @@ enum {
     MEMORY_LATENCY,
     MEMORY_TRANSACTION,
     PERF_REGISTERS = 24,
+    FASTEST_LOAD = 3, /* cycles: a higher ldlat leaves loads out */
 };
 
 struct pebs_record {
@@ -50,6 +52,7 @@ bool pt_pebs_plan(struct pt_source *source, struct error *error)
         pebs->is_recorded = true;
         pebs->has_memory |= !!(attr->sample_type & PERF_SAMPLE_ADDR);
         pebs->first_event = (uint16_t)i;
+        source->source.latency_is_filtered |= bits_of(attr->config1, 0, 15) > FASTEST_LOAD;
     }
     VEC_EACH (record, &file->sideband) {
         if (record->type != RECORD_AUX_OUTPUT_HW_ID || record->hardware_id.id >= 64 ||
@@ -219,3 +222,4 @@ void pt_pebs_emit(struct pt_worker *worker, const struct ipt_event *event)
             emit_for(worker, event_of_counter(worker, (uint32_t)__builtin_ctzll(counters)), &record,
                      ip);
 }
+#endif

@@ -51,6 +51,7 @@ static void describe_memory(struct pt_source *source)
     struct source *base = &source->source;
     base->yields_memory =
         (source->plan.kinds & BIT(SAMPLE_MEMORY)) && (has_inferred || pebs->has_memory);
+    base->latency_is_filtered &= !has_inferred;
     base->share_basis = has_inferred ? SHARE_OF_ACCESSES : SHARE_OF_LATENCY;
     base->sees_contention =
         !has_inferred && pebs->has_memory && pebs_core_of(pebs->cpu, true) != PEBS_UNKNOWN_CORE;

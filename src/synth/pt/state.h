@@ -69,7 +69,7 @@ struct pt_worker {
     struct flow_context *now;
     struct sample_sink *sink;
     VEC(uint8_t) bytes;
-    struct buffer text, raw;
+    struct buffer raw;
 
     const struct pt_extent *extent;
     uint64_t time;             /* by the trace, even where samples do not show it */
