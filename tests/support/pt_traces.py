@@ -2,6 +2,7 @@
 import collections
 import gc
 import platform
+import struct
 import unittest
 from pathlib import Path
 
@@ -81,3 +82,29 @@ class PtCase(Case):
         self.assertEqual(ours.keys(), theirs.keys())
         for tid in theirs:
             self.assert_same(ours[tid], theirs[tid])
+
+
+class BareTraceCase(PtCase):
+    """Decodes bare packets against the code of pt_bare.s, which is mapped at BASE."""
+
+    BASE = 0x401000
+
+    def instructions(self, trace):
+        """The offset of each instruction, and the last word of each error."""
+        program = self.compile("pt_bare.s", "-nostdlib", "-static", "-no-pie", "-Wl,-z,separate-code")
+
+        def record(kind, body, misc=0):
+            body += bytes(-len(body) % 8)
+            return struct.pack("<IHH", kind, misc, 8 + len(body)) + body
+
+        trace += bytes(-len(trace) % 8)
+        attr = struct.pack("<IIQQQ", 8, 64, 0, 1, 3).ljust(64, b"\0")
+        path = self.folder / "bare.data"
+        path.write_bytes(
+            b"PERFILE2" + struct.pack("<Q", 16) + record(64, attr + struct.pack("<Q", 1))
+            + record(70, struct.pack("<11Q", 1, 8, 0, 0, 0, 0, 1 << 10, 1 << 11, 0, 0, 0))
+            + record(3, struct.pack("<II", 7, 7) + b"bare\0")
+            + record(1, struct.pack("<IIQQQ", 7, 7, self.BASE, 4096, 4096) + bytes(program) + b"\0", 2)
+            + record(71, struct.pack("<QQQIIiI", len(trace), 0, 0, 0, 7, -1, 0)) + trace)
+        return [row[-1] if "error" in row else int(row[0], 16) - self.BASE
+                for row in script(path, "i1ie", "ip")]

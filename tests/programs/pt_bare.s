@@ -1,0 +1,31 @@
+# Code for traces that were not made by stepping. It is decoded, never run.
+    .globl _start
+_start:                     # the eight instructions of a published trace of "hello"
+    mov $1, %eax
+    mov $1, %edi
+    movabs $0x402000, %rsi
+    mov $14, %edx
+    syscall
+    mov $60, %eax
+    mov $0, %edi
+    syscall
+
+    .org 0x40               # into 32-bit code and back
+    ljmp *(%rax)
+    .org 0x50
+    .code32
+    inc %eax                # a prefix in 64-bit code
+    inc %ecx
+    lret
+    .code64
+
+    .org 0x60
+    jmp .
+
+    .org 0x70               # for a TIP that comes after the bits of later branches
+    jz 1f
+1:  jmp *%rax
+    .org 0x80
+    jz 2f
+    nop
+2:  syscall
