@@ -9,6 +9,18 @@
 
 #include "decoder/etm/screen.h"
 
+#if defined(__has_feature)
+#if __has_feature(address_sanitizer)
+#define CHECKS_LEAKS
+#endif
+#endif
+#if defined(__SANITIZE_ADDRESS__) || defined(CHECKS_LEAKS)
+#include <sanitizer/lsan_interface.h>
+#define EXCUSE_LEAKS(excused) ((excused) ? __lsan_disable() : __lsan_enable())
+#else
+#define EXCUSE_LEAKS(excused) ((void)0)
+#endif
+
 enum {
     ANY_TRACE_ID = 0x10, /* the bytes come without frames, but OpenCSD wants a valid one */
     LISTED_BYTES = 12,
@@ -242,6 +254,15 @@ static bool watch_packets(struct etm_decoder *decoder, unsigned char channel, Fn
                                           (void *)watch, decoder) == OCSD_OK;
 }
 
+/* OpenCSD 1.3 never frees the 32 bytes that it takes here, and gives no pointer to them. */
+static bool watch_elements(struct etm_decoder *decoder)
+{
+    EXCUSE_LEAKS(true);
+    bool ok = ocsd_dt_set_gen_elem_outfn(decoder->tree, on_element, decoder) == OCSD_OK;
+    EXCUSE_LEAKS(false);
+    return ok;
+}
+
 static bool connect_tree(struct etm_decoder *decoder)
 {
     dcd_tree_handle_t tree = decoder->tree;
@@ -253,7 +274,7 @@ static bool connect_tree(struct etm_decoder *decoder)
     int halting = etm_is_v4(&decoder->unit) ? OCSD_OPFLG_PKTDEC_HALT_BAD_PKTS : 0;
     return add_protocol(tree, &decoder->unit, OCSD_CREATE_FLG_FULL_DECODER | halting, &channel) &&
            (!etm_is_v4(&decoder->unit) || watch_packets(decoder, channel, screen_packet)) &&
-           ocsd_dt_set_gen_elem_outfn(tree, on_element, decoder) == OCSD_OK &&
+           watch_elements(decoder) &&
            ocsd_dt_add_callback_mem_acc(tree, 0, UINT64_MAX, OCSD_MEM_SPACE_ANY, on_read,
                                         decoder) == OCSD_OK;
 }
