@@ -3,6 +3,7 @@ import configparser
 import random
 import re
 import shutil
+import struct
 import unittest
 from collections import defaultdict
 
@@ -135,6 +136,25 @@ class RealTraces(Case):
         self.assertIn("ETMv3 trace of CPU 0, id 0x10", text)
         self.assertIn("PTM trace of CPU 3", text)
         self.assertIn("I_SYNC", text)
+
+    def test_etmv3_and_ptm_read_the_same_from_perf_data(self):
+        snapshot = TRACES / "opencsd/etm/TC2"
+        trace = (snapshot / "cstrace.bin").read_bytes()
+        words = [3, 0, 9 << 32 | 5, 0]  # CoreSight, header version 0, PMU type and CPUs
+        for cpu in range(5):
+            registers = dict(re.findall(r"(\w+)\(.*\)=(\w+)",
+                                        (snapshot / f"device_{5 + cpu}.ini").read_text()))
+            words += [0x3030303030303030, cpu, *(int(registers[name], 16) for name in
+                                                 ["ETMCR", "ETMTRACEIDR", "ETMCCER", "ETMIDR"])]
+        path = self.folder / "tc2.data"
+        path.write_bytes(b"PERFILE2" + struct.pack("<Q", 16)
+                         + struct.pack("<IHHII56xQ", 64, 0, 80, 9, 64, 1)
+                         + struct.pack(f"<IHH{len(words)}Q", 70, 0, 8 + 8 * len(words), *words)
+                         + struct.pack("<IHH3Q4I", 71, 0, 48, len(trace), 0, 0, 0, 0, 0, 0) + trace)
+        ours, theirs = ([line for line in auxc2c("dump", "-i", source).stdout.splitlines()
+                         if line.startswith(".")] for source in (path, snapshot))
+        self.assertGreater(len(ours), 10_000)
+        self.assertTrue(ours == theirs)
 
     def test_simpleperf_reaches_the_code_that_is_missing(self):
         for name in ["perf_etm", "perf_with_unformatted_trace"]:
