@@ -20,6 +20,8 @@ struct gather_worker {
     const struct survey *survey;
     struct refiner *refiner;
     bool has_callers, has_heap_log;
+    const uint8_t *unwound_record; /* within the present batch */
+    uint64_t unwound_chain;
     struct gathered gathered;
     struct recent_row recent[1 << RECENT_BITS];
 };
@@ -76,14 +78,19 @@ static bool describe_origin(struct gather_worker *worker, const struct sample *s
         key->block = hash_combine(hash_u64(block.start), block.size) ^
                      hash_bytes(block.callers.items, block.callers.count * sizeof(uint64_t));
     }
+    /* The accesses of one tick have one record, and so one chain. */
+    if (sample->record && sample->record == worker->unwound_record) {
+        key->chain = worker->unwound_chain;
+        return true;
+    }
     uint64_t callers[MOST_CALLERS];
     size_t count = worker->has_callers
                        ? refiner_callers(worker->refiner, sample, callers, COUNT_OF(callers))
                        : 0;
-    if (!count)
-        return true;
-    key->chain = hash_bytes(callers, count * sizeof *callers) | 1;
-    return gathered_keep_chain(&worker->gathered, key->chain, callers, count);
+    key->chain = count ? hash_bytes(callers, count * sizeof *callers) | 1 : 0;
+    worker->unwound_record = sample->detail ? NULL : sample->record;
+    worker->unwound_chain = key->chain;
+    return !count || gathered_keep_chain(&worker->gathered, key->chain, callers, count);
 }
 
 /* An access that crosses into the next line counts on both, and splits its cost. */
@@ -126,15 +133,15 @@ static bool add_sample(struct gather_worker *worker, const struct sample *origin
 bool gather_take(struct gather_worker *worker, const struct located_batch *batch)
 {
     const struct survey *survey = worker->survey;
-    const struct key_bitmap pairs = survey->shared_pairs, marked = survey->maybe_marked;
+    const struct key_bitmap pairs = survey->likely_pairs;
+    const bool any_crosses = batch->crossing_count;
     /* Listing the likely ones first keeps the loop over the cold majority free of branches. */
     const struct located_access *likely[SAMPLE_BATCH + 1];
     size_t count = 0;
+    worker->unwound_record = NULL;
     for (size_t i = 0; i < batch->access_count; i++) {
-        uint64_t line = batch->accesses[i].line;
         likely[count] = &batch->accesses[i];
-        count += (unsigned)key_bitmap_has(&pairs, line >> 1) | key_bitmap_has(&marked, line) |
-                 (batch->crossing_count != 0);
+        count += (unsigned)key_bitmap_has(&pairs, batch->accesses[i].line >> 1) | any_crosses;
     }
     for (size_t i = 0; i < count; i++) {
         const struct located_access *access = likely[i];

@@ -5,7 +5,8 @@
 #include "c2c/sketch.h"
 
 enum {
-    CLASS_COUNT = 1 << 14,
+    CLASS_COUNT = 1 << SAMPLE_FLAG_BITS,
+    REUSED_FLAGS = 0xf << 3,
     RECENT_PLACES = 1024,
     MOST_MARKED_LINES = 1 << 18,
 };
@@ -32,14 +33,17 @@ struct survey_worker {
 /* Packs what the statistics depend on, so that a sample costs one increment. */
 static inline unsigned class_of(const struct sample *sample)
 {
-    return (sample->flags & 7u) | (sample->flags >> 7 & 0x7fu) << 3 | (sample->level & 7u) << 10 |
-           (unsigned)(sample->address != 0) << 13;
+    _Static_assert((SAMPLE_EXACT | SAMPLE_KERNEL | SAMPLE_INFERRED | SAMPLE_RECORDED) ==
+                       REUSED_FLAGS,
+                   "the statistics ignore these four, so level and address can take their bits");
+    return (sample->flags & (CLASS_COUNT - 1u - REUSED_FLAGS)) |
+           ((sample->level & 7u) * 2 + (sample->address != 0)) << 3;
 }
 
 static void count_class(struct counts *counts, unsigned class, uint64_t times)
 {
-    unsigned flags = (class & 7) | (class >> 3 & 0x7f) << 7;
-    counts_add_samples(counts, flags, class >> 10 & 7, class >> 13, times);
+    counts_add_samples(counts, class & ~(unsigned)REUSED_FLAGS, class >> 4 & 7, class >> 3 & 1,
+                       times);
 }
 
 static uint64_t running_key(uint32_t tid, uint64_t period)
@@ -264,13 +268,21 @@ static bool choose_marked(struct survey *survey, const struct table *marked)
     survey->snooped_lines = marked->count - with_snoops[0];
     while (left > MOST_MARKED_LINES && survey->least_snoops < COUNT_OF(with_snoops) - 1)
         left -= with_snoops[survey->least_snoops++];
-    if (!key_bitmap_init(&survey->maybe_marked, bits_for(64 * left, 14, 24)))
+    const struct key_bitmap *shared = &survey->shared_pairs;
+    struct key_bitmap *likely = &survey->likely_pairs;
+    if (!key_bitmap_init(likely, bits_for(64 * left, shared->bits, 24)))
         return false;
+    /* A slot is the top bits of a hash, so it splits evenly in a larger bitmap. */
+    for (size_t slot = 0; slot < BIT(likely->bits); slot++) {
+        size_t coarse = slot >> (likely->bits - shared->bits);
+        if (shared->words[coarse / 64] & BIT(coarse % 64))
+            key_bitmap_set_slot(likely, slot);
+    }
     for (size_t i = 0; i < marked->count; i++) {
         const struct marked_line *line = table_at(marked, i);
         if (line->snoops < survey->least_snoops)
             continue;
-        key_bitmap_set_slot(&survey->maybe_marked, key_slot(line->key, survey->maybe_marked.bits));
+        key_bitmap_set_slot(likely, key_slot(line->key >> 1, likely->bits));
         if (!mark(&survey->marked, line->key, line->snoops))
             return false;
     }
@@ -310,8 +322,9 @@ bool survey_finish(const struct analysis_setup *setup, struct survey_worker *con
         least = 8 + stores / 2000;
     }
     ok = ok && count_places(&first->places, false, survey) &&
-         count_places(&first->places, true, survey) && choose_marked(survey, &first->marked) &&
-         sketch_choose(&first->sketch, least, &survey->shared_pairs);
+         count_places(&first->places, true, survey) &&
+         sketch_choose(&first->sketch, least, &survey->shared_pairs) &&
+         choose_marked(survey, &first->marked);
     return ok || FAIL_MEMORY(error);
 }
 
@@ -339,7 +352,7 @@ void survey_free(struct survey *survey)
 {
     VEC_FREE(&survey->events_used);
     table_free(&survey->marked);
-    free(survey->maybe_marked.words);
+    free(survey->likely_pairs.words);
     free(survey->shared_pairs.words);
     free(survey->running.words);
     *survey = (struct survey){0};

@@ -26,8 +26,8 @@ struct survey {
     uint64_t snooped_lines;
     uint64_t least_snoops; /* lines with fewer were too many to follow */
     struct table marked;
-    struct key_bitmap maybe_marked;
     struct key_bitmap shared_pairs;
+    struct key_bitmap likely_pairs; /* those, and the pairs of the marked lines */
 
     /* When each thread was running, to one timer period; no words for other sources. */
     struct key_bitmap running;
@@ -53,11 +53,7 @@ bool survey_covers(const struct survey *forecast, const struct survey *survey);
 
 static inline bool survey_wants(const struct survey *survey, uint64_t line)
 {
-    if (key_bitmap_has(&survey->shared_pairs, line >> 1))
-        return true;
-    if (LIKELY(!key_bitmap_has(&survey->maybe_marked, line)))
-        return false;
-    return table_find(&survey->marked, &line);
+    return key_bitmap_has(&survey->shared_pairs, line >> 1) || table_find(&survey->marked, &line);
 }
 
 /* Whether the thread took a tick in the timer period `periods` away from `time`. */

@@ -112,15 +112,33 @@ static void learn_layout(struct spe_decoder *decoder, const uint8_t *start)
             return;
         memset(layout.is_header + at, 0xff, packet.header_size);
     }
-    decoder->last_layout = decoder->layouts_learnt++ % SPE_LAYOUT_COUNT;
-    decoder->layouts[decoder->last_layout] = layout;
+    decoder->layouts[decoder->layouts_learnt++ % SPE_LAYOUT_COUNT] = layout;
+}
+
+/* Now and then, also probes the first header in which the right layout differs from the guess. */
+static void correct_guess(struct spe_decoder *decoder, const uint8_t *record, uint8_t right)
+{
+    enum {
+        PATIENCE = 16,
+    };
+    uint8_t *guess = spe_guess_for(decoder, record), at = 0;
+    const struct spe_layout *wrong = &decoder->layouts[*guess];
+    *guess = right;
+    if (++decoder->wrong_guesses % PATIENCE)
+        return;
+    while (at < wrong->length && !((record[at] ^ wrong->pattern[at]) & wrong->is_header[at]))
+        at++;
+    if (at < wrong->length && at != decoder->probes[0] && at != decoder->probes[1]) {
+        decoder->probes[1] = decoder->probes[0];
+        decoder->probes[0] = at;
+    }
 }
 
 enum spe_step spe_next_changed(struct spe_decoder *decoder, struct spe_record *record)
 {
-    for (unsigned i = 0; i < SPE_LAYOUT_COUNT; i++) {
-        if (i != decoder->last_layout && spe_take_as(decoder, &decoder->layouts[i], record)) {
-            decoder->last_layout = i;
+    for (uint8_t i = 0; i < SPE_LAYOUT_COUNT; i++) {
+        if (spe_take_as(decoder, &decoder->layouts[i], record)) {
+            correct_guess(decoder, record->bytes, i);
             return SPE_RECORD;
         }
     }

@@ -32,7 +32,8 @@ enum {
 };
 
 struct spe_layout {
-    uint8_t pattern[SPE_PATTERN_SIZE], is_header[SPE_PATTERN_SIZE];
+    _Alignas(16) uint8_t pattern[SPE_PATTERN_SIZE];
+    uint8_t is_header[SPE_PATTERN_SIZE];
     uint64_t masks[SPE_FIELD_COUNT]; /* of each payload's bits; 0 if the packet is absent */
     uint16_t offsets[SPE_FIELD_COUNT];
     size_t length;
@@ -50,7 +51,10 @@ struct spe_decoder {
     const uint8_t *at, *end;
     uint64_t end_position; /* of `end`, in the stream */
     bool in_damage;        /* no whole record since the last SPE_DAMAGE */
-    unsigned last_layout, layouts_learnt;
+    unsigned layouts_learnt, wrong_guesses;
+    /* Loads and stores come mixed, so two telling bytes of a record pick the layout to try. */
+    uint8_t probes[2];
+    uint8_t guesses[256];
     struct spe_layout layouts[SPE_LAYOUT_COUNT];
     struct spe_layout parsed;
 };
@@ -66,7 +70,7 @@ void spe_decoder_feed(struct spe_decoder *decoder, const uint8_t *bytes, size_t 
                       uint64_t position);
 /* Takes the next record packet by packet. spe_next gives the same answers, faster. */
 enum spe_step spe_parse_next(struct spe_decoder *decoder, struct spe_record *record);
-/* spe_next, for a record that is not laid out like the one before it. */
+/* spe_next, for a record that is not laid out as guessed. */
 enum spe_step spe_next_changed(struct spe_decoder *decoder, struct spe_record *record);
 
 static inline uint64_t spe_position(const struct spe_decoder *decoder)
@@ -116,9 +120,21 @@ static inline bool spe_take_as(struct spe_decoder *decoder, const struct spe_lay
     return true;
 }
 
+static inline uint8_t *spe_guess_for(struct spe_decoder *decoder, const uint8_t *record)
+{
+    return &decoder
+                ->guesses[(uint8_t)(record[decoder->probes[0]] * 5 + record[decoder->probes[1]])];
+}
+
+static inline bool spe_take_as_guessed(struct spe_decoder *decoder, struct spe_record *record)
+{
+    return decoder->at != decoder->end &&
+           spe_take_as(decoder, &decoder->layouts[*spe_guess_for(decoder, decoder->at)], record);
+}
+
 static inline enum spe_step spe_next(struct spe_decoder *decoder, struct spe_record *record)
 {
-    if (LIKELY(spe_take_as(decoder, &decoder->layouts[decoder->last_layout], record)))
+    if (LIKELY(spe_take_as_guessed(decoder, record)))
         return SPE_RECORD;
     return spe_next_changed(decoder, record);
 }

@@ -328,7 +328,7 @@ static enum spe_step take_accesses(struct job *restrict job, struct spe_decoder 
     enum spe_step step = SPE_RECORD;
     while (sample < batch + SAMPLE_BATCH) {
         struct spe_record record;
-        if (UNLIKELY(!spe_take_as(decoder, &decoder->layouts[decoder->last_layout], &record))) {
+        if (UNLIKELY(!spe_take_as_guessed(decoder, &record))) {
             struct spe_record changed;
             if ((step = spe_next_changed(decoder, &changed)) != SPE_RECORD)
                 break;
