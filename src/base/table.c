@@ -5,7 +5,23 @@
 #include "base/hash.h"
 #include "base/vec.h"
 
-static void *probe(const struct table *table, const void *key, uint32_t hash, size_t *empty)
+/* Most keys are a word or a few, for which calling memcmp costs more than comparing. */
+static inline bool is_same_key(const uint8_t *a, const uint8_t *b, size_t size)
+{
+    for (; size >= 8; size -= 8, a += 8, b += 8)
+        if (load_u64(a) != load_u64(b))
+            return false;
+    return !size || memcmp(a, b, size) == 0;
+}
+
+static inline uint32_t hash_key(const struct table *table, const void *key)
+{
+    if (table->key_size == sizeof(uint64_t))
+        return (uint32_t)hash_u64(load_u64(key));
+    return (uint32_t)hash_bytes(key, table->key_size);
+}
+
+static inline void *probe(const struct table *table, const void *key, uint32_t hash, size_t *empty)
 {
     size_t mask = table->slot_count - 1;
     for (size_t i = hash & mask;; i = (i + 1) & mask) {
@@ -16,7 +32,7 @@ static void *probe(const struct table *table, const void *key, uint32_t hash, si
         }
         if (slot >> 32 == hash) {
             void *entry = table_at(table, (uint32_t)slot - 1);
-            if (memcmp(entry, key, table->key_size) == 0)
+            if (is_same_key(entry, key, table->key_size))
                 return entry;
         }
     }
@@ -47,7 +63,7 @@ void *table_find(const struct table *table, const void *key)
     size_t empty;
     if (!table->count)
         return NULL;
-    return probe(table, key, (uint32_t)hash_bytes(key, table->key_size), &empty);
+    return probe(table, key, hash_key(table, key), &empty);
 }
 
 void *table_insert(struct table *table, const void *key, bool *added)
@@ -55,7 +71,7 @@ void *table_insert(struct table *table, const void *key, bool *added)
     if (table->count * 3 >= table->slot_count * 2 &&
         (table->count >= INT32_MAX || !double_slots(table)))
         return NULL;
-    uint32_t hash = (uint32_t)hash_bytes(key, table->key_size);
+    uint32_t hash = hash_key(table, key);
     size_t empty = 0;
     void *entry = probe(table, key, hash, &empty);
     if (added)

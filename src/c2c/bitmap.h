@@ -29,8 +29,12 @@ static inline void key_bitmap_set_slot(struct key_bitmap *bitmap, size_t slot)
     bitmap->words[slot / 64] |= BIT(slot % 64);
 }
 
+static inline bool key_bitmap_has_slot(const struct key_bitmap *bitmap, size_t slot)
+{
+    return bitmap->words[slot / 64] >> (slot % 64) & 1;
+}
+
 static inline bool key_bitmap_has(const struct key_bitmap *bitmap, uint64_t key)
 {
-    size_t slot = key_slot(key, bitmap->bits);
-    return bitmap->words[slot / 64] >> (slot % 64) & 1;
+    return key_bitmap_has_slot(bitmap, key_slot(key, bitmap->bits));
 }

@@ -60,3 +60,23 @@ bool sketch_choose(const struct sketch *sketch, uint64_t least, struct key_bitma
     }
     return true;
 }
+
+static bool is_plain(const struct sketch_slot *slot)
+{
+    return slot->count_and_store >> 1 >= 4;
+}
+
+bool sketch_choose_widely(const struct sketch *sketch, unsigned one_in, struct key_bitmap *chosen)
+{
+    uint64_t rare_samples = 0;
+    for (size_t i = 0; i < BIT(sketch->bits); i++)
+        rare_samples += is_plain(&sketch->slots[i]) ? 0 : sketch->slots[i].count_and_store >> 1;
+    if (rare_samples * one_in > ROW_BUDGET / 2)
+        return true;
+    if (!key_bitmap_init(chosen, sketch->bits))
+        return false;
+    for (size_t i = 0; i < BIT(sketch->bits); i++)
+        if (!is_plain(&sketch->slots[i]) || shared_count(&sketch->slots[i]))
+            key_bitmap_set_slot(chosen, i);
+    return true;
+}

@@ -39,3 +39,9 @@ void sketch_merge(struct sketch *into, const struct sketch *other);
  * gathered in bounded memory. Ask the result about `line >> 1`.
  */
 bool sketch_choose(const struct sketch *sketch, uint64_t least, struct key_bitmap *chosen);
+
+/*
+ * For a sketch of one sample in `one_in`: marks all slots but those that are plainly private or
+ * only read. Leaves `chosen` without words if the rarely sampled lines would be too many to gather.
+ */
+bool sketch_choose_widely(const struct sketch *sketch, unsigned one_in, struct key_bitmap *chosen);

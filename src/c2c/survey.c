@@ -46,15 +46,16 @@ static void count_class(struct counts *counts, unsigned class, uint64_t times)
                        times);
 }
 
-static uint64_t running_key(uint32_t tid, uint64_t period)
+/* A thread's next periods get the next bits, which are then in the cache already. */
+static size_t running_slot(const struct key_bitmap *running, uint32_t tid, uint64_t period)
 {
-    return hash_combine(hash_u64(tid), period);
+    return key_slot(hash_combine(hash_u64(tid), period / 64), running->bits) ^ period % 64;
 }
 
 bool survey_saw_running(const struct survey *survey, uint32_t tid, uint64_t time, int periods)
 {
     uint64_t period = time / survey->tick_ns + (uint64_t)(int64_t)periods;
-    return key_bitmap_has(&survey->running, running_key(tid, period));
+    return key_bitmap_has_slot(&survey->running, running_slot(&survey->running, tid, period));
 }
 
 static bool tally(struct table *places, uint64_t place, uint64_t ticks)
@@ -115,8 +116,8 @@ static void survey_samples(struct survey_worker *worker, const struct located_ba
             if (tick_ns)
                 continue;
         } else if (tick_ns) {
-            uint64_t key = running_key(sample->tid, sample->time / tick_ns);
-            key_bitmap_set_slot(&worker->running, key_slot(key, worker->running.bits));
+            key_bitmap_set_slot(&worker->running, running_slot(&worker->running, sample->tid,
+                                                               sample->time / tick_ns));
         } else {
             worker->plain_samples[sample->event]++;
             continue;
@@ -181,7 +182,7 @@ struct survey_worker *survey_worker_create(const struct analysis_setup *setup, s
     unsigned bits = source->sees_contention ? 14 : bits_for(2 * source->sample_estimate, 16, 20);
     if (worker->events_used && worker->plain_samples && sketch_init(&worker->sketch, bits) &&
         (!source->tick_ns ||
-         key_bitmap_init(&worker->running, bits_for(8 * source->sample_estimate, 18, 28))))
+         key_bitmap_init(&worker->running, bits_for(16 * source->sample_estimate, 20, 28))))
         return worker;
     survey_worker_destroy(worker);
     error_set_memory(error);
@@ -274,8 +275,7 @@ static bool choose_marked(struct survey *survey, const struct table *marked)
         return false;
     /* A slot is the top bits of a hash, so it splits evenly in a larger bitmap. */
     for (size_t slot = 0; slot < BIT(likely->bits); slot++) {
-        size_t coarse = slot >> (likely->bits - shared->bits);
-        if (shared->words[coarse / 64] & BIT(coarse % 64))
+        if (key_bitmap_has_slot(shared, slot >> (likely->bits - shared->bits)))
             key_bitmap_set_slot(likely, slot);
     }
     for (size_t i = 0; i < marked->count; i++) {
@@ -289,8 +289,20 @@ static bool choose_marked(struct survey *survey, const struct table *marked)
     return true;
 }
 
+static bool choose_candidates(const struct analysis_setup *setup, const struct survey_worker *all,
+                              unsigned one_in, struct survey *survey)
+{
+    /* Where only stores are sketched: well above what cold lines add up to in one slot. */
+    uint64_t stores = survey->totals.of[COUNT_STORES] + survey->totals.of[COUNT_LOCKED];
+    bool ok = setup->source->sees_contention
+                  ? sketch_choose(&all->sketch, 8 + stores / 2000, &survey->shared_pairs)
+              : one_in > 1 ? sketch_choose_widely(&all->sketch, one_in, &survey->shared_pairs)
+                           : sketch_choose(&all->sketch, 2, &survey->shared_pairs);
+    return ok && (!survey->shared_pairs.words || choose_marked(survey, &all->marked));
+}
+
 bool survey_finish(const struct analysis_setup *setup, struct survey_worker *const *workers,
-                   size_t count, struct survey *survey, struct error *error)
+                   size_t count, unsigned one_in, struct survey *survey, struct error *error)
 {
     struct survey_worker *first = workers[0];
     size_t event_count = setup->recording->events.count;
@@ -315,16 +327,9 @@ bool survey_finish(const struct analysis_setup *setup, struct survey_worker *con
     survey->running = first->running;
     first->running.words = NULL;
 
-    uint64_t least = 2;
-    if (setup->source->sees_contention) {
-        /* Well above what cold lines add up to in one slot. */
-        uint64_t stores = survey->totals.of[COUNT_STORES] + survey->totals.of[COUNT_LOCKED];
-        least = 8 + stores / 2000;
-    }
     ok = ok && count_places(&first->places, false, survey) &&
          count_places(&first->places, true, survey) &&
-         sketch_choose(&first->sketch, least, &survey->shared_pairs) &&
-         choose_marked(survey, &first->marked);
+         choose_candidates(setup, first, one_in, survey);
     return ok || FAIL_MEMORY(error);
 }
 
@@ -334,7 +339,7 @@ bool survey_is_settled(const struct survey *survey)
     for (size_t i = 0; i < survey->marked.count; i++)
         if (((const struct marked_line *)table_at(&survey->marked, i))->snoops == 1)
             return false;
-    return true;
+    return survey->shared_pairs.words;
 }
 
 bool survey_covers(const struct survey *forecast, const struct survey *survey)

@@ -41,9 +41,10 @@ struct survey_worker *survey_worker_create(const struct analysis_setup *setup, s
 void survey_worker_destroy(struct survey_worker *worker);
 /* False without memory. */
 bool survey_take(struct survey_worker *worker, const struct located_batch *batch);
-/* Sums the workers up, all but `scan`. Free `survey` whether or not this succeeds. */
+/* Sums the workers up, all but `scan`; they saw one job in `one_in`. Free `survey` whether or not
+ * this succeeds. */
 bool survey_finish(const struct analysis_setup *setup, struct survey_worker *const *workers,
-                   size_t count, struct survey *survey, struct error *error);
+                   size_t count, unsigned one_in, struct survey *survey, struct error *error);
 void survey_free(struct survey *survey);
 
 /* For a survey of a part of the recording: whether the rest is unlikely to add candidates. */

@@ -67,7 +67,7 @@ static bool sum_up(const struct analysis_setup *setup, const struct pass *pass,
         scan.unresolved += workers[i].sink.counts.unresolved;
     }
     if (pass->survey) {
-        if (!survey_finish(setup, surveys, count, pass->survey, error))
+        if (!survey_finish(setup, surveys, count, pass->one_in, pass->survey, error))
             return false;
         pass->survey->scan = scan;
     }
@@ -110,7 +110,7 @@ bool run_passes(const struct analysis_setup *setup, struct survey *survey,
     struct pass first = {"Reading samples", 1, survey, NULL, gathered};
     struct pass second = {"Following lines", 1, NULL, survey, gathered};
     bool ok = true;
-    if (setup->source->sees_contention && setup->source->job_count >= 2 * FORECAST_ONE_IN) {
+    if (setup->source->job_count >= 2 * FORECAST_ONE_IN) {
         ok = run_pass(setup, glance, error);
         first.guide = ok && survey_is_settled(&forecast) ? &forecast : NULL;
     }

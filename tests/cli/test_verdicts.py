@@ -160,6 +160,16 @@ class Identity(PlantedCase):
             self.assertEqual(len(texts), 1)
             self.assertIn("false-sharing", texts.pop())
 
+    def test_a_brief_fight_in_a_long_recording_is_not_missed(self):
+        # Long enough to be glanced at first, which sees the steady line and misses the brief one.
+        steady = side(0, LINE, "step=1000", 60000) + side(1, LINE + 8, "step=1000", 60000)
+        when = f"step=10 time={SECOND + 31_000_000} latency=4000"
+        brief = side(2, LINE + 4096, when, 100) + side(3, LINE + 4096, when, 100)
+        for source in "pebs", "ibs-zen3":
+            for scenario, expected in (steady, [120000]), (steady + brief, [120000, 200]):
+                lines = self.analyse(scenario, source=source)["lines"]
+                self.assertEqual([line["loads"] for line in lines], expected)
+
     @harness.needs_shared
     def test_a_real_recording(self):
         report = harness.report(harness.SHARED / "traces/pebs/c2c-coffeelake.data")
