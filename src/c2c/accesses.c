@@ -169,6 +169,21 @@ static const struct data_name *keep_name(struct builder *builder, const struct u
     return builder_copy(builder, &name, 1, sizeof name);
 }
 
+/* Few samples may show no conflict on bytes that several threads are in the habit of writing. */
+static bool has_several_writers(const struct examination *exam, const struct use_group *group)
+{
+    const struct use *writer = NULL;
+    VEC_EACH (item, group) {
+        const struct use *use = *item;
+        if (!use->writes || !byte_set_has(&actor_of_use(exam, use)->habit, use->offset))
+            continue;
+        if (writer && writer->actor != use->actor)
+            return true;
+        writer = use;
+    }
+    return false;
+}
+
 static struct access build_access(struct builder *builder, const struct use_group *group,
                                   uint64_t line_address)
 {
@@ -189,7 +204,10 @@ static struct access build_access(struct builder *builder, const struct use_grou
         counts_add_samples(&access.counts, row->key.flags, row->key.level, true, row->samples);
         latencies_add_row(&access.latencies, row);
     }
-    access.is_shared = on_same_bytes && on_same_bytes * 20 >= conflicts;
+    const struct examination *exam = builder->exam;
+    access.is_shared =
+        (on_same_bytes && on_same_bytes * 20 >= conflicts) ||
+        (exam->on_same_bytes * 9 > exam->on_other_bytes && has_several_writers(exam, group));
     access.ip = costliest->row->key.ip;
     access.pid = costliest->row->key.pid;
     access.time = costliest->row->first_time;

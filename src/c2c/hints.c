@@ -12,7 +12,7 @@ static const char *label_of(struct builder *builder, const struct use *use, stru
     struct examination *exam = builder->exam;
     if (!exam->names.count && !examine_names(exam, error))
         return NULL;
-    const char *field = name_of_use(exam, use)->field;
+    const char *field = name_of_use(exam, use)->pattern;
     field = field ? field : arena_printf(builder->arena, "0x%" PRIx64, use->row->key.address);
     if (!field)
         error_set_memory(error);
@@ -94,17 +94,20 @@ static bool consider_pair(struct hint_finder *finder, struct builder *builder, s
     finder->previous = writer;
     if (!writer.name || !are_neighbours(&lower, &writer))
         return writer.name;
+    bool are_alike = strcmp(lower.name, writer.name) == 0;
     struct hint hint = {
         .kind = HINT_ADJACENT_LINES,
         .address = lower.address,
         .share = share_of_cost(exam->survey, add_saturating(lower.cost, writer.cost)),
-        .name = arena_printf(builder->arena, "%s + %s", lower.name, writer.name),
-        .text = arena_printf(
-            builder->arena,
-            "%s and %s have a line each, but different threads write them within "
-            "one %u-byte pair, which some CPUs fetch together. If they still scale "
-            "badly, align them to %u bytes.",
-            lower.name, writer.name, 2 * exam->setup->line_size, 2 * exam->setup->line_size),
+        .name = are_alike ? writer.name
+                          : arena_printf(builder->arena, "%s + %s", lower.name, writer.name),
+        .text =
+            arena_printf(builder->arena,
+                         "%s and %s have a line each, but different threads write them within "
+                         "one %u-byte pair, which some CPUs fetch together. If they still scale "
+                         "badly, align them to %u bytes.",
+                         lower.name, are_alike ? "its neighbour" : writer.name,
+                         2 * exam->setup->line_size, 2 * exam->setup->line_size),
     };
     return add_hint(finder, hint, error);
 }
@@ -124,8 +127,31 @@ static int order_hints(const void *first, const void *second)
     return compare_u64(a->address, b->address);
 }
 
+static int order_by_name(const void *first, const void *second)
+{
+    const struct hint *a = first, *b = second;
+    int order = a->kind != b->kind ? compare_u64(a->kind, b->kind) : strcmp(a->name, b->name);
+    return order ? order : compare_u64(a->address, b->address);
+}
+
+/* The elements of one array make one hint. */
+static void fold_hints(struct hint_finder *finder)
+{
+    VEC_SORT(&finder->hints, order_by_name);
+    size_t count = 0;
+    VEC_EACH (hint, &finder->hints) {
+        struct hint *last = count ? &finder->hints.items[count - 1] : NULL;
+        if (last && last->kind == hint->kind && strcmp(last->name, hint->name) == 0)
+            last->share += hint->share;
+        else
+            finder->hints.items[count++] = *hint;
+    }
+    finder->hints.count = count;
+}
+
 void hints_finish(struct hint_finder *finder, struct builder *builder, struct analysis *analysis)
 {
+    fold_hints(finder);
     VEC_SORT(&finder->hints, order_hints);
     finder->hints.count = min_u64(finder->hints.count, MOST_HINTS);
     BUILDER_KEEP(builder, &analysis->hints, &finder->hints);

@@ -12,7 +12,9 @@ enum {
 /* How well a name says what the data is. A line takes its name from the best that it has. */
 enum insight {
     INSIGHT_NONE,
-    INSIGHT_PLACE, /* where it was allocated, or only that it is some lock */
+    INSIGHT_SITE,      /* only where it was allocated, which takes --heap */
+    INSIGHT_BYSTANDER, /* a variable that is only read here, such as a thread's argument */
+    INSIGHT_VARIABLE,  /* the variable that leads to it, or only that it is some lock */
     INSIGHT_IDENTITY,
 };
 
@@ -27,7 +29,9 @@ static enum insight insight_of(const struct data_name *data)
 {
     if ((data->kind == OBJECT_GLOBAL && data->object) || type_behind(data))
         return INSIGHT_IDENTITY;
-    return data->allocated_at || data->pattern ? INSIGHT_PLACE : INSIGHT_NONE;
+    if (data->pattern)
+        return INSIGHT_VARIABLE;
+    return data->allocated_at ? INSIGHT_SITE : INSIGHT_NONE;
 }
 
 /* "pools[].shards[].lock" is a problem of "pools[].shards". */
@@ -54,7 +58,7 @@ void subject_of_data(const struct data_name *data, uint32_t line_size, struct bu
             buffer_puts(name, data->pattern);
     } else if (type_behind(data)) {
         buffer_puts(name, type_behind(data));
-    } else if (data->pattern && (!data->allocated_at || !data->is_primitive)) {
+    } else if (data->pattern && (!data->allocated_at || !data->is_known_by_type_only)) {
         if (!append_array(data->pattern, name))
             buffer_puts(name, data->pattern);
     } else if (data->allocated_at) {
@@ -102,6 +106,7 @@ struct party {
     const struct data_name *data;
     enum insight insight;
     uint64_t weight;
+    bool is_written;
 };
 
 static int order_parties(const void *first, const void *second)
@@ -130,10 +135,15 @@ static size_t list_parties(const struct examination *exam, struct buffer *scratc
         while (at < count && parties[at].hash != hash)
             at++;
         if (at == count && count < MOST_PARTIES)
-            parties[count++] = (struct party){hash, data, insight_of(data), 0};
-        if (at < count)
+            parties[count++] = (struct party){hash, data, insight_of(data), 0, false};
+        if (at < count) {
             parties[at].weight += weight;
+            parties[at].is_written |= use->writes;
+        }
     }
+    for (size_t i = 0; i < count; i++)
+        if (parties[i].insight == INSIGHT_VARIABLE && !parties[i].is_written)
+            parties[i].insight = INSIGHT_BYSTANDER;
     sort_items(parties, count, sizeof *parties, order_parties);
     return count;
 }

@@ -105,6 +105,37 @@ static void size_from_field(const struct examination *exam, struct use *use)
             (uint32_t)min_u64(name->field_extent.size - into, exam->setup->line_size - use->offset);
 }
 
+static bool is_well_named(const struct data_name *name)
+{
+    return name->field && !name->is_known_by_type_only;
+}
+
+/* Where one instruction shows what some bytes are, others that use them need not. */
+static void lend_names(struct examination *exam)
+{
+    const struct use *lenders[MAX_LINE_SIZE] = {0};
+    VEC_EACH (use, &exam->uses) {
+        const struct data_name *name = name_of_use(exam, use);
+        uint64_t into = use->row->key.address - name->field_extent.start;
+        if (!is_well_named(name) || !name->field_type || into >= name->field_extent.size)
+            continue;
+        uint64_t end = use->offset + min_u64(name->field_extent.size - into,
+                                             exam->setup->line_size - use->offset);
+        for (uint64_t at = use->offset - min_u64(into, use->offset); at < end; at++)
+            if (!lenders[at] || lenders[at]->row->cost < use->row->cost)
+                lenders[at] = use;
+    }
+    VEC_EACH (use, &exam->uses) {
+        const struct use *lender = lenders[use->offset];
+        if (!lender || is_well_named(name_of_use(exam, use)))
+            continue;
+        const struct row_key *own = &use->row->key, *other = &lender->row->key;
+        if (own->block == other->block &&
+            own->address - use->offset == other->address - lender->offset)
+            use->name = lender->name;
+    }
+}
+
 bool examine_names(struct examination *exam, struct error *error)
 {
     VEC_EACH (use, &exam->uses) {
@@ -114,8 +145,10 @@ bool examine_names(struct examination *exam, struct error *error)
         } else if (!name_use(exam, use, error)) {
             return false;
         }
-        size_from_field(exam, use);
     }
+    lend_names(exam);
+    VEC_EACH (use, &exam->uses)
+        size_from_field(exam, use);
     return true;
 }
 

@@ -89,7 +89,10 @@ static const struct code_name *describe_code(struct namer *namer, const struct m
         return NULL;
     if (mapping && mapping->path) {
         name->binary_path = mapping->path;
-        name->binary = text_base_name(mapping->path);
+        /* The kernel's record adds the symbol that it starts at: "[kernel.kallsyms]_text". */
+        name->binary = text_starts_with(mapping->path, "[kernel.kallsyms]")
+                           ? "[kernel]"
+                           : text_base_name(mapping->path);
     }
     name->is_jit = (!mapping || !mapping->binary) &&
                    !machine_is_kernel_address(namer->machine, ip) &&

@@ -47,6 +47,7 @@ enum language {
 
 struct type_member {
     const char *name;
+    /* NULL for what the compiler adds, such as the pointer to the virtual functions. */
     const char *declaration; /* in the program's language, without the semicolon: "long sent[4]" */
     uint64_t offset, size, alignment;
     uint8_t bit_size; /* of a bit-field */
@@ -84,6 +85,8 @@ struct data_name {
     const char *field_type;
     struct extent field_extent;
     bool is_primitive;
+    bool is_reference_count;
+    bool is_known_by_type_only; /* as in "pthread_mutex_t in flush()" */
 
     /* The innermost struct or class around the field that is not a primitive. */
     const struct type_layout *owner;

@@ -6,9 +6,12 @@
 #include "naming/types.h"
 #include "naming/vocabulary.h"
 
-/* A larger type that is named like a lock is a data structure with fields of its own. */
 enum {
-    MAX_LOCK_SIZE = 64
+    /* A larger type that is named like a lock is a data structure with fields of its own. */
+    MAX_LOCK_SIZE = 64,
+    /* Of the anonymous records that a declaration spells out. */
+    MAX_SPELLED_DEPTH = 3,
+    MAX_SPELLED_MEMBERS = 16,
 };
 
 /* Keeps sums of offsets and sizes far from overflow. */
@@ -213,21 +216,49 @@ struct type *type_complete(struct type *type)
     return complete(type, 0);
 }
 
-static const char *declaration_of(const struct type *record, const struct member *member)
+static const char *declaration_of(const struct type *record, const struct member *member,
+                                  unsigned depth);
+
+/* What a declaration has before the name, with the members of a record that has no name itself. */
+static const char *spelled_out(const struct type *type, unsigned depth)
+{
+    static const char gap[] = "{...}";
+    const char *at = strstr(type->before, gap);
+    const struct type *record = type;
+    while (at && (record->kind == TYPE_ARRAY || record->kind == TYPE_ALIAS))
+        record = record->target;
+    if (!at || record->kind != TYPE_RECORD || !record->is_anonymous || record->is_closure ||
+        depth == MAX_SPELLED_DEPTH || record->members.count > MAX_SPELLED_MEMBERS)
+        return type->before;
+    struct buffer text = {0};
+    buffer_append(&text, type->before, (size_t)(at + 1 - type->before));
+    VEC_EACH (member, &record->members) {
+        const char *declaration = declaration_of(record, member, depth + 1);
+        if (declaration)
+            buffer_printf(&text, " %s;", declaration);
+    }
+    buffer_printf(&text, " }%s", at + strlen(gap));
+    return store_text(type->types->store, &text);
+}
+
+static const char *declaration_of(const struct type *record, const struct member *member,
+                                  unsigned depth)
 {
     struct name_store *store = record->types->store;
     const struct type *type = member->type;
     if (!member->name)
-        return type->name;
+        return spelled_out(type, depth);
     if (record->language == LANGUAGE_RUST)
         return store_printf(store, "%s: %s", member->name, type->name);
     if (record->language == LANGUAGE_GO)
         return store_printf(store, "%s %s", member->name, type->name);
+    if (text_starts_with(member->name, "_vptr.") || text_starts_with(member->name, "_vptr$"))
+        return NULL;
     if (member->bit_size)
         return store_printf(store, "%s %s : %u", type->name, member->name, member->bit_size);
     bool is_joined = text_ends_with(type->before, "*") || text_ends_with(type->before, "&");
-    return store_printf(store, "%s%s%s%s", type->before, is_joined ? "" : " ", member->name,
-                        type->after);
+    return store_printf(store, "%s%s%s%s", spelled_out(type, depth), is_joined ? "" : " ",
+                        member->name, type->after);
 }
 
 const struct type_layout *type_layout_of(struct type *type)
@@ -247,7 +278,7 @@ const struct type_layout *type_layout_of(struct type *type)
         VEC_EACH (member, &record->members)
             members[layout->members.count++] = (struct type_member){
                 .name = member->is_base_class ? member->type->name : member->name,
-                .declaration = declaration_of(record, member),
+                .declaration = declaration_of(record, member, 0),
                 .offset = member->offset,
                 .size = member->size,
                 .alignment = member->alignment,

@@ -48,18 +48,12 @@ static void spell(struct type *type, const char *before, const char *after)
     type->name = *after ? store_printf(type->types->store, "%s%s", before, after) : before;
 }
 
-/* GCC's spellings, as people write them. */
-static const char *usual_spelling(const char *name)
+static const char *scalar_name(const char *name)
 {
-    static const char *const pairs[][2] = {
-        {"long int", "long"},           {"long unsigned int", "unsigned long"},
-        {"short int", "short"},         {"short unsigned int", "unsigned short"},
-        {"long long int", "long long"}, {"long long unsigned int", "unsigned long long"},
-    };
-    for (size_t i = 0; i < COUNT_OF(pairs); i++)
-        if (strcmp(name, pairs[i][0]) == 0)
-            return pairs[i][1];
-    return name;
+    const char *usual = name;
+    if (!name)
+        return "?";
+    return name[usual_spelling(name, &usual)] ? name : usual;
 }
 
 static const char *scoped_name(struct type *type)
@@ -252,7 +246,7 @@ static void read_type(struct type *type, unsigned depth)
         break;
     default:
         type->kind = TYPE_SCALAR;
-        spell(type, name ? usual_spelling(name) : "?", "");
+        spell(type, scalar_name(name), "");
     }
 }
 

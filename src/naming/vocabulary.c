@@ -56,6 +56,22 @@ static size_t default_argument(const char *text)
     return 0;
 }
 
+size_t usual_spelling(const char *text, const char **usual)
+{
+    static const char *const pairs[][2] = {
+        {"long int", "long"},           {"long unsigned int", "unsigned long"},
+        {"short int", "short"},         {"short unsigned int", "unsigned short"},
+        {"long long int", "long long"}, {"long long unsigned int", "unsigned long long"},
+    };
+    for (size_t i = 0; i < COUNT_OF(pairs); i++) {
+        if (text_starts_with(text, pairs[i][0])) {
+            *usual = pairs[i][1];
+            return strlen(pairs[i][0]);
+        }
+    }
+    return 0;
+}
+
 const char *shorten_library_names(struct name_store *store, const char *name)
 {
     static const char long_string[] = "basic_string<char>";
@@ -64,6 +80,10 @@ const char *shorten_library_names(struct name_store *store, const char *name)
         size_t skipped = *name == ',' ? default_argument(name) : 0;
         if (text_starts_with(name, "::__cxx11::") || text_starts_with(name, "::__1::"))
             skipped = 2 + strcspn(name + 2, ":");
+        const char *usual;
+        if (!skipped && text.size && strchr("< (", name[-1]) &&
+            (skipped = usual_spelling(name, &usual)))
+            buffer_puts(&text, usual);
         if (!skipped)
             buffer_append(&text, name, 1);
         if (!skipped && *name == '>' && text_ends_with(buffer_text(&text), long_string)) {

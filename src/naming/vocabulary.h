@@ -6,6 +6,9 @@
 /* Without parameters, symbol version or Rust's hash. A plain name stays as it is. */
 const char *demangle(struct name_store *store, const char *symbol);
 
+/* If `text` starts with GCC's "long unsigned int" or the like: its length, and how people write it.
+ */
+size_t usual_spelling(const char *text, const char **usual);
 /* std::string for its long form, and no inline namespaces or default template arguments. */
 const char *shorten_library_names(struct name_store *store, const char *name);
 

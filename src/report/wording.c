@@ -246,8 +246,13 @@ static void say_object(struct buffer *out, const struct data_name *name)
     static const char *const kinds[] = {"the global", "a heap block", "stack memory",
                                         "thread-local memory", "the mapping"};
     bool nameless_mapping = name->kind == OBJECT_MAPPING && !name->object;
-    buffer_puts(out, nameless_mapping ? "unnamed memory" : kinds[name->kind]);
-    if (name->object && !(name->kind == OBJECT_HEAP && name->object[0] == '['))
+    bool is_anonymous = name->kind == OBJECT_MAPPING && text_compare(name->object, "//anon") == 0;
+    /* "[heap]" and "[stack]" add nothing to the kind. */
+    bool is_variable = name->object && name->kind != OBJECT_HEAP && name->object[0] != '[';
+    buffer_puts(out, nameless_mapping ? "unnamed memory"
+                     : is_anonymous   ? "anonymous memory"
+                                      : kinds[name->kind]);
+    if (name->kind == OBJECT_MAPPING ? name->object && !is_anonymous : is_variable)
         buffer_printf(out, " %s", name->object);
     if (name->type)
         buffer_printf(out, " (%s)", name->type);

@@ -1,5 +1,6 @@
 /* Follows the mapping, fork and exec records once, and indexes what each space had when. */
 #include <stdlib.h>
+#include <string.h>
 #include <sys/mman.h>
 
 #include "base/limits.h"
@@ -8,7 +9,10 @@
 #include "symbols/spaces.h"
 
 enum {
-    DEEPEST_INHERITANCE = 32, /* beyond this many forks a space gets its own copy */
+    DEEPEST_INHERITANCE = 32,            /* beyond this many forks a space gets its own copy */
+    BREAK_REACH = (1 << 30) + (1 << 20), /* how far the kernel may put brk from the program */
+    ARENA_SIZE = 64 << 20,               /* and alignment, of glibc's heaps for further threads */
+    MOST_STARTUP_MAPPINGS = 16,
 };
 
 struct live_process {
@@ -61,6 +65,32 @@ static bool follow_fork(struct builder *builder, const struct sideband_record *r
     return begin_space(builder, record->pid, record->time, parent) != NULL;
 }
 
+/* The kernel announces the first stretch of the brk heap before it knows it as "[heap]". */
+static bool starts_break(const struct space *space, const struct mmap_record *mmap)
+{
+    const struct placed_mapping *placed = space->mappings.items;
+    size_t at = 0, count = min_u64(space->mappings.count, MOST_STARTUP_MAPPINGS);
+    while (at < count && placed[at].mapping.kind != MAPPING_FILE)
+        at++;
+    if (at == count)
+        return false;
+    /* The first file is the program. Its other segments and its .bss follow without a gap. */
+    const char *program = placed[at].mapping.path;
+    uint64_t end = 0;
+    for (; at < count; at++)
+        if (placed[at].mapping.start == end || strcmp(placed[at].mapping.path, program) == 0)
+            end = max_u64(end, placed[at].mapping.end);
+    return mmap->start > end && mmap->start - end <= BREAK_REACH;
+}
+
+static bool is_malloc_memory(const struct space *space, const struct mmap_record *mmap)
+{
+    if ((mmap->protection & (PROT_WRITE | PROT_EXEC)) != PROT_WRITE)
+        return false;
+    return (mmap->start % ARENA_SIZE == 0 && mmap->length <= ARENA_SIZE) ||
+           starts_break(space, mmap);
+}
+
 static bool follow_mmap(struct builder *builder, const struct sideband_record *record)
 {
     const struct mmap_record *mmap = &record->mmap;
@@ -75,6 +105,8 @@ static bool follow_mmap(struct builder *builder, const struct sideband_record *r
             space = begin_space(builder, record->pid, 0, NULL);
         if (!space || !backings_identify(&builder->backings, record, space->index, &backing))
             return false;
+        if (backing.kind == MAPPING_ANONYMOUS && is_malloc_memory(space, mmap))
+            backing.kind = MAPPING_HEAP;
     }
     struct placed_mapping placed = {
         .mapping = {.start = mmap->start,

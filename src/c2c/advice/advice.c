@@ -1,6 +1,7 @@
 #include "c2c/advice/advice.h"
 
 #include <inttypes.h>
+#include <math.h>
 
 #include "base/text.h"
 #include "c2c/advice/declare.h"
@@ -29,11 +30,14 @@ static void append_list(struct buffer *text, const char *const *names, size_t co
 static void append_type(struct buffer *text, const struct relayout *relayout)
 {
     const struct type_layout *type = relayout->type;
+    const char *pattern = relayout->example->pattern;
+    const char *member = pattern ? strrchr(pattern, '.') : NULL;
     if (type->name)
         buffer_puts(text, type->name);
+    else if (member)
+        buffer_printf(text, "the unnamed struct of %.*s", (int)(member - pattern), pattern);
     else
-        buffer_printf(text, "the struct of %s",
-                      relayout->example->object ? relayout->example->object : "this data");
+        buffer_puts(text, "the unnamed struct");
     if (type->declared_at)
         buffer_printf(text, " (%s)", type->declared_at);
 }
@@ -41,37 +45,52 @@ static void append_type(struct buffer *text, const struct relayout *relayout)
 static void say_how_to_allocate(const struct data_name *data, uint32_t line_size,
                                 struct buffer *text)
 {
-    bool is_dynamic = data->kind == OBJECT_HEAP || data->allocated_at ||
-                      (data->kind == OBJECT_MAPPING && text_compare(data->object, "//anon") == 0);
-    if (!is_dynamic || data->language == LANGUAGE_RUST || data->language == LANGUAGE_GO)
+    bool is_certain = data->kind == OBJECT_HEAP || data->allocated_at;
+    /* That is a large block, or a thread's stack. */
+    bool is_possible = data->kind == OBJECT_MAPPING && text_compare(data->object, "//anon") == 0;
+    if (!(is_certain || is_possible) || data->language == LANGUAGE_RUST ||
+        data->language == LANGUAGE_GO)
         return;
-    buffer_puts(next(text), "The allocation");
+    buffer_puts(next(text), is_certain ? "The allocation" : "If it is on the heap, the allocation");
     if (data->allocated_at)
         buffer_printf(text, " at %s", data->allocated_at);
     if (data->language == LANGUAGE_CXX)
         buffer_puts(text, " must honour that: new and std::vector do from C++17, malloc does not.");
     else
-        buffer_printf(text, " must be aligned too: use aligned_alloc(%u, size), not malloc.",
+        buffer_printf(text,
+                      " must be aligned too: use aligned_alloc(%u, size), which unlike calloc does "
+                      "not clear it.",
                       line_size);
+}
+
+static void say_members(const struct relayout *relayout, uint32_t line_size, struct buffer *text)
+{
+    const char *names[MOST_NAMES] = {0};
+    size_t count = 0;
+    VEC_EACH (placed, &relayout->members) {
+        const struct type_member *member = placed->member;
+        if (placed->is_contended && count < MOST_NAMES)
+            names[count] = !member->declaration ? "the virtual table pointer"
+                           : member->name       ? member->name
+                                                : "an unnamed member";
+        count += placed->is_contended;
+    }
+    buffer_puts(next(text), "In ");
+    append_type(text, relayout);
+    buffer_puts(text, ", spread ");
+    append_list(text, names, count);
+    buffer_printf(text, " over separate %u-byte lines", line_size);
 }
 
 static void say_relayout(const struct relayout *relayout, uint32_t line_size, struct buffer *text)
 {
     if (relayout->group_count > 1) {
-        const char *names[MOST_NAMES] = {0};
-        size_t count = 0;
-        VEC_EACH (placed, &relayout->members) {
-            if (placed->is_contended && count < MOST_NAMES)
-                names[count] = placed->member->name ? placed->member->name : "an unnamed member";
-            count += placed->is_contended;
-        }
-        buffer_puts(next(text), "In ");
-        append_type(text, relayout);
-        buffer_puts(text, ", spread ");
-        append_list(text, names, count);
-        buffer_printf(text, " over %u lines of %u bytes", relayout->group_count, line_size);
+        say_members(relayout, line_size, text);
     } else {
-        buffer_puts(next(text), relayout->has_rival_instances ? "Give each " : "Give ");
+        bool has_many = relayout->has_rival_instances;
+        buffer_puts(next(text), !has_many              ? "Give "
+                                : relayout->type->name ? "Give each "
+                                                       : "Give each object of ");
         append_type(text, relayout);
         buffer_printf(text, " its own line by aligning it to %u bytes", line_size);
     }
@@ -81,13 +100,45 @@ static void say_relayout(const struct relayout *relayout, uint32_t line_size, st
     else
         buffer_printf(text, "; its %s goes from %" PRIu64 " to %" PRIu64 " bytes.", measure,
                       relayout->type->size, relayout->size);
+    if (relayout->spares_unwatched)
+        buffer_puts(next(text),
+                    "Members that lay on other lines stay apart, as they may be busy too.");
+    if (relayout->is_reordered)
+        buffer_puts(next(text), "Members change places, so check their initialisers.");
+    if (relayout->example->language == LANGUAGE_CXX)
+        buffer_puts(next(text), "Only the data members are shown: keep the rest of the class.");
     say_how_to_allocate(relayout->example, line_size, text);
 }
 
 static uint64_t isolated_size(const struct isolation *isolation)
 {
     const struct data_name *data = isolation->example;
+    if (isolation->kind == ISOLATE_VALUES)
+        return data->field_extent.size;
     return isolation->kind == ISOLATE_ELEMENTS ? data->element.size : data->bounds.size;
+}
+
+static bool is_lock(const struct data_name *data)
+{
+    const char *type = data->field_type;
+    return data->is_primitive && type &&
+           (strcasestr(type, "mutex") || strcasestr(type, "lock") || strcasestr(type, "latch"));
+}
+
+static void say_blocks(const struct data_name *data, uint32_t line_size, struct buffer *text)
+{
+    uint64_t size = data->bounds.size;
+    buffer_printf(next(text), "Keep the %" PRIu64 "-byte blocks from %s apart: ", size,
+                  data->allocated_at);
+    if (data->language == LANGUAGE_RUST)
+        buffer_printf(text, "give what they hold #[repr(align(%u))].", line_size);
+    else if (data->language == LANGUAGE_CXX)
+        buffer_printf(text, "give what they hold alignas(%u).", line_size);
+    else
+        buffer_printf(text,
+                      "allocate them with aligned_alloc(%u, %" PRIu64
+                      "), which unlike calloc does not clear them.",
+                      line_size, align_up(size, line_size));
 }
 
 static void say_isolation(const struct isolation *isolation, uint32_t line_size,
@@ -95,18 +146,27 @@ static void say_isolation(const struct isolation *isolation, uint32_t line_size,
 {
     const struct data_name *data = isolation->example;
     uint64_t size = isolated_size(isolation), padded = align_up(size, line_size);
+    const char *ending = is_lock(data) ? "." : ", or work on a local and store once.";
     if (isolation->kind == ISOLATE_ELEMENTS) {
         const char *array = data->array ? data->array : data->pattern;
         buffer_printf(next(text),
                       "Give each element of %s its own line, a stride of %" PRIu64
-                      " bytes instead of %" PRIu64 ", or add up in a local and store once.",
-                      array ? array : "the array", padded, size);
+                      " bytes instead of %" PRIu64 "%s",
+                      array ? array : "the array", padded, size, ending);
+        if (data->array && text_ends_with(data->array, "[]"))
+            buffer_puts(next(text),
+                        "It takes less room to give each thread a row, and pad the rows.");
         say_how_to_allocate(data, line_size, text);
-    } else if (isolation->kind == ISOLATE_BLOCKS) {
+    } else if (isolation->kind == ISOLATE_VALUES) {
         buffer_printf(next(text),
-                      "Keep the %" PRIu64 "-byte blocks from %s apart: allocate them with "
-                      "aligned_alloc(%u, %" PRIu64 ").",
-                      size, data->allocated_at, line_size, padded);
+                      "Give each %s its own line, by padding it from %" PRIu64 " to %" PRIu64
+                      " bytes where it is declared or allocated%s",
+                      data->pattern, size, padded, ending);
+        say_how_to_allocate(data, line_size, text);
+        if (data->kind == OBJECT_HEAP && !data->allocated_at)
+            buffer_puts(next(text), "--heap shows where it is made.");
+    } else if (isolation->kind == ISOLATE_BLOCKS) {
+        say_blocks(data, line_size, text);
     }
 }
 
@@ -121,8 +181,11 @@ static void say_variables(const struct remedy *remedy, struct buffer *text)
         return;
     buffer_puts(next(text), "Align ");
     append_list(text, names, count);
-    buffer_printf(text, " to %u bytes, so that the linker cannot pack %s one line.",
-                  remedy->line_size, count > 1 ? "them into" : "it and its neighbour into");
+    buffer_printf(text,
+                  " to %u bytes, so that the linker cannot pack %s one line. Keep the rest of %s, "
+                  "such as static and initial values.",
+                  remedy->line_size, count > 1 ? "them into" : "it and its neighbour into",
+                  count > 1 ? "their definitions" : "its definition");
 }
 
 static void append_access(struct buffer *text, const struct access *access)
@@ -132,8 +195,19 @@ static void append_access(struct buffer *text, const struct access *access)
         buffer_puts(text, access->data->field);
     else
         buffer_printf(text, "the data at offset %u", access->offset);
-    if (function)
+    if (function && !(access->data->field && text_ends_with(access->data->field, "()")))
         buffer_printf(text, " (in %s)", function);
+}
+
+/* Java's agents write "Lapp/Main;::run" or "void app.Main.run(int)"; V8 and .NET write neither. */
+static bool is_java(const struct code_name *code)
+{
+    const char *symbol = code->symbol;
+    if (!code->is_jit || !symbol)
+        return false;
+    if (symbol[0] == 'L' && strchr(symbol, ';'))
+        return true;
+    return !strchr(symbol, ':') && strchr(symbol, '.') && strchr(symbol, '(');
 }
 
 static void say_without_types(const struct remedy *remedy, struct buffer *text)
@@ -145,9 +219,11 @@ static void say_without_types(const struct remedy *remedy, struct buffer *text)
     buffer_puts(text, " and ");
     append_access(text, remedy->worst[1]);
     buffer_printf(text, " at least %u bytes apart.", remedy->line_size);
-    if (remedy->worst[0]->code->is_jit)
+    if (is_java(remedy->worst[0]->code))
         buffer_puts(next(text), "In Java, mark the fields @Contended and run with "
                                 "-XX:-RestrictContended, or put padding fields between them.");
+    else if (remedy->worst[0]->code->is_jit)
+        buffer_puts(next(text), "Leave unused elements or fields between them.");
     else if (!remedy->worst[0]->data->type && !remedy->worst[1]->data->type)
         buffer_puts(next(text), "With debug information (-g) the fields get names and a layout.");
 }
@@ -156,22 +232,25 @@ static void say_true_sharing(const struct finding *finding, struct buffer *text)
 {
     const char *names[MOST_NAMES] = {0};
     size_t count = 0;
-    bool is_lock = false, has_readers = false, several_writers = false;
+    bool has_lock = false, has_count = false, has_readers = false, several_writers = false;
     VEC_EACH (field, &finding->fields) {
         if (!field->is_shared)
             continue;
         if (count < MOST_NAMES)
             names[count] = field->name;
         count++;
-        const char *type = field->example->data->field_type;
-        is_lock |= type && (strcasestr(type, "mutex") || strcasestr(type, "lock"));
+        has_lock |= is_lock(field->example->data);
+        has_count |= field->example->data->is_reference_count;
         has_readers |= field->readers && field->loads > 2 * field->stores;
         several_writers |= field->writers > 1;
     }
     buffer_puts(next(text), count ? "Padding will not help " : "Padding will not help");
     append_list(text, names, count);
     buffer_puts(text, ": the threads use the same bytes.");
-    if (is_lock)
+    if (has_count)
+        buffer_puts(next(text), "Every copy of the pointer writes the count: pass a reference "
+                                "instead, or copy it once for each thread.");
+    else if (has_lock)
         buffer_puts(next(text), "Shard what the lock guards, or take it less often by batching.");
     else if (several_writers && !has_readers)
         buffer_puts(next(text), "Shard it into a padded copy for each thread and combine them when "
@@ -180,6 +259,22 @@ static void say_true_sharing(const struct finding *finding, struct buffer *text)
     else
         buffer_puts(next(text), "Write less often: test before writing, or batch the updates. "
                                 "Readers can keep a private copy, or it can be sharded.");
+}
+
+static void say_what_remains(const struct finding *finding, struct buffer *text)
+{
+    const char *names[MOST_NAMES] = {0};
+    size_t count = 0;
+    VEC_EACH (field, &finding->fields) {
+        if (field->is_shared && count < MOST_NAMES)
+            names[count] = field->name;
+        count += field->is_shared;
+    }
+    if (!count)
+        return;
+    buffer_puts(next(text), "Expect some true sharing of ");
+    append_list(text, names, count);
+    buffer_puts(text, " to remain.");
 }
 
 static void propose(const struct remedy *remedy, struct buffer *text, struct buffer *code,
@@ -204,11 +299,31 @@ static void propose(const struct remedy *remedy, struct buffer *text, struct buf
         buffer_truncate(code, code->size - 1);
 }
 
-/* Only time can bound time: latencies overlap each other, and a threshold hides most of them. */
-static double bound_speedup(const struct analysis *analysis, double share)
+/* Whether most of the writing is by stores that nothing in their own thread waits for. */
+static bool stalls_late(const struct finding *finding)
 {
-    if (analysis->share_basis != SHARE_OF_CPU_TIME)
+    uint64_t stores = 0, unawaited = 0;
+    VEC_EACH (line, &finding->lines) {
+        VEC_EACH (thread, &(*line)->threads) {
+            bool reads_back = false;
+            for (size_t i = 0; i < COUNT_OF(thread->read.words); i++)
+                reads_back |= (thread->read.words[i] & thread->written.words[i]) != 0;
+            stores += thread->stores;
+            unawaited += reads_back ? 0 : thread->stores;
+        }
+    }
+    return 2 * unawaited > stores && 10 * finding->counts.of[COUNT_LOCKED] < stores;
+}
+
+/* Only time can bound time: latencies overlap each other, and a threshold hides most of them. */
+static double bound_speedup(const struct analysis *analysis, const struct finding *finding,
+                            double removed)
+{
+    if (analysis->share_basis != SHARE_OF_CPU_TIME || stalls_late(finding))
         return 0;
+    /* The true share may lie a few standard errors above the sampled one. */
+    double share = finding->share * removed;
+    share += 3 * sqrt(fmax(share * (1 - share), 0) / (double)max_u64(analysis->ticks, 1));
     /* When next to nothing else was sampled, the samples set no limit. */
     return share < 0.995 ? 1 / (1 - share) : 0;
 }
@@ -222,7 +337,7 @@ static bool advise_on_layout(const struct analysis *analysis, const struct findi
     if (removed > 0) {
         propose(&remedy, text, code, advice);
         advice->removed_share = removed;
-        advice->most_speedup = bound_speedup(analysis, finding->share * removed);
+        advice->most_speedup = bound_speedup(analysis, finding, removed);
     } else if (ok) {
         say_without_types(&remedy, text);
     }
@@ -239,17 +354,22 @@ bool advise(const struct analysis *analysis, const struct finding *finding, stru
     *advice = (struct advice){
         .extra_bytes = -1,
         .removed_share = -1,
-        .most_speedup = bound_speedup(analysis, finding->share),
+        .most_speedup = bound_speedup(analysis, finding, 1),
     };
     struct buffer text = {0}, code = {0};
     bool ok = true;
     if (finding->verdict == VERDICT_FALSE_SHARING || finding->verdict == VERDICT_MIXED)
         ok = advise_on_layout(analysis, finding, &text, &code, advice);
+    if (finding->verdict == VERDICT_FALSE_SHARING)
+        say_what_remains(finding, &text);
     if (finding->verdict == VERDICT_TRUE_SHARING || finding->verdict == VERDICT_MIXED)
         say_true_sharing(finding, &text);
     if (finding->verdict == VERDICT_UNCLEAR)
         buffer_puts(&text, "The hardware saw contention, but only one side was sampled. Record for "
                            "longer, with stores, and with every process that shares this memory.");
+    if (analysis->share_basis == SHARE_OF_CPU_TIME && stalls_late(finding))
+        buffer_puts(next(&text), "Plain stores stall the code that follows them, so this can cost "
+                                 "far more than its share.");
     if (finding->only_hyperthreads)
         buffer_puts(next(&text), "Here the threads shared one core, which is cheap; on separate "
                                  "cores this costs far more.");

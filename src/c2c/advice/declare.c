@@ -1,5 +1,6 @@
 #include "c2c/advice/declare.h"
 
+#include <inttypes.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -23,10 +24,25 @@ static const char *unqualified(const char *name)
     return last;
 }
 
+/* Debug information has full paths, such as alloc::string::String, that programs cannot name. */
+static void append_rust_type(struct buffer *code, const char *type)
+{
+    while (*type) {
+        size_t length =
+            strspn(type, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
+        bool is_module = length && text_starts_with(type + length, "::");
+        if (!is_module)
+            buffer_append(code, type, max_u64(length, 1));
+        type += is_module ? length + 2 : max_u64(length, 1);
+    }
+}
+
 static void declare_rust_wrapper(uint32_t line_size, struct buffer *code)
 {
     if (!strstr(buffer_text(code), "struct Padded<T>"))
-        buffer_printf(code, "#[repr(align(%u))]\nstruct Padded<T>(T); // reach the value with .0\n",
+        buffer_printf(code,
+                      "#[derive(Debug, Default)]\n#[repr(align(%u))]\n"
+                      "struct Padded<T>(T); // reach the value with .0\n",
                       line_size);
 }
 
@@ -37,18 +53,24 @@ static void declare_heading(const struct relayout *relayout, uint32_t line_size,
     const char *name = type->name ? unqualified(type->name) : "";
     const char *keyword = type->is_union ? "union" : "struct";
     const char *space = *name ? " " : "";
+    /* What is declared is the template, not this instance of it. */
+    int length = (int)strcspn(name, "<");
     switch (relayout->example->language) {
     case LANGUAGE_RUST:
         if (relayout->group_count > 1)
             declare_rust_wrapper(line_size, code);
-        buffer_printf(code, "#[repr(align(%u))]\nstruct %s {\n", line_size, name);
+        else
+            buffer_printf(code, "#[repr(align(%u))]\n", line_size);
+        buffer_printf(code, "struct %.*s%s {\n", length, name,
+                      name[length] ? "</* as before */>" : "");
         break;
     case LANGUAGE_GO:
         buffer_printf(code, "type %s struct {\n", name);
         break;
     case LANGUAGE_CXX:
-        keyword = type->name && text_starts_with(type->name, "class ") ? "class" : keyword;
-        buffer_printf(code, "%s alignas(%u)%s%s {\n", keyword, line_size, space, name);
+        if (name[length])
+            buffer_puts(code, "template </* as before */>\n");
+        buffer_printf(code, "%s alignas(%u)%s%.*s {\n", keyword, line_size, space, length, name);
         break;
     default:
         /* A type known by a typedef has no tag. */
@@ -73,7 +95,7 @@ static void declare_ending(const struct relayout *relayout, uint32_t line_size, 
         if (relayout->example->language != LANGUAGE_CXX && name && !strchr(name, ' '))
             buffer_printf(code, "} %s;\n", name);
         else
-            buffer_puts(code, name ? "};\n" : "}\n");
+            buffer_puts(code, name ? "};\n" : "} /* the names, as before */\n");
     }
 }
 
@@ -81,12 +103,11 @@ static void declare_rust_member(const struct placed_member *placed, struct buffe
 {
     const char *declaration = placed->member->declaration;
     const char *type = strstr(declaration, ": ");
-    /* Rust orders fields as it likes, so each written one takes a line. */
-    if (type && placed->is_contended && placed->is_written)
-        buffer_printf(code, "    %.*s: Padded<%s>,\n", (int)(type - declaration), declaration,
-                      type + 2);
-    else
-        buffer_printf(code, "    %s,\n", declaration);
+    type = type ? type + 2 : declaration;
+    buffer_printf(code, "    %.*s%s", (int)(type - declaration), declaration,
+                  placed->is_written ? "Padded<" : "");
+    append_rust_type(code, type);
+    buffer_puts(code, placed->is_written ? ">,\n" : ",\n");
 }
 
 static void declare_member(const struct placed_member *placed, enum language language,
@@ -94,7 +115,7 @@ static void declare_member(const struct placed_member *placed, enum language lan
 {
     const struct type_member *member = placed->member;
     /* In C++ the heading aligns the first. */
-    bool aligns = placed->starts_line && (placed->group || language != LANGUAGE_CXX);
+    bool aligns = placed->starts_line && (placed->offset || language != LANGUAGE_CXX);
     if (language == LANGUAGE_RUST) {
         declare_rust_member(placed, code);
     } else if (language == LANGUAGE_GO) {
@@ -106,8 +127,8 @@ static void declare_member(const struct placed_member *placed, enum language lan
                       aligns ? ": align it to a line too" : "");
     } else if (aligns && member->bit_size) {
         /* A bit-field cannot be aligned itself. */
-        buffer_printf(code, "    %s(%u) char line_%u;\n    %s;\n", alignas_in(language), line_size,
-                      placed->group, member->declaration);
+        buffer_printf(code, "    %s(%u) char line_%" PRIu64 ";\n    %s;\n", alignas_in(language),
+                      line_size, placed->offset / line_size, member->declaration);
     } else if (aligns) {
         buffer_printf(code, "    %s(%u) %s;\n", alignas_in(language), line_size,
                       member->declaration);
@@ -157,7 +178,9 @@ static void declare_aligned_variable(const struct data_name *data, uint32_t line
     const char *name = unqualified(data->object);
     if (data->language == LANGUAGE_RUST) {
         declare_rust_wrapper(line_size, code);
-        buffer_printf(code, "static %s: Padded<%s> = Padded(/* as before */);\n", name, data->type);
+        buffer_printf(code, "static %s: Padded<", name);
+        append_rust_type(code, data->type);
+        buffer_puts(code, "> = Padded(/* as before */);\n");
         return;
     }
     /* "long[4]" declares "long name[4]". */
@@ -174,7 +197,8 @@ static void declare_aligned_variable(const struct data_name *data, uint32_t line
 void declare_isolation(const struct isolation *isolation, uint32_t line_size, struct buffer *code)
 {
     const struct data_name *data = isolation->example;
-    if (isolation->kind == ISOLATE_ELEMENTS && data->field_type)
+    if ((isolation->kind == ISOLATE_ELEMENTS || isolation->kind == ISOLATE_VALUES) &&
+        data->field_type)
         declare_padded_element(data, line_size, code);
     else if (isolation->kind == ISOLATE_VARIABLE && data->type && data->language != LANGUAGE_GO)
         declare_aligned_variable(data, line_size, code);

@@ -29,6 +29,12 @@ static bool is_scalar_element(const struct data_name *data)
                                   data->owner->size > data->element.size);
 }
 
+static bool is_bare_value(const struct data_name *data)
+{
+    return data->field_type && !data->owner && !data->element.size && data->kind != OBJECT_GLOBAL &&
+           !data->is_reference_count;
+}
+
 static bool isolation_covers(const struct isolation *isolation, const struct data_name *data)
 {
     const struct data_name *example = isolation->example;
@@ -37,6 +43,8 @@ static bool isolation_covers(const struct isolation *isolation, const struct dat
         return is_scalar_element(data) && text_compare(data->pattern, example->pattern) == 0;
     case ISOLATE_VARIABLE:
         return data->kind == OBJECT_GLOBAL && text_compare(data->object, example->object) == 0;
+    case ISOLATE_VALUES:
+        return is_bare_value(data) && text_compare(data->pattern, example->pattern) == 0;
     default:
         return data->allocated_at && text_compare(data->allocated_at, example->allocated_at) == 0;
     }
@@ -92,23 +100,51 @@ static bool part_members(struct remedy *remedy, const struct side *a, const stru
     return relayout_separate(relayout, first, second);
 }
 
+static bool is_in_other_object(const struct side *side, const struct side *other)
+{
+    return other->address - side->data->bounds.start >= side->data->bounds.size;
+}
+
+/* Whether a change already gives it whole lines, so that nothing else can lie beside it. */
+static bool is_padded(const struct remedy *remedy, const struct data_name *data)
+{
+    for (size_t i = 0; i < remedy->isolation_count; i++)
+        if (remedy->isolations[i].kind != ISOLATE_VARIABLE &&
+            isolation_covers(&remedy->isolations[i], data))
+            return true;
+    return data->owner && relayout_index(remedy, data->owner) < remedy->relayout_count;
+}
+
 /* Puts the object that holds one side on lines of its own. */
 static bool part_object(struct remedy *remedy, const struct side *side, const struct side *other)
 {
     const struct data_name *data = side->data;
-    bool in_other_object = other->address - data->bounds.start >= data->bounds.size;
     struct relayout *relayout;
-    if (data->kind == OBJECT_GLOBAL && data->object && in_other_object) {
+    if (data->kind == OBJECT_GLOBAL && data->object && is_in_other_object(side, other)) {
         isolate(remedy, ISOLATE_VARIABLE, data);
     } else if (data->owner) {
         if (!edit_type(remedy, data, &relayout))
             return false;
         if (relayout)
             relayout->has_rival_instances |= is_same_type(data->owner, other->data->owner);
-    } else if (data->allocated_at && in_other_object) {
-        isolate(remedy, ISOLATE_BLOCKS, data);
+    } else if (!is_padded(remedy, data)) {
+        /* C aligns an allocation; the other languages align the type that is allocated. */
+        bool has_block = data->allocated_at && is_in_other_object(side, other);
+        if (has_block && (data->language == LANGUAGE_C || !is_bare_value(data)))
+            isolate(remedy, ISOLATE_BLOCKS, data);
+        else if (is_bare_value(data) && side->access->writes)
+            isolate(remedy, ISOLATE_VALUES, data);
     }
     return true;
+}
+
+static bool part_objects(struct remedy *remedy, const struct side *a, const struct side *b)
+{
+    if (!a->access->writes && b->access->writes)
+        return part_objects(remedy, b, a);
+    if (!part_object(remedy, a, b))
+        return false;
+    return (!b->access->writes && is_padded(remedy, a->data)) || part_object(remedy, b, a);
 }
 
 static bool are_neighbouring_elements(const struct data_name *a, const struct data_name *b)
@@ -119,23 +155,31 @@ static bool are_neighbouring_elements(const struct data_name *a, const struct da
            a->element.start != b->element.start && a->owner_start == b->owner_start;
 }
 
-static bool part(struct remedy *remedy, const struct side *a, const struct side *b)
+/* Conflicts within an object come first, as their cure often keeps the neighbours away too. */
+enum pass {
+    PASS_WITHIN_OBJECTS,
+    PASS_BETWEEN_OBJECTS,
+};
+
+static bool part(struct remedy *remedy, enum pass pass, const struct side *a, const struct side *b)
 {
-    if (are_neighbouring_elements(a->data, b->data)) {
+    bool are_elements = are_neighbouring_elements(a->data, b->data);
+    bool a_holds_b = holds(a->data, b->address), b_holds_a = holds(b->data, a->address);
+    if (!are_elements && !a_holds_b && !b_holds_a)
+        return pass != PASS_BETWEEN_OBJECTS || part_objects(remedy, a, b);
+    if (pass != PASS_WITHIN_OBJECTS)
+        return true;
+    if (are_elements) {
         isolate(remedy, ISOLATE_ELEMENTS, a->data);
         return true;
     }
-    bool a_holds_b = holds(a->data, b->address), b_holds_a = holds(b->data, a->address);
     if (a_holds_b && (!b_holds_a || a->data->owner->size <= b->data->owner->size))
         return part_members(remedy, a, b);
-    if (b_holds_a)
-        return part_members(remedy, b, a);
-    return part_object(remedy, a, b) && part_object(remedy, b, a);
+    return part_members(remedy, b, a);
 }
 
-bool remedy_make(struct remedy *remedy, const struct finding *finding, uint32_t line_size)
+static bool part_all(struct remedy *remedy, enum pass pass, const struct finding *finding)
 {
-    *remedy = (struct remedy){.line_size = line_size};
     uint64_t most = 0;
     VEC_EACH (item, &finding->lines) {
         const struct line *line = *item;
@@ -146,7 +190,7 @@ bool remedy_make(struct remedy *remedy, const struct finding *finding, uint32_t 
                     line->conflicts_on_other_bytes)
                 continue;
             struct side a = side_of(line, rivalry->first), b = side_of(line, rivalry->second);
-            if (!part(remedy, &a, &b))
+            if (!part(remedy, pass, &a, &b))
                 return false;
             if (rivalry->on_other_bytes > most) {
                 most = rivalry->on_other_bytes;
@@ -155,6 +199,36 @@ bool remedy_make(struct remedy *remedy, const struct finding *finding, uint32_t 
             }
         }
     }
+    return true;
+}
+
+static void watch_lines(struct remedy *remedy, const struct finding *finding)
+{
+    VEC_EACH (line, &finding->lines) {
+        VEC_EACH (access, &(*line)->accesses) {
+            const struct data_name *data = access->data;
+            size_t index = relayout_index(remedy, data->owner);
+            if (index == remedy->relayout_count)
+                continue;
+            struct relayout *relayout = &remedy->relayouts[index];
+            uint64_t start = (*line)->address - data->owner_start;
+            relayout_watch(relayout, (int64_t)start, remedy->line_size);
+            /* Each of many objects is one thread's; a single one may hold a second fight. */
+            size_t member = relayout_member_at(relayout, start + access->offset);
+            if (member != NO_MEMBER && !relayout->has_rival_instances &&
+                data->language != LANGUAGE_RUST)
+                relayout->members.items[member].is_written |= access->writes;
+        }
+    }
+}
+
+bool remedy_make(struct remedy *remedy, const struct finding *finding, uint32_t line_size)
+{
+    *remedy = (struct remedy){.line_size = line_size};
+    if (!part_all(remedy, PASS_WITHIN_OBJECTS, finding) ||
+        !part_all(remedy, PASS_BETWEEN_OBJECTS, finding))
+        return false;
+    watch_lines(remedy, finding);
     for (size_t i = 0; i < remedy->relayout_count; i++)
         if (!relayout_arrange(&remedy->relayouts[i], line_size))
             return false;
@@ -193,9 +267,12 @@ static struct new_place place_of(const struct remedy *remedy, const struct side 
     const struct isolation *isolations = remedy->isolations,
                            *end = isolations + remedy->isolation_count;
     struct new_place place = {0};
-    for (const struct isolation *isolation = isolations; isolation < end; isolation++)
+    for (const struct isolation *isolation = isolations; isolation < end; isolation++) {
         if (isolation->kind == ISOLATE_ELEMENTS && isolation_covers(isolation, data))
             return (struct new_place){data->element.start, UINT64_MAX};
+        if (isolation->kind == ISOLATE_VALUES && isolation_covers(isolation, data))
+            return (struct new_place){data->field_extent.start, UINT64_MAX};
+    }
     if (place_in_type(remedy, side, data, &place) ||
         place_in_type(remedy, side, other->data, &place))
         return place;

@@ -12,6 +12,7 @@ enum isolation_kind {
     ISOLATE_ELEMENTS, /* of an array of scalars or locks */
     ISOLATE_VARIABLE,
     ISOLATE_BLOCKS, /* of one allocation site */
+    ISOLATE_VALUES, /* that one pointer leads to, with no sign of what holds them */
 };
 
 /* Gives each of something that has no struct type to change a line of its own. */

@@ -79,7 +79,7 @@ static void settle_by_block(const struct question *question, struct pointer *poi
     uint64_t size = pointer->type->size, offset = question->query->address - question->block.start;
     uint64_t stride = pointer->at.stride;
     if (!size || !question->block.size || question->block.size % size || pointer->is_variable ||
-        (int64_t)stride < 0)
+        pointer->type->is_reference || (int64_t)stride < 0)
         return;
     int64_t difference = (int64_t)(offset - pointer->at.offset);
     if (question->block.size == size && stride && difference % (int64_t)stride == 0)
@@ -212,8 +212,9 @@ static void describe_counter(const struct question *question, const struct choic
     name->field_type = path->steps[at].type->name;
     name->field_extent = (struct extent){
         question->query->address - path->offset + path->steps[at].start, path->steps[at].size};
-    name->is_primitive = true;
+    name->is_primitive = name->is_reference_count = true;
     name->language = choice->pointer.type->language;
+    name->is_known_by_type_only = !subject;
     if (!counted)
         add_function(store, using_function(question), name);
 }
@@ -251,6 +252,7 @@ static void describe_field(const struct question *question, const struct choice 
         name->element = (struct extent){address - path->offset + path->steps[element].start,
                                         path->steps[element].size};
     }
+    name->is_known_by_type_only = choice->rank == RANK_TYPE;
     if (choice->rank == RANK_TYPE)
         add_function(store, using_function(question), name);
     else if (choice->rank == RANK_LOCAL_NAME && !name->array)

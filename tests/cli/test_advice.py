@@ -1,0 +1,83 @@
+"""Proposals compile, are as large as promised, and do not set up the next finding."""
+import re
+
+import harness
+from planted import LINE, THREADS, PlantedCase, side
+
+
+@harness.needs_native
+class Proposals(PlantedCase):
+    def report(self, program, scenario_of, **how):
+        rows = (line.split() for line in harness.run("nm", program).stdout.splitlines())
+        symbols = {row[2]: int(row[0], 16) for row in rows if len(row) == 3}
+        return self.analyse(f"elf path={program}\n" + scenario_of(symbols), **how)
+
+    def advice(self, program, symbol, *offsets):
+        """The text, code and new size for threads that each update one offset of a variable."""
+        finding = self.report(program, lambda at: "".join(
+            side(thread, at[symbol] + offset) for thread, offset in enumerate(offsets)))["findings"][0]
+        size = re.search(r"to (\d+) bytes\.", finding["advice"])
+        return finding["advice"], finding["advice_details"]["code"], size and int(size[1])
+
+    def test_bit_fields_and_anonymous_members_compile(self):
+        _, code, size = self.advice(self.compile("proposals.c", "-no-pie"), "link", 0, 4)
+        harness.run("cc", "-fsyntax-only", "-xc", "-", input=f"""{code}
+            _Static_assert(sizeof(struct link) == {size}, "");
+            int use(struct link *l) {{ return l->ports[1].remote + l->code; }}""")
+        self.assertRegex(code, r"(?s)rx_count.*_Alignas.*tx_busy")
+
+    def test_a_member_from_a_quiet_line_is_not_put_beside_a_written_one(self):
+        _, code, size = self.advice(self.compile("proposals.c", "-no-pie"), "late", 48, 56)
+        self.assertIn("_Alignas(64) long mask;", code)
+        self.assertEqual(size, 192)
+
+    def test_locks_are_not_to_be_kept_in_locals(self):
+        text, code, _ = self.advice(self.compile("proposals.c", "-no-pie"), "locks", 0, 4)
+        self.assertNotIn("local", text)
+        self.assertIn("_Alignas(64) pthread_spinlock_t value;", code)
+
+    def test_an_array_gives_one_hint(self):
+        report = self.report(self.compile("proposals.c", "-no-pie"), lambda at: "".join(
+            side(thread, at["padded"] + 64 * thread) for thread in range(4)), source="ibs-zen3")
+        self.assertEqual([hint["name"] for hint in report["hints"]], ["padded[].count"])
+
+    @harness.needs("c++")
+    def test_a_template_with_virtual_functions(self):
+        _, code, _ = self.advice(self.compile("proposals.cpp", "-no-pie", name="classes"), "queue", 8, 16)
+        self.assertIn("alignas(64) std::atomic<unsigned long> tail;", code)
+        harness.run("c++", "-fsyntax-only", "-xc++", "-",
+                    input="#include <atomic>\n" + code.replace("/* as before */", "class Count"))
+
+    @harness.needs("rustc")
+    def test_rust(self):
+        program = self.folder / "stats"
+        harness.run("rustc", "-g", "-Crelocation-model=static", harness.PROGRAMS / "proposals.rs", "-o", program)
+        _, code, size = self.advice(program, "STATS", 0, 8)
+        harness.run("rustc", "--crate-type=lib", "--emit=metadata", "--out-dir", self.folder, "-", input=f"""
+            use std::sync::atomic::AtomicUsize;
+            {code}
+            const _: () = assert!(std::mem::size_of::<Stats>() == {size});""")
+
+
+class Descriptions(PlantedCase):
+    def test_malloc_memory_is_heap_without_the_tracker(self):
+        def kind(start):
+            maps = ("map start=0x555500000000 length=0x2000 path=/bin/app inode=5\n"
+                    "map start=0x555500002000 length=0x1000\n"
+                    f"map start={start:#x} length=0x1000\n")
+            report = self.analyse(side(0, start) + side(1, start + 8), start=THREADS + maps)
+            return report["lines"][0]["objects"][0]["kind"]
+
+        bss, first_break, arena, other = 0x555500002000, 0x555501234000, 0x7F0004000000, 0x7F0004100000
+        self.assertEqual([kind(start) for start in (bss, first_break, arena, other)],
+                         ["mapping", "heap", "heap", "mapping"])
+
+    def test_bytes_that_all_write_are_shared_even_if_no_two_samples_met_there(self):
+        scenario = side(0, LINE, count=50) + side(1, LINE, count=50) + "".join(
+            f"store tid={1000 + thread} cpu={thread} addr={LINE + 8:#x} count=2 step=1000000 "
+            f"time={1_000_050_000 + thread * 2_000_000}\n" for thread in range(2))
+        self.assertIn("+0x8", self.analyse(scenario)["findings"][0]["advice"])
+
+
+if __name__ == "__main__":
+    harness.main()
