@@ -1,7 +1,5 @@
 #include "report/dump.h"
 
-#include <signal.h>
-
 #include "cli/commands.h"
 #include "cli/input.h"
 
@@ -12,7 +10,6 @@ static int run_dump(void *values, char **operands)
     struct auxc2c_recording *handle = input_open(values, ITRACE_FOR_SCRIPT, NULL);
     if (!handle)
         return EXIT_TROUBLE;
-    signal(SIGPIPE, SIG_IGN);
     bool ok = dump_write(recording_of(handle), stdout, &error);
     return input_close(handle, ok ? NULL : &error);
 }

@@ -1,7 +1,5 @@
 #include "report/info.h"
 
-#include <signal.h>
-
 #include "cli/commands.h"
 #include "cli/input.h"
 
@@ -25,7 +23,6 @@ static int run_info(void *opaque, char **operands)
     struct auxc2c_recording *handle = input_open(&values->input, ITRACE_FOR_REPORT, &progress);
     if (!handle)
         return EXIT_TROUBLE;
-    signal(SIGPIPE, SIG_IGN);
     bool ok =
         (values->json ? info_write_json : info_write_text)(recording_of(handle), stdout, &error);
     return input_close(handle, ok ? NULL : &error);

@@ -1,4 +1,5 @@
 #include <errno.h>
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -60,8 +61,24 @@ static int dispatch(char **words)
     return command ? invoke(command, words + 1, wants_help) : EXIT_TROUBLE;
 }
 
+static void do_nothing(int number)
+{
+    (void)number;
+}
+
+/* Makes the write fail instead of ending us. Unlike SIG_IGN, a recorded program inherits nothing.
+ */
+static void survive(int number)
+{
+    struct sigaction action = {.sa_handler = do_nothing, .sa_flags = SA_RESTART}, before;
+    if (sigaction(number, NULL, &before) == 0 && before.sa_handler == SIG_DFL)
+        sigaction(number, &action, NULL);
+}
+
 int main(int count, char **words)
 {
+    survive(SIGPIPE);
+    survive(SIGXFSZ);
     int status = dispatch(words + (count > 0));
     /* A reader that has seen enough, such as head, is no failure; a full disk is. */
     if (fflush(stdout) != 0 && errno != EPIPE && status != EXIT_TROUBLE)

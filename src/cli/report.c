@@ -121,7 +121,6 @@ int report_recording(const struct report_options *options, const char *path)
     if (!read_settings(options, &job.settings))
         return EXIT_TROUBLE;
     setlocale(LC_CTYPE, "");
-    signal(SIGPIPE, SIG_IGN);
     int status = EXIT_TROUBLE;
     job.recording = input_open(&input, ITRACE_FOR_REPORT, &job.progress);
     if (job.recording && settle_times(&job))

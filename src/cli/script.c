@@ -1,7 +1,5 @@
 #include "report/script/script.h"
 
-#include <signal.h>
-
 #include "cli/commands.h"
 #include "cli/input.h"
 
@@ -51,7 +49,6 @@ static int run_script(void *opaque, char **operands)
     struct auxc2c_recording *handle = input_open(&values->input, ITRACE_FOR_SCRIPT, NULL);
     if (!handle)
         return EXIT_TROUBLE;
-    signal(SIGPIPE, SIG_IGN);
     bool ok = script_write(recording_of(handle), &values->script, stdout, &error);
     return input_close(handle, ok ? NULL : &error);
 }
