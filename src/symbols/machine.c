@@ -22,9 +22,9 @@ struct machine *machine_create(const struct perf_file *file, const struct symbol
         spaces_build(&machine->spaces, file, &machine->binaries, error) &&
         captured_code_load(&machine->captured_code, file, warnings, error) &&
         jit_names_load(&machine->jit_names, file, paths ? paths->symfs : NULL, warnings, error) &&
-        inner_ids_load(&machine->inner_ids, file, warnings, error);
-    if (ok && !(tasks_build(&machine->tasks, file) &&
-                kernel_init(&machine->kernel, file, &machine->spaces, machine->binaries.locator)))
+        inner_ids_load(&machine->inner_ids, file, warnings, error) &&
+        tasks_build(&machine->tasks, file, error);
+    if (ok && !kernel_init(&machine->kernel, file, &machine->spaces, machine->binaries.locator))
         ok = FAIL_MEMORY(error);
     if (ok)
         return machine;

@@ -1,5 +1,7 @@
 #include "symbols/tasks.h"
 
+#include "base/limits.h"
+
 struct thread_state {
     uint32_t tid, pid;
     uint64_t time;
@@ -13,7 +15,7 @@ static bool set_state(struct tasks *tasks, struct table *latest, struct thread_s
     struct thread_state *entry = table_insert(latest, &state.tid, NULL);
     if (entry)
         *entry = state;
-    return entry && VEC_PUSH(&tasks->states, state);
+    return entry && latest->count <= LIMIT_THREADS && VEC_PUSH(&tasks->states, state);
 }
 
 /* Any record that names a thread at least gives its process. */
@@ -54,7 +56,7 @@ static int by_cpu(const void *left, const void *right)
     return a->cpu != b->cpu ? compare_u64(a->cpu, b->cpu) : (a > b) - (a < b);
 }
 
-bool tasks_build(struct tasks *tasks, const struct perf_file *file)
+bool tasks_build(struct tasks *tasks, const struct perf_file *file, struct error *error)
 {
     struct table latest = TABLE_OF(struct thread_state, uint32_t);
     bool ok = VEC_RESERVE(&tasks->switches, file->switches.count);
@@ -63,10 +65,15 @@ bool tasks_build(struct tasks *tasks, const struct perf_file *file)
     VEC_EACH (record, &file->switches)
         ok = ok && notice_thread(tasks, &latest, record->pid, record->tid) &&
              VEC_PUSH(&tasks->switches, record);
+    size_t threads = latest.count;
     table_free(&latest);
+    if (threads > LIMIT_THREADS)
+        return FAIL(error, ERROR_LIMIT,
+                    "%s: more than %u thread ids, so it is damaged; record again", file->path,
+                    LIMIT_THREADS);
     VEC_SORT(&tasks->states, by_tid);
     VEC_SORT(&tasks->switches, by_cpu);
-    return ok;
+    return ok || FAIL_MEMORY(error);
 }
 
 void tasks_free(struct tasks *tasks)

@@ -8,8 +8,8 @@ struct tasks {
     VEC(const struct switch_record *) switches; /* by CPU, then time */
 };
 
-/* Fills a zeroed `tasks`, which is to be freed even if memory ran out. */
-bool tasks_build(struct tasks *tasks, const struct perf_file *file);
+/* Fills a zeroed `tasks`, which is to be freed even after a failure. */
+bool tasks_build(struct tasks *tasks, const struct perf_file *file, struct error *error);
 void tasks_free(struct tasks *tasks);
 
 struct thread_info tasks_thread(const struct tasks *tasks, uint32_t tid, uint64_t time);

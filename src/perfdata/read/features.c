@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/limits.h"
 #include "base/text.h"
 #include "perfdata/read/reader.h"
 
@@ -241,6 +242,10 @@ bool read_feature(struct reader *reader, uint64_t feature, struct region section
                      "%s: the section with the %s is damaged; going on without it.",
                      reader->file->path, type->name);
     free(bytes);
+    if (ok && reader->file->features.cpus_available > LIMIT_CPUS)
+        return FAIL(error, ERROR_LIMIT,
+                    "%s: claims more than %u CPUs, so it is damaged; record again",
+                    reader->file->path, LIMIT_CPUS);
     return ok;
 }
 

@@ -18,6 +18,9 @@ static bool is_inside(const char *folder, const char *path)
 static bool open_inside(struct etm_snapshot *snapshot, const char *name, struct snapshot_file *file,
                         struct error *error)
 {
+    if (!*name)
+        return FAIL(error, ERROR_INPUT, "an .ini file in %s has an empty file name; fill it in",
+                    snapshot->folder);
     char *path = arena_printf(&snapshot->arena, "%s/%s", snapshot->folder, name);
     if (!path)
         return FAIL_MEMORY(error);
@@ -65,6 +68,10 @@ static bool parse_file(struct etm_snapshot *snapshot, const struct snapshot_file
     if (file->size > LIMIT_SNAPSHOT_INI_BYTES)
         return FAIL(error, ERROR_LIMIT, "%s is too large for an .ini file (over %u bytes)",
                     file->path, LIMIT_SNAPSHOT_INI_BYTES);
+    /* One file may be listed for every device. */
+    if ((snapshot->ini_bytes += file->size) > LIMIT_SNAPSHOT_ALL_INI_BYTES)
+        return FAIL(error, ERROR_LIMIT, "%s has over %u bytes of .ini files; list fewer devices",
+                    snapshot->folder, LIMIT_SNAPSHOT_ALL_INI_BYTES);
     char *text = arena_array(&snapshot->arena, file->size + 1, 1);
     if (!text)
         return FAIL_MEMORY(error);

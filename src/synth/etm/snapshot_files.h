@@ -19,6 +19,7 @@ struct memory_dump {
 struct etm_snapshot {
     const char *folder; /* as the user named it */
     char *real_folder;
+    uint64_t ini_bytes;
     struct arena arena;
     VEC(struct snapshot_file) files;
     VEC(struct memory_dump) dumps;
