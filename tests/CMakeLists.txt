@@ -23,6 +23,8 @@ foreach(source ${tools})
   add_emulated(${name} tests/${name})
 endforeach()
 
+add_subdirectory(fuzz)
+
 file(GLOB unit_tests CONFIGURE_DEPENDS unit/test_*.c)
 foreach(source ${unit_tests})
   get_filename_component(name ${source} NAME_WE)

@@ -1,0 +1,153 @@
+/* The list of targets, and those that call one parser directly. */
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "base/files.h"
+#include "c2c/gate.h"
+#include "decoder/address_tracker.h"
+#include "decoder/code_map.h"
+#include "decoder/pt/packet.h"
+#include "decoder/spe/packet.h"
+#include "fuzz/fuzz.h"
+#include "report/saved.h"
+#include "symbols/jit_names.h"
+#include "symbols/kallsyms.h"
+#include "synth/itrace.h"
+
+#define CODE UINT64_C(0x401000)
+
+static char *as_text(const uint8_t *bytes, size_t size)
+{
+    char *text = strndup((const char *)bytes, size);
+    fuzz_require(text, "memory");
+    return text;
+}
+
+static void fuzz_itrace(const uint8_t *bytes, size_t size)
+{
+    struct itrace itrace;
+    struct error error = {0};
+    char *text = as_text(bytes, size);
+    bool parsed = itrace_parse(text, (enum itrace_use)(size % 3), &itrace, &error);
+    fuzz_require(parsed || error.message[0], "a message with each refusal");
+    free(text);
+}
+
+static void fuzz_packets(const uint8_t *bytes, size_t size)
+{
+    struct buffer out = {0};
+    ipt_dump(bytes, size, &out);
+    spe_dump(&out, bytes, size);
+    buffer_free(&out);
+}
+
+static void walk_map(const struct code_map *map, size_t size)
+{
+    struct code_region region = {map, CODE};
+    struct predecessors predecessors;
+    fuzz_require(map, "memory");
+    for (uint64_t address = CODE; address <= CODE + size; address++)
+        if (code_region_has(&region, address))
+            code_region_predecessors(&region, address, &predecessors);
+}
+
+static void fuzz_instructions(const uint8_t *bytes, size_t size)
+{
+    static const enum arch arches[] = {ARCH_X86_64, ARCH_I386, ARCH_AARCH64};
+    if (size < 2)
+        return;
+    enum arch arch = arches[*bytes++ % COUNT_OF(arches)];
+    size--;
+    struct address_tracker tracker;
+    struct buffer text = {0};
+    struct arena arena = {0};
+    address_tracker_reset(&tracker, arch);
+    for (size_t at = 0, length; at < size; at += length) {
+        struct insn insn;
+        uint64_t addresses[INSN_MAX_ACCESSES];
+        length = arch == ARCH_AARCH64 ? 4 : 1;
+        insn_format(arch, bytes + at, size - at, CODE + at, &text);
+        if (!insn_decode(arch, bytes + at, size - at, CODE + at, &insn))
+            continue;
+        length = insn.length;
+        fuzz_require(length && length <= size - at, "an instruction within the code");
+        address_tracker_step(&tracker, CODE + at, &insn, addresses);
+    }
+    walk_map(code_map_of_function(arch, bytes, size, &arena), size);
+    walk_map(code_map_around(arch, bytes, size, size / 8 * 4, &arena), size);
+    arena_free(&arena);
+    buffer_free(&text);
+}
+
+static void read_kallsyms(const uint8_t *bytes, size_t size)
+{
+    struct symbol_table table = {0};
+    char *text = as_text(bytes, size);
+    kallsyms_has_addresses(text);
+    fuzz_require(kallsyms_parse(text, "_text", 0xffffffff81000000, &table), "memory");
+    symbol_table_finish(&table);
+    symbol_table_find(&table, 0xffffffff81000100);
+    symbol_table_free(&table);
+    free(text);
+}
+
+static void read_saved_report(const char *path)
+{
+    struct error error;
+    struct digest digest = {0};
+    struct comparison comparison = {0};
+    if (digest_of_saved_report(path, &digest, &error))
+        compare_digests(&digest, &digest, &comparison, &error);
+    VEC_FREE(&comparison.differences);
+    digest_free(&digest);
+}
+
+static void encode_name(void *out, const struct jit_name *name)
+{
+    jit_names_encode(out, name);
+}
+
+static void read_jit_file(const char *path, void (*read)(int, uint32_t, jit_name_fn *, void *))
+{
+    struct buffer names = {0};
+    int fd = file_open_regular(path);
+    fuzz_require(fd >= 0, "to open the input");
+    read(fd, 1, encode_name, &names);
+    close(fd);
+    buffer_free(&names);
+}
+
+/* The files that come beside a recording. Each reader gets every input. */
+static void fuzz_lists(const uint8_t *bytes, size_t size)
+{
+    struct error error;
+    struct gate gate = {0};
+    const char *path = sandbox_write("list", bytes, size);
+    read_kallsyms(bytes, size);
+    read_saved_report(path);
+    read_jit_file(path, perf_map_read);
+    read_jit_file(path, jitdump_read);
+    gate_accept_file(&gate, path, &error);
+    gate_free(&gate);
+}
+
+fuzz_fn *fuzz_target_named(const char *name)
+{
+    static const struct {
+        const char *name;
+        fuzz_fn *run;
+    } targets[] = {
+        {"container", fuzz_recording}, {"spe", fuzz_recording},
+        {"pt", fuzz_recording},        {"coresight", fuzz_recording},
+        {"archive", fuzz_recording},   {"snapshot", fuzz_snapshot},
+        {"parts", fuzz_part},          {"packets", fuzz_packets},
+        {"itrace", fuzz_itrace},       {"instructions", fuzz_instructions},
+        {"lists", fuzz_lists},
+    };
+    for (size_t i = 0; i < COUNT_OF(targets); i++)
+        if (strcmp(targets[i].name, name) == 0)
+            return targets[i].run;
+    fuzz_require(false, "the name of a target");
+    return NULL;
+}
