@@ -75,6 +75,16 @@ struct access {
     SPAN(const struct call_chain) chains; /* most frequent first */
 };
 
+/* The user's own code at an access; inside a library, its most frequent caller there. */
+static inline const struct code_name *access_own_code(const struct access *access)
+{
+    if (access->code->is_library && access->chains.count)
+        VEC_EACH (caller, &access->chains.items[0].callers)
+            if (!(*caller)->is_library && (code_label(*caller) || (*caller)->place))
+                return *caller;
+    return access->code;
+}
+
 enum {
     MAX_LINE_SIZE = 512,
     TIMELINE_SLOTS = 64,

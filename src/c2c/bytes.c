@@ -3,6 +3,7 @@
 
 enum {
     NEARBY_CODE = 512,
+    SAMPLES_TO_KNOW_A_THREAD = 4,
 };
 
 struct range {
@@ -74,11 +75,13 @@ static bool is_common_field(const struct examination *exam, const struct customs
            byte_set_has(&actor_of_use(exam, other)->habit, use->offset);
 }
 
-/* In a stripped binary, nearness has to do. */
+/* Without the functions' bounds, nearness has to do. */
 static bool in_one_function(const struct use *a, const struct use *b)
 {
     if (a->code->symbol && b->code->symbol)
         return strcmp(a->code->symbol, b->code->symbol) == 0;
+    if (a->code->function_place && b->code->function_place)
+        return strcmp(a->code->function_place, b->code->function_place) == 0;
     uint64_t first = a->row->key.ip, second = b->row->key.ip;
     return max_u64(first, second) - min_u64(first, second) <= NEARBY_CODE;
 }
@@ -95,20 +98,44 @@ static bool are_used_as_one(const struct examination *exam, const struct customs
            in_one_function(a, b);
 }
 
+/*
+ * Code that reads an object's id and then updates its state misses on the id, and so is sampled
+ * there. With the two apart it would miss on the state instead. That holds where all threads do
+ * the same work, so not if the writer is known to leave the field that is read alone.
+ */
+static bool is_on_its_way_to(const struct examination *exam, const struct use *read,
+                             const struct use *write)
+{
+    const struct row_key *key = &read->row->key;
+    const struct actor *writer = actor_of_use(exam, write);
+    return !read->writes && (key->flags & SAMPLE_EXACT) &&
+           (writer->samples < SAMPLES_TO_KNOW_A_THREAD ||
+            byte_set_has(&writer->habit, read->offset)) &&
+           refiner_leads_to_write(exam->refiner, key->pid, read->row->first_time, key->ip,
+                                  (int32_t)write->offset - (int32_t)read->offset);
+}
+
 static void sort_clashes(struct examination *exam, const struct customs *customs)
 {
+    /* How often such a write follows is not known, so these count for each side in turn. */
+    bool turn = exam->line->key & 1;
     VEC_EACH (clash, &exam->clashes) {
         struct use *a = &exam->uses.items[clash->earlier], *b = &exam->uses.items[clash->later];
         struct range first = range_of(exam, a), second = range_of(exam, b);
         clash->on_same_bytes = (first.start < second.end && second.start < first.end) ||
                                are_used_as_one(exam, customs, a, b);
+        const struct use *bystander = NULL;
+        if (!clash->on_same_bytes &&
+            (is_on_its_way_to(exam, a, b) || is_on_its_way_to(exam, b, a))) {
+            turn = !turn;
+            clash->on_same_bytes = turn;
+            bystander = a->writes ? b : a;
+        }
         uint64_t same = clash->on_same_bytes ? clash->weight : 0, other = clash->weight - same;
         exam->on_same_bytes += same;
         exam->on_other_bytes += other;
-        a->on_same_bytes += same;
-        a->on_other_bytes += other;
-        b->on_same_bytes += same;
-        b->on_other_bytes += other;
+        *(same && a != bystander ? &a->on_same_bytes : &a->on_other_bytes) += clash->weight;
+        *(same && b != bystander ? &b->on_same_bytes : &b->on_other_bytes) += clash->weight;
     }
 }
 

@@ -23,7 +23,7 @@ static const char *label_by_function(const struct finding *finding, const struct
 {
     (void)finding;
     const struct code_name *code = access->code;
-    const char *function = code_function(code);
+    const char *function = code_label(code);
     return function ? function : code->binary ? code->binary : "[unknown]";
 }
 

@@ -83,11 +83,57 @@ uint64_t address_of_line(const struct examination *exam)
     return use->row->key.address - use->offset;
 }
 
-/* Data without a name goes by the code that writes it, and failing that by its address. */
+/* Inside pthread_mutex_lock and the like, only the caller tells one lock from another. */
+static const char *own_function(const struct examination *exam, const struct use *use)
+{
+    const struct chain *chain = use->code->is_library ? chain_of_use(exam, use) : NULL;
+    const struct code_name *caller =
+        chain ? namer_own_caller(exam->namer, use->row->key.pid, use->row->first_time,
+                                 chain->callers.items, chain->callers.count)
+              : NULL;
+    return code_label(caller && code_label(caller) ? caller : use->code);
+}
+
+/* Writers that hardly cost anything are sampled by luck, and would give each run another name. */
+static bool writers_matter(const struct examination *exam)
+{
+    uint64_t cost = 0;
+    VEC_EACH (use, &exam->uses)
+        cost = add_saturating(cost, use->writes ? use->row->cost : 0);
+    return cost > exam->cost / 10;
+}
+
+/* Among many threads each row has a sample or two, so the rows of a function are added up. */
+static const char *costliest_function(const struct examination *exam)
+{
+    struct {
+        const char *function;
+        uint64_t cost;
+    } sums[MOST_PARTIES] = {{0}};
+    bool only_writers = writers_matter(exam);
+    size_t count = 0, best = 0;
+    VEC_EACH (use, &exam->uses) {
+        if (only_writers && !use->writes)
+            continue;
+        const char *function = own_function(exam, use);
+        size_t at = 0;
+        while (at < count && text_compare(sums[at].function, function) != 0)
+            at++;
+        if (at == MOST_PARTIES)
+            continue;
+        count += at == count;
+        sums[at].function = function;
+        sums[at].cost = add_saturating(sums[at].cost, max_u64(use->row->cost, 1));
+        best = sums[at].cost > sums[best].cost ? at : best;
+    }
+    return sums[best].function;
+}
+
+/* Data without a name goes by the code that uses it, and failing that by its address. */
 static void subject_by_code(const struct examination *exam, struct buffer *name)
 {
     const struct use *use = costliest_use(exam, true);
-    const char *function = code_function(use->code);
+    const char *function = costliest_function(exam);
     uint64_t conflicts = exam->on_same_bytes + exam->on_other_bytes;
     if (function) {
         /* Plainly different problems of one function must not fold into a mixed one. */

@@ -110,6 +110,16 @@ static bool is_well_named(const struct data_name *name)
     return name->field && !name->is_known_by_type_only;
 }
 
+/* A lock that is known only by its type has a name for each function that takes it; one will do. */
+static bool is_better_lender(const struct examination *exam, const struct use *use,
+                             const struct use *best)
+{
+    bool is_well = is_well_named(name_of_use(exam, use));
+    if (best && is_well != is_well_named(name_of_use(exam, best)))
+        return is_well;
+    return !best || use->row->cost > best->row->cost;
+}
+
 /* Where one instruction shows what some bytes are, others that use them need not. */
 static void lend_names(struct examination *exam)
 {
@@ -117,12 +127,13 @@ static void lend_names(struct examination *exam)
     VEC_EACH (use, &exam->uses) {
         const struct data_name *name = name_of_use(exam, use);
         uint64_t into = use->row->key.address - name->field_extent.start;
-        if (!is_well_named(name) || !name->field_type || into >= name->field_extent.size)
+        if (!(is_well_named(name) || name->is_primitive) || !name->field_type ||
+            into >= name->field_extent.size)
             continue;
         uint64_t end = use->offset + min_u64(name->field_extent.size - into,
                                              exam->setup->line_size - use->offset);
         for (uint64_t at = use->offset - min_u64(into, use->offset); at < end; at++)
-            if (!lenders[at] || lenders[at]->row->cost < use->row->cost)
+            if (is_better_lender(exam, use, lenders[at]))
                 lenders[at] = use;
     }
     VEC_EACH (use, &exam->uses) {

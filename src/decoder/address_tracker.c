@@ -1,21 +1,9 @@
 #include "decoder/address_tracker.h"
 
-static uint32_t preserved_registers(enum arch arch)
-{
-    switch (arch) {
-    case ARCH_X86_64:
-        return 0x00f00042; /* BX, BP, R12 to R15 */
-    case ARCH_AARCH64:
-        return 0x3ff80000; /* X19 to X29 */
-    default:
-        return 0; /* i386 code gets its own address by a call that breaks the convention */
-    }
-}
-
 void address_tracker_reset(struct address_tracker *tracker, enum arch arch)
 {
     tracker->registers.mask = 0;
-    tracker->preserved = preserved_registers(arch);
+    tracker->preserved = insn_preserved_registers(arch);
     tracker->next_call = tracker->depth = 0;
     tracker->has_returned = false;
 }

@@ -138,6 +138,19 @@ static inline uint8_t insn_frame_register(enum arch arch)
     return arch == ARCH_AARCH64 ? AARCH64_FP : X86_BP;
 }
 
+/* A bit for each register that a callee hands back unchanged. */
+static inline uint32_t insn_preserved_registers(enum arch arch)
+{
+    switch (arch) {
+    case ARCH_X86_64:
+        return 0x00f00042; /* BX, BP, R12 to R15 */
+    case ARCH_AARCH64:
+        return 0x3ff80000; /* X19 to X29 */
+    default:
+        return 0; /* i386 code gets its own address by a call that breaks the convention */
+    }
+}
+
 static inline bool insn_has_decoder(enum arch arch)
 {
     return arch == ARCH_X86_64 || arch == ARCH_I386 || arch == ARCH_AARCH64;

@@ -100,6 +100,25 @@ static bool name_block(struct namer *namer, const struct data_query *query, stru
     return true;
 }
 
+/* A static variable of a stripped binary. Only a lock or the like has known bounds. */
+static void name_stripped_global(struct namer *namer, const struct data_query *query,
+                                 struct data_name *name)
+{
+    struct site site;
+    if (!namer_site(namer, query->pid, query->time, query->address, &site) || site.module->info)
+        return;
+    if (!name->is_primitive || name->owner || !name->field_type) {
+        name->kind = OBJECT_MAPPING;
+        name->object = binary_path(site.module->binary);
+        return;
+    }
+    name->kind = OBJECT_GLOBAL;
+    name->is_known_by_type_only = false;
+    name->bounds = name->field_extent;
+    name->object = site_place(&site, site.address - (query->address - name->bounds.start));
+    name->field = name->pattern = name->object;
+}
+
 bool namer_data(struct namer *namer, const struct data_query *query, struct data_name *name,
                 struct error *error)
 {
@@ -109,6 +128,7 @@ bool namer_data(struct namer *namer, const struct data_query *query, struct data
         struct extent block = name_block(namer, query, name) ? name->bounds : (struct extent){0};
         if (query->ip)
             namer_follow_registers(namer, query, block, name);
+        name_stripped_global(namer, query, name);
     }
     return !namer->store.failed || FAIL_MEMORY(error);
 }

@@ -64,11 +64,19 @@ bool namer_site(struct namer *namer, uint32_t pid, uint64_t time, uint64_t addre
     return true;
 }
 
+/* A project's own inlined wrappers, such as pg_atomic_read_u32, say no more than a library's. */
+static bool is_atomic_wrapper(const struct code_name *name, const struct code_frame *frame)
+{
+    bool is_inlined = frame + 1 < name->frames.items + name->frames.count;
+    return is_inlined && frame->function && frame->file && text_ends_with(frame->file, ".h") &&
+           strcasestr(frame->function, "atomic_");
+}
+
 static void choose_own_frame(struct name_store *store, struct code_name *name)
 {
     const struct code_frame *own = NULL;
     VEC_EACH (frame, &name->frames)
-        if (!own &&
+        if (!own && !is_atomic_wrapper(name, frame) &&
             !(frame->file ? is_library_file(frame->file) : is_library_name(frame->function)))
             own = frame;
     name->is_library = is_library_binary(name->binary) || (!own && name->frames.count);
@@ -77,6 +85,23 @@ static void choose_own_frame(struct name_store *store, struct code_name *name)
     if (name->own.file && name->own.line)
         name->source =
             store_printf(store, "%s:%" PRIu32, text_base_name(name->own.file), name->own.line);
+}
+
+const char *site_place(const struct site *site, uint64_t address)
+{
+    return store_printf(site->module->store, "%s+0x%" PRIx64,
+                        text_base_name(binary_path(site->module->binary)), address);
+}
+
+static void describe_place(const struct site *site, struct code_name *name)
+{
+    uint64_t start, end;
+    name->is_stripped = !site->module->info;
+    if (name->symbol)
+        return;
+    name->place = site_place(site, site->address);
+    if (binary_function_bounds(site->module->binary, site->address, &start, &end))
+        name->function_place = site_place(site, start);
 }
 
 static const struct code_name *describe_code(struct namer *namer, const struct mapping *mapping,
@@ -110,6 +135,8 @@ static const struct code_name *describe_code(struct namer *namer, const struct m
         name->frames.items = store_copy(store, &frame, 1, sizeof frame);
         name->frames.count = name->frames.items ? 1 : 0;
     }
+    if (site->module)
+        describe_place(site, name);
     choose_own_frame(store, name);
     return name;
 }

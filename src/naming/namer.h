@@ -25,5 +25,8 @@ void namer_destroy(struct namer *namer);
 /* For a return address, pass the address minus one. */
 const struct code_name *namer_code(struct namer *namer, uint32_t pid, uint64_t time, uint64_t ip,
                                    struct error *error);
+/* The first caller in the user's own code, or NULL. */
+const struct code_name *namer_own_caller(struct namer *namer, uint32_t pid, uint64_t time,
+                                         const uint64_t *callers, size_t count);
 bool namer_data(struct namer *namer, const struct data_query *query, struct data_name *name,
                 struct error *error);

@@ -25,11 +25,10 @@ struct site {
 bool namer_site(struct namer *namer, uint32_t pid, uint64_t time, uint64_t address,
                 struct site *site);
 /* NULL without memory. */
+/* An address in the site's binary, the same in every run: "server+0x1a48b". */
+const char *site_place(const struct site *site, uint64_t address);
 const struct code_name *namer_code_at(struct namer *namer, uint32_t pid, uint64_t time,
                                       uint64_t ip);
-/* The first caller in the user's own code, or NULL. */
-const struct code_name *namer_own_caller(struct namer *namer, uint32_t pid, uint64_t time,
-                                         const uint64_t *callers, size_t count);
 /* Names the field by what the instruction's registers point to. `block` may be empty. */
 void namer_follow_registers(struct namer *namer, const struct data_query *query,
                             struct extent block, struct data_name *name);

@@ -14,6 +14,9 @@ struct code_name {
     const char *binary_path; /* as recorded */
     const char *symbol;      /* the function that holds the instruction, demangled */
     uint64_t symbol_offset;
+    /* Where a binary has no symbol for it, in the file's own addresses: "server+0x1a48b". */
+    const char *place, *function_place;
+    bool is_stripped; /* its binary was found, but no debug information for that */
     SPAN(const struct code_frame) frames; /* inlined ones first; the last is `symbol` itself */
     /* The innermost frame in the user's own code rather than a library header, else the first. */
     struct code_frame own;
@@ -26,6 +29,12 @@ struct code_name {
 static inline const char *code_function(const struct code_name *code)
 {
     return code->own.function ? code->own.function : code->symbol;
+}
+
+/* As code_function, but a function without a name goes by its place. */
+static inline const char *code_label(const struct code_name *code)
+{
+    return code_function(code) ? code_function(code) : code->function_place;
 }
 
 enum object_kind {

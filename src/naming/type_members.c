@@ -97,9 +97,20 @@ static void sort_members(member_list *list)
     }
 }
 
+/* A union of a lock and an array of bytes, such as LWLockPadded. */
+static bool is_padded_lock(const struct type *record)
+{
+    if (!record->is_union || record->members.count != 2)
+        return false;
+    const struct type *lock = record->members.items[0].type;
+    const struct type *padding = record->members.items[1].type->core;
+    return lock->is_primitive && is_named_like_lock(lock->name) && padding->kind == TYPE_ARRAY &&
+           padding->target->size == 1;
+}
+
 static bool is_primitive_record(const struct type *record, const char *name)
 {
-    if (is_known_primitive(name))
+    if (is_known_primitive(name) || is_padded_lock(record))
         return true;
     if (record->is_library || record->size > MAX_LOCK_SIZE)
         return false;

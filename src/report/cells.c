@@ -196,7 +196,7 @@ static void write_text(struct buffer *out, const struct view *view, const struct
         buffer_puts(out, access->in_kernel ? "[k] " : "[.] ");
         text = access->code->symbol ? access->code->symbol : "?";
     } else if (column->kind == CELL_PLACE) {
-        say_place(out, access->code, access->ip);
+        say_place(out, access_own_code(access), access->ip);
     } else {
         write_nodes(out, view, access);
     }

@@ -42,6 +42,8 @@ static unsigned column_of(const struct scale *scale, unsigned unit)
 static const char *label_of(const char *name)
 {
     const char *bracket = strrchr(name, '['), *dot = strrchr(name, '.'), *plus = strrchr(name, '+');
+    if (strstr(name, " in "))
+        return name;
     if (plus && text_starts_with(plus, "+0x"))
         return plus;
     if (bracket && bracket[1] != ']' && (!dot || dot < bracket || dot[-1] == ']'))

@@ -125,6 +125,8 @@ const char *say_place(struct buffer *out, const struct code_name *code, uint64_t
     const char *where = code->source ? code->source : code->binary;
     if (function)
         buffer_printf(out, "%s%s%s", function, where ? ", " : "", where ? where : "");
+    else if (code->place)
+        buffer_puts(out, code->place);
     else if (ip)
         buffer_printf(out, "%s%s0x%" PRIx64, where ? where : "", where ? " " : "", ip);
     else
@@ -241,18 +243,25 @@ const char *say_cost(struct buffer *out, const struct analysis *analysis, double
     return say(out, basis_label(analysis));
 }
 
+/* NULL where the path says it best. */
+static const char *mapping_in_words(const char *path)
+{
+    if (!path)
+        return "unnamed memory";
+    if (text_starts_with(path, "/dev/zero"))
+        return "shared anonymous memory";
+    return strcmp(path, "//anon") == 0 ? "anonymous memory" : NULL;
+}
+
 static void say_object(struct buffer *out, const struct data_name *name)
 {
     static const char *const kinds[] = {"the global", "a heap block", "stack memory",
                                         "thread-local memory", "the mapping"};
-    bool nameless_mapping = name->kind == OBJECT_MAPPING && !name->object;
-    bool is_anonymous = name->kind == OBJECT_MAPPING && text_compare(name->object, "//anon") == 0;
+    const char *plain = name->kind == OBJECT_MAPPING ? mapping_in_words(name->object) : NULL;
+    buffer_puts(out, plain ? plain : kinds[name->kind]);
     /* "[heap]" and "[stack]" add nothing to the kind. */
     bool is_variable = name->object && name->kind != OBJECT_HEAP && name->object[0] != '[';
-    buffer_puts(out, nameless_mapping ? "unnamed memory"
-                     : is_anonymous   ? "anonymous memory"
-                                      : kinds[name->kind]);
-    if (name->kind == OBJECT_MAPPING ? name->object && !is_anonymous : is_variable)
+    if (name->kind == OBJECT_MAPPING ? !plain : is_variable)
         buffer_printf(out, " %s", name->object);
     if (name->type)
         buffer_printf(out, " (%s)", name->type);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "decoder/onward.h"
 #include "synth/unwind.h"
 
 enum {
@@ -19,6 +20,8 @@ struct site {
     struct insn_access accesses[INSN_MAX_ACCESSES];
     bool has_looked_back[2];
     uint64_t accessor[2]; /* the only such access that can come just before, or 0 */
+    bool has_looked_onward;
+    struct onward_writes onward;
 };
 
 struct refiner {
@@ -88,6 +91,25 @@ bool refiner_access(struct refiner *refiner, uint32_t pid, uint64_t time, uint64
     if (found)
         *access = *found;
     return found != NULL;
+}
+
+bool refiner_leads_to_write(struct refiner *refiner, uint32_t pid, uint64_t time, uint64_t ip,
+                            int32_t distance)
+{
+    const struct code_place place = {pid, time, ip};
+    struct site *site = site_at(refiner, &place);
+    if (!site)
+        return false;
+    struct code_region region;
+    bool is_function;
+    if (!site->has_looked_onward &&
+        code_reader_region(&refiner->reader, &place, &region, &is_function) && region.map)
+        find_onward_writes(refiner->reader.arch, &region, ip, &site->onward);
+    site->has_looked_onward = true;
+    for (size_t i = 0; i < site->onward.count; i++)
+        if (site->onward.distances[i] == distance)
+            return true;
+    return false;
 }
 
 /* The access that retiring the instruction at `ip` stands for, or 0. */

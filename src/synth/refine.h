@@ -24,6 +24,10 @@ void refiner_step_back(struct refiner *refiner, struct sample *sample);
 bool refiner_access(struct refiner *refiner, uint32_t pid, uint64_t time, uint64_t ip,
                     bool is_store, struct insn_access *access);
 
+/* Whether the function may go on from the access at `ip` to write `distance` bytes from it. */
+bool refiner_leads_to_write(struct refiner *refiner, uint32_t pid, uint64_t time, uint64_t ip,
+                            int32_t distance);
+
 /*
  * The return addresses of a sample that is being delivered, innermost first and without context
  * markers or its own ip: from its call chain, else unwound from its registers and stack bytes.

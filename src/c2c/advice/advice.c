@@ -190,12 +190,12 @@ static void say_variables(const struct remedy *remedy, struct buffer *text)
 
 static void append_access(struct buffer *text, const struct access *access)
 {
-    const char *function = code_function(access->code);
+    const char *function = code_label(access_own_code(access));
     if (access->data->field)
         buffer_puts(text, access->data->field);
     else
         buffer_printf(text, "the data at offset %u", access->offset);
-    if (function && !(access->data->field && text_ends_with(access->data->field, "()")))
+    if (function && !(access->data->field && strstr(access->data->field, function)))
         buffer_printf(text, " (in %s)", function);
 }
 
@@ -214,6 +214,14 @@ static void say_without_types(const struct remedy *remedy, struct buffer *text)
 {
     if (!remedy->worst[0] || remedy->worst[0] == remedy->worst[1])
         return;
+    const struct data_name *first = remedy->worst[0]->data, *second = remedy->worst[1]->data;
+    if (first->is_primitive && second->is_primitive && first->field_type &&
+        first->kind != OBJECT_GLOBAL && text_compare(first->field_type, second->field_type) == 0) {
+        buffer_printf(next(text),
+                      "Neighbours of type %s share lines: pad and align each to %u bytes.",
+                      first->field_type, remedy->line_size);
+        return;
+    }
     buffer_puts(next(text), "Move ");
     append_access(text, remedy->worst[0]);
     buffer_puts(text, " and ");
@@ -224,8 +232,6 @@ static void say_without_types(const struct remedy *remedy, struct buffer *text)
                                 "-XX:-RestrictContended, or put padding fields between them.");
     else if (remedy->worst[0]->code->is_jit)
         buffer_puts(next(text), "Leave unused elements or fields between them.");
-    else if (!remedy->worst[0]->data->type && !remedy->worst[1]->data->type)
-        buffer_puts(next(text), "With debug information (-g) the fields get names and a layout.");
 }
 
 static void say_true_sharing(const struct finding *finding, struct buffer *text)
@@ -297,6 +303,17 @@ static void propose(const struct remedy *remedy, struct buffer *text, struct buf
     advice->extra_bytes = (int64_t)min_u64(extra, INT64_MAX);
     if (code->size)
         buffer_truncate(code, code->size - 1);
+}
+
+static void say_how_to_get_names(const struct finding *finding, struct buffer *text)
+{
+    const struct code_name *code =
+        finding->fields.count ? access_own_code(finding->fields.items[0].example) : NULL;
+    if (code && code->is_stripped && code->binary && !finding->fields.items[0].example->data->owner)
+        buffer_printf(next(text),
+                      "For names, %s needs debug information: install its debug package or set "
+                      "DEBUGINFOD_URLS and report again, or build it with -g.",
+                      code->binary);
 }
 
 /* Whether most of the writing is by stores that nothing in their own thread waits for. */
@@ -373,6 +390,7 @@ bool advise(const struct analysis *analysis, const struct finding *finding, stru
     if (finding->only_hyperthreads)
         buffer_puts(next(&text), "Here the threads shared one core, which is cheap; on separate "
                                  "cores this costs far more.");
+    say_how_to_get_names(finding, &text);
     advice->summary = arena_strdup(arena, buffer_text(&text));
     advice->code = code.size ? arena_strdup(arena, buffer_text(&code)) : NULL;
     ok = ok && !text.failed && !code.failed && advice->summary && (advice->code || !code.size);

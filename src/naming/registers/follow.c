@@ -187,15 +187,16 @@ static const char *using_function(const struct question *question)
         if (frame->function && !is_library_file(frame->file))
             return frame->function;
     }
-    return code ? code->symbol : NULL;
+    return !code ? NULL : code->symbol ? code->symbol : code->function_place;
 }
 
 static void add_function(struct name_store *store, const char *function, struct data_name *name)
 {
     if (!function)
         return;
-    name->field = store_printf(store, "%s in %s()", name->field, function);
-    name->pattern = store_printf(store, "%s in %s()", name->pattern, function);
+    const char *call = strstr(function, "+0x") ? "" : "()";
+    name->field = store_printf(store, "%s in %s%s", name->field, function, call);
+    name->pattern = store_printf(store, "%s in %s%s", name->pattern, function, call);
 }
 
 static void describe_counter(const struct question *question, const struct choice *choice,
