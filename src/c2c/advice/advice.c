@@ -252,6 +252,8 @@ static void say_true_sharing(const struct finding *finding, struct buffer *text)
     }
     buffer_puts(next(text), count ? "Padding will not help " : "Padding will not help");
     append_list(text, names, count);
+    if (!count && finding->verdict == VERDICT_MIXED)
+        buffer_puts(text, " the rest");
     buffer_puts(text, ": the threads use the same bytes.");
     if (has_count)
         buffer_puts(next(text), "Every copy of the pointer writes the count: pass a reference "
