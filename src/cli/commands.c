@@ -11,6 +11,7 @@ const struct command *const all_commands[] = {
     &info_command,
     &diff_command,
     &archive_command,
+    &doctor_command,
     &generate_command,
     NULL,
 };

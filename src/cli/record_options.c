@@ -2,12 +2,14 @@
 
 #include <ctype.h>
 #include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/limits.h"
 #include "base/text.h"
 #include "cli/console.h"
+#include "collect/event_names.h"
 #include "collect/recorder.h"
 
 #define AT(field) offsetof(struct record_options, field)
@@ -23,12 +25,32 @@ const struct option_spec record_sampling_options[] = {
     {"source", 0, OPTION_TEXT, AT(source), "auto|pebs|ibs|spe|pt|etm|timer",
      "How to sample; auto, the default, takes the best that works here"},
     {"event", 'e', OPTION_TEXT_LIST, AT(events), "EVENT",
-     "Sample this event instead of the source's own"},
+     "Sample this event instead of the source's own; `-e list` shows them"},
     {"freq", 'F', OPTION_NUMBER, AT(frequency), "HZ", "Samples a second on each busy CPU"},
     {"heap", 0, OPTION_FLAG, AT(heap), NULL,
      "Track the program's allocations, to give heap blocks their size and allocation site"},
     {"call-chains", 'g', OPTION_FLAG, AT(call_graph), NULL,
      "Record call chains; the program needs frame pointers"},
+    {0},
+};
+
+const struct option_spec record_hardware_options[] = {
+    {"ldlat", 'l', OPTION_NUMBER, AT(load_latency), "CYCLES",
+     "Sample only loads at least this slow (default 30 for pebs)"},
+    {"count", 'c', OPTION_NUMBER, AT(period), "N",
+     "Sample one event in N, instead of at a frequency"},
+    {"all-user", 'u', OPTION_FLAG, AT(all_user), NULL, "Sample only user code"},
+    {"all-kernel", 'k', OPTION_FLAG, AT(all_kernel), NULL, "Sample only kernel code"},
+    {"user-regs", 0, OPTION_FLAG, AT(user_registers), NULL,
+     "Record the user registers, which give heap data its type"},
+    {"intr-regs", 'I', OPTION_FLAG, AT(interrupt_registers), NULL,
+     "Record the registers at the sample, in the kernel too"},
+    {"branch-any", 'b', OPTION_FLAG, AT(branch_stack), NULL,
+     "Record the last branches before each sample"},
+    {"snapshot", 'S', OPTION_FLAG, AT(snapshots), NULL,
+     "Keep only the trace just before each SIGUSR2 and before the end"},
+    {"aux-size", 0, OPTION_TEXT, AT(aux_size), "SIZE",
+     "The trace buffer for each CPU (default 4M)"},
     {0},
 };
 
@@ -101,6 +123,27 @@ static bool parse_file_options(const struct record_options *options, struct reco
            FAIL(error, ERROR_USAGE, "--buffer-size: the most is 1G");
 }
 
+static bool parse_hardware_options(const struct record_options *options,
+                                   struct record_request *request, struct error *error)
+{
+    if (options->all_user && options->all_kernel)
+        return FAIL(error, ERROR_USAGE,
+                    "--all-user cannot go with --all-kernel; leave out both to sample both");
+    if (options->period && options->frequency)
+        return FAIL(error, ERROR_USAGE, "--count cannot go with -F; choose one of them");
+    request->period = options->period;
+    request->load_latency = options->load_latency;
+    request->all_user = options->all_user;
+    request->all_kernel = options->all_kernel;
+    request->user_registers = options->user_registers;
+    request->interrupt_registers = options->interrupt_registers;
+    request->branch_stack = options->branch_stack;
+    request->snapshots = options->snapshots;
+    return parse_size("--aux-size", options->aux_size, &request->aux_size, error) &&
+           (request->aux_size <= LARGEST_BUFFER ||
+            FAIL(error, ERROR_USAGE, "--aux-size: the most is 1G"));
+}
+
 static bool parse_target(const struct record_options *options, struct record_request *request,
                          struct error *error)
 {
@@ -128,12 +171,32 @@ static bool parse_target(const struct record_options *options, struct record_req
     return true;
 }
 
+static const struct system *system_of(const struct record_options *options)
+{
+    return options->system ? options->system : &real_system;
+}
+
+static int list_events(const struct system *system)
+{
+    struct buffer text = {0};
+    event_names_list(system, &text);
+    fputs(buffer_text(&text), stdout);
+    int status = text.failed ? console_fail("out of memory") : EXIT_DONE;
+    buffer_free(&text);
+    return status;
+}
+
 static void announce(const struct record_options *options, const struct record_request *request,
                      const struct record_summary *summary)
 {
-    if (options->verbose)
-        for (const char *line = summary->passed_over; *line; line += strcspn(line, "\n") + 1)
-            console_note("not using %.*s", (int)strcspn(line, "\n"), line);
+    /* There is at most one line, "source: cause. way out.", since a CPU has one memory source. */
+    const char *why = summary->passed_over;
+    const char *cause_end = strstr(why, ". ");
+    if (*why && options->verbose)
+        console_note("not using %.*s", (int)strcspn(why, "\n"), why);
+    else if (*why)
+        console_note("using the %s source, not %.*s (see `auxc2c doctor`)", summary->source,
+                     (int)(cause_end ? (size_t)(cause_end - why) : strcspn(why, "\n")), why);
     if (!request->program && request->duration == 0)
         console_note("recording with the %s source; press Ctrl-C to stop", summary->source);
 }
@@ -141,9 +204,14 @@ static void announce(const struct record_options *options, const struct record_r
 static void sum_up(const struct record_request *request, const struct record_summary *summary)
 {
     bool is_small = summary->bytes < 1000000;
-    console_note("recorded %" PRIu64 " sample%s in %.2f s with the %s source to %s (%.1f %s)",
-                 summary->samples, text_plural(summary->samples), summary->seconds, summary->source,
-                 request->output, (double)summary->bytes / (is_small ? 1e3 : 1e6),
+    char what[64];
+    if (summary->is_trace)
+        snprintf(what, sizeof what, "%.1f MB of trace", (double)summary->trace_bytes / 1e6);
+    else
+        snprintf(what, sizeof what, "%" PRIu64 " sample%s", summary->samples,
+                 text_plural(summary->samples));
+    console_note("recorded %s in %.2f s with the %s source to %s (%.1f %s)", what, summary->seconds,
+                 summary->source, request->output, (double)summary->bytes / (is_small ? 1e3 : 1e6),
                  is_small ? "kB" : "MB");
     if (summary->program_runs)
         console_note("the recording is complete; waiting for %s to exit", request->program[0]);
@@ -154,7 +222,7 @@ static struct record_result record(const struct record_options *options,
 {
     struct warnings warnings = WARNINGS_EMPTY;
     struct error error;
-    struct recorder *recorder = recorder_create(request, &real_system, &warnings);
+    struct recorder *recorder = recorder_create(request, system_of(options), &warnings);
     if (!recorder)
         return (struct record_result){.status = console_fail("out of memory")};
     bool ok = recorder_prepare(recorder, &error);
@@ -170,7 +238,7 @@ static struct record_result record(const struct record_options *options,
         console_warn_all(&warnings);
     if (ok)
         sum_up(request, &summary);
-    else if (summary.samples)
+    else if (summary.samples || summary.trace_bytes)
         console_note("what was recorded until then is in %s", request->output);
     recorder_wait(recorder);
     int status = recorder_summary(recorder).status;
@@ -185,6 +253,8 @@ static struct record_result record(const struct record_options *options,
 struct record_result record_with_options(const struct record_options *options, char **program,
                                          bool report_follows)
 {
+    if (options->events.count && strcmp(options->events.items[0], "list") == 0)
+        return (struct record_result){.status = list_events(system_of(options))};
     struct record_request request = {
         .output = options->output ? options->output : "perf.data",
         .source = text_compare(options->source, "auto") == 0 ? NULL : options->source,
@@ -202,7 +272,9 @@ struct record_result record_with_options(const struct record_options *options, c
     };
     struct error error;
     struct record_result result = {0};
-    if (parse_file_options(options, &request, &error) && parse_target(options, &request, &error))
+    if (parse_file_options(options, &request, &error) &&
+        parse_hardware_options(options, &request, &error) &&
+        parse_target(options, &request, &error))
         result = record(options, &request, report_follows);
     else
         result.status = console_fail("%s", error.message);

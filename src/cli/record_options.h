@@ -3,11 +3,15 @@
 
 #include "cli/command.h"
 
+struct system;
+
 struct record_options {
     const char *output, *source;
     struct text_list events;
-    uint64_t frequency;
+    uint64_t frequency, period, load_latency;
     bool call_graph, heap;
+    bool all_user, all_kernel, user_registers, interrupt_registers, branch_stack, snapshots;
+    const char *aux_size;
 
     struct text_list pids;
     bool system_wide;
@@ -18,9 +22,11 @@ struct record_options {
     const char *build_id_cache;
     unsigned verbose;
     bool divert_output;
+    const struct system *system; /* NULL for the real one */
 };
 
 extern const struct option_spec record_sampling_options[];
+extern const struct option_spec record_hardware_options[];
 extern const struct option_spec record_target_options[];
 extern const struct option_spec record_file_options[];
 
@@ -28,6 +34,7 @@ extern const struct option_spec record_file_options[];
 /* clang-format off */
 #define RECORD_OPTION_GROUPS(at)                                                                   \
     {"Sampling", record_sampling_options, (at)},                                                   \
+    {"Hardware sources", record_hardware_options, (at)},                                           \
     {"What to record, and when", record_target_options, (at)},                                     \
     {"The recording", record_file_options, (at)}
 /* clang-format on */

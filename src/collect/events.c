@@ -14,6 +14,9 @@ enum {
     AMPLE_RING_SIZE = 512 << 10,
     SMALLEST_RING_SIZE = 16 << 10,
     ALL_RINGS_SIZE = 128 << 20,
+    USUAL_AUX_SIZE = 4 << 20,
+    AMPLE_AUX_SIZE = 1 << 20,
+    ALL_AUX_SIZE = 512 << 20,
     DISTINCT_PERIODS = 64,
 };
 
@@ -21,7 +24,8 @@ enum {
 struct attempt {
     struct event_set *events;
     const struct target *target;
-    int *fds; /* by event, for the task and CPU being opened */
+    int *fds;                 /* by event, for the task and CPU being opened */
+    struct event_attr *attrs; /* by event, less the concessions */
     struct open_failure failure;
     bool forbidden_task;
 };
@@ -32,6 +36,19 @@ static bool note_failure(struct attempt *attempt, enum open_step step, size_t ev
     attempt->failure.number = errno;
     attempt->failure.event = event;
     return false;
+}
+
+static bool learn_id(struct event_set *events, struct event_descriptor *descriptor)
+{
+    const struct system *system = events->system;
+    if (system->control(system->context, descriptor->fd, PERF_EVENT_IOC_ID,
+                        (uintptr_t)&descriptor->id) == 0)
+        return true;
+    /* Before Linux 3.12 the id comes only with the count. */
+    uint64_t values[2] = {0};
+    bool ok = system->read(system->context, descriptor->fd, values, sizeof values) == sizeof values;
+    descriptor->id = values[1];
+    return ok;
 }
 
 static bool connect_to_ring(struct attempt *attempt, struct event_descriptor *descriptor)
@@ -46,26 +63,30 @@ static bool connect_to_ring(struct attempt *attempt, struct event_descriptor *de
                                (uintptr_t)ring->fd) != 0) {
         return note_failure(attempt, STEP_CONTROL, descriptor->event);
     }
-    if (system->control(system->context, descriptor->fd, PERF_EVENT_IOC_ID,
-                        (uintptr_t)&descriptor->id) != 0)
-        return note_failure(attempt, STEP_CONTROL, descriptor->event);
-    return true;
+    if (events->plan.events.items[descriptor->event].has_aux && !ring->aux &&
+        !ring_map_aux(ring, system, descriptor->fd, events->aux_size, events->snapshots))
+        return note_failure(attempt, STEP_MAP_AUX, descriptor->event);
+    return learn_id(events, descriptor) || note_failure(attempt, STEP_CONTROL, descriptor->event);
 }
 
-static int open_event(const struct attempt *attempt, size_t index, uint32_t tid, uint32_t cpu)
+static int open_event(struct attempt *attempt, size_t index, uint32_t tid, uint32_t cpu)
 {
     const struct event_set *events = attempt->events;
     const struct planned_event *event = &events->plan.events.items[index];
-    struct event_attr attr = event->attr;
+    struct event_attr attr = attempt->attrs[index];
     attr.size = sizeof attr;
     attr.period += event->period_step * (cpu % DISTINCT_PERIODS);
     attr.flags |= ATTR_WATERMARK;
     attr.wakeup = (uint32_t)(events->ring_size / 2);
+    if (event->has_aux && !events->snapshots)
+        attr.aux_watermark = (uint32_t)(events->aux_size / 4);
     int cgroup_fd = attempt->target->cgroup_fd;
-    return events->system->event_open(
+    int fd = events->system->event_open(
         events->system->context, &attr, cgroup_fd >= 0 ? cgroup_fd : (int)tid, (int)cpu,
         event->group_leader == index ? -1 : attempt->fds[event->group_leader],
-        PERF_FLAG_FD_CLOEXEC | (cgroup_fd >= 0 ? PERF_FLAG_PID_CGROUP : 0));
+        fallback_open_flags(&events->plan) | (cgroup_fd >= 0 ? PERF_FLAG_PID_CGROUP : 0));
+    attempt->failure.known_size = attr.size;
+    return fd;
 }
 
 static bool open_task_on_cpu(struct attempt *attempt, const struct target_task *task, uint32_t ring)
@@ -101,6 +122,8 @@ static bool open_task_on_cpu(struct attempt *attempt, const struct target_task *
 
 static bool open_everything(struct attempt *attempt)
 {
+    for (size_t index = 0; index < attempt->events->plan.events.count; index++)
+        attempt->attrs[index] = fallback_attr(&attempt->events->plan, index);
     for (uint32_t ring = 0; ring < attempt->events->rings.count; ring++)
         VEC_EACH (task, &attempt->target->tasks)
             if (!open_task_on_cpu(attempt, task, ring))
@@ -128,6 +151,14 @@ static void raise_limit(int resource)
     }
 }
 
+static size_t power_of_two_pages(uint64_t wanted)
+{
+    size_t size = (size_t)sysconf(_SC_PAGESIZE);
+    while (size < wanted)
+        size *= 2;
+    return size;
+}
+
 static bool prepare_rings(struct event_set *events, const struct record_request *request)
 {
     VEC_EACH (event, &events->plan.events) {
@@ -141,9 +172,13 @@ static bool prepare_rings(struct event_set *events, const struct record_request 
     uint64_t wanted = request->ring_size;
     if (!wanted)
         wanted = max_u64(AMPLE_RING_SIZE, min_u64(USUAL_RING_SIZE, ALL_RINGS_SIZE / (count + 1)));
-    events->ring_size = (size_t)sysconf(_SC_PAGESIZE);
-    while (events->ring_size < wanted)
-        events->ring_size *= 2;
+    events->ring_size = power_of_two_pages(wanted);
+    wanted = request->aux_size ? max_u64(request->aux_size, SMALLEST_RING_SIZE)
+                               : min_u64(USUAL_AUX_SIZE, ALL_AUX_SIZE / (count + 1));
+    VEC_EACH (event, &events->plan.events)
+        if (event->has_aux)
+            events->aux_size = power_of_two_pages(wanted);
+    events->snapshots = request->snapshots;
     events->polled = calloc(count + 1, sizeof *events->polled);
     events->watched = calloc(count + 1, sizeof *events->watched);
     return events->polled && events->watched;
@@ -151,13 +186,49 @@ static bool prepare_rings(struct event_set *events, const struct record_request 
 
 static bool ask_for_less(struct event_set *events, const struct open_failure *failure)
 {
-    if (failure->step != STEP_MAP)
-        return fallback_weaken(&events->plan, failure);
-    if ((failure->number != EPERM && failure->number != ENOMEM) ||
-        events->ring_size <= max_u64(SMALLEST_RING_SIZE, (uint64_t)sysconf(_SC_PAGESIZE)))
+    if (failure->step != STEP_MAP && failure->step != STEP_MAP_AUX) {
+        uint32_t concession = fallback_next(&events->plan, failure);
+        events->plan.concessions |= concession;
+        return concession != 0;
+    }
+    /* Both kinds of ring count against one limit, and a trace needs the room more. */
+    size_t least = max_u64(SMALLEST_RING_SIZE, (uint64_t)sysconf(_SC_PAGESIZE));
+    size_t *size = events->aux_size > max_u64(2 * events->ring_size, 2 * least)
+                       ? &events->aux_size
+                       : &events->ring_size;
+    if ((failure->number != EPERM && failure->number != ENOMEM) || *size <= least)
         return false;
-    events->ring_size /= 2;
+    *size /= 2;
     return true;
+}
+
+static bool open_with_concessions(struct attempt *attempt)
+{
+    while (!open_everything(attempt)) {
+        close_descriptors(attempt->events);
+        if (!ask_for_less(attempt->events, &attempt->failure))
+            return false;
+    }
+    return true;
+}
+
+/* An errno does not say which feature was at fault, so each that was given up is tried again. */
+static bool open_with_fewest_concessions(struct attempt *attempt)
+{
+    uint32_t *concessions = &attempt->events->plan.concessions;
+    if (!open_with_concessions(attempt))
+        return false;
+    if (__builtin_popcount(*concessions) < 2)
+        return true;
+    close_descriptors(attempt->events);
+    for (uint32_t untried = *concessions; untried; untried &= untried - 1) {
+        uint32_t before = *concessions;
+        *concessions &= ~(untried & -untried);
+        if (!open_everything(attempt))
+            *concessions = before;
+        close_descriptors(attempt->events);
+    }
+    return open_with_concessions(attempt);
 }
 
 /* Polls the ring through its descriptor `index`, or no longer if it has no such descriptor. */
@@ -186,17 +257,19 @@ bool events_open(struct event_set *events, const struct record_request *request,
     raise_limit(RLIMIT_NOFILE);
     raise_limit(RLIMIT_MEMLOCK);
     struct attempt attempt = {.events = events, .target = target};
-    if (!prepare_rings(events, request) ||
-        !(attempt.fds = calloc(events->plan.events.count, sizeof *attempt.fds)))
+    if (!prepare_rings(events, request))
         return FAIL_MEMORY(error);
-    size_t hoped_for = request->ring_size ? events->ring_size : AMPLE_RING_SIZE;
-    bool opened;
-    while (!(opened = open_everything(&attempt))) {
-        close_descriptors(events);
-        if (!ask_for_less(events, &attempt.failure))
-            break;
-    }
-    free(attempt.fds);
+    struct arena *arena = &events->plan.arena;
+    attempt.fds = arena_array(arena, events->plan.events.count, sizeof *attempt.fds);
+    attempt.attrs = arena_array(arena, events->plan.events.count, sizeof *attempt.attrs);
+    if (!attempt.fds || !attempt.attrs)
+        return FAIL_MEMORY(error);
+    size_t hoped_for = request->ring_size ? events->ring_size
+                       : events->aux_size ? 0
+                                          : AMPLE_RING_SIZE;
+    size_t aux_hoped_for = min_u64(events->aux_size, request->aux_size ? SIZE_MAX : AMPLE_AUX_SIZE);
+    bool opened = open_with_fewest_concessions(&attempt);
+    fallback_settle(&events->plan);
     if (!opened) {
         refusal_explain(events->system, &events->plan, target, &attempt.failure, error);
         return false;
@@ -206,10 +279,19 @@ bool events_open(struct event_set *events, const struct record_request *request,
                      "The limit on locked memory cut the sample buffers to %zu KiB for each CPU. "
                      "If samples are lost, raise `ulimit -l` or kernel.perf_event_mlock_kb.",
                      events->ring_size >> 10);
+    if (events->aux_size < aux_hoped_for)
+        warnings_add(&events->plan.warnings,
+                     "The limit on locked memory cut the trace buffers to %zu KiB for each CPU. "
+                     "If the trace has gaps, raise `ulimit -l` or kernel.perf_event_mlock_kb.",
+                     events->aux_size >> 10);
     if (attempt.forbidden_task)
         warnings_add(&events->plan.warnings,
                      "Some descendants of the chosen processes belong to another user and were "
                      "not recorded. Record as root to include them.");
+    if (events->aux_size && !ring_clock(&events->rings.items[0]).valid)
+        warnings_add(&events->plan.warnings,
+                     "The kernel does not relate the trace's timestamps to its own clock, so "
+                     "accesses may be put down to the wrong thread or time.");
     watch_all(events);
     return true;
 }
@@ -233,6 +315,19 @@ void events_enable(const struct event_set *events, bool enable)
         if (events->plan.events.items[descriptor->event].group_leader == descriptor->event)
             events->system->control(events->system->context, descriptor->fd,
                                     enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+}
+
+void events_enable_traces(const struct event_set *events, uint32_t ring, bool enable)
+{
+    /* Those before the one that is polled belong to tasks that have gone. */
+    for (size_t index = events->watched[ring];
+         index < events->descriptors.count && events->descriptors.items[index].ring == ring;
+         index++) {
+        const struct event_descriptor *descriptor = &events->descriptors.items[index];
+        if (events->plan.events.items[descriptor->event].has_aux)
+            events->system->control(events->system->context, descriptor->fd,
+                                    enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
+    }
 }
 
 bool events_describe(const struct event_set *events, struct perf_writer *writer,

@@ -18,10 +18,11 @@ struct event_set {
     struct event_plan plan;
     VEC(struct event_descriptor) descriptors; /* ring by ring */
     VEC(struct ring) rings;
-    size_t ring_size;
-    bool sees_outsiders;   /* opened on whole CPUs, though the target is only some processes */
-    struct pollfd *polled; /* one for each ring, then the caller's */
-    size_t *watched;       /* for each ring, the descriptor that is polled */
+    size_t ring_size, aux_size; /* for each CPU; `aux_size` is 0 without a trace */
+    bool snapshots;             /* the kernel overwrites the AUX rings */
+    bool sees_outsiders;        /* opened on whole CPUs, though the target is only some processes */
+    struct pollfd *polled;      /* one for each ring, then the caller's */
+    size_t *watched;            /* for each ring, the descriptor that is polled */
 };
 
 /* Opens `events->plan`, giving up what the kernel refuses and the result can do without. */
@@ -31,6 +32,8 @@ bool events_open(struct event_set *events, const struct record_request *request,
 void events_close(struct event_set *events);
 
 void events_enable(const struct event_set *events, bool enable);
+/* Only the events that write to one ring's AUX area. */
+void events_enable_traces(const struct event_set *events, uint32_t ring, bool enable);
 /* Tells the writer of each event, with its ids. */
 bool events_describe(const struct event_set *events, struct perf_writer *writer,
                      struct error *error);

@@ -7,6 +7,7 @@
 enum open_step {
     STEP_OPEN,
     STEP_MAP,
+    STEP_MAP_AUX,
     STEP_CONTROL,
 };
 
@@ -15,7 +16,15 @@ struct open_failure {
     int number; /* errno */
     size_t event;
     const struct target_task *task;
+    uint32_t known_size; /* with E2BIG: how much of an attr the kernel knows */
 };
 
-/* Drops one feature that could explain the failure. False when there is none left. */
-bool fallback_weaken(struct event_plan *plan, const struct open_failure *failure);
+/* A set of concessions is a bit for each, in `plan->concessions`. The plan's attrs stay whole. */
+
+/* The next concession that could answer the failure, or 0. */
+uint32_t fallback_next(const struct event_plan *plan, const struct open_failure *failure);
+/* The event's attr, less what has been given up. */
+struct event_attr fallback_attr(const struct event_plan *plan, size_t event);
+unsigned long fallback_open_flags(const struct event_plan *plan);
+/* Makes the concessions part of the plan, with a warning for each that changes the result. */
+void fallback_settle(struct event_plan *plan);

@@ -4,7 +4,9 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/text.h"
 #include "collect/host.h"
+#include "collect/kernel_image.h"
 #include "symbols/build_id.h"
 
 static void warn_of_gaps(const struct recorder *recorder)
@@ -15,6 +17,11 @@ static void warn_of_gaps(const struct recorder *recorder)
                      "The recorder fell behind, and the kernel dropped %" PRIu64
                      " records. Lower -F, raise --buffer-size, or write to a faster disk.",
                      watch->lost);
+    if (watch->trace_gaps)
+        warnings_add(recorder->warnings,
+                     "The trace buffer filled up %" PRIu64
+                     " time%s, so the trace has gaps. Raise --aux-size, or write to a faster disk.",
+                     watch->trace_gaps, text_plural(watch->trace_gaps));
     if (watch->throttles)
         warnings_add(recorder->warnings,
                      "The kernel paused sampling %" PRIu64
@@ -61,7 +68,7 @@ static bool write_vdso(const struct recorder *recorder, struct error *error)
 static bool samples_physical_addresses(const struct event_plan *plan)
 {
     VEC_EACH (event, &plan->events)
-        if ((event->attr.sample_type & PERF_SAMPLE_PHYS_ADDR) || event->aux_size)
+        if (event->attr.sample_type & PERF_SAMPLE_PHYS_ADDR)
             return true;
     return false;
 }
@@ -76,6 +83,9 @@ bool recorder_finish_file(struct recorder *recorder, struct error *error)
     /* Each step is tried whatever became of the others, and the first failure is the one told. */
     struct error later;
     ok = watch_finish(&recorder->watch, &features, ok ? error : &later) && ok;
+    if (plan_sees_kernel(&recorder->events.plan) &&
+        !kernel_image_identify(&recorder->arena, &features))
+        ok = ok && FAIL_MEMORY(error);
     ok = heap_tracking_finish(&recorder->heap, recorder->writer, recorder->warnings,
                               ok ? error : &later) &&
          ok;

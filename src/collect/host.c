@@ -7,9 +7,10 @@
 #include <string.h>
 #include <sys/utsname.h>
 
+#include "collect/pmu.h"
+
 #define CPU_FOLDER "%s/devices/system/cpu"
 #define NODE_FOLDER "%s/devices/system/node"
-#define PMU_FOLDER "%s/bus/event_source/devices"
 
 static const char *copy_field(struct arena *arena, const struct buffer *text, const char *key)
 {

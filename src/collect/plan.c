@@ -91,7 +91,7 @@ static struct planned_event *choose_tracker(struct event_plan *plan, const id_li
         if (event->tracks)
             return event;
     struct planned_event *first = &plan->events.items[0];
-    if (first->cpus.count == online->count && !first->aux_size)
+    if (first->cpus.count == online->count && !first->has_aux)
         return first;
     struct planned_event *dummy =
         plan_add_event(plan, &(struct record_request){0}, "dummy:u", error);
@@ -100,6 +100,7 @@ static struct planned_event *choose_tracker(struct event_plan *plan, const id_li
     dummy->attr.type = PERF_TYPE_SOFTWARE;
     dummy->attr.config = PERF_COUNT_SW_DUMMY;
     dummy->attr.period = 1;
+    dummy->has_levels = true;
     return dummy;
 }
 
@@ -108,10 +109,11 @@ static void add_common_settings(struct event_plan *plan, const struct record_req
     bool launches = request_records_program(request);
     bool has_aux = false;
     VEC_EACH (event, &plan->events)
-        has_aux |= event->aux_size != 0;
+        has_aux |= event->has_aux;
     VEC_EACH (event, &plan->events) {
         struct event_attr *attr = &event->attr;
         attr->flags |= ATTR_SAMPLE_ID_ALL;
+        attr->read_format = PERF_FORMAT_ID;
         if (!request->system_wide && !request->cgroup)
             attr->flags |= ATTR_INHERIT;
         /* The members of a group follow their leader. */
@@ -125,10 +127,11 @@ static void add_common_settings(struct event_plan *plan, const struct record_req
         }
         if (plan->events.count > 1)
             attr->sample_type |= PERF_SAMPLE_IDENTIFIER;
-        if (!launches && !event->aux_size)
+        if (!launches && !event->has_aux)
             attr->sample_type |= PERF_SAMPLE_CGROUP;
         if (event->tracks)
-            attr->flags |= SIDEBAND_FLAGS | (launches ? 0 : ATTR_CGROUP);
+            attr->flags |=
+                SIDEBAND_FLAGS | (launches ? 0 : ATTR_CGROUP) | (has_aux ? ATTR_CONTEXT_SWITCH : 0);
     }
 }
 
@@ -148,6 +151,14 @@ bool plan_complete(struct event_plan *plan, const struct system *system,
     tracker->tracks = true;
     add_common_settings(plan, request);
     return true;
+}
+
+bool plan_sees_kernel(const struct event_plan *plan)
+{
+    VEC_EACH (event, &plan->events)
+        if (!(event->attr.flags & ATTR_EXCLUDE_KERNEL))
+            return true;
+    return false;
 }
 
 void event_plan_free(struct event_plan *plan)

@@ -3,16 +3,18 @@
 
 #include "base/error.h"
 #include "base/warnings.h"
+#include "collect/pmu.h"
 #include "collect/request.h"
-#include "collect/system.h"
 
 struct planned_event {
     struct event_attr attr;
     const char *name;
+    struct pmu pmu;
     id_list cpus;          /* where its PMU exists; empty means everywhere */
     uint32_t group_leader; /* the index of an earlier event, or its own */
     uint64_t period_step;  /* added to the period CPU by CPU, so that CPUs do not fire in step */
-    uint64_t aux_size;     /* bytes of AUX ring for each CPU; 0 for none */
+    bool has_aux;          /* it writes to an AUX ring */
+    bool has_levels;       /* whether it sees user and kernel code is not ours to change */
     bool tracks;           /* it carries the sideband */
 };
 
@@ -21,8 +23,9 @@ struct event_plan {
     VEC(struct planned_event) events;
     uint64_t frequency;       /* as it will really be; 0 if the source counts events instead */
     struct warnings warnings; /* shown only if this plan is the one that opens */
-    struct arena arena;       /* for names and `source_state` */
-    void *source_state;
+    struct arena arena;       /* for names */
+    const char *caveat;       /* what these events cannot show, for `doctor`; or NULL */
+    uint32_t concessions;     /* see fallback.h */
 };
 
 #define EVENT_PLAN_EMPTY ((struct event_plan){.warnings = WARNINGS_EMPTY})
@@ -42,4 +45,5 @@ uint64_t general_registers(enum arch arch);
 /* Adds what is the same for every source: the CPUs, sideband, clock, inheritance and start. */
 bool plan_complete(struct event_plan *plan, const struct system *system,
                    const struct record_request *request, struct error *error);
+bool plan_sees_kernel(const struct event_plan *plan);
 void event_plan_free(struct event_plan *plan);

@@ -162,6 +162,10 @@ bool program_handle_signals(struct program *program)
             reap(program);
         if (number == SIGCHLD || number == SIGPIPE || number == SIGXFSZ)
             continue;
+        if (number == SIGUSR2 && program->takes_snapshots) {
+            program->snapshot_asked = true;
+            continue;
+        }
         /* The terminal sends its keys to the program too, and a program may signal its group. */
         bool has_it = (info.ssi_code == SI_KERNEL && number != SIGHUP) ||
                       (info.ssi_pid && info.ssi_pid == (uint32_t)program->pid);

@@ -17,6 +17,8 @@ struct program {
     int status;  /* as a shell gives it */
     int channel; /* to the child until it has been released, or -1 */
     bool asked_to_end;
+    bool takes_snapshots; /* so SIGUSR2 is for the recorder, not for the program */
+    bool snapshot_asked;
     int signals; /* readable when there is something for program_handle_signals, or -1 */
     sigset_t old_mask;
     struct sigaction old_child_action;

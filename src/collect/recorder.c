@@ -5,6 +5,7 @@
 #include "base/cursor.h"
 #include "collect/cgroup.h"
 #include "collect/jvm.h"
+#include "collect/kernel_image.h"
 
 enum {
     /* Rings wake the recorder only when half full; these bound how stale its view of code gets. */
@@ -37,6 +38,7 @@ void recorder_destroy(struct recorder *recorder)
     events_close(&recorder->events);
     heap_tracking_free(&recorder->heap);
     watch_free(&recorder->watch);
+    aux_drain_free(&recorder->traces);
     perf_writer_destroy(recorder->writer);
     target_free(&recorder->target);
     program_free(&recorder->program);
@@ -107,15 +109,21 @@ bool recorder_prepare(struct recorder *recorder, struct error *error)
         return false;
     VEC_EACH (warning, &recorder->events.plan.warnings.list)
         warnings_add(recorder->warnings, "%s", *warning);
+    recorder->program.takes_snapshots = request->snapshots;
     recorder->allowed_cpus = target_allowed_cpus(&recorder->target, recorder->system, request);
     struct perf_writer_options options = {.compression_level = request->compression_level};
     recorder->writer = perf_writer_create(request->output, &options, error);
     if (!recorder->writer)
         return false;
     watch_init(&recorder->watch, request, &recorder->events, recorder->writer, recorder->warnings);
+    /* Which processes ran is hidden in a trace until it is decoded. */
+    if (recorder->events.aux_size && !request->system_wide)
+        recorder->watch.binaries.sampled_containers = UINT64_MAX;
     return events_describe(&recorder->events, recorder->writer, error) &&
            (!recorder->source->write_metadata ||
-            recorder->source->write_metadata(&recorder->events, recorder->writer, error));
+            recorder->source->write_metadata(&recorder->events, recorder->writer, error)) &&
+           (!plan_sees_kernel(&recorder->events.plan) ||
+            kernel_image_describe(recorder->system, recorder->writer, recorder->warnings, error));
 }
 
 /* How many bytes of whole records still fit under --max-size. */
@@ -166,9 +174,20 @@ static bool drain(struct recorder *recorder, struct error *error)
                      perf_writer_records(recorder->writer, recorder->round.items, size, error));
 }
 
-static bool drain_round(struct recorder *recorder, struct error *error)
+static bool drain_traces(struct recorder *recorder, enum aux_moment moment, struct error *error)
 {
-    return drain(recorder, error) &&
+    uint64_t limit = recorder->request->max_size;
+    bool ok = aux_drain(&recorder->traces, &recorder->events, moment, recorder->writer,
+                        limit ? limit - USUAL_FEATURES_SIZE : UINT64_MAX, error);
+    if (recorder->traces.is_full)
+        recorder->end = END_AT_SIZE_LIMIT;
+    return ok;
+}
+
+/* The trace is taken after the records, so that it covers every AUX record among them. */
+static bool drain_round(struct recorder *recorder, enum aux_moment moment, struct error *error)
+{
+    return drain(recorder, error) && drain_traces(recorder, moment, error) &&
            (!recorder->round.count ||
             perf_writer_user_record(recorder->writer, RECORD_FINISHED_ROUND, "", 0, error));
 }
@@ -232,7 +251,9 @@ static bool sample_until_end(struct recorder *recorder, struct error *error)
     uint64_t until = duration > 0 ? seconds_after(recorder->started, duration) : UINT64_MAX;
     unsigned sleep_ms = SHORTEST_SLEEP_MS;
     while (recorder->end != END_AT_SIZE_LIMIT && sleep_once(recorder, until, sleep_ms)) {
-        if (!drain_round(recorder, error))
+        enum aux_moment moment = recorder->program.snapshot_asked ? AUX_SNAPSHOT : AUX_ROUND;
+        recorder->program.snapshot_asked = false;
+        if (!drain_round(recorder, moment, error))
             return false;
         if (recorder->end == END_OF_TARGET &&
             membership_has_died_out(&recorder->watch.membership, recorder->system))
@@ -244,7 +265,7 @@ static bool sample_until_end(struct recorder *recorder, struct error *error)
             sleep_ms *= 2;
     }
     events_enable(&recorder->events, false);
-    return recorder->end == END_AT_SIZE_LIMIT || drain_round(recorder, error);
+    return recorder->end == END_AT_SIZE_LIMIT || drain_round(recorder, AUX_END, error);
 }
 
 static bool release_program(struct recorder *recorder, struct error *error)
@@ -265,7 +286,7 @@ static bool record(struct recorder *recorder, struct error *error)
     if (delayed && !wait_out_delay(recorder))
         return true;
     recorder->started = monotonic_now();
-    if (delayed || !request_records_program(request)) {
+    if (delayed || !request_records_program(request) || recorder->events.sees_outsiders) {
         events_enable(&recorder->events, true);
         if (!describe_running_processes(recorder, error))
             return false;
@@ -305,6 +326,8 @@ struct record_summary recorder_summary(const struct recorder *recorder)
         .source = recorder->source ? recorder->source->name : NULL,
         .passed_over = buffer_text(&recorder->passed_over),
         .samples = recorder->watch.samples,
+        .is_trace = recorder->events.aux_size != 0,
+        .trace_bytes = recorder->traces.bytes,
         .lost = recorder->watch.lost,
         .bytes = recorder->writer ? perf_writer_size(recorder->writer) : 0,
         .seconds = (double)elapsed / 1e9,

@@ -18,6 +18,8 @@ struct record_summary {
     const char *source;
     const char *passed_over; /* why no better source was taken, a line each; "" if none was tried */
     uint64_t samples, lost, bytes;
+    bool is_trace;
+    uint64_t trace_bytes;
     double seconds;
     enum recording_end end;
     bool program_runs; /* the launched program has outlived the recording */

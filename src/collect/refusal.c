@@ -9,12 +9,7 @@ enum {
     CAPABILITY_PERFMON = 38,
 };
 
-struct standing {
-    int paranoid;
-    bool capable, filtered;
-};
-
-static struct standing read_standing(const struct system *system)
+struct standing read_standing(const struct system *system)
 {
     struct standing standing = {.paranoid = (int)system_setting(system, "perf_event_paranoid", 2)};
     struct buffer text = {0};
@@ -95,6 +90,14 @@ static void explain_open(const struct system *system, const struct event_attr *a
                       "or record with -a or --cgroup, which need one for each CPU.",
                       target->tasks.count);
         break;
+    case ENODATA:
+        buffer_puts(out, "This CPU samples loads only in a group with an auxiliary event. Leave "
+                         "out -e, or write {cpu/mem-loads-aux/,cpu/mem-loads/}:P.");
+        break;
+    case E2BIG:
+        buffer_puts(out, "This kernel is older than a setting of the event. Use a newer kernel, "
+                         "or --source timer.");
+        break;
     case EBUSY:
         buffer_puts(out,
                     "Another profiler has this PMU to itself. Stop it, or use --source timer.");
@@ -107,8 +110,8 @@ static void explain_open(const struct system *system, const struct event_attr *a
             buffer_puts(out, "This kernel cannot sample a program's registers on a timer; record "
                              "on Linux 4.1 or later.");
         else
-            buffer_puts(out, "This CPU or kernel does not have the event; --source timer works "
-                             "without it.");
+            buffer_puts(out, "This CPU or kernel does not take the event as it is. Use --source "
+                             "timer, which works without it.");
     }
 }
 
@@ -120,7 +123,11 @@ void refusal_explain(const struct system *system, const struct event_plan *plan,
     struct buffer advice = {0};
     if (failure->step == STEP_OPEN)
         explain_open(system, &event->attr, target, failure, &advice);
-    else if (failure->step == STEP_MAP)
+    else if (failure->step == STEP_MAP_AUX && strcmp(event->pmu.name, "cs_etm") == 0 &&
+             failure->number != EPERM)
+        buffer_puts(&advice, "The trace has no sink to go to. Load coresight_tmc or "
+                             "coresight_trbe, or name a sink as in -e cs_etm/@tmc_etr0/.");
+    else if (failure->step != STEP_CONTROL)
         buffer_puts(&advice, "Its buffers need locked memory. Stop other profilers, or raise "
                              "`ulimit -l` or kernel.perf_event_mlock_kb.");
     else

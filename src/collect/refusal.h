@@ -3,6 +3,15 @@
 
 #include "collect/fallback.h"
 
+/* What decides whether this process may open events. */
+struct standing {
+    int paranoid;
+    bool capable;  /* CAP_PERFMON or CAP_SYS_ADMIN, where they count */
+    bool filtered; /* by seccomp */
+};
+
+struct standing read_standing(const struct system *system);
+
 /* The message always names perf_event_open. */
 void refusal_explain(const struct system *system, const struct event_plan *plan,
                      const struct target *target, const struct open_failure *failure,

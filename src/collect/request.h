@@ -8,7 +8,13 @@ struct record_request {
     const char *source;        /* a name from the table of sources; NULL takes the best */
     SPAN(const char *) events; /* -e */
     uint64_t frequency;        /* samples a second for each busy CPU */
+    uint64_t period;           /* or events between samples */
+    uint64_t load_latency;     /* cycles: faster loads are not sampled */
     bool call_graph, heap;
+    bool all_user, all_kernel;
+    bool user_registers, interrupt_registers, branch_stack;
+    bool snapshots;    /* keep only the trace before each SIGUSR2 and before the end */
+    uint64_t aux_size; /* bytes of trace buffer for each CPU */
 
     /* With no pids, cgroup or `system_wide`, the program is recorded; else it only sets the end. */
     char *const *program; /* ends with NULL */

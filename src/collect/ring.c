@@ -16,11 +16,32 @@ bool ring_map(struct ring *ring, const struct system *system, int fd, size_t siz
     return true;
 }
 
+bool ring_map_aux(struct ring *ring, const struct system *system, int fd, size_t size,
+                  bool for_snapshots)
+{
+    ring->control->aux_offset = (size_t)sysconf(_SC_PAGESIZE) + ring->size;
+    ring->control->aux_size = ring->aux_size = size;
+    ring->aux = system->map(system->context, fd, size, ring->control->aux_offset, !for_snapshots);
+    return ring->aux != NULL;
+}
+
 void ring_unmap(struct ring *ring, const struct system *system)
 {
+    if (ring->aux)
+        system->unmap(system->context, ring->aux, ring->aux_size);
     if (ring->control)
         system->unmap(system->context, ring->control, (size_t)sysconf(_SC_PAGESIZE) + ring->size);
     ring->control = NULL;
+    ring->aux = NULL;
+}
+
+static void copy_out(const uint8_t *ring, size_t ring_size, uint64_t from, size_t size,
+                     uint8_t *out)
+{
+    size_t start = from & (ring_size - 1);
+    size_t before_wrap = min_u64(size, ring_size - start);
+    memcpy(out, ring + start, before_wrap);
+    memcpy(out + before_wrap, ring, size - before_wrap);
 }
 
 size_t ring_take(struct ring *ring, uint8_t *out)
@@ -32,10 +53,67 @@ size_t ring_take(struct ring *ring, uint8_t *out)
     size_t size = min_u64(head - tail, ring->size);
     if (!size)
         return 0;
-    size_t start = tail & (ring->size - 1);
-    size_t before_wrap = min_u64(size, ring->size - start);
-    memcpy(out, ring->data + start, before_wrap);
-    memcpy(out + before_wrap, ring->data, size - before_wrap);
+    copy_out(ring->data, ring->size, tail, size, out);
     __atomic_store_n(&ring->control->data_tail, head, __ATOMIC_RELEASE);
     return size;
+}
+
+struct trace_span ring_take_trace(struct ring *ring, bool is_last, uint8_t *out)
+{
+    uint64_t head = __atomic_load_n(&ring->control->aux_head, __ATOMIC_ACQUIRE);
+    uint64_t tail = ring->control->aux_tail;
+    size_t size = min_u64(head - tail, ring->aux_size);
+    /* The file pads each piece to 8 bytes, which must not happen in the middle of a packet. */
+    if (!is_last)
+        size -= size % 8;
+    copy_out(ring->aux, ring->aux_size, tail, size, out);
+    /* The writer is a device, so the copy is fenced off in full before the space is given back. */
+    __atomic_store_n(&ring->control->aux_tail, tail + size, __ATOMIC_SEQ_CST);
+    return (struct trace_span){tail, size};
+}
+
+/* Intel PT's head starts again from 0, so only bytes beyond it show that the ring has wrapped. */
+static bool has_trace_beyond(const struct ring *ring, uint64_t head)
+{
+    for (size_t at = head; at < ring->aux_size; at++)
+        if (ring->aux[at])
+            return true;
+    return false;
+}
+
+struct trace_span ring_take_snapshot(struct ring *ring, uint8_t *out)
+{
+    uint64_t head = __atomic_load_n(&ring->control->aux_head, __ATOMIC_ACQUIRE);
+    uint64_t last = ring->snapshot_head;
+    if (head < ring->aux_size && has_trace_beyond(ring, head)) {
+        if (last >= ring->aux_size && head == (last & (ring->aux_size - 1)))
+            return (struct trace_span){0};
+        /* How often it has wrapped is unknown; the decoder finds any overlap. */
+        head += align_up(last, ring->aux_size) + ring->aux_size;
+    }
+    size_t size = min_u64(head - last, ring->aux_size);
+    copy_out(ring->aux, ring->aux_size, head - size, size, out);
+    ring->snapshot_head = head;
+    return (struct trace_span){head - size, size};
+}
+
+struct time_conversion ring_clock(const struct ring *ring)
+{
+    const volatile struct perf_event_mmap_page *page = ring->control;
+    /* The kernel changes `lock` before and after each update. */
+    for (unsigned tries = 0; page && tries < 10000; tries++) {
+        uint32_t sequence = page->lock;
+        __atomic_thread_fence(__ATOMIC_ACQUIRE);
+        struct time_conversion clock = {.valid = page->cap_user_time_zero,
+                                        .wraps = page->cap_user_time_short,
+                                        .shift = page->time_shift,
+                                        .multiplier = page->time_mult,
+                                        .zero = page->time_zero,
+                                        .cycles = page->time_cycles,
+                                        .mask = page->time_mask};
+        __atomic_thread_fence(__ATOMIC_ACQUIRE);
+        if (page->lock == sequence && sequence % 2 == 0)
+            return clock;
+    }
+    return (struct time_conversion){0};
 }

@@ -1,6 +1,7 @@
 /* The recorder's state, shared by recorder.c, which fills the file, and finish.c, which ends it. */
 #pragma once
 
+#include "collect/aux_drain.h"
 #include "collect/heap.h"
 #include "collect/program.h"
 #include "collect/recorder.h"
@@ -20,6 +21,7 @@ struct recorder {
     struct event_set events;
     struct perf_writer *writer;
     struct watch watch;
+    struct aux_drain traces;
     struct heap_tracking heap;
 
     VEC(uint8_t) round; /* what one pass over the rings gave */

@@ -60,6 +60,23 @@ static void real_close(void *context, int fd)
     close(fd);
 }
 
+static ssize_t real_read(void *context, int fd, void *bytes, size_t size)
+{
+    (void)context;
+    return read(fd, bytes, size);
+}
+
+/* Only Intel PT needs it, to complete its 56-bit timestamps. */
+static uint64_t real_counter(void *context)
+{
+    (void)context;
+#if defined(__x86_64__)
+    return __builtin_ia32_rdtsc();
+#else
+    return 0;
+#endif
+}
+
 const struct system real_system = {
     .sysfs = "/sys",
     .procfs = "/proc",
@@ -73,7 +90,9 @@ const struct system real_system = {
     .unmap = real_unmap,
     .control = real_control,
     .poll = real_poll,
+    .read = real_read,
     .close = real_close,
+    .counter = real_counter,
 };
 
 #define FORMAT_PATH(path, format)                                                                  \

@@ -5,6 +5,7 @@
 #pragma once
 
 #include <poll.h>
+#include <sys/types.h>
 
 #include "base/arch.h"
 #include "base/id_list.h"
@@ -22,7 +23,10 @@ struct system {
     int (*control)(void *context, int fd, unsigned long request, uintptr_t argument);
     /* `fds` also holds descriptors that are not events. */
     int (*poll)(void *context, struct pollfd *fds, size_t count, int timeout_ms);
+    ssize_t (*read)(void *context, int fd, void *bytes, size_t size);
     void (*close)(void *context, int fd);
+    /* The counter that traces take their timestamps from. */
+    uint64_t (*counter)(void *context);
 };
 
 extern const struct system real_system;

@@ -1,4 +1,6 @@
 /* The source that needs no PMU: a timer interrupts the program and takes its registers. */
+#include <string.h>
+
 #include "collect/source.h"
 
 enum {
@@ -10,8 +12,13 @@ enum {
     STACK_WINDOW = 256,
 };
 
-static bool timer_probe(const struct system *system, struct error *error)
+static bool timer_probe(const struct system *system, const struct record_request *request,
+                        struct error *error)
 {
+    if (request->all_kernel)
+        return FAIL(error, ERROR_UNSUPPORTED,
+                    "--all-kernel needs a hardware source, since the timer sees only user code. "
+                    "Leave it out; `auxc2c doctor` shows what this machine has.");
     if (!general_registers(system->arch))
         return FAIL(error, ERROR_UNSUPPORTED,
                     "the timer source decodes only x86-64 and AArch64 instructions; record with "
@@ -22,11 +29,18 @@ static bool timer_probe(const struct system *system, struct error *error)
 static bool timer_plan(const struct system *system, const struct record_request *request,
                        struct event_plan *plan, struct error *error)
 {
-    if (request->events.count)
-        return FAIL(error, ERROR_USAGE, "the timer source has only its own event; leave out -e");
+    VEC_EACH (text, &request->events)
+        if (strcmp(*text, "cpu-clock") != 0 && strcmp(*text, "cpu-clock:u") != 0)
+            return FAIL(error, ERROR_USAGE,
+                        "the timer source has only its own event; leave out -e");
+    if (request->load_latency || request->period || request->branch_stack ||
+        request->interrupt_registers)
+        warnings_add(&plan->warnings,
+                     "The timer source ignores --ldlat, --count, --branch-any and --intr-regs.");
     struct planned_event *event = plan_add_event(plan, request, "cpu-clock:u", error);
     if (!event)
         return false;
+    event->has_levels = true;
     struct event_attr *attr = &event->attr;
     attr->type = PERF_TYPE_SOFTWARE;
     attr->config = PERF_COUNT_SW_CPU_CLOCK;
@@ -44,6 +58,8 @@ static bool timer_plan(const struct system *system, const struct record_request 
 
 const struct collect_source timer_collect_source = {
     .name = "timer",
+    .gives = "accesses inferred from timer samples, on any machine",
+    .pmu = "cpu-clock",
     .automatic = true,
     .slows_switches = true,
     .probe = timer_probe,

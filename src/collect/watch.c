@@ -101,6 +101,8 @@ static bool see_all_sideband(struct watch *watch, struct cursor records, struct 
             watch->lost += load_u64(record.bytes + 16);
         else if (record.type == RECORD_LOST_SAMPLES && record.size >= 16)
             watch->lost += load_u64(record.bytes + 8);
+        else if (record.type == RECORD_AUX && record.size >= 32)
+            watch->trace_gaps += (load_u64(record.bytes + 24) & PERF_AUX_FLAG_TRUNCATED) != 0;
         else if (record.type == RECORD_THROTTLE)
             watch->throttles++;
         else if (kernel_sideband(&watch->events->plan, &record, &parsed) &&

@@ -22,7 +22,7 @@ struct watch {
     struct jit_runtimes runtimes;
     VEC(struct sideband_record) sideband; /* of the round */
     id_list strangers; /* sampled in the last round, but not known to have started */
-    uint64_t samples, lost, throttles;
+    uint64_t samples, lost, throttles, trace_gaps;
     bool saw_new_binary; /* in the last round */
 };
 

@@ -1,0 +1,151 @@
+#include "collect/hardware/common.h"
+
+#include "base/text.h"
+
+enum {
+    COMPANION_FREQUENCY = 4001,
+    /* Samples that go into a trace raise no interrupt at which a frequency could be steered. */
+    IN_TRACE_PERIOD = 1009,
+};
+
+static void add_requested_fields(const struct event_reader *reader, struct event_attr *attr)
+{
+    const struct record_request *request = reader->request;
+    uint64_t registers = general_registers(reader->system->arch);
+    if (request->user_registers && registers) {
+        attr->sample_type |= PERF_SAMPLE_REGS_USER;
+        attr->sample_regs_user = registers;
+    }
+    if (request->interrupt_registers && registers) {
+        attr->sample_type |= PERF_SAMPLE_REGS_INTR;
+        attr->sample_regs_intr = registers;
+    }
+    if (request->branch_stack) {
+        attr->sample_type |= PERF_SAMPLE_BRANCH_STACK;
+        attr->branch_sample_type = PERF_SAMPLE_BRANCH_ANY;
+    }
+}
+
+void sample_accesses(const struct event_reader *reader, struct planned_event *event,
+                     uint64_t usual_frequency)
+{
+    struct event_attr *attr = &event->attr;
+    attr->sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC | SAMPLE_FIELD_WEIGHT_STRUCT;
+    if (!attr->period)
+        attr->period = reader->request->period;
+    if (attr->flags & ATTR_AUX_OUTPUT) {
+        attr->period = attr->period ? attr->period : IN_TRACE_PERIOD;
+        attr->sample_type &= ~(uint64_t)PERF_SAMPLE_CALLCHAIN;
+    } else {
+        attr->sample_type |= PERF_SAMPLE_PHYS_ADDR;
+        add_requested_fields(reader, attr);
+    }
+    if (!attr->period || (attr->flags & ATTR_FREQ)) {
+        struct record_request asked = {.frequency = attr->period ? attr->period
+                                                                 : reader->request->frequency};
+        attr->period = plan_frequency(reader->plan, reader->system, &asked, usual_frequency);
+        attr->flags |= ATTR_FREQ;
+    }
+    /* A precise record written while a guest runs would land in the guest's memory. */
+    if ((attr->flags & ATTR_PRECISE(3)) && !(attr->flags & ATTR_EXCLUDE_HOST))
+        attr->flags |= ATTR_EXCLUDE_GUEST;
+}
+
+bool trace_into_aux(const struct event_reader *reader, const char *prefix, struct error *error)
+{
+    const struct record_request *request = reader->request;
+    if (request->heap)
+        return FAIL(error, ERROR_UNSUPPORTED,
+                    "--heap cannot go with %s, whose timestamps are on another clock than the "
+                    "heap log. Leave it out, or use --source timer.",
+                    prefix);
+    bool has_trace = false, has_samples = false;
+    VEC_EACH (event, &reader->plan->events) {
+        if (!text_starts_with(event->pmu.name, prefix)) {
+            sample_accesses(reader, event, COMPANION_FREQUENCY);
+            has_samples |= !(event->attr.flags & ATTR_AUX_OUTPUT);
+            continue;
+        }
+        has_trace = event->has_aux = true;
+        event->attr.sample_type &= ~(uint64_t)(PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_PERIOD);
+    }
+    if (!has_samples && (request->call_graph || request->user_registers ||
+                         request->interrupt_registers || request->branch_stack))
+        warnings_add(&reader->plan->warnings,
+                     "A trace from %s holds no call chains, registers or branch stacks, so none "
+                     "were recorded.",
+                     prefix);
+    return has_trace || FAIL(error, ERROR_USAGE, "-e: this source needs an event of %s", prefix);
+}
+
+void trace_control_flow(const struct event_reader *reader)
+{
+    VEC_EACH (event, &reader->plan->events) {
+        if (!event->has_levels)
+            event->attr.flags |= ATTR_EXCLUDE_KERNEL | ATTR_EXCLUDE_HV;
+        if (event->has_aux)
+            event->attr.period = 1;
+    }
+    if (reader->request->frequency && !reader->plan->frequency)
+        warnings_add(&reader->plan->warnings, "-F was ignored: a trace holds every branch.");
+}
+
+const struct planned_event *trace_event_on(const struct event_set *events, uint32_t cpu)
+{
+    VEC_EACH (event, &events->plan.events)
+        if (event->has_aux &&
+            (cpu == UNKNOWN_ID || ids_contain(event->cpus.items, event->cpus.count, cpu)))
+            return event;
+    return NULL;
+}
+
+struct time_conversion trace_clock(const struct event_set *events)
+{
+    VEC_EACH (ring, &events->rings)
+        if (ring->control)
+            return ring_clock(ring);
+    return (struct time_conversion){0};
+}
+
+/* Tells perf which AUX queue, CPU and thread each id belongs to. */
+static bool write_id_index(const struct event_set *events, struct perf_writer *writer,
+                           struct error *error)
+{
+    const size_t most = 2000; /* a record's size has 16 bits */
+    struct buffer body = {0};
+    bool ok = true;
+    for (size_t first = 0; ok && first < events->descriptors.count; first += most) {
+        size_t count = min_u64(most, events->descriptors.count - first);
+        buffer_truncate(&body, 0);
+        buffer_u64(&body, count);
+        for (size_t i = first; i < first + count; i++) {
+            const struct event_descriptor *descriptor = &events->descriptors.items[i];
+            buffer_u64(&body, descriptor->id);
+            buffer_u64(&body, descriptor->ring);
+            buffer_u64(&body, events->rings.items[descriptor->ring].cpu);
+            buffer_u64(&body, descriptor->tid == UNKNOWN_ID ? UINT64_MAX : descriptor->tid);
+        }
+        ok = body.failed
+                 ? FAIL_MEMORY(error)
+                 : perf_writer_user_record(writer, RECORD_ID_INDEX, body.bytes, body.size, error);
+    }
+    buffer_free(&body);
+    return ok;
+}
+
+bool write_trace_metadata(const struct event_set *events, struct perf_writer *writer,
+                          struct buffer *info, struct error *error)
+{
+    const size_t largest = UINT16_MAX - 2 * sizeof(struct perf_event_header);
+    struct time_conversion clock = trace_clock(events);
+    bool ok =
+        (!info->failed || FAIL_MEMORY(error)) &&
+        (info->size <= largest ||
+         FAIL(error, ERROR_LIMIT,
+              "perf.data cannot describe the trace units of so many CPUs; choose some with -C")) &&
+        (!clock.valid || perf_writer_time_conversion(writer, &clock, error)) &&
+        write_id_index(events, writer, error) &&
+        perf_writer_user_record(writer, RECORD_AUXTRACE_INFO, info->bytes, info->size, error);
+    buffer_free(info);
+    return ok;
+}

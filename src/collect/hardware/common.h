@@ -1,0 +1,28 @@
+/* What the hardware sources share. */
+#pragma once
+
+#include "collect/event_spec.h"
+#include "collect/platform.h"
+#include "collect/source.h"
+
+enum {
+    USUAL_LOAD_LATENCY = 30, /* cycles: beyond a hit in the core's own caches */
+};
+
+/* Makes an event sample accesses, `usual_frequency` times a second unless it has a rate. */
+void sample_accesses(const struct event_reader *reader, struct planned_event *event,
+                     uint64_t usual_frequency);
+/*
+ * Gives AUX rings to the events whose PMU's name starts with `prefix`, of which there must be
+ * one. Any other event samples accesses.
+ */
+bool trace_into_aux(const struct event_reader *reader, const char *prefix, struct error *error);
+/* For control-flow traces: user code only unless asked, and no rate. */
+void trace_control_flow(const struct event_reader *reader);
+
+/* The first event with an AUX ring on `cpu`, or on any for UNKNOWN_ID; or NULL. */
+const struct planned_event *trace_event_on(const struct event_set *events, uint32_t cpu);
+struct time_conversion trace_clock(const struct event_set *events);
+/* Writes the clock, the index of ids, and `info` as AUXTRACE_INFO. Frees `info`. */
+bool write_trace_metadata(const struct event_set *events, struct perf_writer *writer,
+                          struct buffer *info, struct error *error);
