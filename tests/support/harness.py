@@ -90,9 +90,21 @@ class LiveCase(Case):
         super().setUpClass()
 
 
+class Result(unittest.TextTestResult):
+    passes = 0
+
+    def addSuccess(self, test):
+        self.passes += 1
+        super().addSuccess(test)
+
+
+class Runner(unittest.TextTestRunner):
+    resultclass = Result
+
+
 def main():
     """Runs the file's tests; exits with 77, which CTest shows as skipped, if none could run."""
-    result = unittest.main(exit=False).result
+    result = unittest.main(exit=False, testRunner=Runner).result
     if not result.wasSuccessful():
         sys.exit(1)
-    sys.exit(77 if result.skipped and len(result.skipped) >= result.testsRun else 0)
+    sys.exit(0 if result.passes else 77)

@@ -190,35 +190,10 @@ walk_chunk(const struct recorded_source *recorded, struct worker *worker, size_t
 /* What `perf c2c record` and `perf mem record` ask for: with an id first, in the middle, or none.
  */
 static const struct sample_layout usual_layouts[] = {
-    {.id = 8,
-     .ip = 16,
-     .tid = 24,
-     .time = 32,
-     .address = 40,
-     .cpu = 48,
-     .period = 56,
-     .weight = 64,
-     .data_source = 72,
-     .fixed = true},
-    {.ip = 8,
-     .tid = 16,
-     .time = 24,
-     .address = 32,
-     .id = 40,
-     .cpu = 48,
-     .period = 56,
-     .weight = 64,
-     .data_source = 72,
-     .fixed = true},
-    {.ip = 8,
-     .tid = 16,
-     .time = 24,
-     .address = 32,
-     .cpu = 40,
-     .period = 48,
-     .weight = 56,
-     .data_source = 64,
-     .fixed = true},
+    /* ip, tid, time, address, id, cpu, period, weight, data source */
+    {16, 24, 32, 40, 8, 48, 56, 64, 72, .fixed = true},
+    {8, 16, 24, 32, 40, 48, 56, 64, 72, .fixed = true},
+    {8, 16, 24, 32, 0, 40, 48, 56, 64, .fixed = true},
 };
 
 static bool has_offsets(const struct sample_layout *a, const struct sample_layout *b)
