@@ -87,6 +87,8 @@ __attribute__((noinline)) static void find_task(struct job *job, uint64_t contex
 {
     const struct recording *recording = job->spe->recording;
     struct task task = {context, time, THREAD_TRUST_NS, UNKNOWN_ID, job->buffer_tid};
+    if (job->spe->buffers_name_process)
+        task.tid = UNKNOWN_ID;
     if (context != NO_CONTEXT) {
         task.tid = (uint32_t)context;
     } else if (time && job->cpu != UNKNOWN_ID && recording->file->switches.count) {
@@ -101,6 +103,9 @@ __attribute__((noinline)) static void find_task(struct job *job, uint64_t contex
     }
     if (task.pid == UNKNOWN_ID && task.tid != UNKNOWN_ID)
         task.pid = task.tid ? machine_thread(recording->machine, task.tid, time).pid : 0;
+    if (task.pid == UNKNOWN_ID)
+        task.pid = job->spe->buffers_name_process && task.tid == UNKNOWN_ID ? job->buffer_tid
+                                                                            : job->spe->only_pid;
     job->task = task;
 }
 

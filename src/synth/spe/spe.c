@@ -173,6 +173,9 @@ static bool survey_hardware(struct spe_source *spe, struct spe_reader *reader,
                      "The data sources of the core with MIDR 0x%08" PRIx64
                      " are not known, so its cache levels come from event bits alone.",
                      spe->cores.unknown_midr);
+    else if (survey.has_loads && !spe->cores.by_cpu.count && !spe->recording->file->features.cpu_id)
+        warnings_add(warnings, "The recording does not name its CPU, so SPE's data sources cannot "
+                               "be read, and cache levels come from event bits alone.");
     return true;
 }
 
@@ -191,6 +194,37 @@ static bool has_gaps(const struct perf_file *file, struct warnings *warnings)
     return gaps;
 }
 
+static uint32_t only_process(const struct perf_file *file)
+{
+    uint32_t pid = UNKNOWN_ID;
+    VEC_EACH (record, &file->sideband) {
+        bool names_process = record->type == RECORD_MMAP || record->type == RECORD_FORK;
+        if (!names_process || record->pid == UNKNOWN_ID)
+            continue;
+        if (pid != UNKNOWN_ID && pid != record->pid)
+            return UNKNOWN_ID;
+        pid = record->pid;
+    }
+    return pid;
+}
+
+/* The buffers of all CPUs carry the launched thread's id, whichever of its children ran there. */
+static bool buffers_name_process(const struct perf_file *file)
+{
+    const struct aux_buffer *first = file->aux_buffers.items;
+    bool on_several_cpus = false;
+    VEC_EACH (buffer, &file->aux_buffers) {
+        if (buffer->tid != first->tid || buffer->tid == UNKNOWN_ID)
+            return false;
+        on_several_cpus |= buffer->cpu != first->cpu;
+    }
+    VEC_EACH (record, &file->sideband)
+        if (on_several_cpus && record->pid == first->tid && record->tid != first->tid &&
+            (record->type == RECORD_FORK || record->type == RECORD_COMM))
+            return true;
+    return false;
+}
+
 static bool prepare(struct spe_source *spe, struct recording *recording, struct spe_reader *reader,
                     struct error *error)
 {
@@ -199,6 +233,8 @@ static bool prepare(struct spe_source *spe, struct recording *recording, struct 
     struct event_attr attr = traced ? traced->attr : (struct event_attr){0};
     spe->recording = recording;
     spe->itrace = recording->itrace;
+    spe->only_pid = only_process(file);
+    spe->buffers_name_process = buffers_name_process(file);
     spe->interval = attr.flags & ATTR_FREQ ? 1 : max_u64(min_u64(attr.period, UINT32_MAX), 1);
     spe->instruction_period = instruction_period(&spe->itrace, &recording->warnings);
     if (!spe_cores_read(file, &spe->cores, &recording->warnings))
