@@ -101,6 +101,26 @@ static void judge_change(const struct comparison *comparison, struct difference 
         difference->change = difference->after ? CHANGE_BETTER : CHANGE_FIXED;
 }
 
+/* Fixing one finding raises the shares of all others, though they cost what they did. */
+static void discount_knock_on_changes(struct comparison *comparison)
+{
+    double gone = 0, come = 0;
+    VEC_EACH (difference, &comparison->differences) {
+        gone += difference->change == CHANGE_FIXED ? share_of(difference->before) : 0;
+        come += difference->change == CHANGE_NEW ? share_of(difference->after) : 0;
+    }
+    VEC_EACH (difference, &comparison->differences) {
+        bool rose = difference->change == CHANGE_WORSE;
+        if ((!rose && difference->change != CHANGE_BETTER) || gone >= 1 || come >= 1)
+            continue;
+        double before = fmin(1, share_of(difference->before) / (1 - gone));
+        double after = fmin(1, share_of(difference->after) / (1 - come));
+        if ((rose ? after - before : before - after) <=
+            noise_between(comparison, before, after) / 2)
+            difference->change = CHANGE_SAME;
+    }
+}
+
 struct unmatched {
     uint64_t hash;
     size_t index_plus_one;
@@ -180,6 +200,7 @@ bool compare_digests(const struct digest *before, const struct digest *after,
     free(taken);
     VEC_EACH (difference, &comparison->differences)
         judge_change(comparison, difference);
+    discount_knock_on_changes(comparison);
     VEC_SORT(&comparison->differences, order_differences);
     return ok || FAIL_MEMORY(error);
 }

@@ -36,6 +36,14 @@ class Diff(Judged):
         self.assertEqual(self.changes(before, self.recording(tally=30, settings=10), 1),
                          {"tally": "same", "settings": "new"})
 
+    def test_fixing_one_finding_makes_no_other_worse(self):
+        both = self.recording(tally=60, settings=20)
+        one = self.recording(settings=50)
+        self.assertEqual(self.changes(both, one, 0), {"tally": "fixed", "settings": "same"})
+        self.assertEqual(self.changes(one, both, 1), {"tally": "new", "settings": "same"})
+        self.assertEqual(self.changes(both, self.recording(settings=80), 1),
+                         {"tally": "fixed", "settings": "worse"})
+
     def test_text_names_the_change(self):
         text = harness.auxc2c("diff", self.recording(tally=30), self.recording()).stdout
         self.assertRegex(text, r"fixed +\d+\.\d% +- .* tally \(false-sharing\)")
