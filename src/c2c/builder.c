@@ -43,7 +43,9 @@ struct cpu_place place_of_cpu(const struct analysis_setup *setup, uint32_t cpu)
     struct cpu_place place = {UNKNOWN_ID, UNKNOWN_ID, UNKNOWN_ID};
     if (cpu < features->cpus.count)
         place = features->cpus.items[cpu];
-    if (place.node == UNKNOWN_ID)
+    bool has_nodes = features->cpus.count && features->cpus.items[0].node != UNKNOWN_ID;
+    /* Without a topology there is taken to be one node. */
+    if (place.node == UNKNOWN_ID && (cpu != UNKNOWN_ID || !has_nodes))
         place.node = 0;
     return place;
 }

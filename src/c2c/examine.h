@@ -21,12 +21,21 @@ struct use {
     uint64_t on_same_bytes, on_other_bytes;
 };
 
+/* A thread's latest ticks on the line, with nobody else's between them. */
+struct run {
+    uint64_t start_time;
+    uint32_t ticks;
+    uint32_t offset; /* of its first access */
+    bool has_several_offsets;
+};
+
 /* A thread that used the line. */
 struct actor {
     uint64_t id;
     uint64_t samples;
     uint32_t last_ticks[3]; /* numbers of its latest ticks on the line, newest first; 0 for none */
     uint64_t first_time, last_time;
+    struct run run;
     struct byte_set habit; /* the bytes that it uses more than now and then */
 };
 
@@ -45,6 +54,7 @@ struct overlap {
     uint32_t bounces;    /* ... or before that, and either back to an earlier user or at once */
     uint32_t prompt;     /* bounces that came at once */
     double prompt_by_chance; /* what that would be if the sides were spread evenly over the run */
+    uint32_t after_several_offsets; /* transfers from a run that touched more than one */
     uint32_t snoops, cpu_changes;
     uint32_t bounces_while_running, bounces_while_both_ran;
 };

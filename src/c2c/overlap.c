@@ -11,7 +11,13 @@ enum {
     AT_ONCE_NS = 1000 * 1000,
     /* Turns this short keep the line on the move, however many samples each one holds. */
     SHORT_TURN_NS = 50 * 1000,
+    /* A PMU picks one access in thousands, so its short turns are longer, but hold few samples. */
+    SHORT_TURN_SAMPLES = 24,
+    LONG_TURN_NS = 50 * 1000 * 1000,
     LEAST_BOUNCES = 4,
+    LEAST_CLEAN_LOADS = 3,
+    MANY_SNOOPS = 8,
+    MANY_WRITES = 8,
     MOST_PAIRED_USES = 128,
 };
 
@@ -62,6 +68,20 @@ static bool ran_throughout(const struct survey *survey, const struct use *use, u
            survey_saw_running(survey, tid, time, 1);
 }
 
+/* The others are the timer and traces, whose addresses are worked out from the code. */
+static bool is_sampled_by_pmu(const struct survey *survey)
+{
+    return !survey->tick_ns && !survey->scan.resolved;
+}
+
+static bool was_short_turn(const struct survey *survey, const struct actor *self,
+                           const struct actor *rival, uint64_t time)
+{
+    if (!is_sampled_by_pmu(survey))
+        return time - self->last_time <= SHORT_TURN_NS;
+    return rival->run.ticks <= SHORT_TURN_SAMPLES && time - rival->run.start_time <= AT_ONCE_NS;
+}
+
 static void weigh_transfer(const struct walk *walk, const struct use *taker, uint64_t time,
                            const struct moment *from)
 {
@@ -72,8 +92,9 @@ static void weigh_transfer(const struct walk *walk, const struct use *taker, uin
     bool returns = self->last_ticks[0];
     bool prompt = time - from->time <= walk->at_once_ns;
     overlap->transfers++;
+    overlap->after_several_offsets += rival->run.has_several_offsets;
     if (rival->last_ticks[2] > self->last_ticks[0] &&
-        !(returns && time - self->last_time <= SHORT_TURN_NS)) {
+        !(returns && was_short_turn(exam->survey, self, rival, time))) {
         overlap->hand_overs++;
         return;
     }
@@ -94,6 +115,10 @@ static size_t walk_tick(struct walk *walk, size_t count)
     const struct use *first = use_at(walk, walk->tick_start);
     uint64_t time = walk->moments[walk->tick_start].time;
     size_t end = walk->tick_start, after_write = walk->after_write;
+    struct actor *actor = actor_of_use(exam, first);
+    if (!actor->last_ticks[0] || actor->last_ticks[0] != exam->overlap.ticks)
+        actor->run = (struct run){.start_time = time, .offset = first->offset};
+    actor->run.ticks++;
     bool weighed = false;
     for (;
          end < count && walk->moments[end].time == time && use_at(walk, end)->actor == first->actor;
@@ -101,6 +126,7 @@ static size_t walk_tick(struct walk *walk, size_t count)
         const struct use *use = use_at(walk, end);
         const struct moment *from = previous_holder(walk, use);
         exam->overlap.snoops += (use->row->key.flags & (SAMPLE_HITM | SAMPLE_PEER)) != 0;
+        actor->run.has_several_offsets |= use->offset != actor->run.offset;
         after_write = use->writes ? end + 1 : after_write;
         if (!from)
             continue;
@@ -113,7 +139,6 @@ static size_t walk_tick(struct walk *walk, size_t count)
     if (walk->tick_start)
         exam->overlap.cpu_changes +=
             use_at(walk, walk->tick_start - 1)->row->key.cpu != first->row->key.cpu;
-    struct actor *actor = actor_of_use(exam, first);
     actor->first_time = actor->last_ticks[0] ? actor->first_time : time;
     actor->last_time = time;
     memmove(&actor->last_ticks[1], &actor->last_ticks[0], 2 * sizeof *actor->last_ticks);
@@ -195,6 +220,49 @@ static bool is_mostly_hand_overs(const struct overlap *overlap)
     return overlap->hand_overs > 3 * overlap->bounces;
 }
 
+static bool is_private_memory(const struct examination *exam)
+{
+    const struct machine *machine = exam->setup->recording->machine;
+    const struct row *row = exam->uses.items[0].row;
+    const struct mapping *mapping =
+        machine_mapping(machine, row->key.pid, row->first_time, row->key.address);
+    return !machine_is_kernel_address(machine, row->key.address) && !(mapping && mapping->shared);
+}
+
+/*
+ * For a snooped line without a conflict. Where its writes are sampled well, a rival's would have
+ * been too, unless that can be a process outside the recording or the filter.
+ */
+static enum standing standing_without_rival(const struct examination *exam)
+{
+    const uint64_t *count = exam->counts.of;
+    bool would_show = count[COUNT_STORES] + count[COUNT_LOCKED] >= MANY_WRITES &&
+                      filter_is_empty(&exam->setup->filter) && is_private_memory(exam);
+    return would_show ? STANDING_INNOCENT : STANDING_UNCLEAR;
+}
+
+static bool has_long_turns(const struct examination *exam)
+{
+    const struct moment *moments = exam->line->moments.items;
+    uint64_t span = moments[exam->line->moments.count - 1].time - moments[0].time;
+    return span / (exam->overlap.transfers + 1) >= LONG_TURN_NS;
+}
+
+static enum standing standing_of_snooped_turns(const struct examination *exam)
+{
+    const struct overlap *overlap = &exam->overlap;
+    /* A line that changes hands this often, at a snoop for every few samples, is fought over. */
+    if (overlap->hand_overs >= MANY_SNOOPS && overlap->snoops >= MANY_SNOOPS &&
+        overlap->snoops > exam->line->moments.count / 8 &&
+        overlap->ticks <= (uint64_t)SHORT_TURN_SAMPLES * overlap->transfers)
+        return STANDING_CONTENDED;
+    if (overlap->snoops <= 2 * overlap->transfers)
+        return STANDING_INNOCENT;
+    bool is_well_sampled = exam->counts.of[COUNT_STORES] >= MANY_WRITES;
+    return is_well_sampled && has_long_turns(exam) ? standing_without_rival(exam)
+                                                   : STANDING_CONTENDED;
+}
+
 static enum standing standing_by_snoops(const struct examination *exam)
 {
     const struct overlap *overlap = &exam->overlap;
@@ -206,12 +274,15 @@ static enum standing standing_by_snoops(const struct examination *exam)
         return only_read ? STANDING_INNOCENT : STANDING_UNCLEAR;
     }
     /* Moving a line once costs a snoop or two; more than that, and someone keeps taking it back. */
-    if (!overlap->transfers)
+    if (!overlap->transfers) {
+        if (!overlap->cpu_changes && exam->actors.count == 1)
+            return STANDING_UNCLEAR;
         return overlap->cpu_changes && overlap->snoops <= 2 * overlap->cpu_changes
                    ? STANDING_INNOCENT
-                   : STANDING_UNCLEAR;
+                   : standing_without_rival(exam);
+    }
     if (is_mostly_hand_overs(overlap))
-        return overlap->snoops <= 2 * overlap->transfers ? STANDING_INNOCENT : STANDING_CONTENDED;
+        return standing_of_snooped_turns(exam);
     bool written_once = overlap->ticks > 2 * overlap->transfers + 2 &&
                         exam->counts.of[COUNT_STORES] + exam->counts.of[COUNT_LOCKED] == 1;
     return written_once && !modified ? STANDING_INNOCENT : STANDING_CONTENDED;
@@ -226,17 +297,48 @@ static bool stayed_in_cache(const struct examination *exam)
     return counts_hitm(totals) + counts_peer(totals) && hits * 20 > count[COUNT_SAMPLES] * 19;
 }
 
+/* Nor did one whose loads came from memory, or from the LLC without a snoop. */
+static bool came_from_no_rival(const struct examination *exam)
+{
+    const uint64_t *count = exam->counts.of;
+    const struct counts *totals = &exam->survey->totals;
+    if (count[COUNT_DRAM_LOCAL] > count[COUNT_LOADS] / 2)
+        return true;
+    return counts_hitm(totals) + counts_peer(totals) &&
+           count[COUNT_LOAD_LLC] + count[COUNT_DRAM_LOCAL] >= LEAST_CLEAN_LOADS;
+}
+
+/* Among thousands of cold lines, threads meet by chance; some access must have paid for it. */
+static bool may_be_thin_contention(const struct examination *exam)
+{
+    const uint64_t *count = exam->counts.of;
+    if (exam->setup->source->sees_contention && count[COUNT_LOADS])
+        return false; /* the loads would have been snooped */
+    return count[COUNT_SAMPLES] > count[COUNT_LOAD_L1] + count[COUNT_LOAD_L2] +
+                                      count[COUNT_DRAM_LOCAL] + count[COUNT_STORE_L1_HIT];
+}
+
 static enum standing standing_by_order(const struct examination *exam)
 {
     const struct overlap *overlap = &exam->overlap;
     /* Rarely sampled turns look shuffled too, but then one thread sleeps while the other runs. */
     bool take_turns = overlap->bounces_while_running >= 16 &&
                       overlap->bounces_while_both_ran * 50 < overlap->bounces_while_running;
-    if (!overlap->transfers || is_mostly_hand_overs(overlap) || take_turns || stayed_in_cache(exam))
+    if (!overlap->transfers || is_mostly_hand_overs(overlap) || take_turns ||
+        stayed_in_cache(exam) || came_from_no_rival(exam))
         return STANDING_INNOCENT;
     /* Over a long run, every line of a buffer that is passed back and forth looks shuffled. */
     bool is_hot = exam->cost >= exam->survey->cost / 2000;
-    return overlap->bounces >= LEAST_BOUNCES && is_hot ? STANDING_CONTENDED : STANDING_FAINT;
+    if (overlap->bounces >= LEAST_BOUNCES && is_hot)
+        return STANDING_CONTENDED;
+    return may_be_thin_contention(exam) ? STANDING_FAINT : STANDING_INNOCENT;
+}
+
+/* Then the ends of the runs, which is where the line changes hands, do not stand for the rest. */
+static bool has_varied_runs(const struct examination *exam)
+{
+    return is_sampled_by_pmu(exam->survey) && exam->overlap.transfers >= LEAST_BOUNCES &&
+           exam->overlap.after_several_offsets > exam->overlap.transfers / 4 * 3;
 }
 
 bool examine_overlap(struct examination *exam, enum standing *standing, struct error *error)
@@ -258,7 +360,8 @@ bool examine_overlap(struct examination *exam, enum standing *standing, struct e
         snooped ? standing_by_snoops(exam) : standing_of_turns(exam, standing_by_order(exam));
     if (*standing == STANDING_UNCLEAR)
         exam->clashes.count = 0;
-    if (*standing == STANDING_CONTENDED && is_mostly_hand_overs(&exam->overlap))
-        return pair_by_frequency(exam, false) || FAIL_MEMORY(error);
+    bool in_turns = is_mostly_hand_overs(&exam->overlap);
+    if (*standing == STANDING_CONTENDED && (in_turns || has_varied_runs(exam)))
+        return pair_by_frequency(exam, !in_turns) || FAIL_MEMORY(error);
     return true;
 }

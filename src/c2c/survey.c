@@ -9,6 +9,7 @@ enum {
     REUSED_FLAGS = 0xf << 3,
     RECENT_PLACES = 1024,
     MOST_MARKED_LINES = 1 << 18,
+    FEW_SAMPLES = 1 << 16, /* so few that a contended line's snoops may all have been missed */
 };
 
 /* A thread on a CPU. */
@@ -137,8 +138,9 @@ static void survey_samples(struct survey_worker *worker, const struct located_ba
 static void survey_lines(struct survey_worker *worker, const struct located_batch *batch)
 {
     /* Snoops point at contended loads, which leaves only the lines that are just stored to. */
-    const unsigned sketched =
-        worker->setup->source->sees_contention ? SAMPLE_STORE | SAMPLE_LOCKED : ~0u;
+    const struct source *source = worker->setup->source;
+    const bool skips_loads = source->sees_contention && source->sample_estimate > FEW_SAMPLES;
+    const unsigned sketched = skips_loads ? SAMPLE_STORE | SAMPLE_LOCKED : ~0u;
     const struct located_access *to_sketch[SAMPLE_BATCH + 1], *to_mark[SAMPLE_BATCH + 1];
     const struct located_access *end = batch->accesses + batch->access_count;
     size_t sketch_count = 0, mark_count = 0;

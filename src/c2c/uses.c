@@ -1,6 +1,38 @@
 /* What each row of a line does, and what it is called. */
 #include "c2c/examine.h"
 
+enum {
+    SMALLEST_PAGE = 4096,
+};
+
+/*
+ * A sample can carry a neighbour's ip. An instruction that plainly reaches another place, such as
+ * the push that opens a function, says nothing of this access.
+ */
+static bool may_reach(const struct examination *exam, const struct row *row,
+                      const struct insn_access *access)
+{
+    const struct machine *machine = exam->setup->recording->machine;
+    const struct address_expression *place = &access->address;
+    if (place->opaque || place->thread_local)
+        return true;
+    /* Processes load one binary at different pages. */
+    if (place->base == REGISTER_NONE && place->index == REGISTER_NONE)
+        return (row->key.address - (uint64_t)place->displacement) % SMALLEST_PAGE < access->size;
+    enum arch arch = machine_arch(machine);
+    bool is_local = arch != ARCH_AARCH64 && place->base == X86_BP &&
+                    place->index == REGISTER_NONE && place->displacement < 0;
+    if (!access->implicit && !is_local && place->base != insn_stack_register(arch))
+        return true;
+    const struct mapping *mapping =
+        machine_mapping(machine, row->key.pid, row->first_time, row->key.address);
+    if (mapping && mapping->kind == MAPPING_STACK)
+        return true;
+    /* Anonymous memory may be a thread's stack, but nobody shares its saved registers. */
+    return (!mapping || mapping->kind == MAPPING_ANONYMOUS) && !access->implicit &&
+           access->size <= 8;
+}
+
 /* Hardware gives no size, and samples a read-modify-write as a load; the instruction knows. */
 static uint32_t consult_instruction(const struct examination *exam, struct use *use)
 {
@@ -10,7 +42,7 @@ static uint32_t consult_instruction(const struct examination *exam, struct use *
     if (!(key->flags & SAMPLE_EXACT) ||
         !refiner_access(exam->refiner, key->pid, use->row->first_time, key->ip, is_store, &access))
         return 0;
-    if (is_store ? !access.writes : !access.reads)
+    if ((is_store ? !access.writes : !access.reads) || !may_reach(exam, use->row, &access))
         return 0;
     use->reads |= access.reads;
     use->writes |= access.writes;

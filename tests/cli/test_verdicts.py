@@ -53,6 +53,49 @@ class Verdicts(PlantedCase):
                     self.assertEqual(report["lines"], [])
                     self.assertTrue(report["conclusive"])
 
+    def test_snoops_do_not_make_a_conflict_where_there_is_none(self):
+        later = f"time={2 * SECOND}"
+        scenarios = {
+            "long turns": side(0, LINE) + side(1, LINE + 8, later),
+            "carried by one thread": side(0, LINE) + side(0, LINE + 8, f"cpu=1 {later}"),
+            "threads on one CPU": side(0, LINE) + side(1, LINE + 8, "cpu=0"),
+        }
+        shared = THREADS + f"map start={LINE:#x} path=/dev/shm/ring inode=7 shared=1\n"
+        for name, scenario in scenarios.items():
+            with self.subTest(name):
+                self.assertEqual(self.verdicts(BACKGROUND + scenario), [])
+                # There, the rival may be a process that was not recorded.
+                self.assertEqual(self.verdicts(BACKGROUND + scenario, start=shared), ["unclear"])
+
+    def test_short_bursts_are_a_fight(self):
+        bursts = "".join(side(turn % 4, LINE + turn % 4 * 8, f"time={SECOND + turn * 10**5} step=10000", 8)
+                         for turn in range(40))
+        self.assertEqual(self.verdicts(bursts, source="ibs-zen3"), ["false-sharing"])
+
+    def test_the_order_within_a_turn_hides_no_true_sharing(self):
+        def writes(thread, offset, place):
+            return (f"store tid={1000 + thread} cpu={thread} addr={LINE + offset:#x} from=llc count=99 "
+                    f"time={SECOND + place * 1000}\n")
+
+        self.assertEqual(self.verdicts(writes(0, 0, 0) + writes(0, 8, 1) + writes(1, 0, 2) + writes(1, 16, 3)),
+                         ["mixed"])
+
+    def test_a_reader_without_snoops_counts_unless_other_lines_have_them(self):
+        quiet = (f"store tid=1002 cpu=2 addr={LINE + 128:#x} from=llc count=99\n"
+                 f"load tid=1003 cpu=3 addr={LINE + 136:#x} from=llc count=99\n")
+        self.assertEqual(self.verdicts(quiet), ["false-sharing"])
+        self.assertEqual([line["address"] for line in self.analyse(quiet + FALSE)["lines"]], [hex(LINE)])
+
+    def test_cold_lines_on_which_threads_meet_by_chance(self):
+        each = "stride=64 count=3000"
+        for level in "l1", "dram":
+            scenario = (f"store tid=1000 cpu=0 addr={LINE:#x} {each}\n"
+                        f"load tid=1001 cpu=1 addr={LINE + 8:#x} time={SECOND + 500} from={level} {each}\n")
+            self.assertEqual(self.verdicts(scenario, source="ibs-zen3"), [])
+
+    def test_spe_threads_without_sideband_belong_to_the_only_process(self):
+        self.assertEqual(self.verdicts(FALSE, source="spe", start="process\n" + MEMORY), ["false-sharing"])
+
     def test_one_side_is_unclear_and_keeps_its_rank(self):
         lone = f"load tid=1002 cpu=2 addr={LINE + 128:#x} from=hitm count=1000\n"
         self.assertEqual(self.verdicts(FALSE + lone), ["unclear", "false-sharing"])
@@ -196,6 +239,12 @@ class Findings(PlantedCase):
         self.assertEqual(finding["advice_details"]["code"],
                          "struct tally {\n    _Alignas(64) long rx;\n    _Alignas(64) long tx;\n};")
         self.assertEqual((finding["advice_details"]["extra_bytes"], finding["advice_details"]["removed_share"]), (112, 1))
+
+    def test_an_instruction_that_reaches_elsewhere_gives_no_size(self):
+        finding = self.finding(lambda at: "".join(
+            side(t, at["narrow"] + 4 * t, f"ip={at['saves_registers']:#x}") for t in range(2)))
+        self.assertEqual(finding["verdict"], "false-sharing")
+        self.assertEqual({access["size"] for access in self.lines[0]["accesses"]}, {4})
 
     def test_a_read_only_field_is_parted_from_each_writer(self):
         finding = self.finding(lambda at: f"load tid=1002 cpu=2 addr={at['settings']:#x} from=hitm count=100\n" +

@@ -30,12 +30,20 @@ _Alignas(64) struct {
     struct shard shards[8];
 } pool;
 
+_Alignas(64) int narrow[16];
+
 void update_both(void);
 
 void update_both(void)
 {
     __asm__ volatile("nop; nop; nop; nop");
 }
+
+#ifdef __aarch64__
+__asm__(".text; saves_registers: stp x29, x30, [sp, -16]!; ret");
+#else
+__asm__(".text; saves_registers: push %rbp; ret");
+#endif
 
 int main(void)
 {
