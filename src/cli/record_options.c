@@ -186,17 +186,28 @@ static int list_events(const struct system *system)
     return status;
 }
 
+/* `why` reads "source: cause. way out.", where the kernel's bare errno may precede the cause. */
+static void tell_of_fallback(const char *source, const char *why)
+{
+    size_t name_length = strcspn(why, ":");
+    const char *cause = why + name_length + 2, *end = strstr(cause, ". ");
+    if (end && text_starts_with(cause, "perf_event_open")) {
+        cause = end + 2;
+        end = strstr(cause, ". ");
+    }
+    console_note("using the %s source, not %.*s: %.*s (see `auxc2c doctor`)", source,
+                 (int)name_length, why, (int)(end ? (size_t)(end - cause) : strcspn(cause, "\n")),
+                 cause);
+}
+
 static void announce(const struct record_options *options, const struct record_request *request,
                      const struct record_summary *summary)
 {
-    /* There is at most one line, "source: cause. way out.", since a CPU has one memory source. */
     const char *why = summary->passed_over;
-    const char *cause_end = strstr(why, ". ");
     if (*why && options->verbose)
         console_note("not using %.*s", (int)strcspn(why, "\n"), why);
     else if (*why)
-        console_note("using the %s source, not %.*s (see `auxc2c doctor`)", summary->source,
-                     (int)(cause_end ? (size_t)(cause_end - why) : strcspn(why, "\n")), why);
+        tell_of_fallback(summary->source, why);
     if (!request->program && request->duration == 0)
         console_note("recording with the %s source; press Ctrl-C to stop", summary->source);
 }

@@ -4,8 +4,9 @@ static bool write_span(struct aux_drain *drain, const struct event_set *events, 
                        struct trace_span span, struct perf_writer *writer, struct error *error)
 {
     const struct system *system = events->system;
+    /* perf falls back on this thread when it cannot tell which one ran. */
     struct aux_buffer buffer = {.queue = ring,
-                                .tid = UNKNOWN_ID,
+                                .tid = events->descriptors.items[0].tid,
                                 .cpu = events->rings.items[ring].cpu,
                                 .size = span.size,
                                 .offset = span.offset,
@@ -20,7 +21,7 @@ static struct trace_span take(struct event_set *events, uint32_t index, enum aux
     struct ring *ring = &events->rings.items[index];
     if (events->snapshots)
         return ring_take_snapshot(ring, out);
-    struct trace_span span = ring_take_trace(ring, moment == AUX_END, out);
+    struct trace_span span = ring_take_trace(ring, out);
     /*
      * The kernel turns off an event that fills its ring. It does so a moment later, perhaps after
      * this, so the event is turned on in the next round as well.

@@ -175,9 +175,10 @@ static bool prepare_rings(struct event_set *events, const struct record_request 
     events->ring_size = power_of_two_pages(wanted);
     wanted = request->aux_size ? max_u64(request->aux_size, SMALLEST_RING_SIZE)
                                : min_u64(USUAL_AUX_SIZE, ALL_AUX_SIZE / (count + 1));
+    /* SPE takes no fewer than two pages. */
     VEC_EACH (event, &events->plan.events)
         if (event->has_aux)
-            events->aux_size = power_of_two_pages(wanted);
+            events->aux_size = max_u64(power_of_two_pages(wanted), 2 * power_of_two_pages(1));
     events->snapshots = request->snapshots;
     events->polled = calloc(count + 1, sizeof *events->polled);
     events->watched = calloc(count + 1, sizeof *events->watched);

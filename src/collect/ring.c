@@ -58,21 +58,17 @@ size_t ring_take(struct ring *ring, uint8_t *out)
     return size;
 }
 
-struct trace_span ring_take_trace(struct ring *ring, bool is_last, uint8_t *out)
+struct trace_span ring_take_trace(struct ring *ring, uint8_t *out)
 {
     uint64_t head = __atomic_load_n(&ring->control->aux_head, __ATOMIC_ACQUIRE);
     uint64_t tail = ring->control->aux_tail;
     size_t size = min_u64(head - tail, ring->aux_size);
-    /* The file pads each piece to 8 bytes, which must not happen in the middle of a packet. */
-    if (!is_last)
-        size -= size % 8;
     copy_out(ring->aux, ring->aux_size, tail, size, out);
     /* The writer is a device, so the copy is fenced off in full before the space is given back. */
     __atomic_store_n(&ring->control->aux_tail, tail + size, __ATOMIC_SEQ_CST);
     return (struct trace_span){tail, size};
 }
 
-/* Intel PT's head starts again from 0, so only bytes beyond it show that the ring has wrapped. */
 static bool has_trace_beyond(const struct ring *ring, uint64_t head)
 {
     for (size_t at = head; at < ring->aux_size; at++)
@@ -81,18 +77,31 @@ static bool has_trace_beyond(const struct ring *ring, uint64_t head)
     return false;
 }
 
+/*
+ * The heads of PT and SPE start again from 0 in such a ring, so how far the trace has come must be
+ * told from the bytes: it has gone all the way round if the end of the last snapshot has changed.
+ */
+static uint64_t unwrapped_head(const struct ring *ring, uint64_t head)
+{
+    uint64_t last = ring->snapshot_head;
+    if (head > ring->aux_size)
+        return head;
+    if (!last)
+        return has_trace_beyond(ring, head) ? head + ring->aux_size : head;
+    uint8_t end[sizeof ring->snapshot_end];
+    copy_out(ring->aux, ring->aux_size, last - sizeof end, sizeof end, end);
+    bool has_lapped = memcmp(end, ring->snapshot_end, sizeof end) != 0;
+    return last + ((head - last) & (ring->aux_size - 1)) + (has_lapped ? ring->aux_size : 0);
+}
+
 struct trace_span ring_take_snapshot(struct ring *ring, uint8_t *out)
 {
-    uint64_t head = __atomic_load_n(&ring->control->aux_head, __ATOMIC_ACQUIRE);
-    uint64_t last = ring->snapshot_head;
-    if (head < ring->aux_size && has_trace_beyond(ring, head)) {
-        if (last >= ring->aux_size && head == (last & (ring->aux_size - 1)))
-            return (struct trace_span){0};
-        /* How often it has wrapped is unknown; the decoder finds any overlap. */
-        head += align_up(last, ring->aux_size) + ring->aux_size;
-    }
-    size_t size = min_u64(head - last, ring->aux_size);
+    uint64_t head =
+        unwrapped_head(ring, __atomic_load_n(&ring->control->aux_head, __ATOMIC_ACQUIRE));
+    size_t size = min_u64(head - ring->snapshot_head, ring->aux_size);
     copy_out(ring->aux, ring->aux_size, head - size, size, out);
+    copy_out(ring->aux, ring->aux_size, head - sizeof ring->snapshot_end, sizeof ring->snapshot_end,
+             ring->snapshot_end);
     ring->snapshot_head = head;
     return (struct trace_span){head - size, size};
 }

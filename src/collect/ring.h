@@ -13,8 +13,9 @@ struct ring {
 
     uint8_t *aux; /* NULL unless it is mapped */
     size_t aux_size;
-    uint64_t snapshot_head; /* where the last snapshot ended */
-    bool had_trace;         /* when it was last drained */
+    uint64_t snapshot_head;    /* where the last snapshot ended */
+    uint8_t snapshot_end[512]; /* its last bytes */
+    bool had_trace;            /* when it was last drained */
 };
 
 /* These two fail with errno set. The kernel overwrites an AUX ring that is for snapshots. */
@@ -31,8 +32,8 @@ struct trace_span {
     size_t size;
 };
 
-/* Moves the waiting trace to `out`, which has room for the whole AUX ring. */
-struct trace_span ring_take_trace(struct ring *ring, bool is_last, uint8_t *out);
+/* Moves all the waiting trace, as perf cannot rejoin a cut packet. `out` must hold the ring. */
+struct trace_span ring_take_trace(struct ring *ring, uint8_t *out);
 /* Copies what is new since the last snapshot. Tracing must be stopped. */
 struct trace_span ring_take_snapshot(struct ring *ring, uint8_t *out);
 /* How the hardware's counter becomes the time in records. */

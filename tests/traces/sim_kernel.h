@@ -1,0 +1,99 @@
+/*
+ * A kernel with a PMU, behind the recorder's seam. It refuses what the real one refuses, and a
+ * thread of its own fills the rings with a run of two threads that falsely share a line.
+ */
+#pragma once
+
+#include <pthread.h>
+
+#include "collect/system.h"
+
+enum sim_cpu {
+    SIM_SKYLAKE,
+    SIM_SAPPHIRE,
+    SIM_ALDER, /* CPUs 0 and 1 are big, 2 and 3 small */
+    SIM_GRACEMONT,
+    SIM_ZEN3,
+    SIM_ZEN4,
+    SIM_NEOVERSE,
+    SIM_ETM4,
+    SIM_ETE,
+};
+
+/* The described machines' sysfs must agree with these. */
+enum {
+    SIM_CPUS = 4,
+    SIM_TYPE_PT = 8,
+    SIM_TYPE_ETM,
+    SIM_TYPE_ATOM,
+    SIM_TYPE_IBS,
+    SIM_TYPE_SPE,
+    SIM_FIRST_FD = 100000,
+    SIM_MOST_EVENTS = 256,
+};
+
+struct sim_ring {
+    struct perf_event_mmap_page *control;
+    uint8_t *data, *aux;
+    size_t size, aux_size;
+    bool overwrites;
+    uint64_t lost, aux_written;
+};
+
+struct sim_event {
+    bool is_open, is_enabled;
+    unsigned enablings;
+    struct event_attr attr;
+    uint64_t id;
+    int pid, cpu;
+    struct sim_event *leader; /* itself if it is in no group */
+    struct sim_ring own_ring, *ring;
+};
+
+struct sim_settings {
+    uint64_t cpu;    /* enum sim_cpu */
+    uint64_t kernel; /* 310 for 3.10 */
+    uint64_t paranoid, capable, seccomp;
+    uint64_t locked_limit; /* bytes; 0 for none */
+    uint64_t flood;        /* for a while the recorder is kept from reading */
+    uint64_t snapshot;     /* SIGUSR2 comes half-way */
+    const char *program;   /* the ELF file that the threads run */
+};
+
+struct sim_tally {
+    uint64_t samples, lost, truncations, wraps, trace_bytes;
+};
+
+struct sim_kernel {
+    struct system system;
+    struct sim_settings settings;
+    pthread_mutex_t lock; /* guards all but the rings' memory, which is shared as the real one is */
+    pthread_t player;
+    struct sim_event events[SIM_MOST_EVENTS];
+    uint64_t last_id, locked, time;
+    int pid;
+    int program_input; /* closed when the run is over, which ends the launched program */
+    bool has_started, has_finished, is_flooding, is_stopping;
+    struct sim_tally tally;
+};
+
+/* Set `settings`, `program_input` and the system's roots first. */
+void sim_kernel_init(struct sim_kernel *kernel);
+void sim_kernel_finish(struct sim_kernel *kernel);
+
+/* 0, or the errno that perf_event_open would give. */
+int sim_check_event(const struct sim_kernel *kernel, struct event_attr *attr, int pid, int cpu,
+                    const struct sim_event *leader, unsigned long flags);
+/* The thread that fills the rings. */
+void *sim_play(void *context);
+
+static inline bool sim_is_trace(const struct event_attr *attr)
+{
+    return attr->type == SIM_TYPE_PT || attr->type == SIM_TYPE_ETM || attr->type == SIM_TYPE_SPE;
+}
+
+/* The counter runs at 2 GHz. */
+static inline uint64_t sim_counter_at(uint64_t time)
+{
+    return 2 * (time - 1000000);
+}
