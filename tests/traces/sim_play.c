@@ -34,10 +34,12 @@ struct play {
     struct buffer program, bytes;
 };
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): `event` is a name being declared */
 #define EACH_EVENT(event, kernel, thread)                                                          \
     for (struct sim_event *event = (kernel)->events; event < (kernel)->events + SIM_MOST_EVENTS;   \
          event++)                                                                                  \
         if (event->is_open && event->cpu == (int)(thread)->cpu && !(kernel)->is_stopping)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 static bool is_counting(const struct sim_event *event)
 {
