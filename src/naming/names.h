@@ -104,6 +104,10 @@ struct data_name {
     /* The innermost array around the field: one element, whose size is the stride. */
     const char *array; /* "pool.shards" */
     struct extent element;
+    const char *element_type;
+    /* In an array of arrays, the inner one, where it is known which. */
+    struct extent row;
+    const char *row_type;
 
     enum language language;
     const char *reached_by; /* how we know: "the variable s in heap()", "the symbol table" */

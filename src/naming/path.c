@@ -16,8 +16,7 @@ static const struct path_step *last_step(const struct path *path)
     return &path->steps[path->count - 1];
 }
 
-/* Whether the type ends in an array without a length, and so reaches past its size. */
-static bool is_open_ended(const struct type *type)
+bool is_open_ended(const struct type *type)
 {
     for (unsigned depth = 0; depth < LIMIT_TYPE_DEPTH && type->has_arrays; depth++) {
         type = type->core;
@@ -323,8 +322,13 @@ static void describe_surroundings(const struct path *path, size_t first, const c
         buffer_puts(&text, root);
         append_steps(path, first, element - 1, false, &text);
         name->array = store_text(path->steps[0].type->types->store, &text);
-        name->element =
-            (struct extent){base + path->steps[element].start, path->steps[element].size};
+        const struct path_step *step = &path->steps[element];
+        name->element = (struct extent){base + step->start, step->size};
+        name->element_type = step->type->name;
+        if (element > first + 1 && !step[-1].member && element > path->unknown_until) {
+            name->row = (struct extent){base + step[-1].start, step[-1].size};
+            name->row_type = step[-1].type->name;
+        }
     }
     if (ends_in_padding(path))
         owner = path->count;

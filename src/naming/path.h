@@ -23,6 +23,8 @@ struct path {
     size_t unknown_until;
 };
 
+/* Whether the type ends in an array without a length, and so reaches past its size. */
+bool is_open_ended(const struct type *type);
 /* Goes down to a scalar. False if the offset lies outside the type. */
 bool path_find(struct type *type, uint64_t offset, uint64_t size, struct path *path);
 /* Whether an access of the size asked for suits what lies there, or rather points to a cast. */

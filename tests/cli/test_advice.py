@@ -2,7 +2,7 @@
 import re
 
 import harness
-from planted import LINE, THREADS, PlantedCase, side
+from planted import LINE, SECOND, THREADS, PlantedCase, side
 
 
 @harness.needs_native
@@ -35,6 +35,19 @@ class Proposals(PlantedCase):
         text, code, _ = self.advice(self.compile("proposals.c", "-no-pie"), "locks", 0, 4)
         self.assertNotIn("local", text)
         self.assertIn("_Alignas(64) pthread_spinlock_t value;", code)
+
+    def test_rows_are_padded_if_each_thread_has_its_own(self):
+        program = self.compile("proposals.c", "-no-pie")
+        self.assertIn("_Alignas(64) int value[4];", self.advice(program, "histogram", 4, 24)[1])
+        self.assertEqual(self.advice(program, "histogram", 0, 4, 24)[1],
+                         "struct padded {\n    _Alignas(64) int value;\n};")
+
+    def test_padding_is_not_proposed_for_elements_that_all_threads_write(self):
+        finding = self.report(self.compile("proposals.c", "-no-pie"), lambda at: "".join(
+            f"store tid={1000 + thread} cpu={thread} addr={at['histogram'] + 4 * (turn * (thread + 1) % 3)} "
+            f"time={SECOND + 1000 * (2 * turn + thread)}\n" for turn in range(300) for thread in range(2)),
+            source="ibs-zen3")["findings"][0]
+        self.assertEqual((finding["verdict"], finding["advice_details"]["code"]), ("mixed", None))
 
     def test_an_array_gives_one_hint(self):
         report = self.report(self.compile("proposals.c", "-no-pie"), lambda at: "".join(

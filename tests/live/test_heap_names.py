@@ -10,7 +10,9 @@ class HeapNames(harness.LiveCase):
         program = self.compile(SOURCE, level, "-fopenmp")
         data = self.folder / "perf.data"
         auxc2c("record", "--source", "timer", *options, "-o", data, "--", program, case)
-        return harness.report(data)["lines"][0]
+        report = harness.report(data)
+        self.name = report["findings"][0]["name"]
+        return report["lines"][0]
 
     def assert_allocated_by(self, line, text):
         lines = (harness.PROGRAMS / SOURCE).read_text().splitlines()
@@ -24,11 +26,14 @@ class HeapNames(harness.LiveCase):
             line = self.top_line(level, "vector-of-atomics", "--heap")
             self.assert_allocated_by(line, "std::vector<std::atomic<long>> hits")
             self.assertEqual({access["field"] for access in line["accesses"]}, {"counts[]"})
+            self.assertEqual(self.name, "counts")
 
     @needs("c++")
     def test_reference_count_needs_no_log(self):
-        line = self.top_line("-O2", "shared-ptr")
-        self.assertIn("reference count of Settings", {a["field"] for a in line["accesses"]})
+        for options in [], ["--heap"]:
+            line = self.top_line("-O2", "shared-ptr", *options)
+            self.assertIn("reference count of Settings", {a["field"] for a in line["accesses"]})
+            self.assertEqual(self.name, "reference count of Settings")
 
 
 if __name__ == "__main__":

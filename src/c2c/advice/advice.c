@@ -63,29 +63,45 @@ static void say_how_to_allocate(const struct data_name *data, uint32_t line_size
                       line_size);
 }
 
-static void say_members(const struct relayout *relayout, uint32_t line_size, struct buffer *text)
+/* The contended members that share one new line. */
+static void append_group(struct buffer *text, const struct relayout *relayout, uint32_t group)
 {
     const char *names[MOST_NAMES] = {0};
     size_t count = 0;
     VEC_EACH (placed, &relayout->members) {
         const struct type_member *member = placed->member;
-        if (placed->is_contended && count < MOST_NAMES)
+        if (!placed->is_contended || placed->group != group)
+            continue;
+        if (count < MOST_NAMES)
             names[count] = !member->declaration ? "the virtual table pointer"
                            : member->name       ? member->name
                                                 : "an unnamed member";
-        count += placed->is_contended;
+        count++;
     }
+    append_list(text, names, count);
+}
+
+static void say_members(const struct relayout *relayout, struct buffer *text)
+{
     buffer_puts(next(text), "In ");
     append_type(text, relayout);
-    buffer_puts(text, ", spread ");
-    append_list(text, names, count);
-    buffer_printf(text, " over separate %u-byte lines", line_size);
+    uint32_t listed = 0;
+    for (uint32_t group = 0; group < relayout->group_count; group++) {
+        size_t start = text->size;
+        buffer_puts(text, !listed ? ", separate " : listed == 1 ? " from " : ", and from ");
+        size_t names = text->size;
+        append_group(text, relayout, group);
+        if (text->size == names)
+            buffer_truncate(text, start);
+        else
+            listed++;
+    }
 }
 
 static void say_relayout(const struct relayout *relayout, uint32_t line_size, struct buffer *text)
 {
     if (relayout->group_count > 1) {
-        say_members(relayout, line_size, text);
+        say_members(relayout, text);
     } else {
         bool has_many = relayout->has_rival_instances;
         buffer_puts(next(text), !has_many              ? "Give "
@@ -113,7 +129,9 @@ static void say_relayout(const struct relayout *relayout, uint32_t line_size, st
 static uint64_t isolated_size(const struct isolation *isolation)
 {
     const struct data_name *data = isolation->example;
-    if (isolation->kind == ISOLATE_VALUES)
+    if (isolation->kind == ISOLATE_ROWS)
+        return data->row.size;
+    if (isolation->kind == ISOLATE_VALUES || isolation->kind == ISOLATE_LOCAL)
         return data->field_extent.size;
     return isolation->kind == ISOLATE_ELEMENTS ? data->element.size : data->bounds.size;
 }
@@ -157,6 +175,12 @@ static void say_isolation(const struct isolation *isolation, uint32_t line_size,
             buffer_puts(next(text),
                         "It takes less room to give each thread a row, and pad the rows.");
         say_how_to_allocate(data, line_size, text);
+    } else if (isolation->kind == ISOLATE_ROWS) {
+        buffer_printf(next(text),
+                      "Start each row of %.*s on its own line, a stride of %" PRIu64
+                      " bytes instead of %" PRIu64 ".",
+                      (int)strlen(data->array) - 2, data->array, padded, size);
+        say_how_to_allocate(data, line_size, text);
     } else if (isolation->kind == ISOLATE_VALUES) {
         buffer_printf(next(text),
                       "Give each %s its own line, by padding it from %" PRIu64 " to %" PRIu64
@@ -174,17 +198,22 @@ static void say_variables(const struct remedy *remedy, struct buffer *text)
 {
     const char *names[MOST_EDITS] = {0};
     size_t count = 0;
-    for (size_t i = 0; i < remedy->isolation_count; i++)
-        if (remedy->isolations[i].kind == ISOLATE_VARIABLE)
-            names[count++] = remedy->isolations[i].example->object;
+    for (size_t i = 0; i < remedy->isolation_count; i++) {
+        const struct isolation *isolation = &remedy->isolations[i];
+        if (isolation->kind == ISOLATE_VARIABLE)
+            names[count++] = isolation->example->object;
+        else if (isolation->kind == ISOLATE_LOCAL)
+            names[count++] = isolation->example->pattern;
+    }
     if (!count)
         return;
     buffer_puts(next(text), "Align ");
     append_list(text, names, count);
     buffer_printf(text,
-                  " to %u bytes, so that the linker cannot pack %s one line. Keep the rest of %s, "
-                  "such as static and initial values.",
-                  remedy->line_size, count > 1 ? "them into" : "it and its neighbour into",
+                  " to %u bytes, so that %s one line. Keep the rest of %s, such as static and "
+                  "initial values.",
+                  remedy->line_size,
+                  count > 1 ? "they cannot be packed into" : "it and its neighbour cannot share",
                   count > 1 ? "their definitions" : "its definition");
 }
 
@@ -232,6 +261,8 @@ static void say_without_types(const struct remedy *remedy, struct buffer *text)
                                 "-XX:-RestrictContended, or put padding fields between them.");
     else if (remedy->worst[0]->code->is_jit)
         buffer_puts(next(text), "Leave unused elements or fields between them.");
+    else if (first->kind == OBJECT_HEAP && !first->allocated_at && remedy->worst[0]->code->source)
+        buffer_puts(next(text), "--heap shows where the data is allocated.");
 }
 
 static void say_true_sharing(const struct finding *finding, struct buffer *text)
@@ -353,14 +384,17 @@ static bool advise_on_layout(const struct analysis *analysis, const struct findi
     struct remedy remedy;
     bool ok = remedy_make(&remedy, finding, analysis->line_size);
     double removed = ok ? remedy_replay(&remedy, finding) : 0;
-    if (removed > 0) {
+    bool has_edits = remedy.relayout_count || remedy.isolation_count;
+    /* What padding leaves of mixed sharing is for the advice on true sharing. */
+    bool is_futile = finding->verdict == VERDICT_MIXED && has_edits && removed < 0.2;
+    if (removed > 0 && !is_futile) {
         propose(&remedy, text, code, advice);
         advice->removed_share = removed;
         advice->most_speedup = bound_speedup(analysis, finding, removed);
-    } else if (ok) {
+    } else if (ok && !is_futile) {
         say_without_types(&remedy, text);
     }
-    if (!text->size)
+    if (!text->size && !is_futile)
         buffer_printf(text, "Put the data that different threads use on separate %u-byte lines.",
                       analysis->line_size);
     remedy_free(&remedy);

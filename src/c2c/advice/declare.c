@@ -1,6 +1,7 @@
 #include "c2c/advice/declare.h"
 
 #include <inttypes.h>
+#include <stdio.h>
 #include <string.h>
 
 #include "base/text.h"
@@ -159,47 +160,71 @@ void declare_relayout(const struct relayout *relayout, uint32_t line_size, struc
     declare_ending(relayout, line_size, code);
 }
 
-static void declare_padded_element(const struct data_name *data, uint32_t line_size,
-                                   struct buffer *code)
+/* "long[4]" declares "long name[4]". */
+static void declare_aligned(const char *type, const char *name, enum language language,
+                            uint32_t line_size, struct buffer *code)
 {
-    if (data->language == LANGUAGE_RUST)
-        declare_rust_wrapper(line_size, code);
-    else if (data->language == LANGUAGE_GO)
-        buffer_printf(code, "type padded struct {\n    value %s\n    _ [%u]byte\n}\n",
-                      data->field_type, line_size);
-    else
-        buffer_printf(code, "struct padded {\n    %s(%u) %s value;\n};\n",
-                      alignas_in(data->language), line_size, data->field_type);
-}
-
-static void declare_aligned_variable(const struct data_name *data, uint32_t line_size,
-                                     struct buffer *code)
-{
-    const char *name = unqualified(data->object);
-    if (data->language == LANGUAGE_RUST) {
-        declare_rust_wrapper(line_size, code);
-        buffer_printf(code, "static %s: Padded<", name);
-        append_rust_type(code, data->type);
-        buffer_puts(code, "> = Padded(/* as before */);\n");
-        return;
-    }
-    /* "long[4]" declares "long name[4]". */
-    const char *type = data->type, *dimensions = type + strlen(type);
+    const char *dimensions = type + strlen(type);
     while (dimensions > type && dimensions[-1] == ']' &&
            memrchr(type, '[', (size_t)(dimensions - type)))
         dimensions = memrchr(type, '[', (size_t)(dimensions - type));
     int length = (int)(dimensions - type);
     length -= length && type[length - 1] == ' ';
-    buffer_printf(code, "%s(%u) %.*s %s%s;\n", alignas_in(data->language), line_size, length, type,
-                  name, dimensions);
+    buffer_printf(code, "%s(%u) %.*s %s%s;", alignas_in(language), line_size, length, type, name,
+                  dimensions);
+}
+
+static void declare_padded(const char *type, enum language language, uint32_t line_size,
+                           struct buffer *code)
+{
+    if (language == LANGUAGE_RUST) {
+        declare_rust_wrapper(line_size, code);
+        return;
+    }
+    /* A second one needs a name of its own. */
+    char name[sizeof "padded_4294967295"] = "padded";
+    unsigned number = 1;
+    for (const char *at = buffer_text(code); (at = strstr(at, " padded")); at++)
+        (void)snprintf(name, sizeof name, "padded_%u", ++number);
+    if (language == LANGUAGE_GO) {
+        buffer_printf(code, "type %s struct {\n    value %s\n    _ [%u]byte\n}\n", name, type,
+                      line_size);
+        return;
+    }
+    buffer_printf(code, "struct %s {\n    ", name);
+    declare_aligned(type, "value", language, line_size, code);
+    buffer_puts(code, "\n};\n");
+}
+
+static void declare_variable(const struct data_name *data, bool is_local, uint32_t line_size,
+                             struct buffer *code)
+{
+    const char *name = is_local ? data->pattern : unqualified(data->object);
+    const char *type = is_local ? data->field_type : data->type;
+    if (!type || data->language == LANGUAGE_GO)
+        return;
+    if (data->language == LANGUAGE_RUST) {
+        declare_rust_wrapper(line_size, code);
+        buffer_printf(code, "%s %s: Padded<", is_local ? "let" : "static", name);
+        append_rust_type(code, type);
+        buffer_puts(code, "> = Padded(/* as before */);");
+    } else {
+        declare_aligned(type, name, data->language, line_size, code);
+    }
+    if (data->declared_at)
+        buffer_printf(code, " // %s", data->declared_at);
+    buffer_puts(code, "\n");
 }
 
 void declare_isolation(const struct isolation *isolation, uint32_t line_size, struct buffer *code)
 {
     const struct data_name *data = isolation->example;
-    if ((isolation->kind == ISOLATE_ELEMENTS || isolation->kind == ISOLATE_VALUES) &&
-        data->field_type)
-        declare_padded_element(data, line_size, code);
-    else if (isolation->kind == ISOLATE_VARIABLE && data->type && data->language != LANGUAGE_GO)
-        declare_aligned_variable(data, line_size, code);
+    const char *padded = isolation->kind == ISOLATE_ELEMENTS ? data->element_type
+                         : isolation->kind == ISOLATE_ROWS   ? data->row_type
+                         : isolation->kind == ISOLATE_VALUES ? data->field_type
+                                                             : NULL;
+    if (padded)
+        declare_padded(padded, data->language, line_size, code);
+    else if (isolation->kind == ISOLATE_VARIABLE || isolation->kind == ISOLATE_LOCAL)
+        declare_variable(data, isolation->kind == ISOLATE_LOCAL, line_size, code);
 }

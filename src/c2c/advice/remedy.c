@@ -40,9 +40,13 @@ static bool isolation_covers(const struct isolation *isolation, const struct dat
     const struct data_name *example = isolation->example;
     switch (isolation->kind) {
     case ISOLATE_ELEMENTS:
-        return is_scalar_element(data) && text_compare(data->pattern, example->pattern) == 0;
+        return is_scalar_element(data) && text_compare(data->array, example->array) == 0;
+    case ISOLATE_ROWS:
+        return data->row.size && text_compare(data->array, example->array) == 0;
     case ISOLATE_VARIABLE:
-        return data->kind == OBJECT_GLOBAL && text_compare(data->object, example->object) == 0;
+        return data->kind == OBJECT_GLOBAL && text_compare(data->object, example->object) == 0 &&
+               text_compare(data->declared_at, example->declared_at) == 0;
+    case ISOLATE_LOCAL:
     case ISOLATE_VALUES:
         return is_bare_value(data) && text_compare(data->pattern, example->pattern) == 0;
     default:
@@ -50,12 +54,18 @@ static bool isolation_covers(const struct isolation *isolation, const struct dat
     }
 }
 
-static void isolate(struct remedy *remedy, enum isolation_kind kind, const struct data_name *data)
+static bool has_isolation(const struct remedy *remedy, enum isolation_kind kind,
+                          const struct data_name *data)
 {
     for (size_t i = 0; i < remedy->isolation_count; i++)
         if (remedy->isolations[i].kind == kind && isolation_covers(&remedy->isolations[i], data))
-            return;
-    if (remedy->isolation_count < MOST_EDITS)
+            return true;
+    return false;
+}
+
+static void isolate(struct remedy *remedy, enum isolation_kind kind, const struct data_name *data)
+{
+    if (!has_isolation(remedy, kind, data) && remedy->isolation_count < MOST_EDITS)
         remedy->isolations[remedy->isolation_count++] = (struct isolation){kind, data};
 }
 
@@ -110,9 +120,17 @@ static bool is_padded(const struct remedy *remedy, const struct data_name *data)
 {
     for (size_t i = 0; i < remedy->isolation_count; i++)
         if (remedy->isolations[i].kind != ISOLATE_VARIABLE &&
+            remedy->isolations[i].kind != ISOLATE_LOCAL &&
             isolation_covers(&remedy->isolations[i], data))
             return true;
     return data->owner && relayout_index(remedy, data->owner) < remedy->relayout_count;
+}
+
+/* A variable of its own, unlike what one pointer leads to in several threads. */
+static bool is_local_variable(const struct data_name *data, const struct data_name *other)
+{
+    return is_bare_value(data) && data->kind != OBJECT_HEAP && !strpbrk(data->pattern, " .[") &&
+           other->pattern && strcmp(data->pattern, other->pattern) != 0;
 }
 
 /* Puts the object that holds one side on lines of its own. */
@@ -130,10 +148,13 @@ static bool part_object(struct remedy *remedy, const struct side *side, const st
     } else if (!is_padded(remedy, data)) {
         /* C aligns an allocation; the other languages align the type that is allocated. */
         bool has_block = data->allocated_at && is_in_other_object(side, other);
-        if (has_block && (data->language == LANGUAGE_C || !is_bare_value(data)))
+        bool has_type = is_bare_value(data) || is_scalar_element(data);
+        if (has_block && (data->language == LANGUAGE_C || !has_type))
             isolate(remedy, ISOLATE_BLOCKS, data);
-        else if (is_bare_value(data) && side->access->writes)
-            isolate(remedy, ISOLATE_VALUES, data);
+        else if (is_local_variable(data, other->data))
+            isolate(remedy, ISOLATE_LOCAL, data);
+        else if (has_type && side->access->writes)
+            isolate(remedy, is_bare_value(data) ? ISOLATE_VALUES : ISOLATE_ELEMENTS, data);
     }
     return true;
 }
@@ -149,8 +170,7 @@ static bool part_objects(struct remedy *remedy, const struct side *a, const stru
 
 static bool are_neighbouring_elements(const struct data_name *a, const struct data_name *b)
 {
-    bool same_array =
-        a->bounds.start == b->bounds.start && text_compare(a->pattern, b->pattern) == 0;
+    bool same_array = a->bounds.start == b->bounds.start && text_compare(a->array, b->array) == 0;
     return is_scalar_element(a) && is_scalar_element(b) && same_array &&
            a->element.start != b->element.start && a->owner_start == b->owner_start;
 }
@@ -170,7 +190,9 @@ static bool part(struct remedy *remedy, enum pass pass, const struct side *a, co
     if (pass != PASS_WITHIN_OBJECTS)
         return true;
     if (are_elements) {
-        isolate(remedy, ISOLATE_ELEMENTS, a->data);
+        bool in_two_rows =
+            a->data->row.size && b->data->row.size && a->data->row.start != b->data->row.start;
+        isolate(remedy, in_two_rows ? ISOLATE_ROWS : ISOLATE_ELEMENTS, a->data);
         return true;
     }
     if (a_holds_b && (!b_holds_a || a->data->owner->size <= b->data->owner->size))
@@ -202,6 +224,16 @@ static bool part_all(struct remedy *remedy, enum pass pass, const struct finding
     return true;
 }
 
+/* Padded elements part the rows too. */
+static void drop_needless_rows(struct remedy *remedy)
+{
+    for (size_t i = remedy->isolation_count; i-- > 0;) {
+        struct isolation *rows = &remedy->isolations[i];
+        if (rows->kind == ISOLATE_ROWS && has_isolation(remedy, ISOLATE_ELEMENTS, rows->example))
+            *rows = remedy->isolations[--remedy->isolation_count];
+    }
+}
+
 static void watch_lines(struct remedy *remedy, const struct finding *finding)
 {
     VEC_EACH (line, &finding->lines) {
@@ -228,6 +260,7 @@ bool remedy_make(struct remedy *remedy, const struct finding *finding, uint32_t 
     if (!part_all(remedy, PASS_WITHIN_OBJECTS, finding) ||
         !part_all(remedy, PASS_BETWEEN_OBJECTS, finding))
         return false;
+    drop_needless_rows(remedy);
     watch_lines(remedy, finding);
     for (size_t i = 0; i < remedy->relayout_count; i++)
         if (!relayout_arrange(&remedy->relayouts[i], line_size))
@@ -270,7 +303,11 @@ static struct new_place place_of(const struct remedy *remedy, const struct side 
     for (const struct isolation *isolation = isolations; isolation < end; isolation++) {
         if (isolation->kind == ISOLATE_ELEMENTS && isolation_covers(isolation, data))
             return (struct new_place){data->element.start, UINT64_MAX};
-        if (isolation->kind == ISOLATE_VALUES && isolation_covers(isolation, data))
+        if (isolation->kind == ISOLATE_ROWS && isolation_covers(isolation, data))
+            return (struct new_place){data->row.start,
+                                      (side->address - data->row.start) / remedy->line_size};
+        if ((isolation->kind == ISOLATE_VALUES || isolation->kind == ISOLATE_LOCAL) &&
+            isolation_covers(isolation, data))
             return (struct new_place){data->field_extent.start, UINT64_MAX};
     }
     if (place_in_type(remedy, side, data, &place) ||
@@ -281,6 +318,12 @@ static struct new_place place_of(const struct remedy *remedy, const struct side 
             return (struct new_place){data->bounds.start,
                                       (side->address - data->bounds.start) / remedy->line_size};
     return place;
+}
+
+/* Bytes that several threads write go on bouncing wherever they are put. */
+static bool bounces_anyway(const struct access *access)
+{
+    return access->is_shared && access->writes && access->tids.count > 1;
 }
 
 double remedy_replay(const struct remedy *remedy, const struct finding *finding)
@@ -295,7 +338,9 @@ double remedy_replay(const struct remedy *remedy, const struct finding *finding)
             struct side a = side_of(line, rivalry->first), b = side_of(line, rivalry->second);
             struct new_place first = place_of(remedy, &a, &b), second = place_of(remedy, &b, &a);
             all += each * (double)(rivalry->on_same_bytes + rivalry->on_other_bytes);
-            if (first.object != second.object || first.line != second.line)
+            bool is_futile = finding->verdict == VERDICT_MIXED && bounces_anyway(a.access) &&
+                             bounces_anyway(b.access);
+            if (!is_futile && (first.object != second.object || first.line != second.line))
                 removed += each * (double)rivalry->on_other_bytes;
         }
     }

@@ -10,7 +10,9 @@ enum {
 
 enum isolation_kind {
     ISOLATE_ELEMENTS, /* of an array of scalars or locks */
+    ISOLATE_ROWS,     /* of an array of arrays */
     ISOLATE_VARIABLE,
+    ISOLATE_LOCAL,  /* a variable on a stack */
     ISOLATE_BLOCKS, /* of one allocation site */
     ISOLATE_VALUES, /* that one pointer leads to, with no sign of what holds them */
 };

@@ -4,7 +4,8 @@
 
 enum {
     MAX_VISITED = 1024,
-    SEEN_SLOTS = 2 * MAX_VISITED,
+    MAX_SPILL_DISTANCE = 8, /* instructions */
+    SEEN_SLOTS = 4 * MAX_VISITED,
     X86_DX = 3,
     X86_SI = 4,
     X86_DI = 5,
@@ -98,6 +99,38 @@ static void find_predecessors(const struct routine *routine, uint64_t pc,
         before->addresses[before->count] = routine->switches.items[before->count];
 }
 
+/* If `*pc` only gets back what was put on the stack just before, as around a call: goes there. */
+static bool find_spill(const struct routine *routine, uint8_t reg, uint64_t *pc)
+{
+    struct insn insn;
+    struct frame_address slot;
+    const struct insn_access *access = &insn.accesses[0];
+    if (!code_region_decode(&routine->code, *pc, &insn) || insn.effect != EFFECT_LOAD ||
+        insn.result != reg || access->size != sizeof(uint64_t) ||
+        access->address.base == REGISTER_NONE || access->address.index != REGISTER_NONE ||
+        !routine_frame_address(routine, *pc,
+                               insn_dwarf_register(routine->arch, access->address.base), &slot))
+        return false;
+    slot.offset += access->address.displacement;
+    uint64_t at = *pc;
+    bool has_call = false;
+    for (unsigned i = 0; i < MAX_SPILL_DISTANCE; i++) {
+        struct predecessors before;
+        code_region_predecessors(&routine->code, at, &before);
+        if (before.count != 1 ||
+            !code_region_decode(&routine->code, at = before.addresses[0], &insn))
+            return false;
+        has_call |= insn.flow == FLOW_CALL;
+        if (insn.flow == FLOW_CALL || !insn.access_count || !writes_slot(routine, at, access, slot))
+            continue;
+        if (!has_call || insn.stored != reg || access->size != sizeof(uint64_t))
+            return false;
+        *pc = at;
+        return true;
+    }
+    return false;
+}
+
 void definitions_find(const struct routine *routine, uint64_t pc, const struct cell *cell,
                       unsigned *budget, struct definitions *found)
 {
@@ -116,6 +149,12 @@ void definitions_find(const struct routine *routine, uint64_t pc, const struct c
             if (!is_first_visit(&search, offset))
                 continue;
             enum write write = write_by(routine, before.addresses[i], cell);
+            uint64_t spill = before.addresses[i];
+            /* On the only way here, the slot may be a variable, which has more to tell. */
+            if (write == WRITE_DEFINES && straight && find_spill(routine, cell->reg, &spill)) {
+                offset = (uint32_t)(spill - routine->start);
+                write = is_first_visit(&search, offset) ? WRITE_NONE : WRITE_DESTROYS;
+            }
             found->is_incomplete = !*budget || ++read == MAX_VISITED ||
                                    (write == WRITE_DEFINES && found->count == MAX_DEFINITIONS);
             if (found->is_incomplete)

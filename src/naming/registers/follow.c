@@ -252,6 +252,7 @@ static void describe_field(const struct question *question, const struct choice 
                           : store_printf(store, "%s[]", root);
         name->element = (struct extent){address - path->offset + path->steps[element].start,
                                         path->steps[element].size};
+        name->element_type = path->steps[element].type->name;
     }
     name->is_known_by_type_only = choice->rank == RANK_TYPE;
     if (choice->rank == RANK_TYPE)

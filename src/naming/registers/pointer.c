@@ -22,7 +22,8 @@ bool pointer_target(const struct pointer *pointer, uint64_t size, struct target 
     uint64_t offset = pointer->at.offset, stride = pointer->at.stride;
     if ((int64_t)stride < 0)
         stride = -stride;
-    bool steps_over = stride && type->size && stride % type->size == 0 && !pointer->is_variable;
+    bool steps_over = stride && type->size && stride % type->size == 0 && !pointer->is_variable &&
+                      (type->core->kind != TYPE_RECORD || !is_open_ended(type));
     /*
      * Past the end of a record may lie a derived class or a payload as well as the next element,
      * so that is believed only of what is declared like an array's start.

@@ -56,6 +56,11 @@ struct table {
     struct slot rows[];
 };
 
+struct board {
+    long count;
+    struct slot seats[];
+};
+
 struct wide {
     char skip[520];
     volatile long last;
@@ -206,6 +211,12 @@ APART void misleading(struct header *header, struct slot *either, char *bytes, i
     ADD(*(long *)(bytes + 8));
 }
 
+/* The stride is a multiple of the size of the record, but there are no more records. */
+APART void past_the_end(struct board *board, long me)
+{
+    board->seats[me].count++;
+}
+
 APART void scenarios(struct node *list, struct slot *array, struct table *table,
                      struct shard *shard, void **raw, struct slot *on_stack)
 {
@@ -216,6 +227,7 @@ APART void scenarios(struct node *list, struct slot *array, struct table *table,
     along_list(list);
     along_array(array, 3 * one);
     inside_arrays(table, one);
+    past_the_end(raw[4], one);
     pin(one);
     locked(shard);
     bare_lock(raw[0]);
@@ -236,7 +248,8 @@ int main(void)
     struct slot *array = calloc(3, sizeof *array), on_stack[2] = {{0, 0}, {0, 0}};
     struct table *table = calloc(1, sizeof *table + 2 * sizeof(struct slot));
     struct shard *shard = calloc(1, sizeof *shard);
-    void *raw[] = {calloc(1, 64), calloc(1, 64), calloc(1, 64), calloc(1, 64)};
+    struct board *board = calloc(1, sizeof *board + 2 * sizeof(struct slot));
+    void *raw[] = {calloc(1, 64), calloc(1, 64), calloc(1, 64), calloc(1, 64), board};
     list->next = list + 1;
 
     EXPECT(per_thread[1], "per_thread[1]");
@@ -262,6 +275,7 @@ int main(void)
     EXPECT(array[2].count, "struct slot.count");
     EXPECT(table->buckets[1], "struct table.buckets[]");
     EXPECT(table->rows[1].sum, "struct table.rows[].sum");
+    EXPECT(board->seats[1].count, "struct board.seats[].count");
     EXPECT(pages[1].page.state, "Page.state");
     EXPECT(pages[1].page.content, "Page.content");
     EXPECT(shard->lock, "struct shard.lock");

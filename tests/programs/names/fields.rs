@@ -49,8 +49,22 @@ fn through_slice(hits: &[AtomicU64], me: usize) {
     hits[me].fetch_add(1, Relaxed);
 }
 
+// The pointer goes to the stack and back around each of the lock's slow paths.
 #[inline(never)]
-fn scenarios(shared: &Arc<Shared>, counters: &Vec<AtomicU64>, hits: &[AtomicU64]) {
+fn locked_in_loop(shards: &Vec<Mutex<u64>>, me: usize) {
+    for round in 0..black_box(3) {
+        *shards[me].lock().unwrap() += round;
+    }
+}
+
+#[inline(never)]
+fn scenarios(
+    shared: &Arc<Shared>,
+    counters: &Vec<AtomicU64>,
+    hits: &[AtomicU64],
+    shards: &Vec<Mutex<u64>>,
+) {
+    locked_in_loop(black_box(shards), black_box(1));
     statics(black_box(1));
     through_arc(black_box(shared));
     through_vector(black_box(counters), black_box(1));
@@ -62,6 +76,8 @@ fn main() {
     let shared = Arc::new(Shared::default());
     let counters: Vec<AtomicU64> = (0..4).map(AtomicU64::new).collect();
     let hits: Vec<AtomicU64> = (0..4).map(AtomicU64::new).collect();
+    let shards: Vec<Mutex<u64>> = (0..4).map(Mutex::new).collect();
+    expect(&shards[1], "shards[]");
     expect(&PAIR.1, "fields::PAIR.1");
     expect(&SLOTS[1], "fields::SLOTS[1]");
     expect(&shared.head, "fields::Shared.head");
@@ -75,5 +91,5 @@ fn main() {
     }
     const SIGWINCH: i32 = 28;
     unsafe { raise(SIGWINCH) };
-    scenarios(&shared, &counters, &hits);
+    scenarios(&shared, &counters, &hits, &shards);
 }
