@@ -1,5 +1,6 @@
 """The timer source on running programs whose sharing is known. bench/accuracy.py runs them all."""
 import json
+import re
 
 import harness
 import verdicts
@@ -33,6 +34,19 @@ class Verdicts(harness.LiveCase):
 
     def test_true_sharing_among_many_threads(self):
         self.check("one-counter", "2")
+
+    @harness.needs("strip", "nm")
+    def test_a_stripped_programs_lock_is_not_named_after_the_c_library(self):
+        program, stripped = verdicts.build("shapes.c", "2", self.folder), self.folder / "bare"
+        harness.run("strip", "-o", stripped, program)
+        lock = int(re.search(r"(\w+) b big_lock", harness.run("nm", program).stdout)[1], 16)
+        done = harness.auxc2c("run", "--source", "timer", "--json", "--", stripped, "one-lock",
+                              cwd=self.folder)
+        findings = json.loads(done.stdout)["findings"]
+        if not findings:
+            self.skipTest("the threads never ran side by side")
+        # Only the C library's debug information says that it is a mutex, and where that starts.
+        self.assertRegex(findings[0]["name"], rf"^bare\+{lock:#x}$|data in bare\+0x")
 
     def test_padding_leaves_no_finding(self):
         self.check("padded-slots", "0")

@@ -28,6 +28,11 @@ typedef union {
     char pad[64];
 } PaddedPage;
 
+typedef union {
+    Latch latch;
+    char pad[128];
+} LatchPadded;
+
 struct shard {
     long items;
     pthread_mutex_t lock;
@@ -96,6 +101,7 @@ struct slot *slots;
 struct job *jobs;
 struct wide *wides;
 PaddedPage *pages;
+LatchPadded *partitions;
 extern volatile long *sums;
 extern volatile long in_library[4];
 volatile int one = 1;
@@ -176,6 +182,7 @@ APART void pin(int me)
     atomic_add(&page->state);
     latch_acquire(&page->content);
     page->tag++;
+    latch_acquire(&partitions[me].latch);
 }
 
 APART void unlock_shard(struct shard *shard)
@@ -243,6 +250,7 @@ int main(void)
     wides = calloc(2, sizeof *wides);
     sums = calloc(2, sizeof *sums);
     pages = mmap(NULL, 4096, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    partitions = calloc(2, sizeof *partitions);
     jobs[1].input = calloc(256, 1);
     struct node *list = calloc(2, sizeof *list);
     struct slot *array = calloc(3, sizeof *array), on_stack[2] = {{0, 0}, {0, 0}};
@@ -278,6 +286,7 @@ int main(void)
     EXPECT(board->seats[1].count, "struct board.seats[].count");
     EXPECT(pages[1].page.state, "Page.state");
     EXPECT(pages[1].page.content, "Page.content");
+    EXPECT(partitions[1].latch, "partitions[]");
     EXPECT(shard->lock, "struct shard.lock");
     EXPECT(shard->hits, "struct shard.hits");
     EXPECT(*(pthread_mutex_t *)raw[0], "pthread_mutex_t in bare_lock()");

@@ -1,0 +1,62 @@
+#!/usr/bin/env python3
+"""What the timer costs a CPU-bound program, and `report` beside `perf report` on its samples."""
+import argparse
+import json
+import os
+import statistics
+import tempfile
+from pathlib import Path
+
+from measure import AUXC2C, ROOT, Command, once, run, side_by_side
+
+FREQUENCY = 25_000
+BUSY_THREADS = 2
+
+
+def compress(folder: Path) -> Command:
+    """Two busy threads that share nothing, for about a second."""
+    text = b"".join(path.read_bytes() for path in sorted((ROOT / "src").rglob("*.[ch]")))
+    (folder / "text").write_bytes((text[:1 << 20].ljust(1 << 20)) * 6)
+    return ["xz", f"-T{BUSY_THREADS}", "--block-size=512KiB", "-c", folder / "text"]
+
+
+def slowdown(program: Command, data: Path, rounds: int) -> None:
+    recorded = [AUXC2C, "record", "--source", "timer", "-o", data, "--", *program]
+    ratios = sorted(once(recorded).seconds / once(program).seconds for _ in range(rounds))
+    print(f"xz -T2 under record, its start and finish included: {statistics.median(ratios) - 1:.1%} "
+          f"slower (target 5%); {rounds} pairs from {ratios[0] - 1:.1%} to {ratios[-1] - 1:.1%}")
+
+
+def reporting(program: Command, data: Path, samples: int) -> None:
+    """Half of the samples are of real code with scattered accesses, and half of false sharing."""
+    shapes = data.with_name("shapes")
+    run(["cc", "-O2", "-g", "-pthread", ROOT / "tests" / "programs" / "shapes.c", "-o", shapes])
+    seconds = samples / FREQUENCY / min(BUSY_THREADS, len(os.sched_getaffinity(0)))
+    script = (f'"$0" thread-slots {seconds * 500:.0f}; '
+              f'timeout {seconds / 2:.2f} sh -c \'while "$@" >/dev/null; do :; done\' sh "$@"; true')
+    run([AUXC2C, "record", "--source", "timer", "-F", FREQUENCY, "-o", data, "--",
+         "sh", "-c", script, shapes, *program])
+    run(["sync", data])
+    taken = json.loads(run([AUXC2C, "info", "--json", "-i", data]))["records"]["SAMPLE"]
+    # Without --no-inline, perf can spend many minutes in addr2line.
+    ours, perf = side_by_side([[AUXC2C, "report", "--stdio", "-i", data],
+                               ["perf", "report", "--stdio", "--no-inline", "-i", data]], 3)
+    print(f"{taken} samples: auxc2c {ours.seconds:.2f} s, {ours.megabytes:.0f} MB (target 150); "
+          f"perf report {perf.seconds:.2f} s, {perf.megabytes:.0f} MB; "
+          f"{ours.seconds / perf.seconds:.2f}x as long (target 1)")
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--rounds", type=int, default=11, help="pairs of runs for the slowdown")
+    parser.add_argument("--samples", type=int, default=1_050_000, help="samples to aim for")
+    options = parser.parse_args()
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        program = compress(folder)
+        slowdown(program, folder / "short.data", options.rounds)
+        reporting(program, folder / "long.data", options.samples)
+
+
+if __name__ == "__main__":
+    main()
