@@ -49,7 +49,8 @@ def reporting(program: Command, data: Path, samples: int) -> None:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--rounds", type=int, default=11, help="pairs of runs for the slowdown")
-    parser.add_argument("--samples", type=int, default=1_050_000, help="samples to aim for")
+    parser.add_argument("--samples", type=int, default=1_200_000,
+                        help="timer ticks; those in the kernel give no sample")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

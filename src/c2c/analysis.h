@@ -78,10 +78,12 @@ struct access {
 /* The user's own code at an access; inside a library, its most frequent caller there. */
 static inline const struct code_name *access_own_code(const struct access *access)
 {
-    if (access->code->is_library && access->chains.count)
-        VEC_EACH (caller, &access->chains.items[0].callers)
-            if (!(*caller)->is_library && (code_label(*caller) || (*caller)->place))
-                return *caller;
+    const struct call_chain *chain = access->chains.count ? access->chains.items : NULL;
+    for (size_t i = 0; access->code->is_library && chain && i < chain->callers.count; i++) {
+        const struct code_name *caller = chain->callers.items[i];
+        if (!caller->is_library && (code_label(caller) || caller->place))
+            return caller;
+    }
     return access->code;
 }
 

@@ -37,7 +37,8 @@ class Verdicts(harness.LiveCase):
 
     @harness.needs("strip", "nm")
     def test_a_stripped_programs_lock_is_not_named_after_the_c_library(self):
-        program, stripped = verdicts.build("shapes.c", "2", self.folder), self.folder / "bare"
+        program = verdicts.build(ANSWERS["one-lock"].source, "2", self.folder)
+        stripped = self.folder / "bare"
         harness.run("strip", "-o", stripped, program)
         lock = int(re.search(r"(\w+) b big_lock", harness.run("nm", program).stdout)[1], 16)
         done = harness.auxc2c("run", "--source", "timer", "--json", "--", stripped, "one-lock",

@@ -181,8 +181,8 @@ APART void pin(int me)
     Page *page = &pages[me].page;
     atomic_add(&page->state);
     latch_acquire(&page->content);
-    page->tag++;
     latch_acquire(&partitions[me].latch);
+    page->tag++;
 }
 
 APART void unlock_shard(struct shard *shard)
@@ -286,7 +286,7 @@ int main(void)
     EXPECT(board->seats[1].count, "struct board.seats[].count");
     EXPECT(pages[1].page.state, "Page.state");
     EXPECT(pages[1].page.content, "Page.content");
-    EXPECT(partitions[1].latch, "partitions[]");
+    EXPECT(partitions[1], "partitions[]");
     EXPECT(shard->lock, "struct shard.lock");
     EXPECT(shard->hits, "struct shard.hits");
     EXPECT(*(pthread_mutex_t *)raw[0], "pthread_mutex_t in bare_lock()");
