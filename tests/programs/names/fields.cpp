@@ -7,7 +7,8 @@
 
 #include "expect.h"
 
-namespace app {
+namespace app
+{
 struct Base {
     virtual ~Base() = default;
     std::atomic<int> users{0};
@@ -43,7 +44,8 @@ struct Worker {
     std::atomic<long> done;
 };
 
-namespace {
+namespace
+{
 std::vector<std::atomic<long>> counters(4);
 }
 std::shared_ptr<Config> config = std::make_shared<Config>();
