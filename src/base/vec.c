@@ -13,7 +13,7 @@ bool vec_grow(void *items, size_t *capacity, size_t wanted, size_t item_size)
         return false;
     memcpy(items, &moved, sizeof moved);
     *capacity = grown;
-    return true;
+    return true; /* cppcheck-suppress memleak ; `items` holds it */
 }
 
 void vec_release(void *items, size_t *count, size_t *capacity)

@@ -23,8 +23,8 @@ static int run_info(void *opaque, char **operands)
     struct auxc2c_recording *handle = input_open(&values->input, ITRACE_FOR_REPORT, &progress);
     if (!handle)
         return EXIT_TROUBLE;
-    bool ok =
-        (values->json ? info_write_json : info_write_text)(recording_of(handle), stdout, &error);
+    bool ok = values->json ? info_write_json(recording_of(handle), stdout, &error)
+                           : info_write_text(recording_of(handle), stdout, &error);
     return input_close(handle, ok ? NULL : &error);
 }
 

@@ -20,7 +20,7 @@ __attribute__((noinline)) static long bump(long by)
 
 int main(int argc, char **argv)
 {
-    for (long i = argc > 1 ? atol(argv[1]) : 0; i > 0; i--)
+    for (long i = argc > 1 ? strtol(argv[1], NULL, 10) : 0; i > 0; i--)
         bump(argc);
     return 0;
 }

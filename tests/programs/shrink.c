@@ -17,19 +17,19 @@ static void before_read(int fd)
         abort();
 }
 
-ssize_t pread64(int fd, void *bytes, size_t size, off64_t offset)
+ssize_t pread64(int fd, void *buf, size_t nbytes, off64_t offset)
 {
     before_read(fd);
-    return syscall(SYS_pread64, fd, bytes, size, offset);
+    return syscall(SYS_pread64, fd, buf, nbytes, offset);
 }
 
-ssize_t pread(int fd, void *bytes, size_t size, off_t offset)
+ssize_t pread(int fd, void *buf, size_t nbytes, off_t offset)
 {
-    return pread64(fd, bytes, size, offset);
+    return pread64(fd, buf, nbytes, offset);
 }
 
-ssize_t read(int fd, void *bytes, size_t size)
+ssize_t read(int fd, void *buf, size_t nbytes)
 {
     before_read(fd);
-    return syscall(SYS_read, fd, bytes, size);
+    return syscall(SYS_read, fd, buf, nbytes);
 }

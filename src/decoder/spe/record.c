@@ -136,9 +136,9 @@ static void correct_guess(struct spe_decoder *decoder, const uint8_t *record, ui
 
 enum spe_step spe_next_changed(struct spe_decoder *decoder, struct spe_record *record)
 {
-    for (uint8_t i = 0; i < SPE_LAYOUT_COUNT; i++) {
+    for (unsigned i = 0; i < SPE_LAYOUT_COUNT; i++) {
         if (spe_take_as(decoder, &decoder->layouts[i], record)) {
-            correct_guess(decoder, record->bytes, i);
+            correct_guess(decoder, record->bytes, (uint8_t)i);
             return SPE_RECORD;
         }
     }
