@@ -1,5 +1,6 @@
 #include <elfutils/libdwelf.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "symbols/binaries.h"
 #include "symbols/elf_symbols.h"
@@ -231,10 +232,32 @@ Elf *binary_elf(struct binary *binary)
     return binary->elf;
 }
 
+/* libdw 0.188 reads past a string section whose last string has no end. */
+static void drop_unended_strings(Elf *elf)
+{
+    size_t names;
+    if (elf_getshdrstrndx(elf, &names))
+        return;
+    GElf_Shdr header;
+    for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
+        const char *name =
+            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
+        if (!name || !(strstr(name, "debug_str") || strstr(name, "debug_line_str")) ||
+            strstr(name, "_offsets"))
+            continue;
+        Elf_Data *data = elf_getdata(section, NULL);
+        while (data && data->d_buf && data->d_size && ((char *)data->d_buf)[data->d_size - 1])
+            data->d_size--;
+    }
+}
+
 static Dwarf *begin_dwarf(const struct elf_file *file, Elf **elf)
 {
     *elf = file ? elf_file_begin(file) : NULL;
-    return *elf ? dwarf_begin_elf(*elf, DWARF_C_READ, NULL) : NULL;
+    Dwarf *dwarf = *elf ? dwarf_begin_elf(*elf, DWARF_C_READ, NULL) : NULL;
+    if (dwarf)
+        drop_unended_strings(*elf);
+    return dwarf;
 }
 
 static void attach_alternate(struct binary *binary, const struct elf_file *file)

@@ -60,11 +60,11 @@ class Programs(mapped.Case):
     def test_stripped_code_has_bounds_bytes_and_plt_names(self):
         run("objcopy", "--strip-all", self.built, self.program)
         start, size = symbols(self.built)["bump"]
-        plt = int(re.search(r"(\w+) <atol@plt>:", run("objdump", "-d", self.built).stdout)[1], 16)
+        plt = int(re.search(r"(\w+) <strtol@plt>:", run("objdump", "-d", self.built).stdout)[1], 16)
         answers = self.ask(self.data, [("symbol", BASE + start), ("bounds", BASE + start + 5),
                                        ("code", BASE + start), ("symbol", BASE + plt)])
         self.assertEqual(answers, ["-", f"{start:#x} {start + size:#x}",
-                                   self.built.read_bytes()[start:start + 8].hex(), "atol@plt+0/16"])
+                                   self.built.read_bytes()[start:start + 8].hex(), "strtol@plt+0/16"])
 
     def test_missing_and_rebuilt_binaries_are_not_used(self):
         self.assertEqual(self.ask(self.data, [("symbol", BASE + self.tally)]), ["-"])

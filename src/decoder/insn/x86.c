@@ -120,7 +120,7 @@ static void add_access(const struct decoded *decoded, const ZydisDecodedOperand 
     struct insn_access *access = &insn->accesses[insn->access_count++];
     *access = (struct insn_access){
         .address = expression_of(decoded, operand),
-        .size = (is_masked(head) ? operand->element_size : operand->size) / 8,
+        .size = (uint16_t)((is_masked(head) ? operand->element_size : operand->size) / 8),
         .reads = reads,
         .writes = writes,
         .atomic =
