@@ -1,4 +1,5 @@
 /* Whether a line's conflicts are over the same bytes: whether moving fields apart would help. */
+#include "base/text.h"
 #include "c2c/examine.h"
 
 enum {
@@ -59,19 +60,28 @@ static bool learn_customs(struct examination *exam, struct customs *customs)
         struct actor *actor = actor_of_use(exam, use);
         if (sum->samples * 100 >= actor->samples)
             byte_set_add(&actor->habit, use->offset, use->size);
+        actor->writes |= use->writes;
         if (use->writes)
             byte_set_add(&customs->written, use->offset, use->size);
     }
+    VEC_EACH (use, &exam->uses)
+        if (!use->writes && byte_set_has(&customs->written, use->offset))
+            actor_of_use(exam, use)->reads_of_written += use->row->samples;
     table_free(&samples);
     return ok;
+}
+
+static bool reaches_several(const struct customs *customs, const struct use *use)
+{
+    const struct ip_offset *seen = table_find(&customs->offsets_by_ip, &use->row->key.ip);
+    return seen->varies;
 }
 
 /* `use` is on a field of its own, that somebody writes, and that the other thread uses too. */
 static bool is_common_field(const struct examination *exam, const struct customs *customs,
                             const struct use *use, const struct use *other)
 {
-    const struct ip_offset *seen = table_find(&customs->offsets_by_ip, &use->row->key.ip);
-    return !seen->varies && byte_set_has(&customs->written, use->offset) &&
+    return !reaches_several(customs, use) && byte_set_has(&customs->written, use->offset) &&
            byte_set_has(&actor_of_use(exam, other)->habit, use->offset);
 }
 
@@ -115,6 +125,22 @@ static bool is_on_its_way_to(const struct examination *exam, const struct use *r
                                   (int32_t)write->offset - (int32_t)read->offset);
 }
 
+/*
+ * A queue's consumer reads the very slots that its producer writes, a moment later. Samples catch
+ * the two on neighbouring slots, but with a line for each slot there would be more to move.
+ */
+static bool consumes(const struct examination *exam, const struct customs *customs,
+                     const struct use *read, const struct use *write)
+{
+    const struct actor *reader = actor_of_use(exam, read);
+    if (reader->writes || reader->reads_of_written * 4 < reader->samples)
+        return false;
+    const struct data_name *first = name_of_use(exam, read), *second = name_of_use(exam, write);
+    if (first->field_type && second->field_type)
+        return first->element.size && text_compare(first->pattern, second->pattern) == 0;
+    return reaches_several(customs, read) && reaches_several(customs, write);
+}
+
 static void sort_clashes(struct examination *exam, const struct customs *customs)
 {
     /* How often such a write follows is not known, so these count for each side in turn. */
@@ -123,7 +149,8 @@ static void sort_clashes(struct examination *exam, const struct customs *customs
         struct use *a = &exam->uses.items[clash->earlier], *b = &exam->uses.items[clash->later];
         struct range first = range_of(exam, a), second = range_of(exam, b);
         clash->on_same_bytes = (first.start < second.end && second.start < first.end) ||
-                               are_used_as_one(exam, customs, a, b);
+                               are_used_as_one(exam, customs, a, b) ||
+                               consumes(exam, customs, a, b) || consumes(exam, customs, b, a);
         const struct use *bystander = NULL;
         if (!clash->on_same_bytes &&
             (is_on_its_way_to(exam, a, b) || is_on_its_way_to(exam, b, a))) {

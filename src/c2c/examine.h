@@ -36,7 +36,9 @@ struct actor {
     uint32_t last_ticks[3]; /* numbers of its latest ticks on the line, newest first; 0 for none */
     uint64_t first_time, last_time;
     struct run run;
-    struct byte_set habit; /* the bytes that it uses more than now and then */
+    struct byte_set habit;     /* the bytes that it uses more than now and then */
+    uint64_t reads_of_written; /* samples that read what some thread writes */
+    bool writes;
 };
 
 /* The line passing between two uses. */

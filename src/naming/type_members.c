@@ -124,11 +124,26 @@ static bool is_primitive_record(const struct type *record, const char *name)
     return is_named_like_lock(name);
 }
 
+/* libstdc++ declares as bytes what make_shared and the nodes of its containers hold. */
+static bool read_stored_value(struct type *record, member_list *list, unsigned depth)
+{
+    struct type *value =
+        record->is_library && text_starts_with(record->name, "__gnu_cxx::__aligned_")
+            ? type_argument(record)
+            : NULL;
+    if (!value || (value = complete(value, depth + 1))->size != record->size)
+        return false;
+    struct member member = {.type = value, .size = value->size, .alignment = value->alignment};
+    STORE_PUSH(record->types->store, list, member);
+    return true;
+}
+
 static void complete_record(struct type *record, unsigned depth)
 {
     member_list list = {0};
     record->members_overlap = record->is_union;
-    read_members(record, &record->die, &list, depth);
+    if (!read_stored_value(record, &list, depth))
+        read_members(record, &record->die, &list, depth);
     sort_members(&list);
     STORE_KEEP(record->types->store, &record->members, &list);
     bool is_packed = false;

@@ -49,6 +49,17 @@ class Proposals(PlantedCase):
             source="ibs-zen3")["findings"][0]
         self.assertEqual((finding["verdict"], finding["advice_details"]["code"]), ("mixed", None))
 
+    def test_a_queue_s_slots_are_shared_although_samples_meet_on_neighbours(self):
+        def finding(slot_read):
+            return self.report(self.compile("proposals.c", "-no-pie"), lambda at: "".join(
+                f"store tid=1000 cpu=0 addr={at['queue'] + 8 * (turn % 4)} time={SECOND + 2000 * turn}\n"
+                f"load tid=1001 cpu=1 addr={at['queue'] + 8 * slot_read(turn)} from=hitm "
+                f"time={SECOND + 2000 * turn + 1000}\n" for turn in range(300)))["findings"][0]
+
+        consumed = finding(lambda turn: (turn - 2) % 4)
+        self.assertEqual((consumed["verdict"], consumed["advice_details"]["code"]), ("true-sharing", None))
+        self.assertEqual(finding(lambda turn: 4 + turn % 4)["verdict"], "false-sharing")
+
     def test_an_array_gives_one_hint(self):
         report = self.report(self.compile("proposals.c", "-no-pie"), lambda at: "".join(
             side(thread, at["padded"] + 64 * thread) for thread in range(4)), source="ibs-zen3")

@@ -21,6 +21,7 @@ struct ring {
 
 _Alignas(64) struct link link;
 _Alignas(64) int histogram[2][4];
+_Alignas(64) long queue[8];
 _Alignas(64) pthread_spinlock_t locks[4];
 
 /* `head` and `tail` end one line, and `mask` starts the next. */

@@ -51,6 +51,8 @@ static void say_how_to_allocate(const struct data_name *data, uint32_t line_size
     if (!(is_certain || is_possible) || data->language == LANGUAGE_RUST ||
         data->language == LANGUAGE_GO)
         return;
+    if (!data->allocated_at && strstr(buffer_text(text), "he allocation must"))
+        return;
     buffer_puts(next(text), is_certain ? "The allocation" : "If it is on the heap, the allocation");
     if (data->allocated_at)
         buffer_printf(text, " at %s", data->allocated_at);

@@ -326,6 +326,17 @@ static bool bounces_anyway(const struct access *access)
     return access->is_shared && access->writes && access->tids.count > 1;
 }
 
+/* So do the elements of an array that one thread writes for another to read. */
+static bool are_passed_on(const struct finding *finding, const struct side *a, const struct side *b)
+{
+    if (a->access->writes == b->access->writes || !are_neighbouring_elements(a->data, b->data))
+        return false;
+    VEC_EACH (field, &finding->fields)
+        if (text_compare(field->name, a->data->pattern) == 0)
+            return field->is_shared && field->writers == 1;
+    return false;
+}
+
 double remedy_replay(const struct remedy *remedy, const struct finding *finding)
 {
     double all = 0, removed = 0;
@@ -338,8 +349,9 @@ double remedy_replay(const struct remedy *remedy, const struct finding *finding)
             struct side a = side_of(line, rivalry->first), b = side_of(line, rivalry->second);
             struct new_place first = place_of(remedy, &a, &b), second = place_of(remedy, &b, &a);
             all += each * (double)(rivalry->on_same_bytes + rivalry->on_other_bytes);
-            bool is_futile = finding->verdict == VERDICT_MIXED && bounces_anyway(a.access) &&
-                             bounces_anyway(b.access);
+            bool is_futile = finding->verdict == VERDICT_MIXED &&
+                             ((bounces_anyway(a.access) && bounces_anyway(b.access)) ||
+                              are_passed_on(finding, &a, &b));
             if (!is_futile && (first.object != second.object || first.line != second.line))
                 removed += each * (double)rivalry->on_other_bytes;
         }

@@ -1,6 +1,7 @@
 // Classes, containers, smart pointers and lambdas.
 #include <array>
 #include <atomic>
+#include <list>
 #include <memory>
 #include <mutex>
 #include <vector>
@@ -67,6 +68,12 @@ APART void each(std::vector<Worker> &workers)
         worker.done++;
 }
 
+APART void each_listed(std::list<Worker> &workers)
+{
+    for (Worker &worker : workers)
+        worker.id++;
+}
+
 APART void owned(const std::unique_ptr<Worker> &worker)
 {
     worker->done.store(1);
@@ -100,6 +107,7 @@ struct Inputs {
     app::Stats *stats = new app::Stats;
     std::vector<Worker> workers = std::vector<Worker>(3);
     std::unique_ptr<Worker> worker = std::make_unique<Worker>();
+    std::list<Worker> listed = std::list<Worker>(2);
 };
 
 template <typename Function>
@@ -110,6 +118,7 @@ APART void scenarios(Inputs &inputs, std::vector<std::atomic<long>> &hits, const
     count(one);
     count_in(hits, one);
     each(inputs.workers);
+    each_listed(inputs.listed);
     owned(inputs.worker);
     copy();
     in_parallel(inputs.parts, one);
@@ -135,6 +144,7 @@ int main()
     EXPECT(hits[1], "hits[]");
     EXPECT(inputs.workers[2].done, "Worker.done");
     EXPECT(inputs.worker->done, "Worker.done");
+    EXPECT(inputs.listed.back().id, "Worker.id");
     EXPECT(sums[1], "sums[]");
     EXPECT(inputs.parts[1], "parts[]|Inputs.parts[]");
     // make_shared puts the two counts just before the object.
