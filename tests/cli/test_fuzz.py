@@ -1,8 +1,11 @@
 """Truncated and corrupted inputs, always the same ones. scripts/fuzz searches for new ones."""
+import json
 import random
+import re
 import sys
 
-from harness import ROOT, Case, auxc2c, main, needs_native, tool
+from harness import ROOT, Case, auxc2c, main, needs, needs_native, run, tool
+from planted import PlantedCase, side
 
 sys.path += [str(ROOT / "tests" / "fuzz"), str(ROOT / "tests" / "traces")]
 from seeds import RECORDING_TARGETS, make_seeds, write_seeds
@@ -59,6 +62,25 @@ class Damage(Case):
                 self.assertRegex(done.stderr, "(?m)^auxc2c: (?!warning)")
             statuses.add(done.returncode)
         self.assertEqual(statuses, {0, 2})
+
+
+@needs_native
+@needs("cc", "nm", "readelf")
+class DamagedDebugInformation(PlantedCase):
+    def test_the_last_string_has_no_end(self):
+        """libdw would read on past it, which ASan sees."""
+        elf, at = self.layouts()
+        program = self.compile("layouts.c", "-no-pie")
+        content = bytearray(program.read_bytes())
+        sections = re.findall(r"\.debug_(?:line_)?str +\w+ +\w+ (\w+) (\w+)",
+                              run("readelf", "-SW", program).stdout)
+        self.assertTrue(sections)
+        for offset, size in sections:
+            content[int(offset, 16) + int(size, 16) - 1] = ord("!")
+        program.write_bytes(content)
+        found = self.analyse(elf + side(0, at["tally"]) + side(1, at["tally"] + 8))
+        self.assertEqual(found["findings"][0]["name"], "tally")
+        self.assertNotIn("!", json.dumps(found))
 
 
 if __name__ == "__main__":

@@ -56,8 +56,9 @@ class Limits(Case):
 
     def test_too_many_cpus(self):
         cpus = limit("CPUS")
-        feature = record(80, struct.pack("<QII", 7, cpus + 1, 1))
-        self.assertIn(f"more than {cpus} CPUs", self.refusal(PIPE_HEADER + event() + feature))
+        for available, online in (cpus + 1, 1), (1, cpus + 1):
+            feature = record(80, struct.pack("<QII", 7, available, online))
+            self.assertIn(f"more than {cpus} CPUs", self.refusal(PIPE_HEADER + event() + feature))
 
     def test_too_many_events(self):
         events = limit("EVENTS")

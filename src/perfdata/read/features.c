@@ -242,7 +242,8 @@ bool read_feature(struct reader *reader, uint64_t feature, struct region section
                      "%s: the section with the %s is damaged; going on without it.",
                      reader->file->path, type->name);
     free(bytes);
-    if (ok && reader->file->features.cpus_available > LIMIT_CPUS)
+    const struct perf_features *features = &reader->file->features;
+    if (ok && max_u64(features->cpus_available, features->cpus_online) > LIMIT_CPUS)
         return FAIL(error, ERROR_LIMIT,
                     "%s: claims more than %u CPUs, so it is damaged; record again",
                     reader->file->path, LIMIT_CPUS);
