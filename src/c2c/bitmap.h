@@ -3,6 +3,7 @@
 
 #include <stdlib.h>
 
+#include "base/pages.h"
 #include "c2c/locator.h"
 
 struct key_bitmap {
@@ -20,7 +21,7 @@ static inline unsigned bits_for(uint64_t wanted, unsigned least, unsigned most)
 
 static inline bool key_bitmap_init(struct key_bitmap *bitmap, unsigned bits)
 {
-    *bitmap = (struct key_bitmap){calloc(BIT(bits) / 64, sizeof *bitmap->words), bits};
+    *bitmap = (struct key_bitmap){pages_zeroed(BIT(bits) / 8), bits};
     return bitmap->words;
 }
 

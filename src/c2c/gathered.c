@@ -1,8 +1,7 @@
 #include "c2c/gathered.h"
 
 #include <stdlib.h>
-
-#include "base/cursor.h"
+#include <string.h>
 
 struct gathered gathered_empty(void)
 {
@@ -85,13 +84,19 @@ bool gathered_absorb(struct gathered *into, const struct gathered *other)
     return ok;
 }
 
-static int order_row_indexes(const void *first, const void *second, void *rows)
+/* A row while it is sorted: most comparisons then need not visit the large table. */
+struct row_stub {
+    uint64_t line, address;
+    const struct row *row;
+};
+
+static int order_stubs(const void *first, const void *second)
 {
-    const struct row_key *a = table_at(rows, load_u32(first)),
-                         *b = table_at(rows, load_u32(second));
+    const struct row_stub *a = first, *b = second;
     if (a->line != b->line)
         return compare_u64(a->line, b->line);
-    return a->address != b->address ? compare_u64(a->address, b->address) : memcmp(a, b, sizeof *a);
+    return a->address != b->address ? compare_u64(a->address, b->address)
+                                    : memcmp(&a->row->key, &b->row->key, sizeof a->row->key);
 }
 
 /* Moves each row to `place[row]` without a second copy of the table, which then finds nothing. */
@@ -112,18 +117,20 @@ static void permute_rows(struct table *rows, uint32_t *place)
 bool gathered_order(struct gathered *gathered)
 {
     struct table *rows = &gathered->rows;
-    uint32_t *order = calloc(2 * rows->count + 1, sizeof *order);
-    if (!order)
+    struct row_stub *stubs = calloc(rows->count + 1, sizeof *stubs + sizeof(uint32_t));
+    if (!stubs)
         return false;
-    uint32_t *place = order + rows->count;
-    for (uint32_t i = 0; i < rows->count; i++)
-        order[i] = i;
-    qsort_r(order, rows->count, sizeof *order, order_row_indexes, rows);
+    uint32_t *place = (uint32_t *)(stubs + rows->count);
+    for (size_t i = 0; i < rows->count; i++) {
+        const struct row *row = table_at(rows, i);
+        stubs[i] = (struct row_stub){row->key.line, row->key.address, row};
+    }
+    sort_items(stubs, rows->count, sizeof *stubs, order_stubs);
     for (uint32_t i = 0; i < rows->count; i++) {
-        struct gathered_line *line = table_find(&gathered->lines, table_at(rows, order[i]));
+        struct gathered_line *line = table_find(&gathered->lines, &stubs[i].line);
         if (!line->rows.count++)
             line->rows.items = table_at(rows, i);
-        place[order[i]] = i;
+        place[table_index(rows, stubs[i].row)] = i;
     }
     for (size_t i = 0; i < gathered->lines.count; i++) {
         struct gathered_line *line = table_at(&gathered->lines, i);
@@ -131,6 +138,6 @@ bool gathered_order(struct gathered *gathered)
             moment->row = place[moment->row] - (uint32_t)table_index(rows, line->rows.items);
     }
     permute_rows(rows, place);
-    free(order);
+    free(stubs);
     return true;
 }

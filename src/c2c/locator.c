@@ -2,10 +2,22 @@
 
 #include "base/hash.h"
 
-__attribute__((noinline)) static void refill(const struct locator *locator,
-                                             struct located_span *entry, uint32_t pid,
-                                             uint64_t time, uint64_t address)
+static inline bool span_holds(const struct located_span *span, uint32_t pid, uint64_t time,
+                              uint64_t address)
 {
+    return address - span->first_address <= span->address_range &&
+           time - span->first_time <= span->time_range && span->owner == (uint64_t)pid + 1;
+}
+
+__attribute__((noinline)) static void refill(struct locator *locator, struct located_span *entry,
+                                             uint32_t pid, uint64_t time, uint64_t address)
+{
+    for (size_t i = 0; i < COUNT_OF(locator->latest); i++) {
+        if (span_holds(&locator->latest[i], pid, time, address)) {
+            *entry = locator->latest[i];
+            return;
+        }
+    }
     struct memory_span span;
     machine_span(locator->machine, pid, time, address, &span);
     *entry = (struct located_span){
@@ -18,6 +30,7 @@ __attribute__((noinline)) static void refill(const struct locator *locator,
         .owner = (uint64_t)pid + 1,
         .unmapped = !span.mapping,
     };
+    locator->latest[locator->searches++ % COUNT_OF(locator->latest)] = *entry;
 }
 
 void locate_batch(struct locator *locator, const struct sample *samples, size_t count,
@@ -30,13 +43,10 @@ void locate_batch(struct locator *locator, const struct sample *samples, size_t 
         uint64_t address = sample->address;
         if (UNLIKELY(sample->kind != SAMPLE_MEMORY || !address))
             continue;
-        /* Entries are chosen by page but valid by span, so one large mapping soon fills them all.
-         */
+        /* Entries are chosen by page but valid by span, so a large mapping soon fills all. */
         struct located_span *span =
             &locator->spans[((address >> 12) + sample->pid) % LOCATOR_ENTRIES];
-        if (UNLIKELY(address - span->first_address > span->address_range ||
-                     sample->time - span->first_time > span->time_range ||
-                     span->owner != (uint64_t)sample->pid + 1))
+        if (UNLIKELY(!span_holds(span, sample->pid, sample->time, address)))
             refill(locator, span, sample->pid, sample->time, address);
         *access++ = (struct located_access){span->salt + ((address + span->bias) >> shift), sample};
         unmapped += span->unmapped;

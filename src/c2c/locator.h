@@ -24,6 +24,8 @@ struct locator {
     const struct machine *machine;
     unsigned line_shift;
     struct located_span spans[LOCATOR_ENTRIES];
+    struct located_span latest[8]; /* large mappings keep pushing each other out of `spans` */
+    unsigned searches;
 };
 
 /* A batch of samples, with the line of each access that has an address. */

@@ -8,7 +8,7 @@ enum {
 
 bool sketch_init(struct sketch *sketch, unsigned bits)
 {
-    *sketch = (struct sketch){calloc(BIT(bits), sizeof *sketch->slots), bits};
+    *sketch = (struct sketch){pages_zeroed(BIT(bits) * sizeof *sketch->slots), bits};
     return sketch->slots;
 }
 

@@ -150,6 +150,9 @@ static void survey_lines(struct survey_worker *worker, const struct located_batc
         sketch_count += (flags & sketched) != 0;
         mark_count += (flags & (SAMPLE_HITM | SAMPLE_PEER | SAMPLE_LOCKED)) != 0;
     }
+    /* Without snoops to go by, the sketch is larger than the caches. */
+    for (size_t i = 0; !source->sees_contention && i < sketch_count; i++)
+        __builtin_prefetch(sketch_slot_of(&worker->sketch, to_sketch[i]->line), 1);
     for (size_t i = 0; i < sketch_count; i++)
         sketch_access(worker, to_sketch[i]->sample, to_sketch[i]->line);
     for (size_t i = 0; i < mark_count; i++)
@@ -167,7 +170,8 @@ bool survey_take(struct survey_worker *worker, const struct located_batch *batch
     return !worker->out_of_memory;
 }
 
-struct survey_worker *survey_worker_create(const struct analysis_setup *setup, struct error *error)
+struct survey_worker *survey_worker_create(const struct analysis_setup *setup, unsigned one_in,
+                                           struct error *error)
 {
     const struct source *source = setup->source;
     struct survey_worker *worker = calloc(1, sizeof *worker);
@@ -184,7 +188,8 @@ struct survey_worker *survey_worker_create(const struct analysis_setup *setup, s
     unsigned bits = source->sees_contention ? 14 : bits_for(2 * source->sample_estimate, 16, 20);
     if (worker->events_used && worker->plain_samples && sketch_init(&worker->sketch, bits) &&
         (!source->tick_ns ||
-         key_bitmap_init(&worker->running, bits_for(16 * source->sample_estimate, 20, 28))))
+         key_bitmap_init(&worker->running,
+                         bits_for(16 * source->sample_estimate / one_in, 20, 28))))
         return worker;
     survey_worker_destroy(worker);
     error_set_memory(error);

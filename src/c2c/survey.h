@@ -34,15 +34,15 @@ struct survey {
     uint64_t tick_ns;
 };
 
-/* One per thread. */
+/* One per thread. Together they see one job in `one_in`. */
 struct survey_worker;
 
-struct survey_worker *survey_worker_create(const struct analysis_setup *setup, struct error *error);
+struct survey_worker *survey_worker_create(const struct analysis_setup *setup, unsigned one_in,
+                                           struct error *error);
 void survey_worker_destroy(struct survey_worker *worker);
 /* False without memory. */
 bool survey_take(struct survey_worker *worker, const struct located_batch *batch);
-/* Sums the workers up, all but `scan`; they saw one job in `one_in`. Free `survey` whether or not
- * this succeeds. */
+/* Sums the workers up, all but `scan`. Free `survey` whether or not this succeeds. */
 bool survey_finish(const struct analysis_setup *setup, struct survey_worker *const *workers,
                    size_t count, unsigned one_in, struct survey *survey, struct error *error);
 void survey_free(struct survey *survey);

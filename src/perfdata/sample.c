@@ -57,7 +57,8 @@ static struct bytes take_bytes(struct cursor *in, uint64_t size)
     return (struct bytes){bytes, bytes ? size : 0};
 }
 
-static struct registers take_registers(struct cursor *in, uint64_t mask)
+static inline __attribute__((always_inline)) struct registers take_registers(struct cursor *in,
+                                                                             uint64_t mask)
 {
     uint64_t abi = cursor_u64(in);
     if (!abi)
@@ -100,7 +101,12 @@ bool perf_sample_parse(const struct perf_event *event, const struct perf_record 
     const struct event_attr *attr = &event->attr;
     uint64_t type = attr->sample_type;
     struct cursor in = cursor_over(record->bytes, record->size);
-    *sample = (struct perf_sample){.pid = UNKNOWN_ID, .tid = UNKNOWN_ID, .cpu = UNKNOWN_ID};
+    /* Clearing the whole struct at once becomes a string instruction, which is slow to start. */
+    sample->pid = sample->tid = sample->cpu = UNKNOWN_ID;
+    sample->instruction_latency = sample->retire_latency = 0;
+    sample->counters = sample->callchain = sample->branches = (struct words){0};
+    sample->user_registers = sample->interrupt_registers = (struct registers){0};
+    sample->raw = sample->user_stack = sample->aux = (struct bytes){0};
     cursor_take(&in, RECORD_HEADER_SIZE);
     sample->id = take_if(&in, type & PERF_SAMPLE_IDENTIFIER);
     sample->ip = take_if(&in, type & PERF_SAMPLE_IP);

@@ -2,8 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/hash.h"
-
 enum {
     MOST_OWN_BYTES = 4 << 20,
 };
@@ -74,8 +72,8 @@ static bool can_share(struct code_cache *cache)
     return cache->shared_arena != NULL;
 }
 
-static const void *find_or_make(struct code_cache *cache, const struct code_key *key,
-                                code_cache_maker *make, void *context)
+const void *code_cache_find_or_make(struct code_cache *cache, const struct code_key *key,
+                                    code_cache_maker *make, void *context)
 {
     struct shared_code_cache *shared = cache->shared;
     if (!shared)
@@ -98,15 +96,4 @@ static const void *find_or_make(struct code_cache *cache, const struct code_key 
     pthread_mutex_unlock(&shared->lock);
     /* cppcheck-suppress returnDanglingLifetime ; the item is in the arena */
     return item;
-}
-
-const void *code_cache_get(struct code_cache *cache, const struct code_key *key,
-                           code_cache_maker *make, void *context)
-{
-    uint64_t hash = hash_combine(key->origin + key->start, key->ip);
-    struct code_item *recent = &cache->recent[(hash >> 32) % RECENT_CODE_ITEMS];
-    if (!recent->item || recent->key.ip != key->ip || recent->key.start != key->start ||
-        recent->key.origin != key->origin)
-        *recent = (struct code_item){*key, find_or_make(cache, key, make, context)};
-    return recent->item;
 }

@@ -7,6 +7,7 @@
 #include <pthread.h>
 
 #include "base/arena.h"
+#include "base/hash.h"
 #include "base/table.h"
 #include "base/vec.h"
 
@@ -24,7 +25,7 @@ struct shared_code_cache {
 };
 
 enum {
-    RECENT_CODE_ITEMS = 2048,
+    RECENT_CODE_ITEMS = 8192,
 };
 
 struct code_item {
@@ -53,5 +54,19 @@ void code_cache_trim(struct code_cache *cache);
 /* Makes an item in the arena and adds its size to `bytes`. NULL only without memory. */
 typedef const void *code_cache_maker(void *context, struct arena *arena, size_t *bytes);
 
-const void *code_cache_get(struct code_cache *cache, const struct code_key *key,
-                           code_cache_maker *make, void *context);
+/* code_cache_get, for what is not among the recent items. */
+const void *code_cache_find_or_make(struct code_cache *cache, const struct code_key *key,
+                                    code_cache_maker *make, void *context);
+
+static inline const void *code_cache_get(struct code_cache *cache, const struct code_key *key,
+                                         code_cache_maker *make, void *context)
+{
+    uint64_t hash = hash_combine(key->origin + key->start, key->ip);
+    struct code_item *recent = &cache->recent[(hash >> 32) % RECENT_CODE_ITEMS];
+    if (UNLIKELY(!recent->item || recent->key.ip != key->ip || recent->key.start != key->start ||
+                 recent->key.origin != key->origin)) {
+        recent->item = code_cache_find_or_make(cache, key, make, context);
+        recent->key = *key;
+    }
+    return recent->item;
+}

@@ -41,7 +41,8 @@ static uint64_t origin_for(const struct code_reader *reader, uint64_t origin)
     return origin ^ (uint64_t)reader->arch << 60;
 }
 
-static const struct mapping *mapping_at(struct code_reader *reader, const struct code_place *place)
+static inline const struct mapping *mapping_at(struct code_reader *reader,
+                                               const struct code_place *place)
 {
     size_t slot = hash_combine(place->pid, place->ip >> 16) % CODE_READER_SPANS;
     struct code_span *cached = &reader->spans[slot];
@@ -69,16 +70,22 @@ static void read_nearby(struct code_reader *reader, const struct code_place *pla
     }
 }
 
+__attribute__((noinline)) static struct code_key key_by_content(struct code_reader *reader,
+                                                                const struct code_place *place)
+{
+    struct nearby_code code;
+    read_nearby(reader, place, &code);
+    return (struct code_key){origin_for(reader, hash_bytes(code.bytes, code.size) | 1), code.anchor,
+                             place->ip};
+}
+
 struct code_key code_reader_key(struct code_reader *reader, const struct code_place *place)
 {
     const struct mapping *mapping = mapping_at(reader, place);
     if (mapping && mapping->binary)
         return (struct code_key){origin_for(reader, (uintptr_t)mapping->binary),
                                  mapping->start - mapping->file_offset, place->ip};
-    struct nearby_code code;
-    read_nearby(reader, place, &code);
-    return (struct code_key){origin_for(reader, hash_bytes(code.bytes, code.size) | 1), code.anchor,
-                             place->ip};
+    return key_by_content(reader, place);
 }
 
 bool code_reader_decode(struct code_reader *reader, const struct code_place *place,

@@ -243,7 +243,9 @@ void sample_detail(const struct recording *recording, const struct sample *sampl
                    struct sample_detail *detail)
 {
     struct perf_sample parsed;
-    *detail = sample->detail ? *sample->detail : (struct sample_detail){0};
+    static const struct sample_detail none;
+    const struct sample_detail *given = sample->detail ? sample->detail : &none;
+    *detail = *given;
     if (sample->detail || !sample_parse_record(recording, sample, &parsed))
         return;
     detail->callchain = parsed.callchain;

@@ -44,6 +44,7 @@ struct walk {
     struct reader *reader;
     struct region region;
     unsigned workers;
+    bool is_worth_guessing;
     uint8_t *windows[LIMIT_WORKERS];
     struct segment segments[MOST_SEGMENTS];
 };
@@ -240,11 +241,19 @@ static uint64_t limit_after(const struct walk *walk, uint64_t position)
     return min_u64(position - passed % SEGMENT_SIZE + SEGMENT_SIZE, walk->region.end);
 }
 
+/* Guessing is in vain in AUX payloads, and in a file whose first segment shows it compressed. */
+static bool is_mostly_records(const struct segment *segment)
+{
+    uint64_t bytes = 0;
+    VEC_EACH (chunk, &segment->chunks)
+        bytes += chunk->size;
+    return bytes > (segment->end - segment->start) / 2;
+}
+
 /* Walks some segments side by side, from `*position` on. */
 static bool walk_wave(struct walk *walk, uint64_t *position, enum stop *stop, struct error *error)
 {
-    /* A pipe or a compressed file shows in its first segment that guessing would be in vain. */
-    size_t wanted = walk->workers == 1 || *position == walk->region.start
+    size_t wanted = walk->workers == 1 || !walk->is_worth_guessing
                         ? 1
                         : min_u64(MOST_SEGMENTS, walk->workers * SEGMENTS_PER_WORKER);
     size_t count = 0;
@@ -267,6 +276,7 @@ static bool walk_wave(struct walk *walk, uint64_t *position, enum stop *stop, st
         }
         ok = ok && merge_segment(walk, segment, error);
         *position = segment->end;
+        walk->is_worth_guessing = is_mostly_records(segment);
         *stop = segment->stop == STOP_NEW_EVENTS ? STOP_NONE : segment->stop;
         if (segment->stop || segment->saw_new_events)
             break;

@@ -15,26 +15,26 @@ uint64_t timer_tick_cost(const struct perf_event *event, uint64_t period)
     return has_frequency ? max_u64(NS_PER_SECOND / setting, 1) : setting;
 }
 
-static struct sample sample_of(const struct perf_event *event, const struct perf_record *record,
-                               const struct perf_sample *parsed)
+static void make_sample(const struct perf_event *event, const struct perf_record *record,
+                        const struct perf_sample *parsed, struct sample *sample)
 {
+    static const struct sample blank = {.kind = SAMPLE_PLAIN};
     unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
     bool in_kernel = mode == PERF_RECORD_MISC_KERNEL || mode == PERF_RECORD_MISC_GUEST_KERNEL;
-    uint64_t cost = timer_tick_cost(event, parsed->period);
     uint64_t fixed_period = event->attr.flags & ATTR_FREQ ? 1 : event->attr.period;
-    return (struct sample){.kind = SAMPLE_PLAIN,
-                           .flags = SAMPLE_RECORDED | (in_kernel ? SAMPLE_KERNEL : 0),
-                           .time = parsed->time,
-                           .ip = parsed->ip,
-                           .address = parsed->address,
-                           .physical = parsed->physical,
-                           .data_source = parsed->data_source,
-                           .period = parsed->period ? parsed->period : fixed_period,
-                           .cost = cost,
-                           .pid = parsed->pid,
-                           .tid = parsed->tid,
-                           .cpu = parsed->cpu,
-                           .record = record->bytes};
+    *sample = blank;
+    sample->flags = SAMPLE_RECORDED | (in_kernel ? SAMPLE_KERNEL : 0);
+    sample->time = parsed->time;
+    sample->ip = parsed->ip;
+    sample->address = parsed->address;
+    sample->physical = parsed->physical;
+    sample->data_source = parsed->data_source;
+    sample->period = parsed->period ? parsed->period : fixed_period;
+    sample->cost = timer_tick_cost(event, parsed->period);
+    sample->pid = parsed->pid;
+    sample->tid = parsed->tid;
+    sample->cpu = parsed->cpu;
+    sample->record = record->bytes;
 }
 
 /* Fails only without memory. */
@@ -75,10 +75,11 @@ static bool gather_ticks(const struct timer_source *timer, struct timer_worker *
             sink->counts.decode_errors++;
             continue;
         }
-        if (!VEC_PUSH(&worker->samples, sample_of(event, &record, &parsed)) ||
+        if (!VEC_RESERVE(&worker->samples, worker->samples.count + 1) ||
             !VEC_PUSH(&worker->ticks, (struct tick){0}))
             return false;
-        size_t last = worker->ticks.count - 1, index = (size_t)(event - file->events.items);
+        size_t last = worker->samples.count++, index = (size_t)(event - file->events.items);
+        make_sample(event, &record, &parsed, &worker->samples.items[last]);
         worker->samples.items[last].event = (uint16_t)index;
         worker->ticks.items[last].view.register_places = timer->events[index].register_places;
         if ((sink->kinds & BIT(SAMPLE_MEMORY)) &&
@@ -156,6 +157,7 @@ bool timer_run_job(const struct timer_source *timer, struct timer_worker *worker
                 return false;
             count = 0;
         }
+        tick_prefetch(&worker->ticks.items[min_u64(i + TICKS_AHEAD, worker->ticks.count - 1)]);
         const struct sample *sample = &worker->samples.items[i];
         if (sink->kinds & BIT(SAMPLE_PLAIN))
             worker->batch[count++] = *sample;

@@ -12,6 +12,18 @@ struct tick {
     struct tick_view view;
 };
 
+enum {
+    TICKS_AHEAD = 4,
+};
+
+/* A job outgrows the core's cache, so a loop over its ticks asks for each a little before. */
+static inline void tick_prefetch(const struct tick *tick)
+{
+    __builtin_prefetch(tick->plan);
+    for (size_t at = 0; tick->view.registers.values && at <= 128; at += 64)
+        __builtin_prefetch(tick->view.registers.values + at);
+}
+
 struct resolver {
     struct learnt_memory memory;
     struct table visits; /* how many ticks a thread had at an address */
