@@ -48,7 +48,7 @@ static void print_task(const struct line *line)
     print_char(out, ' ');
 }
 
-static void format_start(const struct line *line)
+__attribute__((noinline)) static void format_start(const struct line *line)
 {
     struct printer *out = line->out;
     const struct sample *sample = line->sample;
@@ -98,7 +98,10 @@ static inline void print_start(const struct line *line)
     if (last->is_filled && last->event == sample->event && last->tid == sample->tid &&
         last->pid == sample->pid && last->cpu == cpu && last->time == time &&
         last->period == period && last->branch == branch) {
-        memcpy(room, last->text, sizeof last->text);
+        /* A copy of the whole array would be a string instruction, which is slow to start. */
+        memcpy(room, last->text, 16);
+        if (last->size > 16)
+            memcpy(room + 16, last->text + 16, last->size - 16);
         out->size += last->size;
         return;
     }
@@ -113,7 +116,8 @@ static inline void print_start(const struct line *line)
     last->time = time;
     last->period = period;
     last->branch = branch;
-    memcpy(last->text, room, sizeof last->text);
+    if (last->is_filled)
+        memcpy(last->text, room, last->size);
 }
 
 static void print_symbol(struct printer *out, const struct place *place, bool with_offset)
