@@ -113,6 +113,11 @@ static inline const struct data_name *name_of_use(const struct examination *exam
     return &exam->names.items[use->name];
 }
 
+static inline bool is_updated_by_atomics(const struct examination *exam)
+{
+    return exam->counts.of[COUNT_LOCKED] > exam->counts.of[COUNT_STORES] / 2;
+}
+
 static inline void byte_set_add(struct byte_set *set, uint32_t offset, uint32_t size)
 {
     for (uint32_t at = offset; at < offset + max_u64(size, 1); at++)

@@ -16,6 +16,7 @@ struct problem {
     const char *name; /* interned */
     struct evidence firm, faint;
     double prompt_by_chance;
+    uint64_t cost_of_own_atomics; /* of firm lines where each thread updates bytes of its own */
     bool is_shown, takes_faint;
     VEC(const struct line *) lines;
 };
@@ -56,6 +57,8 @@ static bool note_suspect(struct trial *trial, enum standing standing, struct err
     evidence->bounces += is_faint ? exam->overlap.prompt : exam->overlap.bounces;
     if (is_faint)
         problem->prompt_by_chance += exam->overlap.prompt_by_chance;
+    else if (!exam->on_same_bytes && is_updated_by_atomics(exam))
+        problem->cost_of_own_atomics = add_saturating(problem->cost_of_own_atomics, exam->cost);
     struct suspect suspect = {exam->line, (uint32_t)table_index(&trial->problems, problem),
                               is_faint};
     return VEC_PUSH(&trial->suspects, suspect) || FAIL_MEMORY(error);
@@ -92,13 +95,15 @@ static bool hear_lines(struct trial *trial, struct gathered *gathered, struct er
 
 /*
  * A timer hits data that threads pass around in short bursts about once a burst, which looks as
- * shuffled as a fight. Only its cost tells them apart, so a timer needs more of that.
+ * shuffled as a fight. Only its cost tells them apart, so a timer needs more of that, unless the
+ * threads have no bytes in common to pass.
  */
-static uint64_t least_cost(const struct survey *survey)
+static bool costs_enough(const struct survey *survey, const struct problem *problem)
 {
     if (!survey->tick_ns)
-        return survey->cost / 1000;
-    return max_u64(survey->cost / 200, 6 * survey->tick_ns);
+        return problem->firm.cost >= survey->cost / 1000;
+    return problem->firm.cost >= max_u64(survey->cost / 200, 6 * survey->tick_ns) ||
+           problem->cost_of_own_atomics >= max_u64(survey->cost / 1000, 5 * survey->tick_ns);
 }
 
 /*
@@ -115,7 +120,7 @@ static void decide(const struct examination *exam, struct problem *problem)
         problem->firm.bounces += prompt;
     }
     uint64_t all_snoops = counts_hitm(&survey->totals) + counts_peer(&survey->totals);
-    problem->is_shown = exam->setup->show_all || problem->firm.cost >= least_cost(survey) ||
+    problem->is_shown = exam->setup->show_all || costs_enough(survey, problem) ||
                         (problem->firm.snoops && problem->firm.snoops >= all_snoops / 1000);
 }
 

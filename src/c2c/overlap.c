@@ -329,7 +329,8 @@ static enum standing standing_by_order(const struct examination *exam)
         return STANDING_INNOCENT;
     /* Over a long run, every line of a buffer that is passed back and forth looks shuffled. */
     bool is_hot = exam->cost >= exam->survey->cost / 2000;
-    if (overlap->bounces >= LEAST_BOUNCES && is_hot)
+    bool are_timed_atomics = exam->survey->tick_ns && is_updated_by_atomics(exam);
+    if (overlap->bounces + are_timed_atomics >= LEAST_BOUNCES && is_hot)
         return STANDING_CONTENDED;
     return may_be_thin_contention(exam) ? STANDING_FAINT : STANDING_INNOCENT;
 }

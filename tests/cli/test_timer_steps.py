@@ -6,17 +6,15 @@ at the address that objdump's operand and that moment's registers give.
 import json
 import platform
 import re
-import struct
 import unittest
 from collections import Counter
 
 import harness
 from disassembly import X86_REGISTERS, a64_is_common, disassemble, memory_operands
+from ticks import IP_REGISTER, PID, recording_of
 
-PID = 100
 TICK_NS = 1000
 NEARBY = 24
-IP_REGISTER = {"x86-64": 8, "aarch64": 32}
 
 
 def x86_steps(log):
@@ -33,34 +31,6 @@ def aarch64_steps(log):
         registers = {int(n): int(value, 16) for n, value in re.findall(r"X(\d\d)=(\w+)", block)}
         registers.update({31: int(re.search(r"SP=(\w+)", block)[1], 16), 32: int(block[:16], 16)})
         yield registers, 0
-
-
-def record(kind, misc, body):
-    body += bytes(-len(body) % 8)
-    return struct.pack("<IHH", kind, misc, 8 + len(body)) + body
-
-
-def recording_of(arch, program, steps):
-    """A perf.data in pipe form, of cpu-clock samples with registers and no stack."""
-    numbers = sorted(steps[0][0])
-    attr = struct.pack("<IIQQQQQ32xQ8x", 1, 96, 0, TICK_NS, 0x1087, 0, 0,
-                       sum(1 << n for n in numbers))
-    machine = arch.replace("-", "_").encode().ljust(16, b"\0")
-    parts = [b"PERFILE2", struct.pack("<Q", 16), record(64, 0, attr + struct.pack("<Q", 1)),
-             record(80, 0, struct.pack("<QI", 6, 16) + machine)]
-    image = program.read_bytes()
-    table, = struct.unpack_from("<Q", image, 32)
-    for index in range(struct.unpack_from("<H", image, 56)[0]):
-        kind, flags, offset, address, _, size = struct.unpack_from("<IIQQQQ", image,
-                                                                   table + 56 * index)
-        if kind == 1 and flags & 1:
-            parts.append(record(1, 2, struct.pack("<IIQQQ", PID, PID, address, size, offset) +
-                                bytes(program) + b"\0"))
-    for number, (registers, _) in enumerate(steps):
-        parts.append(record(9, 2, struct.pack(
-            f"<QIIQQQ{len(numbers)}Q", registers[IP_REGISTER[arch]], PID, PID,
-            (number + 1) * TICK_NS, 0, 2, *(registers[n] for n in numbers))))
-    return b"".join(parts)
 
 
 class Stepped(harness.Case):
@@ -80,7 +50,8 @@ class Stepped(harness.Case):
 
     def inferred_accesses(self, arch, program, steps):
         path = self.folder / "steps.data"
-        path.write_bytes(recording_of(arch, program, steps))
+        path.write_bytes(recording_of(arch, program, TICK_NS, [
+            (PID, (number + 1) * TICK_NS, registers) for number, (registers, _) in enumerate(steps)]))
         lines = harness.auxc2c("script", "-i", path, "--itrace=M", "--json",
                                "-F", "event,time,ip,addr").stdout.splitlines()
         return [(sample["time"] // TICK_NS - 1, int(sample["ip"], 16), int(sample["addr"], 16))

@@ -1,0 +1,33 @@
+"""Timer recordings of ticks that a test makes up."""
+import struct
+
+PID = 100
+IP_REGISTER = {"x86-64": 8, "aarch64": 32}
+
+
+def record(kind, misc, body):
+    body += bytes(-len(body) % 8)
+    return struct.pack("<IHH", kind, misc, 8 + len(body)) + body
+
+
+def recording_of(arch, program, tick_ns, ticks):
+    """A perf.data in pipe form. A tick is a thread, which has its own CPU, a time and registers."""
+    numbers = sorted(ticks[0][2])
+    attr = struct.pack("<IIQQQQQ32xQ8x", 1, 96, 0, tick_ns, 0x1087, 0, 0,
+                       sum(1 << n for n in numbers))
+    machine = arch.replace("-", "_").encode().ljust(16, b"\0")
+    parts = [b"PERFILE2", struct.pack("<Q", 16), record(64, 0, attr + struct.pack("<Q", 1)),
+             record(80, 0, struct.pack("<QI", 6, 16) + machine)]
+    image = program.read_bytes()
+    table, = struct.unpack_from("<Q", image, 32)
+    for index in range(struct.unpack_from("<H", image, 56)[0]):
+        kind, flags, offset, address, _, size = struct.unpack_from("<IIQQQQ", image,
+                                                                   table + 56 * index)
+        if kind == 1 and flags & 1:
+            parts.append(record(1, 2, struct.pack("<IIQQQ", PID, PID, address, size, offset) +
+                                bytes(program) + b"\0"))
+    for tid, time, registers in ticks:
+        parts.append(record(9, 2, struct.pack(
+            f"<QIIQQQ{len(numbers)}Q", registers[IP_REGISTER[arch]], PID, tid,
+            time, tid - PID, 2, *(registers[n] for n in numbers))))
+    return b"".join(parts)
