@@ -2,10 +2,9 @@
 import json
 import os
 import re
-import unittest
 from collections import defaultdict
 
-from harness import Case, auxc2c, main, needs, report, run, tool
+from harness import Case, auxc2c, main, needs, needs_library, report, run, tool
 
 PID = 1000
 LAYOUTS = ["", "raw", "shared", "per-thread", "raw per-thread", "v0", "v2", "v2 shared",
@@ -49,6 +48,7 @@ class Program:
 
 
 @needs("aarch64-linux-gnu-gcc", "qemu-aarch64")
+@needs_library("OpenCSD")
 class GeneratedTraces(Case):
     @classmethod
     def build(cls, name, *flags):
@@ -59,8 +59,6 @@ class GeneratedTraces(Case):
     def setUpClass(cls):
         super().setUpClass()
         cls.program = cls.build("counters", "-O2")
-        if "built without OpenCSD" in auxc2c("script", "-i", cls.program.trace()).stderr:
-            raise unittest.SkipTest("built without OpenCSD")
         cls.ran = {tid: [(ip,) for ip in ips] for tid, ips in cls.program.ran.items()}
 
     def script(self, letters, fields, layout="", *more):

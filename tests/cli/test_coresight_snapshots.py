@@ -4,10 +4,9 @@ import random
 import re
 import shutil
 import struct
-import unittest
 from collections import defaultdict
 
-from harness import SHARED, Case, auxc2c, main, needs, needs_shared, run
+from harness import SHARED, Case, auxc2c, main, needs, needs_library, needs_shared, run
 
 TRACES = SHARED / "traces" / "coresight"
 RANGE = re.compile(r"ID:(\w+); OCSD_GEN_TRC_ELEM_INSTR_RANGE\(exec range=(\w+):\[(\w+)\] "
@@ -58,13 +57,8 @@ def take_ranges(ips, ranges):
 
 
 @needs_shared
+@needs_library("OpenCSD")
 class RealTraces(Case):
-    @classmethod
-    def setUpClass(cls):
-        super().setUpClass()
-        if "built without OpenCSD" in script(TRACES / "opencsd/ete/s_9001").stderr:
-            raise unittest.SkipTest("built without OpenCSD")
-
     def copy(self, name):
         target = self.folder / self.id() / name
         shutil.copytree(TRACES / "opencsd" / name, target, copy_function=shutil.copyfile,

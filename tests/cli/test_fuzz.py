@@ -4,7 +4,7 @@ import random
 import re
 import sys
 
-from harness import ROOT, Case, auxc2c, main, needs, needs_native, run, tool
+from harness import ROOT, Case, auxc2c, main, needs, needs_library, needs_native, run, tool
 from planted import PlantedCase, side
 
 sys.path += [str(ROOT / "tests" / "fuzz"), str(ROOT / "tests" / "traces")]
@@ -24,6 +24,8 @@ class Damage(Case):
         super().setUpClass()
         cls.seeds = make_seeds(cls.folder)
 
+    @needs_library("libipt")
+    @needs_library("OpenCSD")
     def test_the_seeds_are_sound(self):
         """A seed that is refused, or whose program is not found, would exercise little."""
         for target in RECORDING_TARGETS:

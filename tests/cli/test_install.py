@@ -41,6 +41,19 @@ class Installed(PlantedCase):
                     *flags.stdout.replace(b"\\", b"").decode().split())
         self.assertIn("tally.rx", harness.run(program, self.recording, env=environment).stdout)
 
+    def test_a_program_built_with_shorter_structs_runs(self):
+        """As if an older header had lacked each struct's last members."""
+        header = (self.prefix / "include/auxc2c/auxc2c.h").read_text()
+        for first in r"const char \*vmlinux;", r"uint32_t coalesce;", r"uint64_t stride;":
+            header, count = re.subn(first + r".*?\};", "};", header, flags=re.DOTALL)
+            self.assertEqual(count, 1)
+        (self.folder / "older.h").write_text(header)
+        program = self.folder / "older"
+        harness.run("cc", f"-I{self.prefix}/include", "-include", self.folder / "older.h",
+                    harness.PROGRAMS / "older_client.c", self.library, "-o", program,
+                    f"-Wl,-rpath,{self.library.parent}")
+        self.assertEqual(harness.run(program, self.recording).stdout, "tally 128\n")
+
     def test_the_library_exports_its_header_and_nothing_else(self):
         header = (self.prefix / "include/auxc2c/auxc2c.h").read_text()
         declared = set(re.findall(r"^AUXC2C_API[^(]*\b(auxc2c_\w+)\(", header, re.MULTILINE))

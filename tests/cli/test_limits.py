@@ -4,7 +4,7 @@ import re
 import struct
 import tarfile
 
-from harness import ROOT, Case, auxc2c, main, report, tool
+from harness import ROOT, Case, auxc2c, main, needs_library, report, tool
 
 PIPE_HEADER = b"PERFILE2" + struct.pack("<Q", 16)
 BLOCK = 128 * 1024
@@ -98,6 +98,7 @@ class Limits(Case):
         (folder / "core.ini").write_text(f"[device]\nname=cpu\nclass=core\n{core}")
         return auxc2c("script", "-i", folder, status=status).stderr
 
+    @needs_library("OpenCSD")
     def test_snapshots(self):
         devices, buffers, dumps = (limit(f"SNAPSHOT_{n}") for n in ("DEVICES", "BUFFERS", "DUMPS"))
         self.assertIn(f"more than {devices} devices", self.snapshot(top="d=core.ini\n" * devices))

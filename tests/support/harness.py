@@ -26,6 +26,15 @@ def needs(*programs):
     return unittest.skipIf(missing, f"not installed: {', '.join(missing)}")
 
 
+@functools.lru_cache(maxsize=None)
+def is_built_with(library):
+    return f"-DHAVE_{library.upper()}" in (BUILD / "compile_commands.json").read_text()
+
+
+def needs_library(library):
+    return unittest.skipUnless(is_built_with(library), f"built without {library}")
+
+
 def run(*command, status=0, timeout=120, **options):
     """Runs a command and checks its exit status, unless status is None."""
     options.setdefault("text", True)

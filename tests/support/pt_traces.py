@@ -6,7 +6,7 @@ import struct
 import unittest
 from pathlib import Path
 
-from harness import BUILD, Case, auxc2c, run, tool
+from harness import Case, auxc2c, is_built_with, run, tool
 
 TIMED = "branch tsc mtc "
 
@@ -16,7 +16,7 @@ gc.disable()  # the tests build millions of small lists, and no cycles
 def why_no_pt():
     if platform.machine() != "x86_64":
         return "programs can be stepped only on x86-64"
-    if "HAVE_LIBIPT" not in (BUILD / "compile_commands.json").read_text():
+    if not is_built_with("libipt"):
         return "built without libipt"
     return None
 
