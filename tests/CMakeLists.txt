@@ -32,7 +32,7 @@ foreach(source ${unit_tests})
   target_link_libraries(${name} PRIVATE test_support)
   string(REPLACE "test_" "unit." test ${name})
   add_test(NAME ${test} COMMAND ${name})
-  set_tests_properties(${test} PROPERTIES LABELS offline TIMEOUT 300)
+  set_tests_properties(${test} PROPERTIES LABELS offline TIMEOUT 300 SKIP_RETURN_CODE 77)
 endforeach()
 
 find_program(PYTHON python3)

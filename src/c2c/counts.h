@@ -62,9 +62,3 @@ static inline uint64_t counts_peer(const struct counts *counts)
 {
     return counts->of[COUNT_PEER_LOCAL] + counts->of[COUNT_PEER_REMOTE];
 }
-
-static inline uint64_t counts_llc_misses(const struct counts *counts)
-{
-    return counts->of[COUNT_DRAM_LOCAL] + counts->of[COUNT_DRAM_REMOTE] +
-           counts->of[COUNT_LOAD_REMOTE_CACHE] + counts->of[COUNT_HITM_REMOTE];
-}

@@ -48,7 +48,8 @@ static bool append_array(const char *pattern, struct buffer *name)
     return true;
 }
 
-void subject_of_data(const struct data_name *data, uint32_t line_size, struct buffer *name)
+/* The variable, type or allocation site behind one name; appends nothing if there is none. */
+static void subject_of_data(const struct data_name *data, uint32_t line_size, struct buffer *name)
 {
     if (data->kind == OBJECT_GLOBAL && data->object) {
         /* The distant parts of a large variable are separate problems. */

@@ -33,10 +33,6 @@ extern const struct collect_source *const collect_sources[];
 extern const struct collect_source pebs_collect_source, ibs_collect_source, spe_collect_source,
     timer_collect_source, pt_collect_source, etm_collect_source;
 
-/* Probes, plans and opens one source. `events` is to be closed whatever the result. */
-bool source_open(const struct collect_source *source, const struct system *system,
-                 const struct record_request *request, const struct target *target,
-                 struct event_set *events, struct error *error);
 /*
  * Opens the source that the request names, or else the first automatic one that really opens.
  * `passed_over` gets a line for each better one that such a CPU could have, saying why not.

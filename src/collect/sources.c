@@ -16,9 +16,10 @@ const struct collect_source *const collect_sources[] = {
     NULL,
 };
 
-bool source_open(const struct collect_source *source, const struct system *system,
-                 const struct record_request *request, const struct target *target,
-                 struct event_set *events, struct error *error)
+/* Probes, plans and opens one source. `events` is to be closed whatever the result. */
+static bool source_open(const struct collect_source *source, const struct system *system,
+                        const struct record_request *request, const struct target *target,
+                        struct event_set *events, struct error *error)
 {
     *events = (struct event_set){.system = system, .plan = EVENT_PLAN_EMPTY};
     if (!source->probe(system, request, error))

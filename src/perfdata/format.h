@@ -97,17 +97,13 @@ struct event_attr {
 #define ATTR_EXCLUDE_HOST BIT(19)
 #define ATTR_EXCLUDE_GUEST BIT(20)
 #define ATTR_EXCLUDE_CALLCHAIN_KERNEL BIT(21)
-#define ATTR_EXCLUDE_CALLCHAIN_USER BIT(22)
 #define ATTR_MMAP2 BIT(23)
 #define ATTR_COMM_EXEC BIT(24)
 #define ATTR_USE_CLOCKID BIT(25)
 #define ATTR_CONTEXT_SWITCH BIT(26)
 #define ATTR_NAMESPACES BIT(28)
-#define ATTR_KSYMBOL BIT(29)
 #define ATTR_AUX_OUTPUT BIT(31)
 #define ATTR_CGROUP BIT(32)
-#define ATTR_TEXT_POKE BIT(33)
-#define ATTR_BUILD_ID BIT(34)
 
 /* sample_type bits that older kernel headers lack. */
 #define SAMPLE_FIELD_CGROUP BIT(21)

@@ -87,8 +87,7 @@ static bool run_pass(const struct analysis_setup *setup, struct pass pass, struc
         ok = prepare_worker(setup, &pass, &workers[i], error);
     }
     ok = ok &&
-         recording_scan_some(setup->recording, setup->source, pass.one_in, pass.stage, sinks,
-                             error) &&
+         recording_scan(setup->recording, setup->source, pass.one_in, pass.stage, sinks, error) &&
          sum_up(setup, &pass, workers, count, error);
     for (unsigned i = 0; i < count; i++) {
         survey_worker_destroy(workers[i].survey);

@@ -85,7 +85,8 @@ bool build_id_of_image(const void *elf, size_t size, struct build_id *id)
     return found;
 }
 
-bool build_id_of_notes(const void *notes, size_t size, struct build_id *id)
+/* From bare ELF notes in this machine's byte order. */
+static bool build_id_of_notes(const void *notes, size_t size, struct build_id *id)
 {
     *id = (struct build_id){0};
     for (struct cursor in = cursor_over(notes, size); cursor_left(&in);) {

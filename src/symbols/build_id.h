@@ -18,8 +18,6 @@ struct build_id build_id_from(const void *bytes, size_t size);
 bool build_id_of_fd(int fd, struct build_id *id);
 bool build_id_of_file(const char *path, struct build_id *id);
 bool build_id_of_image(const void *elf, size_t size, struct build_id *id);
-/* From bare ELF notes in this machine's byte order. */
-bool build_id_of_notes(const void *notes, size_t size, struct build_id *id);
 bool build_id_of_running_kernel(struct build_id *id);
 
 /* This process's vDSO as an ELF image, or NULL. */

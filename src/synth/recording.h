@@ -45,15 +45,12 @@ bool recording_add_event(struct recording *recording, const char *name,
                          const struct event_attr *attr, uint16_t *index, struct error *error);
 
 /*
- * Runs every job of one source, in no order, on `recording->workers` threads. Worker i delivers to
- * sinks[i]. `stage` names the work for the progress callback.
+ * Runs about one job in `one_in` of one source, always the same ones, in no order, on
+ * `recording->workers` threads. Worker i delivers to sinks[i]. `stage` names the work for the
+ * progress callback.
  */
-bool recording_scan(struct recording *recording, const struct source *source, const char *stage,
-                    struct sample_sink *const *sinks, struct error *error);
-
-/* The same for about one job in `one_in`; always the same ones. */
-bool recording_scan_some(struct recording *recording, const struct source *source, unsigned one_in,
-                         const char *stage, struct sample_sink *const *sinks, struct error *error);
+bool recording_scan(struct recording *recording, const struct source *source, unsigned one_in,
+                    const char *stage, struct sample_sink *const *sinks, struct error *error);
 
 /* Delivers the samples of all sources, merged by time, on the calling thread, in flat memory. */
 bool recording_replay(struct recording *recording, struct sample_sink *sink, struct error *error);

@@ -28,8 +28,8 @@ static bool run_job(void *context, unsigned worker, size_t job, struct error *er
     return source->type->run_job(source, scan->workers[worker], job, scan->sinks[worker], error);
 }
 
-bool recording_scan_some(struct recording *recording, const struct source *source, unsigned one_in,
-                         const char *stage, struct sample_sink *const *sinks, struct error *error)
+bool recording_scan(struct recording *recording, const struct source *source, unsigned one_in,
+                    const char *stage, struct sample_sink *const *sinks, struct error *error)
 {
     struct scan scan = {
         .recording = recording, .source = source, .stage = stage, .one_in = one_in, .sinks = sinks};
@@ -39,10 +39,4 @@ bool recording_scan_some(struct recording *recording, const struct source *sourc
         if (scan.workers[i])
             source->type->worker_destroy(scan.workers[i]);
     return ok;
-}
-
-bool recording_scan(struct recording *recording, const struct source *source, const char *stage,
-                    struct sample_sink *const *sinks, struct error *error)
-{
-    return recording_scan_some(recording, source, 1, stage, sinks, error);
 }

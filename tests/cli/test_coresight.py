@@ -196,9 +196,10 @@ class GeneratedTraces(Case):
         self.assertEqual(text.count("I_ASYNC"), slices)
 
     def test_a_missing_binary_is_named_once(self):
+        trace = self.program.trace()
         hidden = self.program.path.rename(self.folder / "hidden")
         self.addCleanup(hidden.rename, self.program.path)
-        done = auxc2c("script", "-i", self.program.trace(), "--itrace=be")
+        done = auxc2c("script", "-i", trace, "--itrace=be")
         self.assertEqual(done.stderr.count(str(self.program.path)), 1)
         self.assertIn("Failed to get instruction", done.stdout)
 

@@ -54,7 +54,7 @@ static struct tally scan(const char *path, const char *letters, uint32_t kinds)
                     &error);
     assert_int_equal(recording->sources.count, 1);
     tally.source = *recording->sources.items[0];
-    assert_succeeds(recording_scan(recording, recording->sources.items[0], "test",
+    assert_succeeds(recording_scan(recording, recording->sources.items[0], 1, "test",
                                    (struct sample_sink *[]){&tally.sink}, &error),
                     &error);
     recording_close(recording);

@@ -121,7 +121,7 @@ int main(void)
 int main(void)
 {
     print_message("skipped: the test's own code must be x86-64\n");
-    return 0;
+    return 77;
 }
 
 #endif

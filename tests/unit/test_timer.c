@@ -69,7 +69,7 @@ static struct collected scan(void **state, const struct own_tick *ticks, size_t 
         .sink = {.kinds = BIT(SAMPLE_PLAIN) | BIT(SAMPLE_MEMORY), .deliver = collect}};
     struct sample_sink *sink = &collected.sink;
     struct error error;
-    assert_succeeds(recording_scan(recording, recording->sources.items[0], "", &sink, &error),
+    assert_succeeds(recording_scan(recording, recording->sources.items[0], 1, "", &sink, &error),
                     &error);
     recording_close(recording);
     return collected;
@@ -210,7 +210,7 @@ int main(void)
 int main(void)
 {
     print_message("skipped: the test's own code must be x86-64\n");
-    return 0;
+    return 77;
 }
 
 #endif
