@@ -7,7 +7,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import machines as m
-from harness import BUILD, Case, auxc2c, main, needs, run
+from harness import BINARIES, Case, auxc2c, main, needs, needs_native, run
 
 SMALL_RINGS = ("--buffer-size", "16K", "--aux-size", "16K")
 RECORDINGS = {
@@ -30,7 +30,7 @@ RECORDINGS = {
 
 
 class Simulated(Case):
-    def simulate(self, machine, *words, program=BUILD / "tests/simulate", **options):
+    def simulate(self, machine, *words, program=BINARIES / "tests/simulate", **options):
         root = Path(tempfile.mkdtemp(dir=self.folder))
         machine.write(root)
         done = run(program, root, *machine.settings(), *words, cwd=root, **options)
@@ -161,9 +161,10 @@ class Recording(Simulated):
         self.assertLessEqual(made.path.stat().st_size, 300 << 10)
         self.assertIn("stopped early", made.said)
 
+    @needs_native
     def test_heap_tracking_is_refused_with_a_trace(self):
-        shutil.copy(BUILD / "libauxc2c-heap.so", self.folder)
-        beside_it = shutil.copy(BUILD / "tests/simulate", self.folder)
+        shutil.copy(BINARIES / "libauxc2c-heap.so", self.folder)
+        beside_it = shutil.copy(BINARIES / "tests/simulate", self.folder)
         made = self.simulate(m.neoverse_n1, "record", "--source", "spe", "--heap", "--", "true",
                              program=beside_it, status=2)
         self.assertIn("--heap cannot go with", made.said)
