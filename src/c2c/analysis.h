@@ -232,6 +232,7 @@ struct analysis {
     double unresolved_share; /* of ticks or executed accesses that gave no address; or -1 */
     SPAN(const char *) warnings;
     SPAN(const struct finding) findings; /* costliest first, as are all below */
+    size_t minor_findings;               /* left out for their low cost */
     SPAN(const struct line *) lines;
     SPAN(const struct hint) hints;
     SPAN(const struct rollup) by_object;

@@ -16,7 +16,8 @@ struct problem {
     const char *name; /* interned */
     struct evidence firm, faint;
     double prompt_by_chance;
-    uint64_t cost_of_own_atomics; /* of firm lines where each thread updates bytes of its own */
+    /* Of firm lines with atomics; and of those where each thread updates only bytes of its own. */
+    uint64_t cost_with_atomics, cost_of_own_atomics;
     bool is_shown, takes_faint;
     VEC(const struct line *) lines;
 };
@@ -57,7 +58,9 @@ static bool note_suspect(struct trial *trial, enum standing standing, struct err
     evidence->bounces += is_faint ? exam->overlap.prompt : exam->overlap.bounces;
     if (is_faint)
         problem->prompt_by_chance += exam->overlap.prompt_by_chance;
-    else if (!exam->on_same_bytes && is_updated_by_atomics(exam))
+    if (!is_faint && is_updated_by_atomics(exam))
+        problem->cost_with_atomics = add_saturating(problem->cost_with_atomics, exam->cost);
+    if (!is_faint && is_updated_by_atomics(exam) && !exam->on_same_bytes)
         problem->cost_of_own_atomics = add_saturating(problem->cost_of_own_atomics, exam->cost);
     struct suspect suspect = {exam->line, (uint32_t)table_index(&trial->problems, problem),
                               is_faint};
@@ -95,14 +98,15 @@ static bool hear_lines(struct trial *trial, struct gathered *gathered, struct er
 
 /*
  * A timer hits data that threads pass around in short bursts about once a burst, which looks as
- * shuffled as a fight. Only its cost tells them apart, so a timer needs more of that, unless the
- * threads have no bytes in common to pass.
+ * shuffled as a fight. Only its cost tells them apart, so a timer needs more of that. Atomics are
+ * seldom such data, and never if the threads have no bytes in common.
  */
 static bool costs_enough(const struct survey *survey, const struct problem *problem)
 {
     if (!survey->tick_ns)
         return problem->firm.cost >= survey->cost / 1000;
     return problem->firm.cost >= max_u64(survey->cost / 200, 6 * survey->tick_ns) ||
+           problem->cost_with_atomics >= max_u64(survey->cost / 500, 30 * survey->tick_ns) ||
            problem->cost_of_own_atomics >= max_u64(survey->cost / 1000, 5 * survey->tick_ns);
 }
 
@@ -127,8 +131,11 @@ static void decide(const struct examination *exam, struct problem *problem)
 static bool build_lines(struct trial *trial, struct error *error)
 {
     struct examination *exam = trial->builder->exam;
-    for (size_t i = 0; i < trial->problems.count; i++)
-        decide(exam, table_at(&trial->problems, i));
+    for (size_t i = 0; i < trial->problems.count; i++) {
+        struct problem *problem = table_at(&trial->problems, i);
+        decide(exam, problem);
+        trial->analysis->minor_findings += !problem->is_shown && problem->firm.cost;
+    }
     for (size_t i = 0; i < trial->suspects.count; i++) {
         const struct suspect *suspect = &trial->suspects.items[i];
         struct problem *problem = table_at(&trial->problems, suspect->problem);

@@ -142,13 +142,25 @@ static bool is_well_named(const struct data_name *name)
     return name->field && !name->is_known_by_type_only;
 }
 
+/* A primitive that is known only by the pointer to it, such as "*lock in acquire()", has no home.
+ */
+static bool has_home(const struct data_name *name)
+{
+    return is_well_named(name) && (!name->is_primitive || name->owner || name->element.size ||
+                                   name->kind == OBJECT_GLOBAL);
+}
+
+static int quality_of(const struct examination *exam, const struct use *use)
+{
+    return is_well_named(name_of_use(exam, use)) + has_home(name_of_use(exam, use));
+}
+
 /* A lock that is known only by its type has a name for each function that takes it; one will do. */
 static bool is_better_lender(const struct examination *exam, const struct use *use,
                              const struct use *best)
 {
-    bool is_well = is_well_named(name_of_use(exam, use));
-    if (best && is_well != is_well_named(name_of_use(exam, best)))
-        return is_well;
+    if (best && quality_of(exam, use) != quality_of(exam, best))
+        return quality_of(exam, use) > quality_of(exam, best);
     return !best || use->row->cost > best->row->cost;
 }
 
@@ -170,7 +182,8 @@ static void lend_names(struct examination *exam)
     }
     VEC_EACH (use, &exam->uses) {
         const struct use *lender = lenders[use->offset];
-        if (!lender || is_well_named(name_of_use(exam, use)))
+        int quality = quality_of(exam, use);
+        if (!lender || (quality && quality >= quality_of(exam, lender)))
             continue;
         const struct row_key *own = &use->row->key, *other = &lender->row->key;
         if (own->block == other->block &&

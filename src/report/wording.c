@@ -224,6 +224,9 @@ const char *say_outcome(struct buffer *out, const struct analysis *analysis)
     if (!analysis->findings.count)
         buffer_puts(out, "The recording could have shown it, but no cache line was fought over "
                          "enough to matter.");
+    if (!analysis->findings.count && analysis->minor_findings)
+        buffer_printf(out, " --show-all lists %zu minor finding%s.", analysis->minor_findings,
+                      text_plural(analysis->minor_findings));
     return buffer_text(out);
 }
 
@@ -332,6 +335,9 @@ const char *say_effect(struct buffer *out, const struct advice *advice)
     /* So near to all of the time, a bound says little. */
     if (advice->most_speedup >= 20)
         buffer_puts(out, "Nearly all of the program's time is at stake.");
+    else if (advice->most_speedup > 0 && advice->most_speedup < 1.1)
+        buffer_printf(out, "The program can become at most %.1f%% faster.",
+                      100 * (advice->most_speedup - 1));
     else if (advice->most_speedup > 0)
         buffer_printf(out, "The program can become at most %.*f times as fast.",
                       advice->most_speedup < 2 ? 2 : 1, advice->most_speedup);
