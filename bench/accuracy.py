@@ -80,9 +80,16 @@ def report_of(auxc2c: Path, command: list[str], folder: Path) -> dict[str, Any]:
     return report
 
 
-def run_trial(trial: Trial, runs: int, auxc2c: Path, folder: Path) -> int:
-    reports = [report_of(auxc2c, trial.command, folder) for _ in range(runs)]
-    mistakes = Counter(verdicts.mistake(report, trial.verdict, trial.names) for report in reports)
+def run_trial(trial: Trial, options: argparse.Namespace, auxc2c: Path, folder: Path) -> int:
+    runs, reports = options.runs, []
+    mistakes: Counter[str | None] = Counter()
+    for run in range(runs):
+        reports.append(report_of(auxc2c, trial.command, folder))
+        mistake = verdicts.mistake(reports[-1], trial.verdict, trial.names)
+        mistakes[mistake] += 1
+        if mistake and options.keep:
+            subprocess.run([auxc2c, "archive", "-i", folder / "perf.data", "-o",
+                            options.keep / f"{trial.name} {run}.tar.zst"], capture_output=True, check=True)
     hits = mistakes.pop(None, 0)
     shares = [report["findings"][0]["share"] for report in reports if report["findings"]]
     share = f"{statistics.median(shares):4.0%}" if shares else "   -"
@@ -99,13 +106,14 @@ def main() -> int:
     parser.add_argument("--only", default="", metavar="REGEX", help="the cases to run")
     parser.add_argument("--answers", type=Path, help="a table of more cases: case, verdict, names")
     parser.add_argument("--program", type=Path, default=Path(), help="the source of those cases")
+    parser.add_argument("--keep", type=Path, metavar="DIR", help="archive the wrong runs there")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory(prefix="auxc2c-accuracy-") as scratch:
         folder = Path(scratch)
         auxc2c = Path(shutil.copy(options.auxc2c, folder))
         give_away(folder)
         print(f"{'case':36} {'right':7} share")
-        hits = [run_trial(trial, options.runs, auxc2c, folder) for trial in trials(options, folder)]
+        hits = [run_trial(trial, options, auxc2c, folder) for trial in trials(options, folder)]
     passed = sum(20 * count >= 19 * options.runs for count in hits)
     print(f"{passed} of {len(hits)} cases were right in at least 19 runs of 20")
     return 0 if passed == len(hits) else 1

@@ -48,7 +48,7 @@ def reporting(program: Command, data: Path, samples: int) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=11, help="pairs of runs for the slowdown")
+    parser.add_argument("--rounds", type=int, default=31, help="pairs of runs for the slowdown")
     parser.add_argument("--samples", type=int, default=1_200_000,
                         help="timer ticks; those in the kernel give no sample")
     options = parser.parse_args()
