@@ -77,7 +77,7 @@ def rates(folder: Path, stretches: list[Stretch]) -> list[float]:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--seconds", type=float, default=2, help="length of a stretch")
-    parser.add_argument("--rounds", type=int, default=11, help="recorded stretches")
+    parser.add_argument("--rounds", type=int, default=31, help="recorded stretches")
     options = parser.parse_args()
     programs = find_programs()
     with tempfile.TemporaryDirectory() as name, server(programs, Path(name)) as postmaster:

@@ -23,9 +23,10 @@ static bool print_samples(struct sample_sink *sink, const struct sample *samples
                           struct error *error)
 {
     struct script *script = (struct script *)sink;
+    /* Another core has just written them. */
+    for (size_t at = 0; at < count * sizeof *samples; at += 64)
+        __builtin_prefetch((const char *)samples + at);
     for (const struct sample *sample = samples; sample < samples + count; sample++) {
-        if (samples + count - sample > 8) /* another core has just written them */
-            __builtin_prefetch(sample + 8);
         if ((sample->kind != SAMPLE_ERROR && script->styles[sample->event].is_hidden) ||
             (script->filter.is_active && !sample_filter_accepts(script, sample)))
             continue;
