@@ -7,7 +7,7 @@ enum {
     /* Primes, so that samples do not keep step with the kernel's tick or a program's timers. */
     LAUNCH_FREQUENCY = 3203,
     /* An interrupt costs a server, with its large working set, twice what it costs a tight loop. */
-    ATTACH_FREQUENCY = 1601,
+    ATTACH_FREQUENCY = 997,
     /* Enough for the stack slots of a small function, and the return address beyond them. */
     STACK_WINDOW = 256,
 };
