@@ -125,7 +125,7 @@ void open_editor(struct viewer *viewer, int amount)
 {
     (void)amount;
     const struct access *access = current_access(viewer);
-    const struct code_frame *own = access ? &access->code->own : NULL;
+    const struct code_frame *own = access ? &access_own_code(access)->own : NULL;
     if (!own || !own->file) {
         tell(viewer, "No source line is known here.");
         return;

@@ -44,9 +44,11 @@ static void show_marker(struct page *page, bool is_chosen, const struct access *
 static const struct access *access_at_source(const struct line *line, const char *file,
                                              uint32_t number)
 {
-    VEC_EACH (access, &line->accesses)
-        if (access->code->own.line == number && text_compare(access->code->own.file, file) == 0)
+    VEC_EACH (access, &line->accesses) {
+        const struct code_frame *own = &access_own_code(access)->own;
+        if (own->line == number && text_compare(own->file, file) == 0)
             return access;
+    }
     return NULL;
 }
 
@@ -72,7 +74,7 @@ static size_t explain(struct page *page, const char *before, const char *name, c
 static size_t show_source_lines(struct page *page, const struct line *line,
                                 const struct access *access, const char *text, uint32_t context)
 {
-    const struct code_frame *own = &access->code->own;
+    const struct code_frame *own = &access_own_code(access)->own;
     size_t focus = NOT_SHOWN;
     for (uint32_t number = 1; *text && number <= (uint64_t)own->line + context; number++) {
         size_t size = strcspn(text, "\n");
@@ -96,7 +98,7 @@ static size_t show_source_lines(struct page *page, const struct line *line,
 size_t show_source(struct page *page, const struct line *line, const struct access *access,
                    uint32_t context)
 {
-    const struct code_frame *own = &access->code->own;
+    const struct code_frame *own = &access_own_code(access)->own;
 
     if (!own->file || !own->line)
         return explain(page, "No source line is known for this code in ",
