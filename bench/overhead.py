@@ -27,21 +27,23 @@ def slowdown(program: Command, data: Path, rounds: int) -> None:
           f"slower (target 5%); {rounds} pairs from {ratios[0] - 1:.1%} to {ratios[-1] - 1:.1%}")
 
 
-def reporting(program: Command, data: Path, samples: int) -> None:
-    """Half of the samples are of real code with scattered accesses, and half of false sharing."""
+def reporting(program: Command, data: Path, samples: int, scattered: float) -> None:
+    """That share of the samples is of real code with scattered accesses, the rest of false sharing."""
     shapes = data.with_name("shapes")
     run(["cc", "-O2", "-g", "-pthread", ROOT / "tests" / "programs" / "shapes.c", "-o", shapes])
     seconds = samples / FREQUENCY / min(BUSY_THREADS, len(os.sched_getaffinity(0)))
-    script = (f'"$0" thread-slots {seconds * 500:.0f}; '
-              f'timeout {seconds / 2:.2f} sh -c \'while "$@" >/dev/null; do :; done\' sh "$@"; true')
+    script = f'"$0" thread-slots {seconds * (1 - scattered) * 1000:.0f}'
+    if scattered:
+        script += (f'; timeout {seconds * scattered:.2f} '
+                   'sh -c \'while "$@" >/dev/null; do :; done\' sh "$@"; true')
     run([AUXC2C, "record", "--source", "timer", "-F", FREQUENCY, "-o", data, "--",
          "sh", "-c", script, shapes, *program])
     run(["sync", data])
     taken = json.loads(run([AUXC2C, "info", "--json", "-i", data]))["records"]["SAMPLE"]
     # Without --no-inline, perf can spend many minutes in addr2line.
     ours, perf = side_by_side([[AUXC2C, "report", "--stdio", "-i", data],
-                               ["perf", "report", "--stdio", "--no-inline", "-i", data]], 3)
-    print(f"{taken} samples: auxc2c {ours.seconds:.2f} s, {ours.megabytes:.0f} MB (target 150); "
+                               ["perf", "report", "--stdio", "--no-inline", "-i", data]], 7)
+    print(f"{taken} samples, {scattered:.0%} of xz: auxc2c {ours.seconds:.2f} s, {ours.megabytes:.0f} MB (target 150); "
           f"perf report {perf.seconds:.2f} s, {perf.megabytes:.0f} MB; "
           f"{ours.seconds / perf.seconds:.2f}x as long (target 1)")
 
@@ -56,7 +58,8 @@ def main() -> None:
         folder = Path(name)
         program = compress(folder)
         slowdown(program, folder / "short.data", options.rounds)
-        reporting(program, folder / "long.data", options.samples)
+        for scattered in 0, 0.5:
+            reporting(program, folder / "long.data", options.samples, scattered)
 
 
 if __name__ == "__main__":
