@@ -8,6 +8,12 @@ enum {
     IN_TRACE_PERIOD = 1009,
 };
 
+bool read_requested_or(const struct event_reader *reader, const char *usual, struct error *error)
+{
+    return reader->request->events.count ? events_read_requested(reader, error)
+                                         : events_read(reader, usual, error);
+}
+
 static void add_requested_fields(const struct event_reader *reader, struct event_attr *attr)
 {
     const struct record_request *request = reader->request;

@@ -9,6 +9,8 @@ enum {
     USUAL_LOAD_LATENCY = 30, /* cycles: beyond a hit in the core's own caches */
 };
 
+/* Adds the events of -e, or `usual` if there are none. */
+bool read_requested_or(const struct event_reader *reader, const char *usual, struct error *error);
 /* Makes an event sample accesses, `usual_frequency` times a second unless it has a rate. */
 void sample_accesses(const struct event_reader *reader, struct planned_event *event,
                      uint64_t usual_frequency);

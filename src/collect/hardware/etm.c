@@ -85,9 +85,7 @@ static bool etm_plan(const struct system *system, const struct record_request *r
     struct event_reader reader = {system, request, plan, etm_preset};
     plan->caveat = "The trace holds no data addresses, so only accesses at fixed addresses can be "
                    "found.";
-    if (!(request->events.count ? events_read_requested(&reader, error)
-                                : events_read(&reader, "cs_etm//", error)) ||
-        !trace_into_aux(&reader, "cs_etm", error))
+    if (!read_requested_or(&reader, "cs_etm//", error) || !trace_into_aux(&reader, "cs_etm", error))
         return false;
     trace_control_flow(&reader);
     return true;

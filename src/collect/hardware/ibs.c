@@ -76,8 +76,7 @@ static bool ibs_plan(const struct system *system, const struct record_request *r
     struct event_reader reader = {system, request, plan, NULL};
     if (is_zen3(platform_read(system)))
         plan->caveat = "Zen 3 reports no HITM, so contention is inferred, not measured.";
-    if (!(request->events.count ? events_read_requested(&reader, error)
-                                : events_read(&reader, "ibs_op//", error)))
+    if (!read_requested_or(&reader, "ibs_op//", error))
         return false;
     VEC_EACH (event, &plan->events) {
         if (strcmp(event->pmu.name, "ibs_op") != 0)

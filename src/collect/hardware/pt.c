@@ -68,9 +68,7 @@ static bool pt_plan_alone(const struct system *system, const struct record_reque
     if (!request->events.count)
         plan->caveat = "This CPU or kernel puts no PEBS records into the trace, so only accesses "
                        "at fixed addresses can be found.";
-    return (request->events.count ? events_read_requested(&reader, error)
-                                  : events_read(&reader, "intel_pt//", error)) &&
-           finish_plan(&reader, error);
+    return read_requested_or(&reader, "intel_pt//", error) && finish_plan(&reader, error);
 }
 
 /* Sysfs does not say whether PEBS can write into the trace; only opening the events tells. */
