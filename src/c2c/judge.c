@@ -56,12 +56,13 @@ static bool note_suspect(struct trial *trial, enum standing standing, struct err
     evidence->cost = add_saturating(evidence->cost, exam->cost);
     evidence->snoops += counts_hitm(&exam->counts) + counts_peer(&exam->counts);
     evidence->bounces += is_faint ? exam->overlap.prompt : exam->overlap.bounces;
-    if (is_faint)
+    if (is_faint) {
         problem->prompt_by_chance += exam->overlap.prompt_by_chance;
-    if (!is_faint && is_updated_by_atomics(exam))
+    } else if (is_updated_by_atomics(exam)) {
         problem->cost_with_atomics = add_saturating(problem->cost_with_atomics, exam->cost);
-    if (!is_faint && is_updated_by_atomics(exam) && !exam->on_same_bytes)
-        problem->cost_of_own_atomics = add_saturating(problem->cost_of_own_atomics, exam->cost);
+        if (!exam->on_same_bytes)
+            problem->cost_of_own_atomics = add_saturating(problem->cost_of_own_atomics, exam->cost);
+    }
     struct suspect suspect = {exam->line, (uint32_t)table_index(&trial->problems, problem),
                               is_faint};
     return VEC_PUSH(&trial->suspects, suspect) || FAIL_MEMORY(error);

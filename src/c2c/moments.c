@@ -39,7 +39,7 @@ static void drop_high_lots(struct gathered_line *line)
 bool moments_thin(struct gathered_line *line)
 {
     drop_high_lots(line);
-    if (line->moments.count > MOST_MOMENTS && !drop_repeats(line))
+    if (line->moments.count > 1 && !drop_repeats(line))
         return false;
     while (line->moments.count > MOST_MOMENTS && line->thinning < 31) {
         line->thinning++;
@@ -61,10 +61,4 @@ static int order_moments(const void *first, const void *second)
 void moments_sort(struct gathered_line *line)
 {
     VEC_SORT(&line->moments, order_moments);
-    struct moment *moments = line->moments.items;
-    size_t kept = 0;
-    VEC_EACH (moment, &line->moments)
-        if (!kept || order_moments(&moments[kept - 1], moment))
-            moments[kept++] = *moment;
-    line->moments.count = kept;
 }

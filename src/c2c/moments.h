@@ -12,7 +12,7 @@ static inline bool moment_is_kept(const struct gathered_line *line, uint32_t lot
     return lot <= UINT32_MAX >> line->thinning;
 }
 
-/* Halves the moments until at most MOST_MOMENTS different ones are left. */
+/* Drops repeats, then halves the moments until at most MOST_MOMENTS are left. */
 bool moments_thin(struct gathered_line *line);
-/* Orders by time, without repeats; the accesses of one tick stay together, in a scrambled order. */
+/* Orders by time; the accesses of one tick stay together, in a scrambled order. */
 void moments_sort(struct gathered_line *line);
