@@ -11,7 +11,7 @@ set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
 set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
 
-option(AUXC2C_WERROR "Treat warnings in src/ as errors" OFF)
+option(AUXC2C_WERROR "Treat warnings outside tests/ as errors" OFF)
 option(AUXC2C_TESTS "Build the tests and trace writers (needs cmocka)" ON)
 set(AUXC2C_SANITIZE "" CACHE STRING "Sanitizers to build with, such as address,undefined")
 
@@ -22,7 +22,7 @@ add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
 add_compile_options(-Wall -Wextra)
 # No folder of the build may end up in what it makes.
 add_compile_options(-ffile-prefix-map=${PROJECT_SOURCE_DIR}=. -ffile-prefix-map=${PROJECT_BINARY_DIR}=.)
-add_subdirectory(src)
+include(cmake/Targets.cmake)
 include(cmake/Install.cmake)
 
 if(AUXC2C_TESTS AND TARGET PkgConfig::cmocka)

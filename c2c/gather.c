@@ -2,7 +2,7 @@
 
 #include "base/hash.h"
 #include "c2c/moments.h"
-#include "symbols/heap.h"
+#include "symbols/heap/heap.h"
 #include "synth/refine.h"
 
 enum {

@@ -1,7 +1,7 @@
 #include "cli/commands.h"
 #include "cli/input.h"
-#include "report/comparison.h"
-#include "report/saved.h"
+#include "report/findings/comparison.h"
+#include "report/json/saved.h"
 
 struct diff_options {
     struct input_options input;

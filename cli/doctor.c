@@ -7,9 +7,9 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/self_test.h"
-#include "collect/diagnosis.h"
-#include "collect/refusal.h"
-#include "report/json_builder.h"
+#include "collect/diagnosis/diagnosis.h"
+#include "collect/diagnosis/refusal.h"
+#include "report/json/json_builder.h"
 
 enum {
     MOST_SOURCES = 16,

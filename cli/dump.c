@@ -1,4 +1,4 @@
-#include "report/dump.h"
+#include "report/inspect/dump.h"
 
 #include "cli/commands.h"
 #include "cli/input.h"

@@ -1,4 +1,4 @@
-#include "report/info.h"
+#include "report/inspect/info.h"
 
 #include "cli/commands.h"
 #include "cli/input.h"

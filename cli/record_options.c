@@ -9,7 +9,7 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "cli/console.h"
-#include "collect/event_names.h"
+#include "collect/events/event_names.h"
 #include "collect/recorder.h"
 
 #define AT(field) offsetof(struct record_options, field)

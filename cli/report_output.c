@@ -11,10 +11,10 @@
 #include "base/text.h"
 #include "cli/command.h"
 #include "cli/console.h"
-#include "report/html.h"
-#include "report/json.h"
-#include "report/terminal.h"
-#include "report/text.h"
+#include "report/findings/text.h"
+#include "report/html/html.h"
+#include "report/json/json.h"
+#include "report/page/terminal.h"
 
 enum {
     USUAL_WIDTH = 80,

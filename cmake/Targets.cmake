@@ -1,7 +1,6 @@
-add_compile_options(-Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla)
-if(AUXC2C_WERROR)
-  add_compile_options(-Werror)
-endif()
+# The program, the library and the heap tracker.
+set(strict_warnings -Wconversion -Wshadow -Wstrict-prototypes -Wmissing-prototypes -Wformat=2 -Wvla
+    $<$<BOOL:${AUXC2C_WERROR}>:-Werror>)
 
 function(auxc2c_sources_of result)
   list(TRANSFORM ARGN APPEND /*.c OUTPUT_VARIABLE patterns)
@@ -23,16 +22,15 @@ endif()
 
 # What only the program needs; a library of its own so that tests can link it.
 auxc2c_sources_of(frontend_sources collect report tui cli)
-list(FILTER frontend_sources EXCLUDE REGEX "/cli/main\\.c$")
+list(FILTER frontend_sources EXCLUDE REGEX "/(cli/main|collect/preload/[^/]+)\\.c$")
 add_library(auxc2c_frontend STATIC ${frontend_sources})
 target_link_libraries(auxc2c_frontend PUBLIC auxc2c_core PkgConfig::frontend)
 
 add_executable(auxc2c cli/main.c)
 target_link_libraries(auxc2c PRIVATE auxc2c_frontend)
-set_target_properties(auxc2c PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 
 # What --heap loads into other programs: always optimised, never sanitized, and needing only libc.
-auxc2c_sources_of(preload_sources preload)
+auxc2c_sources_of(preload_sources collect/preload)
 add_library(auxc2c-heap MODULE ${preload_sources})
 target_include_directories(auxc2c-heap PRIVATE .)
 target_compile_options(auxc2c-heap PRIVATE -O2 -fno-sanitize=all -fno-builtin -fno-plt
@@ -40,11 +38,14 @@ target_compile_options(auxc2c-heap PRIVATE -O2 -fno-sanitize=all -fno-builtin -f
 target_link_options(auxc2c-heap PRIVATE -fno-sanitize=all -static-libgcc
                     LINKER:-z,now LINKER:--exclude-libs,ALL)
 target_link_libraries(auxc2c-heap PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
-set_target_properties(auxc2c-heap PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
 add_dependencies(auxc2c auxc2c-heap)
 
+foreach(target auxc2c_core auxc2c_frontend auxc2c auxc2c-heap)
+  target_compile_options(${target} PRIVATE ${strict_warnings})
+endforeach()
+
 # libauxc2c.so.1: whatever of the core the functions in the version script reach.
-set(version_script ${PROJECT_SOURCE_DIR}/abi/libauxc2c.map)
+set(version_script ${PROJECT_SOURCE_DIR}/tests/abi/libauxc2c.map)
 add_library(auxc2c_library SHARED ${version_script})
 target_link_libraries(auxc2c_library PRIVATE
                       -Wl,--whole-archive $<BUILD_INTERFACE:auxc2c_core> -Wl,--no-whole-archive)
@@ -53,4 +54,4 @@ target_link_options(auxc2c_library PRIVATE LINKER:--version-script=${version_scr
 set_target_properties(auxc2c_library PROPERTIES
                       OUTPUT_NAME auxc2c EXPORT_NAME auxc2c LINKER_LANGUAGE C
                       VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
-                      LINK_DEPENDS ${version_script} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR})
+                      LINK_DEPENDS ${version_script})

@@ -5,9 +5,9 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "collect/host.h"
-#include "collect/kernel_image.h"
-#include "symbols/build_id.h"
+#include "collect/capture/host.h"
+#include "collect/capture/kernel_image.h"
+#include "symbols/binary/build_id.h"
 
 static void warn_of_gaps(const struct recorder *recorder)
 {

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 
 #include "base/cursor.h"
-#include "collect/cgroup.h"
-#include "collect/jvm.h"
-#include "collect/kernel_image.h"
+#include "collect/capture/jvm.h"
+#include "collect/capture/kernel_image.h"
+#include "collect/target/cgroup.h"
 
 enum {
     /* Rings wake the recorder only when half full; these bound how stale its view of code gets. */

@@ -1,12 +1,12 @@
 /* The recorder's state, shared by recorder.c, which fills the file, and finish.c, which ends it. */
 #pragma once
 
-#include "collect/aux_drain.h"
-#include "collect/heap.h"
-#include "collect/program.h"
+#include "collect/capture/heap.h"
+#include "collect/capture/watch.h"
+#include "collect/events/aux_drain.h"
 #include "collect/recorder.h"
 #include "collect/source.h"
-#include "collect/watch.h"
+#include "collect/target/program.h"
 
 struct recorder {
     const struct record_request *request;

@@ -1,8 +1,8 @@
 /* A way to record memory accesses. A new one is a file and a row in sources.c. */
 #pragma once
 
-#include "collect/events.h"
-#include "collect/platform.h"
+#include "collect/diagnosis/platform.h"
+#include "collect/events/events.h"
 #include "perfdata/writer.h"
 
 struct collect_source {

@@ -4,7 +4,7 @@
 #include "naming/namer_state.h"
 #include "naming/path.h"
 #include "naming/vocabulary.h"
-#include "symbols/heap.h"
+#include "symbols/heap/heap.h"
 
 static void name_by_symbol(struct namer *namer, const char *symbol, struct extent bounds,
                            uint64_t address, struct data_name *name)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "naming/types.h"
-#include "symbols/binary.h"
+#include "symbols/binary/binary.h"
 
 struct routine_entry {
     uint64_t start;

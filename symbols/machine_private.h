@@ -1,12 +1,12 @@
 /* The parts of a machine, for the files of symbols/ alone. */
 #pragma once
 
-#include "symbols/captured_code.h"
-#include "symbols/heap_index.h"
-#include "symbols/inner_ids.h"
-#include "symbols/jit_names.h"
-#include "symbols/kernel.h"
-#include "symbols/tasks.h"
+#include "symbols/heap/heap_index.h"
+#include "symbols/jit/captured_code.h"
+#include "symbols/jit/jit_names.h"
+#include "symbols/kernel/kernel.h"
+#include "symbols/spaces/inner_ids.h"
+#include "symbols/spaces/tasks.h"
 
 struct machine {
     const struct perf_file *file;

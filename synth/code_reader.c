@@ -1,7 +1,7 @@
 #include "synth/code_reader.h"
 
 #include "base/hash.h"
-#include "symbols/binary.h"
+#include "symbols/binary/binary.h"
 
 enum {
     LONGEST_FUNCTION = 256 * 1024,

@@ -3,7 +3,7 @@
 #include <dwarf.h>
 #include <stdlib.h>
 
-#include "symbols/binary.h"
+#include "symbols/binary/binary.h"
 
 enum {
     AARCH64_ADDRESS_BITS = 48, /* those above may hold a signature */

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "c2c/analysis.h"
-#include "report/page.h"
+#include "report/page/page.h"
 #include "symbols/machine.h"
 
 /* `context` source lines on either side. The line's other accesses in that file are marked too. */

@@ -1,9 +1,9 @@
 /* The tabs that are pages to read rather than lists. */
 #include <string.h>
 
-#include "report/line_map.h"
-#include "report/sections.h"
-#include "report/wording.h"
+#include "report/findings/line_map.h"
+#include "report/findings/sections.h"
+#include "report/findings/wording.h"
 #include "tui/code.h"
 #include "tui/state.h"
 

@@ -4,8 +4,8 @@
 
 #include "base/text.h"
 
-#include "report/sections.h"
-#include "report/wording.h"
+#include "report/findings/sections.h"
+#include "report/findings/wording.h"
 
 #include "tui/state.h"
 

@@ -3,7 +3,7 @@
 
 #include "base/id_list.h"
 #include "base/text.h"
-#include "report/wording.h"
+#include "report/findings/wording.h"
 #include "tui/list.h"
 
 static bool mentions(const char *text, const char *wanted)

@@ -1,7 +1,7 @@
 /* The viewer's lists. Only the rows in sight are ever formatted, so length costs nothing. */
 #pragma once
 
-#include "report/grid.h"
+#include "report/tables/grid.h"
 
 enum list_kind {
     LIST_FINDINGS,

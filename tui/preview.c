@@ -1,6 +1,6 @@
-#include "report/line_map.h"
-#include "report/sections.h"
-#include "report/wording.h"
+#include "report/findings/line_map.h"
+#include "report/findings/sections.h"
+#include "report/findings/wording.h"
 #include "tui/code.h"
 #include "tui/state.h"
 

@@ -12,7 +12,7 @@
 #include <term.h>
 #include <unistd.h>
 
-#include "report/terminal.h"
+#include "report/page/terminal.h"
 
 enum {
     ESCAPE_WAIT_MS = 40,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/error.h"
-#include "report/page.h"
+#include "report/page/page.h"
 
 /* Keys are Unicode characters, or one of these. */
 enum special_key {

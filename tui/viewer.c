@@ -1,7 +1,7 @@
 #include <stdlib.h>
 #include <time.h>
 
-#include "report/terminal.h"
+#include "report/page/terminal.h"
 #include "tui/state.h"
 
 enum {

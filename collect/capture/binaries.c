@@ -1,4 +1,4 @@
-#include "collect/binaries.h"
+#include "collect/capture/binaries.h"
 
 #include <elf.h>
 #include <sys/stat.h>
@@ -6,10 +6,10 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "collect/binary_cache.h"
-#include "collect/process_files.h"
-#include "symbols/backing.h"
-#include "symbols/file_identities.h"
+#include "collect/capture/binary_cache.h"
+#include "collect/target/process_files.h"
+#include "symbols/binary/file_identities.h"
+#include "symbols/spaces/backing.h"
 
 enum {
     MOST_FILES = 1 << 16,

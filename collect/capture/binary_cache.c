@@ -1,4 +1,4 @@
-#include "collect/binary_cache.h"
+#include "collect/capture/binary_cache.h"
 
 #include <elfutils/libdwelf.h>
 #include <errno.h>
@@ -14,8 +14,8 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "collect/process_files.h"
-#include "symbols/elf_file.h"
+#include "collect/target/process_files.h"
+#include "symbols/binary/elf_file.h"
 
 #define MOST_COPIED_BYTES (UINT64_C(4) << 30)
 #define PRINT_PATH(path, ...) ((size_t)snprintf(path, PATH_MAX, __VA_ARGS__) < PATH_MAX)

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/warnings.h"
-#include "symbols/build_id.h"
+#include "symbols/binary/build_id.h"
 
 /* Descriptors are -1 where there is no such file. */
 struct held_binary {

@@ -1,10 +1,10 @@
-#include "collect/code_capture.h"
+#include "collect/capture/code_capture.h"
 
 #include <errno.h>
 #include <sys/uio.h>
 
 #include "base/hash.h"
-#include "symbols/captured_code.h"
+#include "symbols/jit/captured_code.h"
 
 enum {
     REACH = 1024, /* the decoder reads the code on both sides of a sample */

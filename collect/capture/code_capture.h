@@ -1,7 +1,7 @@
 /* Copies the sampled pages of generated code out of living processes, again when they change. */
 #pragma once
 
-#include "collect/kernel_records.h"
+#include "collect/events/kernel_records.h"
 #include "perfdata/writer.h"
 
 struct code_capture {

@@ -1,4 +1,4 @@
-#include "collect/heap.h"
+#include "collect/capture/heap.h"
 
 #include <fcntl.h>
 #include <glob.h>
@@ -9,8 +9,8 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "symbols/elf_file.h"
-#include "symbols/heap_format.h"
+#include "symbols/binary/elf_file.h"
+#include "symbols/heap/heap_format.h"
 
 #define LIBRARY_NAME "libauxc2c-heap.so"
 /* The dynamic loader splits LD_PRELOAD at these, and has no way to quote them. */

@@ -1,4 +1,4 @@
-#include "collect/host.h"
+#include "collect/capture/host.h"
 
 #include <dirent.h>
 #include <limits.h>
@@ -7,7 +7,7 @@
 #include <string.h>
 #include <sys/utsname.h>
 
-#include "collect/pmu.h"
+#include "collect/events/pmu.h"
 
 #define CPU_FOLDER "%s/devices/system/cpu"
 #define NODE_FOLDER "%s/devices/system/node"

@@ -1,14 +1,14 @@
-#include "collect/jit_runtimes.h"
+#include "collect/capture/jit_runtimes.h"
 
 #include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "collect/jvm.h"
-#include "collect/process_files.h"
-#include "collect/procfs.h"
-#include "symbols/jit_files.h"
-#include "symbols/jit_names.h"
+#include "collect/capture/jvm.h"
+#include "collect/target/process_files.h"
+#include "collect/target/procfs.h"
+#include "symbols/jit/jit_files.h"
+#include "symbols/jit/jit_names.h"
 
 enum {
     MOST_RUNTIMES = 4096,

@@ -1,7 +1,7 @@
 /* The processes that ran generated code, and the files in which they name it. */
 #pragma once
 
-#include "collect/code_capture.h"
+#include "collect/capture/code_capture.h"
 
 struct jit_runtimes {
     const struct system *system;

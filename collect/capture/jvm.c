@@ -1,4 +1,4 @@
-#include "collect/jvm.h"
+#include "collect/capture/jvm.h"
 
 #include <fcntl.h>
 #include <signal.h>

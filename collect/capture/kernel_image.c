@@ -1,11 +1,11 @@
-#include "collect/kernel_image.h"
+#include "collect/capture/kernel_image.h"
 
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
 #include "base/text.h"
-#include "symbols/build_id.h"
+#include "symbols/binary/build_id.h"
 
 #define KERNEL_NAME "[kernel.kallsyms]"
 

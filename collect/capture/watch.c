@@ -1,4 +1,4 @@
-#include "collect/watch.h"
+#include "collect/capture/watch.h"
 
 #include <sys/mman.h>
 

@@ -4,12 +4,12 @@
  */
 #pragma once
 
-#include "collect/binaries.h"
-#include "collect/code_capture.h"
-#include "collect/events.h"
-#include "collect/jit_runtimes.h"
-#include "collect/membership.h"
-#include "collect/processes.h"
+#include "collect/capture/binaries.h"
+#include "collect/capture/code_capture.h"
+#include "collect/capture/jit_runtimes.h"
+#include "collect/events/events.h"
+#include "collect/target/membership.h"
+#include "collect/target/processes.h"
 
 struct watch {
     const struct record_request *request;

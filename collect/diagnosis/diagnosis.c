@@ -1,4 +1,4 @@
-#include "collect/diagnosis.h"
+#include "collect/diagnosis/diagnosis.h"
 
 #include <string.h>
 #include <unistd.h>

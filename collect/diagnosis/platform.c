@@ -1,11 +1,11 @@
-#include "collect/platform.h"
+#include "collect/diagnosis/platform.h"
 
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
-#include "collect/pmu.h"
+#include "collect/events/pmu.h"
 
 static unsigned number_field(const char *text, const char *key)
 {

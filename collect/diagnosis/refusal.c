@@ -1,4 +1,4 @@
-#include "collect/refusal.h"
+#include "collect/diagnosis/refusal.h"
 
 #include <errno.h>
 #include <linux/capability.h>

@@ -1,7 +1,7 @@
 /* Turns the kernel's errno into the true cause and the way out. */
 #pragma once
 
-#include "collect/fallback.h"
+#include "collect/events/fallback.h"
 
 /* What decides whether this process may open events. */
 struct standing {

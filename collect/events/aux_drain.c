@@ -1,4 +1,4 @@
-#include "collect/aux_drain.h"
+#include "collect/events/aux_drain.h"
 
 static bool write_span(struct aux_drain *drain, const struct event_set *events, uint32_t ring,
                        struct trace_span span, struct perf_writer *writer, struct error *error)

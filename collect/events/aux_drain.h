@@ -1,7 +1,7 @@
 /* Moves hardware traces from the AUX rings to the file. */
 #pragma once
 
-#include "collect/events.h"
+#include "collect/events/events.h"
 
 enum aux_moment {
     AUX_ROUND,    /* tracing goes on; snapshot rings are left alone */

@@ -1,4 +1,4 @@
-#include "collect/event_names.h"
+#include "collect/events/event_names.h"
 
 #include <stdlib.h>
 #include <string.h>

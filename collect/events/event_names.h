@@ -1,7 +1,7 @@
 /* Events by name: raw codes and libpfm4's names, and the list of those in sysfs. */
 #pragma once
 
-#include "collect/pmu.h"
+#include "collect/events/pmu.h"
 
 /* "r1cd" or "r0x1cd". */
 bool raw_event_code(const char *name, uint64_t *config);

@@ -1,4 +1,4 @@
-#include "collect/event_spec.h"
+#include "collect/events/event_spec.h"
 
 #include <stdarg.h>
 #include <stdio.h>
@@ -6,7 +6,7 @@
 #include <string.h>
 
 #include "base/text.h"
-#include "collect/event_names.h"
+#include "collect/events/event_names.h"
 
 #define LEVELS (ATTR_EXCLUDE_USER | ATTR_EXCLUDE_KERNEL | ATTR_EXCLUDE_HV)
 

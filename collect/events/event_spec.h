@@ -1,7 +1,7 @@
 /* Events as perf spells them: pmu/term=value/modifiers, names, lists and {groups}. */
 #pragma once
 
-#include "collect/plan.h"
+#include "collect/events/plan.h"
 
 struct event_reader {
     const struct system *system;

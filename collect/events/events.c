@@ -1,12 +1,12 @@
-#include "collect/events.h"
+#include "collect/events/events.h"
 
 #include <errno.h>
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <unistd.h>
 
-#include "collect/fallback.h"
-#include "collect/refusal.h"
+#include "collect/diagnosis/refusal.h"
+#include "collect/events/fallback.h"
 
 enum {
     USUAL_RING_SIZE = 2 << 20, /* a second of timer samples */

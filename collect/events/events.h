@@ -1,9 +1,9 @@
 /* A plan, opened: a descriptor for each event, task and CPU, and a ring for each CPU. */
 #pragma once
 
-#include "collect/plan.h"
-#include "collect/ring.h"
-#include "collect/target.h"
+#include "collect/events/plan.h"
+#include "collect/events/ring.h"
+#include "collect/target/target.h"
 #include "perfdata/writer.h"
 
 struct event_descriptor {

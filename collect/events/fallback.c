@@ -1,4 +1,4 @@
-#include "collect/fallback.h"
+#include "collect/events/fallback.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* What to give up when the kernel refuses an event. */
 #pragma once
 
-#include "collect/plan.h"
-#include "collect/target.h"
+#include "collect/events/plan.h"
+#include "collect/target/target.h"
 
 enum open_step {
     STEP_OPEN,

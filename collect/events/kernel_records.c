@@ -1,4 +1,4 @@
-#include "collect/kernel_records.h"
+#include "collect/events/kernel_records.h"
 
 #include <sys/mman.h>
 

@@ -1,7 +1,7 @@
 /* The little that the recorder itself needs from the records in its rings. */
 #pragma once
 
-#include "collect/plan.h"
+#include "collect/events/plan.h"
 #include "perfdata/file.h"
 
 struct sample_origin {

@@ -1,4 +1,4 @@
-#include "collect/plan.h"
+#include "collect/events/plan.h"
 
 #include <inttypes.h>
 #include <time.h>

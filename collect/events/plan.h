@@ -3,7 +3,7 @@
 
 #include "base/error.h"
 #include "base/warnings.h"
-#include "collect/pmu.h"
+#include "collect/events/pmu.h"
 #include "collect/request.h"
 
 struct planned_event {

@@ -1,4 +1,4 @@
-#include "collect/pmu.h"
+#include "collect/events/pmu.h"
 
 #include <dirent.h>
 #include <limits.h>

@@ -1,4 +1,4 @@
-#include "collect/ring.h"
+#include "collect/events/ring.h"
 
 #include <string.h>
 #include <unistd.h>

@@ -1,8 +1,8 @@
 /* What the hardware sources share. */
 #pragma once
 
-#include "collect/event_spec.h"
-#include "collect/platform.h"
+#include "collect/diagnosis/platform.h"
+#include "collect/events/event_spec.h"
 #include "collect/source.h"
 
 enum {

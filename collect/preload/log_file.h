@@ -3,7 +3,7 @@
 
 #include <stdbool.h>
 
-#include "symbols/heap_format.h"
+#include "symbols/heap/heap_format.h"
 
 /* The file's first slot, mapped; NULL if this process is not being recorded. Thread-safe. */
 struct heap_log_control *log_file_open(void);

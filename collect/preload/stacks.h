@@ -7,7 +7,7 @@
 
 #include <stddef.h>
 
-#include "symbols/heap_format.h"
+#include "symbols/heap/heap_format.h"
 
 enum {
     STACK_NODES = 16384,

@@ -4,7 +4,7 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-#include "symbols/heap_format.h"
+#include "symbols/heap/heap_format.h"
 
 #define ALWAYS_INLINE __attribute__((always_inline)) static inline
 #define EXPORTED __attribute__((visibility("default")))

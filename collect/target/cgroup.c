@@ -1,4 +1,4 @@
-#include "collect/cgroup.h"
+#include "collect/target/cgroup.h"
 
 #include <fts.h>
 #include <limits.h>

@@ -1,7 +1,7 @@
 /* The cgroup hierarchy that perf events follow. */
 #pragma once
 
-#include "collect/procfs.h"
+#include "collect/target/procfs.h"
 
 /* The folder of a cgroup given by its name or its folder; the caller frees it. Or NULL. */
 char *cgroup_find(const struct system *system, const char *name, struct error *error);

@@ -1,6 +1,6 @@
-#include "collect/membership.h"
+#include "collect/target/membership.h"
 
-#include "collect/procfs.h"
+#include "collect/target/procfs.h"
 
 struct member {
     uint32_t pid;

@@ -1,4 +1,4 @@
-#include "collect/process_files.h"
+#include "collect/target/process_files.h"
 
 #include <errno.h>
 #include <fcntl.h>

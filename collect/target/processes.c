@@ -1,6 +1,6 @@
-#include "collect/processes.h"
+#include "collect/target/processes.h"
 
-#include "symbols/inner_ids.h"
+#include "symbols/spaces/inner_ids.h"
 
 enum {
     MOST_INNER_ID_BYTES = 32 << 20,

@@ -1,8 +1,8 @@
 /* What the recorder remembers of each process and thread. A reused id replaces the old entry. */
 #pragma once
 
-#include "collect/kernel_records.h"
-#include "collect/procfs.h"
+#include "collect/events/kernel_records.h"
+#include "collect/target/procfs.h"
 #include "perfdata/writer.h"
 
 struct address_range {

@@ -1,4 +1,4 @@
-#include "collect/procfs.h"
+#include "collect/target/procfs.h"
 
 #include <limits.h>
 #include <stdio.h>

@@ -1,4 +1,4 @@
-#include "collect/program.h"
+#include "collect/target/program.h"
 
 #include <errno.h>
 #include <stdlib.h>

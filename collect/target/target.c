@@ -1,4 +1,4 @@
-#include "collect/target.h"
+#include "collect/target/target.h"
 
 #include <fcntl.h>
 #include <stdlib.h>
@@ -6,8 +6,8 @@
 #include <unistd.h>
 
 #include "base/limits.h"
-#include "collect/cgroup.h"
-#include "collect/procfs.h"
+#include "collect/target/cgroup.h"
+#include "collect/target/procfs.h"
 
 struct kinship {
     uint32_t parent, child;

@@ -1,9 +1,9 @@
-#include "report/comparison.h"
+#include "report/findings/comparison.h"
 
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "report/json_builder.h"
+#include "report/json/json_builder.h"
 
 static bool is_blind(const struct comparison *comparison)
 {

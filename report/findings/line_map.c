@@ -1,10 +1,10 @@
-#include "report/line_map.h"
+#include "report/findings/line_map.h"
 
 #include <inttypes.h>
 #include <string.h>
 
 #include "base/text.h"
-#include "report/wording.h"
+#include "report/findings/wording.h"
 
 enum {
     INDENT = 2,

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "c2c/analysis.h"
-#include "report/page.h"
+#include "report/page/page.h"
 
 enum byte_use {
     BYTE_UNUSED,

@@ -1,12 +1,12 @@
-#include "report/sections.h"
+#include "report/findings/sections.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 #include <string.h>
 
-#include "report/grid.h"
-#include "report/line_map.h"
-#include "report/wording.h"
+#include "report/findings/line_map.h"
+#include "report/findings/wording.h"
+#include "report/tables/grid.h"
 
 enum {
     INDENT = 2,

@@ -1,7 +1,7 @@
 /* The parts of a report, each written onto a page. Text, viewer and HTML arrange them. */
 #pragma once
 
-#include "report/page.h"
+#include "report/page/page.h"
 #include "report/view.h"
 
 /* What was found and on what evidence, or what finding nothing means. */

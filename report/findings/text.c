@@ -1,8 +1,8 @@
-#include "report/text.h"
+#include "report/findings/text.h"
 
-#include "report/grid.h"
-#include "report/sections.h"
-#include "report/wording.h"
+#include "report/findings/sections.h"
+#include "report/findings/wording.h"
+#include "report/tables/grid.h"
 
 enum {
     /* Few enough that the first finding's picture is on the first screen too. */

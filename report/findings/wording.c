@@ -1,4 +1,4 @@
-#include "report/wording.h"
+#include "report/findings/wording.h"
 
 #include <ctype.h>
 #include <inttypes.h>

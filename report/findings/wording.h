@@ -5,7 +5,7 @@
 #pragma once
 
 #include "c2c/analysis.h"
-#include "report/page.h"
+#include "report/page/page.h"
 
 const char *verdict_label(enum verdict verdict);
 const char *verdict_meaning(enum verdict verdict);

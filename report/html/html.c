@@ -1,9 +1,9 @@
-#include "report/html.h"
+#include "report/html/html.h"
 
-#include "report/cells.h"
-#include "report/html_parts.h"
-#include "report/sections.h"
-#include "report/wording.h"
+#include "report/findings/sections.h"
+#include "report/findings/wording.h"
+#include "report/html/html_parts.h"
+#include "report/tables/cells.h"
 
 enum {
     USUAL_FINDINGS = 100,

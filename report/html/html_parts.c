@@ -1,4 +1,4 @@
-#include "report/html_parts.h"
+#include "report/html/html_parts.h"
 
 #include "base/text.h"
 

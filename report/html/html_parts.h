@@ -1,7 +1,7 @@
 /* What the files that write the web page share. */
 #pragma once
 
-#include "report/page.h"
+#include "report/page/page.h"
 #include "report/view.h"
 
 struct html {

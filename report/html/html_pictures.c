@@ -1,9 +1,9 @@
 /* The line map and the timeline, as grids with a column for each byte or time slot. */
 #include <inttypes.h>
 
-#include "report/html_parts.h"
-#include "report/line_map.h"
-#include "report/wording.h"
+#include "report/findings/line_map.h"
+#include "report/findings/wording.h"
+#include "report/html/html_parts.h"
 
 enum {
     MOST_THREADS = 32,

@@ -1,11 +1,11 @@
-#include "report/dump.h"
+#include "report/inspect/dump.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
 #include "perfdata/records.h"
 #include "report/printer.h"
-#include "symbols/build_id.h"
+#include "symbols/binary/build_id.h"
 
 struct dump {
     const struct recording *recording;

@@ -1,7 +1,7 @@
-#include "report/info.h"
-#include "report/json_builder.h"
+#include "report/inspect/info.h"
+#include "report/json/json_builder.h"
 #include "report/printer.h"
-#include "symbols/build_id.h"
+#include "symbols/binary/build_id.h"
 
 static void put_file(struct json_builder *json, json_object *root,
                      const struct recording *recording)

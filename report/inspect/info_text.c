@@ -1,9 +1,9 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "report/info.h"
+#include "report/inspect/info.h"
 #include "report/printer.h"
-#include "symbols/build_id.h"
+#include "symbols/binary/build_id.h"
 
 const char *info_form(const struct recording *recording)
 {

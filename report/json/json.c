@@ -1,7 +1,7 @@
 /* Each list entry is built, written on a line of its own and freed, so that memory stays flat. */
-#include "report/json.h"
+#include "report/json/json.h"
 
-#include "report/json_parts.h"
+#include "report/json/json_parts.h"
 
 struct json_stream {
     FILE *out;

@@ -1,4 +1,4 @@
-#include "report/json_builder.h"
+#include "report/json/json_builder.h"
 
 #include <inttypes.h>
 #include <math.h>

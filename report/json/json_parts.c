@@ -1,4 +1,4 @@
-#include "report/json_parts.h"
+#include "report/json/json_parts.h"
 
 static const char *const count_keys[COUNT_KINDS] = {
     [COUNT_SAMPLES] = "samples",

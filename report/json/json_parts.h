@@ -2,7 +2,7 @@
 #pragma once
 
 #include "c2c/analysis.h"
-#include "report/json_builder.h"
+#include "report/json/json_builder.h"
 
 /* The main counts, and "statistics": every count, or only those that are not 0. */
 void json_counts(struct json_builder *b, json_object *to, const struct counts *counts,

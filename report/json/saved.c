@@ -1,4 +1,4 @@
-#include "report/saved.h"
+#include "report/json/saved.h"
 
 #include <json.h>
 #include <unistd.h>

@@ -1,4 +1,4 @@
-#include "report/terminal.h"
+#include "report/page/terminal.h"
 
 #include <langinfo.h>
 #include <stdlib.h>

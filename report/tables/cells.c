@@ -1,9 +1,9 @@
-#include "report/cells.h"
+#include "report/tables/cells.h"
 
 #include <inttypes.h>
 #include <math.h>
 
-#include "report/wording.h"
+#include "report/findings/wording.h"
 
 enum {
     BAR_WIDTH = 10,

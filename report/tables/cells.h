@@ -1,7 +1,7 @@
 /* What the tables hold: every kind of row has one shape, and a column picks a value from it. */
 #pragma once
 
-#include "report/page.h"
+#include "report/page/page.h"
 #include "report/view.h"
 
 /* What does not apply to a kind of row is NULL. */

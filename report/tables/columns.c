@@ -1,4 +1,4 @@
-#include "report/cells.h"
+#include "report/tables/cells.h"
 
 /* Columns: title, kind, drop, needs, argument, group. */
 #define SUM(group, title, needs, count)                                                            \

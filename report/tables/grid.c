@@ -1,4 +1,4 @@
-#include "report/grid.h"
+#include "report/tables/grid.h"
 
 #include <string.h>
 

@@ -1,7 +1,7 @@
 /* Lays a table out: measure some rows, fit it to a width, then write the heading and any rows. */
 #pragma once
 
-#include "report/cells.h"
+#include "report/tables/cells.h"
 
 enum {
     GRID_MAX_COLUMNS = 40,

@@ -2,9 +2,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "report/grid.h"
-#include "report/sections.h"
-#include "report/wording.h"
+#include "report/findings/sections.h"
+#include "report/findings/wording.h"
+#include "report/tables/grid.h"
 
 enum {
     INDENT = 2,

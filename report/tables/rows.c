@@ -1,4 +1,4 @@
-#include "report/cells.h"
+#include "report/tables/cells.h"
 
 static double share_of(const struct analysis *analysis, uint64_t cost)
 {

@@ -1,6 +1,6 @@
 /* The statistics of perf c2c, under the labels that its users know. */
-#include "report/sections.h"
-#include "report/wording.h"
+#include "report/findings/sections.h"
+#include "report/findings/wording.h"
 
 #define OF(count) BIT(COUNT_##count)
 #define LLC_HITS (OF(LOAD_LLC) | OF(HITM_LOCAL))

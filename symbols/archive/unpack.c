@@ -15,7 +15,7 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "symbols/archive/archive.h"
-#include "symbols/locator.h"
+#include "symbols/binary/locator.h"
 
 #define HEX_DIGITS "0123456789abcdef"
 #define ALWAYS_ALLOWED_BYTES (UINT64_C(64) << 20)

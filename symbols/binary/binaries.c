@@ -1,11 +1,11 @@
-#include "symbols/binaries.h"
+#include "symbols/binary/binaries.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
 
 #include "base/text.h"
-#include "symbols/backing.h"
-#include "symbols/file_identities.h"
+#include "symbols/binary/file_identities.h"
+#include "symbols/spaces/backing.h"
 
 #define KERNEL_NAME "[kernel.kallsyms]"
 

@@ -1,10 +1,10 @@
 /* The binaries of one recording, and what the rest of symbols/ needs to know of each. */
 #pragma once
 
-#include "symbols/binary.h"
-#include "symbols/locator.h"
+#include "symbols/binary/binary.h"
+#include "symbols/binary/locator.h"
+#include "symbols/binary/symbol_table.h"
 #include "symbols/once.h"
-#include "symbols/symbol_table.h"
 
 struct segment {
     uint64_t address, memory_size;

@@ -2,8 +2,8 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "symbols/binaries.h"
-#include "symbols/elf_symbols.h"
+#include "symbols/binary/binaries.h"
+#include "symbols/binary/elf_symbols.h"
 
 enum {
     SMALLEST_PAGE = 4096,

@@ -1,4 +1,4 @@
-#include "symbols/build_id.h"
+#include "symbols/binary/build_id.h"
 
 #include <elfutils/libdwelf.h>
 #include <endian.h>

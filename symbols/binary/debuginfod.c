@@ -1,4 +1,4 @@
-#include "symbols/debuginfod.h"
+#include "symbols/binary/debuginfod.h"
 
 #include <dlfcn.h>
 #include <pthread.h>
@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "symbols/build_id.h"
+#include "symbols/binary/build_id.h"
 
 struct debuginfod {
     pthread_mutex_t lock;

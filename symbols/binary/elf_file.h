@@ -3,7 +3,7 @@
 
 #include <gelf.h>
 
-#include "symbols/build_id.h"
+#include "symbols/binary/build_id.h"
 
 struct elf_file {
     char *path;  /* NULL unless it was opened by name */

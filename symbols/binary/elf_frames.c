@@ -2,7 +2,7 @@
 #include <dwarf.h>
 #include <elfutils/libdw.h>
 
-#include "symbols/elf_symbols.h"
+#include "symbols/binary/elf_symbols.h"
 
 struct frames {
     const unsigned char *ident;

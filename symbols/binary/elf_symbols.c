@@ -1,4 +1,4 @@
-#include "symbols/elf_symbols.h"
+#include "symbols/binary/elf_symbols.h"
 
 #include <limits.h>
 

@@ -1,8 +1,8 @@
 /* The named and the nameless functions and variables of an ELF file. False without memory. */
 #pragma once
 
-#include "symbols/elf_file.h"
-#include "symbols/symbol_table.h"
+#include "symbols/binary/elf_file.h"
+#include "symbols/binary/symbol_table.h"
 
 /* From .symtab and .dynsym, and "name@plt" for the entries of the procedure linkage table. */
 bool elf_add_symbols(const struct elf_file *file, struct symbol_table *table);

@@ -1,9 +1,9 @@
-#include "symbols/file_identities.h"
+#include "symbols/binary/file_identities.h"
 
 #include <inttypes.h>
 #include <stdlib.h>
 
-#include "symbols/jit_files.h"
+#include "symbols/jit/jit_files.h"
 #include "symbols/own_text.h"
 
 struct loader {

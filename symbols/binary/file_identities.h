@@ -6,7 +6,7 @@
 #pragma once
 
 #include "perfdata/file.h"
-#include "symbols/build_id.h"
+#include "symbols/binary/build_id.h"
 
 enum {
     FILE_IDENTITIES_VERSION = 1,

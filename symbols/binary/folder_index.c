@@ -1,4 +1,4 @@
-#include "symbols/folder_index.h"
+#include "symbols/binary/folder_index.h"
 
 #include <dirent.h>
 #include <elf.h>
@@ -10,7 +10,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
-#include "symbols/build_id.h"
+#include "symbols/binary/build_id.h"
 
 enum {
     DEEPEST_FOLDER = 64,

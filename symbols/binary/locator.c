@@ -1,4 +1,4 @@
-#include "symbols/locator.h"
+#include "symbols/binary/locator.h"
 
 #include <elfutils/libdwelf.h>
 #include <inttypes.h>
@@ -10,8 +10,8 @@
 
 #include "base/hash.h"
 #include "base/text.h"
-#include "symbols/debuginfod.h"
-#include "symbols/folder_index.h"
+#include "symbols/binary/debuginfod.h"
+#include "symbols/binary/folder_index.h"
 #include "symbols/once.h"
 
 struct locator {

@@ -1,7 +1,7 @@
 /* Where binaries and their debug files are looked for. Thread-safe. */
 #pragma once
 
-#include "symbols/elf_file.h"
+#include "symbols/binary/elf_file.h"
 #include "symbols/machine.h"
 
 /* What the recording says of a binary. */

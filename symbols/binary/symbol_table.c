@@ -1,4 +1,4 @@
-#include "symbols/symbol_table.h"
+#include "symbols/binary/symbol_table.h"
 
 #include <string.h>
 

@@ -1,4 +1,4 @@
-#include "symbols/heap_index.h"
+#include "symbols/heap/heap_index.h"
 
 #include <stdlib.h>
 

@@ -4,10 +4,10 @@
  */
 #pragma once
 
-#include "symbols/heap.h"
-#include "symbols/heap_format.h"
+#include "symbols/heap/heap.h"
+#include "symbols/heap/heap_format.h"
 #include "symbols/once.h"
-#include "symbols/spaces.h"
+#include "symbols/spaces/spaces.h"
 
 #define HEAP_REGION_SIZE (UINT64_C(1) << 16)
 /* The `content` of a layer is its stack id, perhaps with one of these. */

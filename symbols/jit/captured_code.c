@@ -1,4 +1,4 @@
-#include "symbols/captured_code.h"
+#include "symbols/jit/captured_code.h"
 
 #include <stdlib.h>
 

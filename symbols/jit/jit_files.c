@@ -1,4 +1,4 @@
-#include "symbols/jit_files.h"
+#include "symbols/jit/jit_files.h"
 
 #include <ctype.h>
 #include <stdlib.h>

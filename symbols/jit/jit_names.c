@@ -1,4 +1,4 @@
-#include "symbols/jit_names.h"
+#include "symbols/jit/jit_names.h"
 
 #include <inttypes.h>
 #include <limits.h>

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "perfdata/file.h"
-#include "symbols/jit_files.h"
+#include "symbols/jit/jit_files.h"
 
 enum {
     JIT_NAMES_VERSION = 1,

@@ -1,4 +1,4 @@
-#include "symbols/kallsyms.h"
+#include "symbols/kernel/kallsyms.h"
 
 #include <ctype.h>
 #include <stdlib.h>

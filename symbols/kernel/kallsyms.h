@@ -1,7 +1,7 @@
 /* The kernel's list of its symbols: an address, a type letter, a name and perhaps a [module]. */
 #pragma once
 
-#include "symbols/symbol_table.h"
+#include "symbols/binary/symbol_table.h"
 
 /*
  * Adds the symbols of `text`, which it cuts up. If `anchor` is not at `anchor_address`, the list is

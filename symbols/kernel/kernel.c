@@ -1,4 +1,4 @@
-#include "symbols/kernel.h"
+#include "symbols/kernel/kernel.h"
 
 #include <limits.h>
 #include <stdarg.h>
@@ -7,8 +7,8 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "symbols/elf_symbols.h"
-#include "symbols/kallsyms.h"
+#include "symbols/binary/elf_symbols.h"
+#include "symbols/kernel/kallsyms.h"
 
 enum {
     LARGEST_KALLSYMS = 256 << 20,

@@ -1,9 +1,9 @@
 /* The kernel's names and code, from vmlinux, kallsyms and the recording. Thread-safe. */
 #pragma once
 
-#include "symbols/binaries.h"
-#include "symbols/range_history.h"
-#include "symbols/spaces.h"
+#include "symbols/binary/binaries.h"
+#include "symbols/spaces/range_history.h"
+#include "symbols/spaces/spaces.h"
 
 /* Records of one type, laid out by the addresses they speak of. */
 struct record_history {

@@ -1,4 +1,4 @@
-#include "symbols/backing.h"
+#include "symbols/spaces/backing.h"
 
 #include <sys/mman.h>
 

@@ -1,8 +1,8 @@
-#include "symbols/inner_ids.h"
+#include "symbols/spaces/inner_ids.h"
 
 #include <inttypes.h>
 
-#include "symbols/jit_files.h"
+#include "symbols/jit/jit_files.h"
 #include "symbols/own_text.h"
 
 void inner_ids_encode(struct buffer *out, const struct inner_id *id)

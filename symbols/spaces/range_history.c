@@ -1,4 +1,4 @@
-#include "symbols/range_history.h"
+#include "symbols/spaces/range_history.h"
 
 #include <stdlib.h>
 

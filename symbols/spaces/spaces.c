@@ -1,8 +1,8 @@
 /* Answers questions about address spaces; spaces_build.c makes them. */
-#include "symbols/spaces.h"
+#include "symbols/spaces/spaces.h"
 
 #include "base/hash.h"
-#include "symbols/backing.h"
+#include "symbols/spaces/backing.h"
 
 #define KERNEL_MEMORY 1
 /* Clocks differ a little between CPUs and trace units, so a sample may precede its mapping. */

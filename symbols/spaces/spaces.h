@@ -2,7 +2,7 @@
 #pragma once
 
 #include "symbols/machine.h"
-#include "symbols/range_history.h"
+#include "symbols/spaces/range_history.h"
 
 struct binaries;
 

@@ -4,9 +4,9 @@
 #include <sys/mman.h>
 
 #include "base/limits.h"
-#include "symbols/backing.h"
-#include "symbols/binaries.h"
-#include "symbols/spaces.h"
+#include "symbols/binary/binaries.h"
+#include "symbols/spaces/backing.h"
+#include "symbols/spaces/spaces.h"
 
 enum {
     DEEPEST_INHERITANCE = 32,            /* beyond this many forks a space gets its own copy */

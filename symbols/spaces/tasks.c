@@ -1,4 +1,4 @@
-#include "symbols/tasks.h"
+#include "symbols/spaces/tasks.h"
 
 #include "base/limits.h"
 

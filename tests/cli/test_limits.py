@@ -113,7 +113,7 @@ class Limits(Case):
 
     def test_the_manual_gives_the_limits(self):
         page = (ROOT / "docs" / "limits.md").read_text()
-        for name in re.findall(r"define LIMIT_(\w+)", (ROOT / "src/base/limits.h").read_text()):
+        for name in re.findall(r"define LIMIT_(\w+)", (ROOT / "base/limits.h").read_text()):
             value = limit(name)
             spellings = f"{value:,}", f"{value >> 10} KiB", f"{value >> 30} GiB"
             self.assertTrue(any(f"| {each} " in page for each in spellings), name)

@@ -5,7 +5,7 @@
 
 #include "fuzz/fuzz.h"
 #include "perfdata/writer.h"
-#include "symbols/heap.h"
+#include "symbols/heap/heap.h"
 
 enum {
     PID = 1000,

@@ -5,12 +5,12 @@
 #include "fuzz/fuzz.h"
 #include "pipeline/handles.h"
 #include "pipeline/inject.h"
-#include "report/dump.h"
-#include "report/html.h"
-#include "report/info.h"
-#include "report/json.h"
+#include "report/findings/text.h"
+#include "report/html/html.h"
+#include "report/inspect/dump.h"
+#include "report/inspect/info.h"
+#include "report/json/json.h"
 #include "report/script/script.h"
-#include "report/text.h"
 
 static void report(struct auxc2c_recording *handle, FILE *out)
 {

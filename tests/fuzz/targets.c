@@ -10,9 +10,9 @@
 #include "decoder/pt/packet.h"
 #include "decoder/spe/packet.h"
 #include "fuzz/fuzz.h"
-#include "report/saved.h"
-#include "symbols/jit_names.h"
-#include "symbols/kallsyms.h"
+#include "report/json/saved.h"
+#include "symbols/jit/jit_names.h"
+#include "symbols/kernel/kallsyms.h"
 #include "synth/itrace.h"
 
 #define CODE UINT64_C(0x401000)

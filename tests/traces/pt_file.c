@@ -1,7 +1,7 @@
 #include <inttypes.h>
 
 #include "perfdata/writer.h"
-#include "symbols/build_id.h"
+#include "symbols/binary/build_id.h"
 #include "traces/pt_recording.h"
 
 enum event {

@@ -1,6 +1,6 @@
 #include <locale.h>
 
-#include "report/page.h"
+#include "report/page/page.h"
 #include "support/unit.h"
 
 static const char *const awkward[] = {

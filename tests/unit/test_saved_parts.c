@@ -2,14 +2,14 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "collect/processes.h"
+#include "collect/target/processes.h"
 #include "support/random.h"
 #include "support/scratch.h"
 #include "support/unit.h"
-#include "symbols/captured_code.h"
-#include "symbols/inner_ids.h"
-#include "symbols/jit_names.h"
+#include "symbols/jit/captured_code.h"
+#include "symbols/jit/jit_names.h"
 #include "symbols/machine.h"
+#include "symbols/spaces/inner_ids.h"
 
 struct fixture {
     struct perf_file *file;

@@ -14,8 +14,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "symbols/binary.h"
-#include "symbols/heap.h"
+#include "symbols/binary/binary.h"
+#include "symbols/heap/heap.h"
 #include "synth/recording.h"
 
 struct question {
