@@ -48,7 +48,8 @@ static void explain_blindness(const struct analysis_setup *setup, const struct s
                               double unresolved, struct buffer *why)
 {
     const struct counts *totals = &survey->totals;
-    bool sees = setup->source && setup->source->sees_contention && totals->of[COUNT_LOADS];
+    bool sees =
+        setup->source && sampling_sees_snoops(&setup->source->sampling) && totals->of[COUNT_LOADS];
     if (!setup->source)
         buffer_puts(why, "This recording has no memory samples. Make one with 'auxc2c record -- "
                          "COMMAND', which works without a PMU, or with 'perf c2c record'.");
@@ -116,7 +117,8 @@ void weigh_caveats(struct builder *builder, struct analysis *analysis, struct wa
     const struct analysis_setup *setup = builder->exam->setup;
     const struct survey *survey = builder->exam->survey;
     bool snooped = counts_hitm(&survey->totals) + counts_peer(&survey->totals);
-    bool sees = setup->source && setup->source->sees_contention && survey->totals.of[COUNT_LOADS];
+    bool sees = setup->source && sampling_sees_snoops(&setup->source->sampling) &&
+                survey->totals.of[COUNT_LOADS];
     analysis->is_measured = snooped || (sees && !analysis->findings.count);
 
     struct buffer why = {0};

@@ -312,7 +312,7 @@ static bool came_from_no_rival(const struct examination *exam)
 static bool may_be_thin_contention(const struct examination *exam)
 {
     const uint64_t *count = exam->counts.of;
-    if (exam->setup->source->sees_contention && count[COUNT_LOADS])
+    if (sampling_sees_snoops(&exam->setup->source->sampling) && count[COUNT_LOADS])
         return false; /* the loads would have been snooped */
     return count[COUNT_SAMPLES] > count[COUNT_LOAD_L1] + count[COUNT_LOAD_L2] +
                                       count[COUNT_DRAM_LOCAL] + count[COUNT_STORE_L1_HIT];

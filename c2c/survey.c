@@ -108,7 +108,7 @@ static void mark_access(struct survey_worker *worker, const struct located_acces
 /* The statistics; and cost, time and place, from what stands for the whole: ticks, or accesses. */
 static void survey_samples(struct survey_worker *worker, const struct located_batch *batch)
 {
-    const uint64_t tick_ns = worker->setup->source->tick_ns;
+    const uint64_t tick_ns = worker->setup->source->sampling.tick_ns;
     const struct sample *end = batch->samples + batch->count;
     uint64_t cost = worker->cost, first = worker->first_time, last = worker->last_time;
     for (const struct sample *sample = batch->samples; sample < end; sample++) {
@@ -139,7 +139,8 @@ static void survey_lines(struct survey_worker *worker, const struct located_batc
 {
     /* Snoops point at contended loads, which leaves only the lines that are just stored to. */
     const struct source *source = worker->setup->source;
-    const bool skips_loads = source->sees_contention && source->sample_estimate > FEW_SAMPLES;
+    const bool skips_loads =
+        sampling_sees_snoops(&source->sampling) && source->sample_estimate > FEW_SAMPLES;
     const unsigned sketched = skips_loads ? SAMPLE_STORE | SAMPLE_LOCKED : ~0u;
     const struct located_access *to_sketch[SAMPLE_BATCH + 1], *to_mark[SAMPLE_BATCH + 1];
     const struct located_access *end = batch->accesses + batch->access_count;
@@ -151,7 +152,7 @@ static void survey_lines(struct survey_worker *worker, const struct located_batc
         mark_count += (flags & (SAMPLE_HITM | SAMPLE_PEER | SAMPLE_LOCKED)) != 0;
     }
     /* Without snoops to go by, the sketch is larger than the caches. */
-    for (size_t i = 0; !source->sees_contention && i < sketch_count; i++)
+    for (size_t i = 0; !sampling_sees_snoops(&source->sampling) && i < sketch_count; i++)
         __builtin_prefetch(sketch_slot_of(&worker->sketch, to_sketch[i]->line), 1);
     for (size_t i = 0; i < sketch_count; i++)
         sketch_access(worker, to_sketch[i]->sample, to_sketch[i]->line);
@@ -185,9 +186,11 @@ struct survey_worker *survey_worker_create(const struct analysis_setup *setup, u
     worker->places = TABLE_OF(struct place_tally, uint64_t);
     worker->events_used = calloc(UINT16_MAX + 1, sizeof *worker->events_used);
     worker->plain_samples = calloc(UINT16_MAX + 1, sizeof *worker->plain_samples);
-    unsigned bits = source->sees_contention ? 14 : bits_for(2 * source->sample_estimate, 16, 20);
+    unsigned bits = sampling_sees_snoops(&source->sampling)
+                        ? 14
+                        : bits_for(2 * source->sample_estimate, 16, 20);
     if (worker->events_used && worker->plain_samples && sketch_init(&worker->sketch, bits) &&
-        (!source->tick_ns ||
+        (!source->sampling.tick_ns ||
          key_bitmap_init(&worker->running,
                          bits_for(16 * source->sample_estimate / one_in, 20, 28))))
         return worker;
@@ -301,7 +304,7 @@ static bool choose_candidates(const struct analysis_setup *setup, const struct s
 {
     /* Where only stores are sketched: well above what cold lines add up to in one slot. */
     uint64_t stores = survey->totals.of[COUNT_STORES] + survey->totals.of[COUNT_LOCKED];
-    bool ok = setup->source->sees_contention
+    bool ok = sampling_sees_snoops(&setup->source->sampling)
                   ? sketch_choose(&all->sketch, 8 + stores / 2000, &survey->shared_pairs)
               : one_in > 1 ? sketch_choose_widely(&all->sketch, one_in, &survey->shared_pairs)
                            : sketch_choose(&all->sketch, 2, &survey->shared_pairs);
@@ -316,7 +319,7 @@ bool survey_finish(const struct analysis_setup *setup, struct survey_worker *con
     *survey = (struct survey){
         .first_time = UINT64_MAX,
         .marked = TABLE_OF(struct marked_line, uint64_t),
-        .tick_ns = setup->source->tick_ns,
+        .tick_ns = setup->source->sampling.tick_ns,
     };
     bool ok = true;
     for (size_t i = 0; ok && i < event_count; i++)

@@ -31,7 +31,8 @@ static const struct source *choose_source(struct recording *recording)
         if (!(*source)->yields_memory)
             continue;
         candidates++;
-        if (!best || (*source)->sees_contention > best->sees_contention)
+        if (!best ||
+            sampling_sees_snoops(&(*source)->sampling) > sampling_sees_snoops(&best->sampling))
             best = *source;
     }
     if (best && candidates > 1)

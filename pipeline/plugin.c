@@ -38,7 +38,7 @@ static struct sample sample_from_public(const struct plugin_source *source,
                                         const struct auxc2c_sample *theirs)
 {
     uint64_t period = max_u64(theirs->period, 1);
-    bool by_latency = source->source.share_basis == SHARE_OF_LATENCY;
+    bool by_latency = source->source.sampling.share_basis == SHARE_OF_LATENCY;
     return (struct sample){
         .time = theirs->time,
         .ip = theirs->ip,
@@ -136,10 +136,10 @@ static bool open_source(struct recording *recording, struct source **result, str
         .job_count = recording->file->aux_buffers.count,
         .sample_estimate = recording->file->size / 32,
         .yields_memory = true,
-        .sees_contention = decoder->flags & AUXC2C_DECODER_SEES_CONTENTION,
-        .share_basis =
+        .sampling.share_basis =
             decoder->flags & AUXC2C_DECODER_GIVES_LATENCY ? SHARE_OF_LATENCY : SHARE_OF_ACCESSES,
     };
+    sampling_set_snoops(&source->source.sampling, decoder->flags & AUXC2C_DECODER_SEES_CONTENTION);
     *result = &source->source;
     return true;
 }

@@ -175,7 +175,7 @@ static void warn_of_unmet_wishes(struct recording *recording)
     VEC_EACH (source, &recording->sources) {
         if ((*source)->letters)
             trace = *source;
-        infers_accesses |= (*source)->tick_ns && itrace_has(&recording->itrace, 'M');
+        infers_accesses |= (*source)->sampling.tick_ns && itrace_has(&recording->itrace, 'M');
     }
     if (!trace && (file->aux_buffers.count || file->aux_kind || recording->snapshot_folder))
         warn_of_no_decoder(recording);

@@ -6,16 +6,10 @@
 #pragma once
 
 #include "synth/itrace.h"
-#include "synth/sample.h"
+#include "synth/sampling.h"
 
 struct recording;
 struct source;
-
-enum share_basis {
-    SHARE_OF_LATENCY,  /* cost = latency * period */
-    SHARE_OF_CPU_TIME, /* cost = nanoseconds */
-    SHARE_OF_ACCESSES, /* cost = period */
-};
 
 /* Sums over jobs, so that they are the same however the jobs were spread. */
 struct scan_counts {
@@ -76,8 +70,5 @@ struct source {
     size_t job_count;
     uint64_t sample_estimate; /* roughly how many memory samples a scan yields */
     bool yields_memory;
-    bool sees_contention;     /* this hardware reports HITM or peer snoops */
-    bool latency_is_filtered; /* only loads above a threshold were sampled */
-    enum share_basis share_basis;
-    uint64_t tick_ns; /* the timer's period; 0 for other sources */
+    struct sampling sampling;
 };

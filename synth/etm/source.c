@@ -80,12 +80,13 @@ static bool prepare(struct etm_source *etm, struct error *error)
         return false;
     static const char *const letters[2][2] = {{"ibcreglsZT", "iybcreglsAZT"},
                                               {"ibcreMglsZT", "iybcreMglsAZT"}};
-    etm->source = (struct source){.type = &etm_source_type,
-                                  .name = "etm",
-                                  .letters = letters[runs_a64][traits.has_cycles],
-                                  .job_count = trace->jobs.count,
-                                  .yields_memory = makes_memory && runs_a64,
-                                  .share_basis = SHARE_OF_ACCESSES};
+    etm->source =
+        (struct source){.type = &etm_source_type,
+                        .name = "etm",
+                        .letters = letters[runs_a64][traits.has_cycles],
+                        .job_count = trace->jobs.count,
+                        .yields_memory = makes_memory && runs_a64,
+                        .sampling = {.trigger = TRIGGER_TRACE, .share_basis = SHARE_OF_ACCESSES}};
     /* A byte holds a few branches, and few of the accesses between them have a known address. */
     VEC_EACH (fragment, &trace->fragments)
         etm->source.sample_estimate += fragment->size;

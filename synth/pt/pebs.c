@@ -52,7 +52,7 @@ bool pt_pebs_plan(struct pt_source *source, struct error *error)
         pebs->is_recorded = true;
         pebs->has_memory |= !!(attr->sample_type & PERF_SAMPLE_ADDR);
         pebs->first_event = (uint16_t)i;
-        source->source.latency_is_filtered |= bits_of(attr->config1, 0, 15) > FASTEST_LOAD;
+        source->source.sampling.latency_is_filtered |= bits_of(attr->config1, 0, 15) > FASTEST_LOAD;
     }
     VEC_EACH (record, &file->sideband) {
         if (record->type != RECORD_AUX_OUTPUT_HW_ID || record->hardware_id.id >= 64 ||
@@ -127,7 +127,7 @@ static void describe_access(const struct pt_source *source, const struct perf_ev
     sample->latency =
         (uint32_t)(latency ? latency : item_or(record, BLOCK_MEMORY, MEMORY_TRANSACTION, 0));
     sample->cost = sample->period;
-    if (source->source.share_basis == SHARE_OF_LATENCY)
+    if (source->source.sampling.share_basis == SHARE_OF_LATENCY)
         sample->cost *= sample->latency ? sample->latency : class.assumed_latency;
 }
 

@@ -51,10 +51,11 @@ static void describe_memory(struct pt_source *source)
     struct source *base = &source->source;
     base->yields_memory =
         (source->plan.kinds & BIT(SAMPLE_MEMORY)) && (has_inferred || pebs->has_memory);
-    base->latency_is_filtered &= !has_inferred;
-    base->share_basis = has_inferred ? SHARE_OF_ACCESSES : SHARE_OF_LATENCY;
-    base->sees_contention =
-        !has_inferred && pebs->has_memory && pebs_core_of(pebs->cpu, true) != PEBS_UNKNOWN_CORE;
+    base->sampling.latency_is_filtered &= !has_inferred;
+    base->sampling.share_basis = has_inferred ? SHARE_OF_ACCESSES : SHARE_OF_LATENCY;
+    base->sampling.trigger = has_inferred ? TRIGGER_TRACE : TRIGGER_ACCESS;
+    sampling_set_snoops(&base->sampling, !has_inferred && pebs->has_memory &&
+                                             pebs_core_of(pebs->cpu, true) != PEBS_UNKNOWN_CORE);
     base->sample_estimate = has_flow ? source->streams.size * ACCESSES_PER_BYTE
                                      : source->streams.size / BYTES_PER_PEBS_RECORD;
     source->spreads_time =

@@ -250,12 +250,14 @@ static void describe_source(struct recorded_source *recorded, const struct surve
         source->name = source_name(recorded->file, event);
         source->yields_memory = true;
         source->sample_estimate += event->sample_count;
-        source->sees_contention |= sees_contention(plan, &surveys[i], cpu);
-        source->latency_is_filtered |= filters_latency(event, cpu);
+        if (sees_contention(plan, &surveys[i], cpu))
+            sampling_set_snoops(&source->sampling, true);
+        source->sampling.hides_updates |= is_ibs(event);
+        source->sampling.latency_is_filtered |= filters_latency(event, cpu);
         if (measures_latency(plan, &surveys[i]))
-            source->share_basis = SHARE_OF_LATENCY;
+            source->sampling.share_basis = SHARE_OF_LATENCY;
     }
-    if (source->latency_is_filtered && source->share_basis == SHARE_OF_LATENCY)
+    if (source->sampling.latency_is_filtered && source->sampling.share_basis == SHARE_OF_LATENCY)
         balance_stores(recorded, surveys);
 }
 
@@ -265,7 +267,7 @@ bool recorded_plan(struct recorded_source *recorded, struct warnings *warnings, 
     struct x86_model cpu = x86_model_parse(file->features.cpu_id);
     plan_events(recorded, cpu);
     recorded->source.name = "samples";
-    recorded->source.share_basis = SHARE_OF_ACCESSES;
+    recorded->source.sampling.share_basis = SHARE_OF_ACCESSES;
 
     bool may_access = false;
     for (size_t i = 0; i < file->events.count; i++) {

@@ -158,7 +158,7 @@ walk_chunk(const struct recorded_source *recorded, struct worker *worker, size_t
     const struct perf_file *file = recorded->file;
     const uint32_t kinds = sink->kinds;
     const size_t id_offset = file->events.count > 1 ? recorded->plans[0].layout.id : 0;
-    const bool by_latency = recorded->source.share_basis == SHARE_OF_LATENCY;
+    const bool by_latency = recorded->source.sampling.share_basis == SHARE_OF_LATENCY;
     struct cursor cursor = cursor_over(worker->chunk, size);
     struct perf_record record;
     size_t count = 0;

@@ -12,7 +12,7 @@ uint32_t recording_listed_kinds(const struct recording *recording)
         kinds &= ~(uint32_t)BIT(SAMPLE_ERROR);
     /* Accesses inferred from timer ticks would surprise a reader of perf's output. */
     VEC_EACH (source, &recording->sources)
-        if ((*source)->tick_ns && !(itrace->is_explicit && itrace_has(itrace, 'M')))
+        if ((*source)->sampling.tick_ns && !(itrace->is_explicit && itrace_has(itrace, 'M')))
             kinds &= ~(uint32_t)BIT(SAMPLE_MEMORY);
     return kinds;
 }

@@ -399,7 +399,7 @@ bool spe_run_job(const struct source *source, void *state, size_t job, struct sa
         .conversion = spe->recording->file->time_conversion,
         .interval = spe->interval,
         .time_mask = itrace_has(&spe->itrace, 'Z') ? 0 : UINT64_MAX,
-        .by_latency = source->share_basis == SHARE_OF_LATENCY,
+        .by_latency = source->sampling.share_basis == SHARE_OF_LATENCY,
     };
     bool ok = job < spe->streams.pieces.count
                   ? decode_piece(&running, &spe->streams.pieces.items[job])

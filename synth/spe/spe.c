@@ -166,8 +166,8 @@ static bool survey_hardware(struct spe_source *spe, struct spe_reader *reader,
         if (!survey_piece(spe, spe->streams.pieces.items[i], reader, &survey, error))
             return false;
     }
-    spe->source.sees_contention = survey.names_sources || survey.has_snoops;
-    spe->source.share_basis = survey.has_latency ? SHARE_OF_LATENCY : SHARE_OF_ACCESSES;
+    sampling_set_snoops(&spe->source.sampling, survey.names_sources || survey.has_snoops);
+    spe->source.sampling.share_basis = survey.has_latency ? SHARE_OF_LATENCY : SHARE_OF_ACCESSES;
     if (survey.has_loads && spe->cores.unknown_midr)
         warnings_add(warnings,
                      "The data sources of the core with MIDR 0x%08" PRIx64
@@ -250,7 +250,7 @@ static bool prepare(struct spe_source *spe, struct recording *recording, struct 
         .job_count = spe->streams.pieces.count + has_gaps(file, &recording->warnings),
         .sample_estimate = spe->streams.size / USUAL_RECORD_SIZE,
         .yields_memory = itrace_has(&spe->itrace, 'M') || spe->cache_event_count,
-        .latency_is_filtered = attr.config2 & MINIMUM_LATENCY_MASK,
+        .sampling.latency_is_filtered = attr.config2 & MINIMUM_LATENCY_MASK,
     };
     return survey_hardware(spe, reader, &recording->warnings, error);
 }

@@ -74,8 +74,9 @@ static bool set_up(struct timer_source *timer, struct recording *recording,
     timer->source = (struct source){.type = &timer_source_type,
                                     .name = "timer",
                                     .yields_memory = true,
-                                    .share_basis = SHARE_OF_CPU_TIME,
-                                    .tick_ns = timer_tick_cost(clock, 0)};
+                                    .sampling = {.trigger = TRIGGER_TIME,
+                                                 .share_basis = SHARE_OF_CPU_TIME,
+                                                 .tick_ns = timer_tick_cost(clock, 0)}};
     timer->plans = malloc(sizeof *timer->plans);
     if (timer->plans)
         plan_store_init(timer->plans);

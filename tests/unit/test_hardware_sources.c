@@ -112,7 +112,7 @@ static void test_every_format_gives_back_what_was_planted(void **state)
         const uint64_t *of = tally.counts.of;
         bool sees = format != PLANT_IBS_ZEN3, is_spe = format >= PLANT_SPE;
         assert_string_equal(tally.source.name, names[format]);
-        assert_int_equal(tally.source.sees_contention, sees);
+        assert_int_equal(sampling_sees_snoops(&tally.source.sampling), sees);
         assert_true(tally.source.job_count > 2);
         assert_int_equal(tally.sink.counts.decode_errors, 0);
         assert_int_equal(of[COUNT_LOADS], planted.ops[PLANT_LOAD]);
@@ -150,7 +150,7 @@ static void test_unknown_spe_core_cannot_see_contention(void **state)
     machine.midr = 0x510f0010;
     struct planted planted = plant_random(path, machine, 1000);
     struct tally tally = scan(path, NULL, BIT(SAMPLE_MEMORY));
-    assert_false(tally.source.sees_contention);
+    assert_false(sampling_sees_snoops(&tally.source.sampling));
     assert_int_equal(tally.counts.of[COUNT_LOAD_L1], planted.loads_from[FROM_L1]);
 }
 
@@ -202,7 +202,8 @@ static void test_real_pebs_recording(void **state)
     assert_int_equal(tally.counts.of[COUNT_LOCKED], 371);
     assert_int_equal(tally.counts.of[COUNT_HITM_LOCAL], 124);
     assert_int_equal(tally.counts.of[COUNT_HITM_REMOTE], 0);
-    assert_true(tally.source.sees_contention && tally.source.latency_is_filtered);
+    assert_true(sampling_sees_snoops(&tally.source.sampling) &&
+                tally.source.sampling.latency_is_filtered);
     assert_in_range(tally.store_cost, 1, tally.load_cost);
 }
 
