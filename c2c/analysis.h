@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "c2c/advice/result.h"
 #include "c2c/counts.h"
 #include "naming/names.h"
 #include "synth/source.h"
@@ -151,14 +152,6 @@ struct finding_field {
     uint64_t loads, stores, cost;
     uint32_t readers, writers; /* threads */
     bool is_shared;
-};
-
-struct advice {
-    const char *summary;  /* a sentence or two; never NULL */
-    const char *code;     /* the proposed declaration, over several lines; or NULL */
-    int64_t extra_bytes;  /* what it adds to each object, or -1 */
-    double removed_share; /* of the finding's conflicts, by replaying them; or -1 */
-    double most_speedup;  /* 1.5 if the run could take 1/1.5 of the time at best; or 0 */
 };
 
 /* One problem to fix: a line, or the lines of one array, type or allocation site. */
