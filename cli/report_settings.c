@@ -103,7 +103,7 @@ static bool parse_billionths(const char **text, uint64_t *value)
     return has_digits;
 }
 
-static bool parse_moment(const char **text, struct moment *moment)
+static bool parse_moment(const char **text, struct time_limit *moment)
 {
     if (!**text || **text == ',')
         return true;
@@ -118,7 +118,7 @@ static bool parse_moment(const char **text, struct moment *moment)
     return moment->value <= 100 * BILLION;
 }
 
-static bool parse_range(const char *text, struct moment *from, struct moment *until)
+static bool parse_range(const char *text, struct time_limit *from, struct time_limit *until)
 {
     uint64_t slice;
     if (!parse_moment(&text, from))
@@ -127,7 +127,7 @@ static bool parse_range(const char *text, struct moment *from, struct moment *un
         if (!text_to_u64(text + 1, &slice) || !slice || !from->value ||
             slice > 100 * BILLION / from->value)
             return false;
-        *until = (struct moment){MOMENT_PERCENT, from->value * slice};
+        *until = (struct time_limit){MOMENT_PERCENT, from->value * slice};
         from->value *= slice - 1;
         return true;
     }
@@ -141,7 +141,7 @@ static bool parse_range(const char *text, struct moment *from, struct moment *un
 
 static bool parse_time(const char *text, struct report_settings *settings, struct error *error)
 {
-    struct moment *from = &settings->from, *until = &settings->until;
+    struct time_limit *from = &settings->from, *until = &settings->until;
     if (text && !parse_range(text, from, until))
         return FAIL(error, ERROR_USAGE,
                     "--time takes START,STOP in seconds on the recording's clock, after its start "
@@ -153,12 +153,12 @@ static bool parse_time(const char *text, struct report_settings *settings, struc
     return true;
 }
 
-bool moment_is_relative(struct moment moment)
+bool moment_is_relative(struct time_limit moment)
 {
     return moment.kind == MOMENT_AFTER_START || moment.kind == MOMENT_PERCENT;
 }
 
-uint64_t moment_time(struct moment moment, uint64_t first_time, uint64_t last_time)
+uint64_t moment_time(struct time_limit moment, uint64_t first_time, uint64_t last_time)
 {
     if (moment.kind == MOMENT_PERCENT && moment.value == 100 * BILLION)
         return add_saturating(last_time, 1);

@@ -5,7 +5,7 @@
 #include "report/view.h"
 
 /* One end of --time. */
-struct moment {
+struct time_limit {
     enum {
         MOMENT_OPEN,
         MOMENT_ON_CLOCK,    /* nanoseconds on the recording's clock */
@@ -17,13 +17,13 @@ struct moment {
 
 struct report_settings {
     struct auxc2c_analyze_options analyze; /* without its times */
-    struct moment from, until;
+    struct time_limit from, until;
     struct view view;
 };
 
 bool report_settings_parse(const struct report_options *options, struct report_settings *settings,
                            struct error *error);
 /* Whether a moment depends on when the recording starts and ends. */
-bool moment_is_relative(struct moment moment);
+bool moment_is_relative(struct time_limit moment);
 /* On the recording's clock; 0 for an open end. */
-uint64_t moment_time(struct moment moment, uint64_t first_time, uint64_t last_time);
+uint64_t moment_time(struct time_limit moment, uint64_t first_time, uint64_t last_time);

@@ -17,7 +17,7 @@ struct state {
     struct term registers[REGISTER_COUNT];
 };
 
-struct search {
+struct onward_search {
     enum arch arch;
     const struct code_region *region;
     uint64_t origins; /* the last one handed out */
@@ -27,12 +27,12 @@ struct search {
     size_t visited_count, branch_count;
 };
 
-static struct term unknown(struct search *search)
+static struct term unknown(struct onward_search *search)
 {
     return (struct term){++search->origins, 0};
 }
 
-static struct term term_of(struct search *search, const struct state *state,
+static struct term term_of(struct onward_search *search, const struct state *state,
                            const struct address_expression *expression)
 {
     if (expression->index != REGISTER_NONE || expression->thread_local || expression->opaque ||
@@ -45,7 +45,7 @@ static struct term term_of(struct search *search, const struct state *state,
     return term;
 }
 
-static void execute(struct search *search, struct state *state, const struct insn *insn)
+static void execute(struct onward_search *search, struct state *state, const struct insn *insn)
 {
     bool is_copy = insn->effect == EFFECT_ADDRESS && insn->result < REGISTER_COUNT;
     struct term result = is_copy ? term_of(search, state, &insn->value) : (struct term){0};
@@ -59,7 +59,7 @@ static void execute(struct search *search, struct state *state, const struct ins
 }
 
 /* The pointer is often copied to a safer register before its first use. */
-static void lead_up_to(struct search *search, uint64_t ip, struct state *state)
+static void lead_up_to(struct onward_search *search, uint64_t ip, struct state *state)
 {
     uint64_t path[MOST_BEFORE];
     size_t count = 0;
@@ -78,7 +78,7 @@ static void lead_up_to(struct search *search, uint64_t ip, struct state *state)
         execute(search, state, &insn);
 }
 
-static bool visit(struct search *search, uint64_t ip)
+static bool visit(struct onward_search *search, uint64_t ip)
 {
     for (size_t i = 0; i < search->visited_count; i++)
         if (search->visited[i] == ip)
@@ -89,8 +89,8 @@ static bool visit(struct search *search, uint64_t ip)
     return true;
 }
 
-static void note_writes(struct search *search, const struct state *state, const struct insn *insn,
-                        struct onward_writes *writes)
+static void note_writes(struct onward_search *search, const struct state *state,
+                        const struct insn *insn, struct onward_writes *writes)
 {
     for (size_t i = 0; i < insn->access_count && writes->count < MOST_ONWARD_WRITES; i++) {
         struct term term = term_of(search, state, &insn->accesses[i].address);
@@ -101,7 +101,7 @@ static void note_writes(struct search *search, const struct state *state, const 
     }
 }
 
-static void follow(struct search *search, struct state state, struct onward_writes *writes)
+static void follow(struct onward_search *search, struct state state, struct onward_writes *writes)
 {
     struct insn insn;
     while (visit(search, state.ip) && code_region_decode(search->region, state.ip, &insn)) {
@@ -124,7 +124,7 @@ void find_onward_writes(enum arch arch, const struct code_region *region, uint64
     struct insn insn;
     if (!code_region_decode(region, ip, &insn) || insn.access_count != 1)
         return;
-    struct search search = {.arch = arch, .region = region, .branch_count = 1};
+    struct onward_search search = {.arch = arch, .region = region, .branch_count = 1};
     lead_up_to(&search, ip, &search.branches[0]);
     search.accessed = term_of(&search, &search.branches[0], &insn.accesses[0].address);
     for (size_t next = 0; next < search.branch_count; next++)

@@ -12,13 +12,13 @@ struct module_entry {
 };
 
 /* Code outside every binary is told apart by its mapping and its symbol. */
-struct code_key {
+struct code_name_key {
     const void *place, *symbol;
     uint64_t address;
 };
 
 struct code_entry {
-    struct code_key key;
+    struct code_name_key key;
     const struct code_name *name;
 };
 
@@ -31,7 +31,7 @@ struct namer *namer_create(struct machine *machine, struct error *error)
     }
     namer->machine = machine;
     namer->modules = TABLE_OF(struct module_entry, struct binary *);
-    namer->code_names = TABLE_OF(struct code_entry, struct code_key);
+    namer->code_names = TABLE_OF(struct code_entry, struct code_name_key);
     namer->walks = TABLE_OF(struct walk_entry, uint64_t);
     return namer;
 }
@@ -148,9 +148,9 @@ const struct code_name *namer_code_at(struct namer *namer, uint32_t pid, uint64_
     struct symbol symbol;
     if (!machine_symbol(namer->machine, pid, time, ip, &symbol))
         symbol.name = NULL;
-    struct code_key key = {mapping, symbol.name, ip};
+    struct code_name_key key = {mapping, symbol.name, ip};
     if (namer_site(namer, pid, time, ip, &site))
-        key = (struct code_key){site.module, symbol.name, site.address};
+        key = (struct code_name_key){site.module, symbol.name, site.address};
     struct code_entry *entry = store_insert(&namer->store, &namer->code_names, &key, NULL);
     if (entry && !entry->name)
         entry->name = describe_code(namer, mapping, &site, &symbol, ip);

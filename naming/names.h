@@ -51,7 +51,6 @@ enum language {
     LANGUAGE_CXX,
     LANGUAGE_RUST,
     LANGUAGE_GO,
-    LANGUAGE_JAVA,
 };
 
 struct type_member {

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Fails if a layer includes one that it should not, or two files define one symbol."""
+"""Fails if a layer includes one that it should not, or a symbol or struct is defined twice."""
 import collections
 import re
 import subprocess
@@ -17,12 +17,15 @@ MAY_USE["cli"] = set(CHAIN) | {"collect"}
 PRELOAD = ("collect/preload/", "symbols/heap/heap_format.h")
 
 
+def layer_files() -> list[str]:
+    names = subprocess.check_output(["git", "ls-files", "*.[ch]"], cwd=ROOT, text=True).split()
+    return [name for name in names if name.split("/")[0] not in NO_LAYERS]
+
+
 def wrong_includes() -> list[str]:
     faults = []
-    for name in subprocess.check_output(["git", "ls-files", "*.[ch]"], cwd=ROOT, text=True).split():
+    for name in layer_files():
         path, folder = ROOT / name, name.split("/")[0]
-        if folder in NO_LAYERS:
-            continue
         if folder not in MAY_USE:
             faults.append(f"{path}: {folder}/ has no place in the order of layers")
             continue
@@ -33,6 +36,17 @@ def wrong_includes() -> list[str]:
             if not used.startswith(allowed):
                 faults.append(f"{path}: may not use {used}")
     return faults
+
+
+def repeated_tags() -> list[str]:
+    """A tag with two meanings misleads readers, searches and the debugger."""
+    homes = collections.defaultdict(list)
+    for name in layer_files():
+        text = (ROOT / name).read_text()
+        for tag in re.findall(r"^[ \w]*\b(?:struct|union) (\w+) \{$", text, re.MULTILINE):
+            homes[tag].append(name)
+    return [f"the tag {tag} is defined in {' and '.join(names)}"
+            for tag, names in homes.items() if len(names) > 1]
 
 
 def repeated_symbols(libraries: list[str]) -> list[str]:
@@ -47,7 +61,7 @@ def main(libraries: list[str]) -> int:
     if libraries == ["--list"]:
         print(*MAY_USE, sep="\n")
         return 0
-    faults = wrong_includes() + (repeated_symbols(libraries) if libraries else [])
+    faults = wrong_includes() + repeated_tags() + (repeated_symbols(libraries) if libraries else [])
     for fault in faults:
         print(fault, file=sys.stderr)
     return 1 if faults else 0

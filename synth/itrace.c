@@ -12,13 +12,13 @@ enum {
     SHOWN_TEXT_LIMIT = 200,
 };
 
-struct parser {
+struct itrace_parser {
     const char *text, *at;
     struct itrace *itrace;
     struct error *error;
 };
 
-static bool mistake(const struct parser *parser, const char *where, const char *problem)
+static bool mistake(const struct itrace_parser *parser, const char *where, const char *problem)
 {
     struct buffer shown = {0};
     text_append_printable(&shown, parser->text, true);
@@ -28,17 +28,17 @@ static bool mistake(const struct parser *parser, const char *where, const char *
     return false;
 }
 
-static bool at_digit(const struct parser *parser)
+static bool at_digit(const struct itrace_parser *parser)
 {
     return *parser->at >= '0' && *parser->at <= '9';
 }
 
-static void skip_separators(struct parser *parser)
+static void skip_separators(struct itrace_parser *parser)
 {
     parser->at += strspn(parser->at, ", ");
 }
 
-static bool parse_number(struct parser *parser, uint64_t *number)
+static bool parse_number(struct itrace_parser *parser, uint64_t *number)
 {
     const char *start = parser->at;
     for (*number = 0; at_digit(parser); parser->at++) {
@@ -49,7 +49,7 @@ static bool parse_number(struct parser *parser, uint64_t *number)
     return true;
 }
 
-static bool parse_period(struct parser *parser)
+static bool parse_period(struct itrace_parser *parser)
 {
     static const struct {
         const char *suffix;
@@ -82,7 +82,7 @@ static bool parse_period(struct parser *parser)
     return mistake(parser, parser->at, "the period needs a unit: i, t, ms, us or ns");
 }
 
-static bool parse_depth(struct parser *parser, uint32_t *depth)
+static bool parse_depth(struct itrace_parser *parser, uint32_t *depth)
 {
     skip_separators(parser);
     if (!at_digit(parser))
@@ -97,7 +97,7 @@ static bool parse_depth(struct parser *parser, uint32_t *depth)
     return true;
 }
 
-static bool parse_flags(struct parser *parser, uint32_t *on, uint32_t *off)
+static bool parse_flags(struct itrace_parser *parser, uint32_t *on, uint32_t *off)
 {
     for (skip_separators(parser); *parser->at == '+' || *parser->at == '-';
          skip_separators(parser)) {
@@ -110,7 +110,7 @@ static bool parse_flags(struct parser *parser, uint32_t *on, uint32_t *off)
     return true;
 }
 
-static bool parse_argument(struct parser *parser, char letter)
+static bool parse_argument(struct itrace_parser *parser, char letter)
 {
     struct itrace *itrace = parser->itrace;
     switch (letter) {
@@ -167,7 +167,7 @@ bool itrace_parse(const char *text, enum itrace_use use, struct itrace *itrace, 
     };
     if (!itrace->is_explicit)
         text = default_text(use);
-    struct parser parser = {.text = text, .at = text, .itrace = itrace, .error = error};
+    struct itrace_parser parser = {.text = text, .at = text, .itrace = itrace, .error = error};
     for (skip_separators(&parser); *parser.at; skip_separators(&parser)) {
         char letter = *parser.at;
         if (!strchr(ITRACE_LETTERS, letter))

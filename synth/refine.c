@@ -14,7 +14,7 @@ enum {
 };
 
 /* What is known about one address. Both arrays are indexed by whether the access is a store. */
-struct site {
+struct refined_site {
     struct code_key key;
     uint8_t access_count;
     struct insn_access accesses[INSN_MAX_ACCESSES];
@@ -39,7 +39,7 @@ struct refiner *refiner_create(const struct recording *recording, struct error *
         return NULL;
     }
     refiner->recording = recording;
-    refiner->sites = TABLE_OF(struct site, struct code_key);
+    refiner->sites = TABLE_OF(struct refined_site, struct code_key);
     code_reader_init(&refiner->reader, recording->machine, NULL);
     unwinder_init(&refiner->unwinder, &refiner->reader);
     return refiner;
@@ -55,7 +55,7 @@ void refiner_destroy(struct refiner *refiner)
     free(refiner);
 }
 
-static struct site *site_at(struct refiner *refiner, const struct code_place *place)
+static struct refined_site *site_at(struct refiner *refiner, const struct code_place *place)
 {
     if (!insn_has_decoder(refiner->reader.arch))
         return NULL;
@@ -63,7 +63,7 @@ static struct site *site_at(struct refiner *refiner, const struct code_place *pl
         table_free(&refiner->sites);
     struct code_key key = code_reader_key(&refiner->reader, place);
     bool added;
-    struct site *site = table_insert(&refiner->sites, &key, &added);
+    struct refined_site *site = table_insert(&refiner->sites, &key, &added);
     struct insn insn;
     if (site && added && code_reader_decode(&refiner->reader, place, &insn)) {
         site->access_count = insn.access_count;
@@ -84,7 +84,7 @@ static const struct insn_access *access_like(const struct insn_access *accesses,
 bool refiner_access(struct refiner *refiner, uint32_t pid, uint64_t time, uint64_t ip,
                     bool is_store, struct insn_access *access)
 {
-    const struct site *site = site_at(refiner, &(struct code_place){pid, time, ip});
+    const struct refined_site *site = site_at(refiner, &(struct code_place){pid, time, ip});
     if (!site)
         return false;
     const struct insn_access *found = access_like(site->accesses, site->access_count, is_store);
@@ -97,7 +97,7 @@ bool refiner_leads_to_write(struct refiner *refiner, uint32_t pid, uint64_t time
                             int32_t distance)
 {
     const struct code_place place = {pid, time, ip};
-    struct site *site = site_at(refiner, &place);
+    struct refined_site *site = site_at(refiner, &place);
     if (!site)
         return false;
     struct code_region region;
@@ -155,7 +155,7 @@ static uint64_t only_accessor_before(struct refiner *refiner, const struct code_
 static uint64_t accessor_by_code(struct refiner *refiner, const struct code_place *place,
                                  bool is_store)
 {
-    struct site *site = site_at(refiner, place);
+    struct refined_site *site = site_at(refiner, place);
     if (!site)
         return 0;
     if (!site->has_looked_back[is_store]) {

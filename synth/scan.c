@@ -3,7 +3,7 @@
 #include "base/pool.h"
 #include "synth/recording.h"
 
-struct scan {
+struct job_scan {
     const struct recording *recording;
     const struct source *source;
     const char *stage;
@@ -14,7 +14,7 @@ struct scan {
 
 static bool run_job(void *context, unsigned worker, size_t job, struct error *error)
 {
-    struct scan *scan = context;
+    struct job_scan *scan = context;
     const struct source *source = scan->source;
     /* By hash: a fixed step could keep hitting the same CPU's jobs. */
     if (hash_u64(job) % scan->one_in)
@@ -31,7 +31,7 @@ static bool run_job(void *context, unsigned worker, size_t job, struct error *er
 bool recording_scan(struct recording *recording, const struct source *source, unsigned one_in,
                     const char *stage, struct sample_sink *const *sinks, struct error *error)
 {
-    struct scan scan = {
+    struct job_scan scan = {
         .recording = recording, .source = source, .stage = stage, .one_in = one_in, .sinks = sinks};
     bool ok = progress_update(&recording->progress, stage, 0, source->job_count, error) &&
               pool_run(recording->workers, source->job_count, run_job, &scan, error);

@@ -110,7 +110,7 @@ static bool index_lines(struct document *document)
     size_t start = 0;
     document->starts.count = 0;
     document->widest = 0;
-    for (struct run run = {0}; page_next_run(&at, &run);) {
+    for (struct styled_run run = {0}; page_next_run(&at, &run);) {
         for (size_t i = 0; i < run.size;) {
             unsigned columns;
             i += character_at(run.text + i, &columns);
@@ -159,7 +159,7 @@ bool document_find(struct document *document, const char *text)
         size_t index = (first + step) % count;
         const char *at = buffer_text(&document->page.text) + document->starts.items[index];
         struct buffer *plain = page_draft(&document->page);
-        for (struct run run = {0}; !run.ends_line && page_next_run(&at, &run);)
+        for (struct styled_run run = {0}; !run.ends_line && page_next_run(&at, &run);)
             buffer_append(plain, run.text, run.size);
         if (strcasestr(buffer_text(plain), text)) {
             document->found = index + 1;

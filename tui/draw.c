@@ -133,7 +133,7 @@ static void draw_list(struct viewer *viewer, struct list *list, unsigned rows)
     grid_heading(&viewer->grid, page);
     put_page(viewer, BODY_START, heading_rows, viewer->shift, LINE_NORMAL);
     for (unsigned i = 0; i < height && list->top + i < list->shown.count; i++) {
-        struct row row = list_row(list, list->top + i);
+        struct table_row row = list_row(list, list->top + i);
         grid_row(&viewer->grid, page, &row);
         put_page(viewer, viewer->first_row + i, 1, viewer->shift,
                  list->top + i == list->selected ? LINE_SELECTED : LINE_NORMAL);

@@ -114,7 +114,7 @@ static bool rollup_passes(const struct rollup *rollup, const struct filters *fil
     return false;
 }
 
-bool row_passes(const struct row *row, enum list_kind kind, const struct filters *filters)
+bool row_passes(const struct table_row *row, enum list_kind kind, const struct filters *filters)
 {
     switch (kind) {
     case LIST_FINDINGS:

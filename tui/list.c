@@ -18,7 +18,7 @@ static size_t row_count(const struct list *list)
     return counts[list->kind];
 }
 
-static struct row row_at(const struct list *list, size_t index)
+static struct table_row row_at(const struct list *list, size_t index)
 {
     const struct analysis *analysis = list->view->analysis;
     switch (list->kind) {
@@ -35,7 +35,7 @@ static struct row row_at(const struct list *list, size_t index)
     }
 }
 
-struct row list_row(const struct list *list, size_t position)
+struct table_row list_row(const struct list *list, size_t position)
 {
     return row_at(list, list->shown.items[position]);
 }
@@ -58,7 +58,7 @@ bool list_start(struct list *list, enum list_kind kind, const struct view *view,
         if (!VEC_PUSH(&list->sorted, (uint32_t)i))
             return false;
         if (i < MEASURED_ROWS) {
-            struct row row = row_at(list, i);
+            struct table_row row = row_at(list, i);
             grid_measure(&list->measured, page, &row);
         }
     }
@@ -91,7 +91,7 @@ static bool fill_keys(const struct list *list, struct sort_key *keys, struct are
 {
     const struct column *column = list->measured.sorted_by;
     for (uint32_t i = 0; i < list->sorted.count; i++) {
-        struct row row = row_at(list, i);
+        struct table_row row = row_at(list, i);
         struct cell cell = cell_of(page, list->view, column, &row);
         keys[i] = (struct sort_key){cell.key, NULL, i, list->measured.descending ? -1 : 1};
         if (column_is_text(column) && !(keys[i].text = arena_strdup(arena, cell.text)))
@@ -136,7 +136,7 @@ bool list_filter(struct list *list, const struct filters *filters)
     list->shown.count = 0;
     VEC_EACH (index, &list->sorted) {
         if (!all_pass) {
-            struct row row = row_at(list, *index);
+            struct table_row row = row_at(list, *index);
             if (!row_passes(&row, list->kind, filters))
                 continue;
         }
@@ -155,7 +155,7 @@ struct grid list_layout(struct list *list, unsigned height, struct page *page)
     if (height && list->selected >= list->top + height)
         list->top = list->selected + 1 - height;
     for (size_t i = list->top; i < min_u64(count, list->top + height); i++) {
-        struct row row = list_row(list, i);
+        struct table_row row = list_row(list, i);
         grid_measure(&list->measured, page, &row);
     }
     struct grid grid = list->measured;

@@ -44,11 +44,11 @@ bool list_sort(struct list *list, const struct column *column, struct page *page
 bool list_filter(struct list *list, const struct filters *filters);
 
 /* `position` is below `shown.count`. */
-struct row list_row(const struct list *list, size_t position);
+struct table_row list_row(const struct list *list, size_t position);
 void list_select_index(struct list *list, size_t index);
 /* Scrolls so that the selection is among `height` rows, and lays those rows out. */
 struct grid list_layout(struct list *list, unsigned height, struct page *page);
 
-bool row_passes(const struct row *row, enum list_kind kind, const struct filters *filters);
+bool row_passes(const struct table_row *row, enum list_kind kind, const struct filters *filters);
 bool filters_are_set(const struct filters *filters);
 const char *say_filters(struct buffer *out, const struct filters *filters);

@@ -94,7 +94,7 @@ static void open_row(struct viewer *viewer, enum tab tab)
     const struct list *list = current_list(viewer);
     if (!list || !list->shown.count)
         return;
-    struct row row = list_row(list, list->selected);
+    struct table_row row = list_row(list, list->selected);
     if (row.line) {
         open_line(viewer, row.line, tab);
     } else if (row.rollup->findings.count == 1) {

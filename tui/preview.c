@@ -68,7 +68,7 @@ static void write_line_preview(struct viewer *viewer, const struct line *line, u
 
 void write_preview(struct viewer *viewer, const struct list *list, unsigned rows)
 {
-    struct row row = list_row(list, list->selected);
+    struct table_row row = list_row(list, list->selected);
     if (row.rollup) {
         write_rollup_preview(viewer, row.rollup, rows);
     } else if (list->kind == LIST_ACCESSES) {

@@ -159,7 +159,7 @@ void screen_draw(const struct screen *screen, unsigned row, const char **line, u
                  enum line_look look)
 {
     unsigned position = 0, end = shift + screen_columns();
-    for (struct run run = {0}; !run.ends_line && page_next_run(line, &run);) {
+    for (struct styled_run run = {0}; !run.ends_line && page_next_run(line, &run);) {
         use_style(screen, run.style, look);
         for (size_t at = 0, size; at < run.size && position <= end; at += size) {
             unsigned width;

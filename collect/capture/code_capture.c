@@ -20,7 +20,7 @@ struct page_key {
     uint64_t pid, address;
 };
 
-struct page {
+struct captured_page {
     struct page_key key;
     uint64_t hash;       /* of the last version */
     uint64_t first_time; /* of this round's samples */
@@ -31,8 +31,9 @@ struct page {
 void code_capture_init(struct code_capture *capture, struct perf_writer *writer,
                        struct warnings *warnings)
 {
-    *capture = (struct code_capture){
-        .writer = writer, .warnings = warnings, .pages = TABLE_OF(struct page, struct page_key)};
+    *capture = (struct code_capture){.writer = writer,
+                                     .warnings = warnings,
+                                     .pages = TABLE_OF(struct captured_page, struct page_key)};
 }
 
 void code_capture_free(struct code_capture *capture)
@@ -55,7 +56,7 @@ static bool want_page(struct code_capture *capture, const struct sample_origin *
         capture->is_full = true;
         return true;
     }
-    struct page *page = table_insert(&capture->pages, &key, NULL);
+    struct captured_page *page = table_insert(&capture->pages, &key, NULL);
     if (!page)
         return false;
     if (page->is_wanted) {
@@ -74,7 +75,7 @@ bool code_capture_want(struct code_capture *capture, const struct sample_origin 
            want_page(capture, sample, sample->ip + REACH);
 }
 
-static void read_page(struct code_capture *capture, struct page *page)
+static void read_page(struct code_capture *capture, struct captured_page *page)
 {
     uint8_t bytes[CODE_PAGE_SIZE];
     struct iovec local = {bytes, sizeof bytes}, remote = {(void *)page->key.address, sizeof bytes};
@@ -111,7 +112,7 @@ static bool send_part(struct code_capture *capture, struct error *error)
 bool code_capture_read(struct code_capture *capture, struct error *error)
 {
     VEC_EACH (index, &capture->wanted) {
-        struct page *page = table_at(&capture->pages, *index);
+        struct captured_page *page = table_at(&capture->pages, *index);
         page->is_wanted = false;
         read_page(capture, page);
         if (capture->unsent.size >= PART_SIZE && !send_part(capture, error))

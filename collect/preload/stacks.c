@@ -13,7 +13,7 @@ enum {
 extern const char __ehdr_start[] __attribute__((visibility("hidden")));
 extern const char _end[] __attribute__((visibility("hidden")));
 
-struct walk {
+struct stack_walk {
     uintptr_t origin; /* frames up to this address are the walk's own */
     uintptr_t last_top;
     const uintptr_t *places[MOST_FRAMES];
@@ -40,7 +40,7 @@ static const uintptr_t *find_place(uintptr_t bottom, uintptr_t top, uintptr_t ad
 
 static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *context, void *argument)
 {
-    struct walk *walk = argument;
+    struct stack_walk *walk = argument;
     int interrupted = 0;
     uintptr_t address = _Unwind_GetIPInfo(context, &interrupted);
     uintptr_t bottom = walk->last_top, top = _Unwind_GetCFA(context);
@@ -94,7 +94,7 @@ __attribute__((noinline)) static struct stack_node *learn(struct stack_cache *ca
         memset(cache->nodes, 0, sizeof cache->nodes);
         cache->count = 0;
     }
-    struct walk walk = {.origin = origin, .callers = callers};
+    struct stack_walk walk = {.origin = origin, .callers = callers};
     callers->count = 0;
     _Unwind_Backtrace(visit_frame, &walk);
     struct stack_node *node = NULL;

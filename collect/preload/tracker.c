@@ -33,7 +33,7 @@ struct writer {
 };
 
 /* In a page that a fork clears, so that a child never writes to its parent's slots. */
-struct process {
+struct tracked_process {
     _Atomic uint64_t id;
     atomic_flag lock;
     struct writer *idle;
@@ -47,7 +47,7 @@ _Thread_local struct tracked_thread this_thread __attribute__((tls_model("initia
 static struct {
     pthread_once_t once;
     struct heap_log_control *control; /* NULL if there is nothing to do */
-    struct process *process;
+    struct tracked_process *process;
     pthread_key_t exit_hook;
 } tracker = {.once = PTHREAD_ONCE_INIT};
 

@@ -11,12 +11,12 @@ enum {
     MODE_BITS = IPT_MODE_LONG | IPT_MODE_DEFAULT_32,
 };
 
-struct place {
+struct block_key {
     uint64_t ip, memory, bias, first_time, mode;
 };
 
 struct placed_block {
-    struct place place;
+    struct block_key place;
     struct ipt_block *block;
 };
 
@@ -27,7 +27,7 @@ struct ipt_blocks *ipt_blocks_create(struct machine *machine)
         blocks->machine = machine;
         blocks->mode = IPT_MODE_LONG;
         blocks->last_time = UINT64_MAX;
-        blocks->by_place = TABLE_OF(struct placed_block, struct place);
+        blocks->by_place = TABLE_OF(struct placed_block, struct block_key);
     }
     return blocks;
 }
@@ -177,7 +177,7 @@ const struct ipt_block *ipt_blocks_load(struct ipt_blocks *blocks, uint64_t ip)
         forget_all(blocks);
     struct memory_span span;
     uint64_t time = find_span(blocks, ip, &span);
-    struct place place = {ip, span.memory, span.bias, span.first_time, blocks->mode};
+    struct block_key place = {ip, span.memory, span.bias, span.first_time, blocks->mode};
     struct placed_block *entry = table_insert(&blocks->by_place, &place, NULL);
     if (!entry)
         return NULL;

@@ -10,36 +10,36 @@ enum {
     ROUTE_BUDGET = 20000, /* instructions */
 };
 
-struct chain {
+struct activation_chain {
     struct activation items[(MAX_LEFT_OUT + 1) * MAX_CALLERS + 1];
     size_t count;
 };
 
 /* The branches from a call to the function that was running, innermost first. */
-struct route {
+struct tail_call_route {
     const struct routine *routines[MAX_LEFT_OUT + 1];
     uint64_t branches[MAX_LEFT_OUT + 1];
     size_t count;
 };
 
-struct search {
+struct caller_search {
     const struct routine *callee;
     unsigned budget;
     bool is_ambiguous;
 };
 
-static bool find_route(struct search *search, const struct routine *from, uint64_t pc,
-                       unsigned left_out, struct route *route);
+static bool find_route(struct caller_search *search, const struct routine *from, uint64_t pc,
+                       unsigned left_out, struct tail_call_route *route);
 
 /*
  * A function that makes a tail call is missing from the call chain. So is the caller of one that
  * keeps no frame pointer, if frame pointers made the chain.
  */
-static bool find_route_through(struct search *search, const struct routine *routine,
-                               unsigned left_out, struct route *route)
+static bool find_route_through(struct caller_search *search, const struct routine *routine,
+                               unsigned left_out, struct tail_call_route *route)
 {
     struct insn insn;
-    struct route other;
+    struct tail_call_route other;
     bool is_found = false;
     for (uint64_t pc = routine->start;
          pc < routine->end && code_region_decode(&routine->code, pc, &insn); pc += insn.length) {
@@ -58,8 +58,8 @@ static bool find_route_through(struct search *search, const struct routine *rout
     return is_found;
 }
 
-static bool find_route(struct search *search, const struct routine *from, uint64_t pc,
-                       unsigned left_out, struct route *route)
+static bool find_route(struct caller_search *search, const struct routine *from, uint64_t pc,
+                       unsigned left_out, struct tail_call_route *route)
 {
     struct link_target target;
     if (!linkage_branch_target(from->module, pc, &target))
@@ -87,7 +87,7 @@ static bool find_route(struct search *search, const struct routine *from, uint64
 
 /* `site` is the last byte of the call. A caller counts only if its call can be seen to lead here.
  */
-static bool append_caller(struct chain *chain, struct site site)
+static bool append_caller(struct activation_chain *chain, struct site site)
 {
     const struct routine *routine = routine_at(site.module, site.address);
     uint64_t call = site.address;
@@ -100,8 +100,8 @@ static bool append_caller(struct chain *chain, struct site site)
     if (!code_region_decode(&routine->code, call, &insn) || insn.flow != FLOW_CALL ||
         call + insn.length != site.address + 1)
         return false;
-    struct search search = {chain->items[chain->count - 1].routine, ROUTE_BUDGET, false};
-    struct route route;
+    struct caller_search search = {chain->items[chain->count - 1].routine, ROUTE_BUDGET, false};
+    struct tail_call_route route;
     if (!find_route(&search, routine, call, 0, &route) || search.is_ambiguous)
         return false;
     for (size_t i = 0; i < route.count; i++) {
@@ -129,8 +129,8 @@ const struct walk_result *walk_of_query(struct namer *namer, const struct data_q
         count ? store_insert(&namer->store, &namer->walks, &key, NULL) : NULL;
     if (!entry || entry->result)
         return entry ? entry->result : NULL;
-    struct chain chain = {.items = {{.routine = routine_at(sites[0].module, sites[0].address)}},
-                          .count = 1};
+    struct activation_chain chain = {
+        .items = {{.routine = routine_at(sites[0].module, sites[0].address)}}, .count = 1};
     if (!chain.items[0].routine)
         return NULL;
     for (size_t i = 1; i < count && append_caller(&chain, sites[i]);)

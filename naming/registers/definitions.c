@@ -17,7 +17,7 @@ enum write {
     WRITE_DESTROYS, /* no correct program uses the value after this */
 };
 
-struct search {
+struct definition_search {
     uint32_t queue[MAX_VISITED]; /* offsets in the function */
     size_t count;
     uint32_t seen[SEEN_SLOTS]; /* offsets plus one */
@@ -54,7 +54,8 @@ static bool writes_slot(const struct routine *routine, uint64_t pc,
     return distance < access->size || -distance < sizeof(uint64_t);
 }
 
-static enum write write_by(const struct routine *routine, uint64_t pc, const struct cell *cell)
+static enum write write_by(const struct routine *routine, uint64_t pc,
+                           const struct value_holder *cell)
 {
     struct insn insn;
     if (!code_region_decode(&routine->code, pc, &insn))
@@ -69,7 +70,7 @@ static enum write write_by(const struct routine *routine, uint64_t pc, const str
     return WRITE_NONE;
 }
 
-static bool is_first_visit(struct search *search, uint32_t offset)
+static bool is_first_visit(struct definition_search *search, uint32_t offset)
 {
     size_t slot = hash_u64(offset) % SEEN_SLOTS;
     while (search->seen[slot] && search->seen[slot] != offset + 1)
@@ -131,10 +132,10 @@ static bool find_spill(const struct routine *routine, uint8_t reg, uint64_t *pc)
     return false;
 }
 
-void definitions_find(const struct routine *routine, uint64_t pc, const struct cell *cell,
+void definitions_find(const struct routine *routine, uint64_t pc, const struct value_holder *cell,
                       unsigned *budget, struct definitions *found)
 {
-    struct search search = {.queue = {(uint32_t)(pc - routine->start)}, .count = 1};
+    struct definition_search search = {.queue = {(uint32_t)(pc - routine->start)}, .count = 1};
     size_t straight = 0, read = 0;
     *found = (struct definitions){0};
     for (size_t next = 0; next < search.count && !found->is_incomplete; next++) {

@@ -8,7 +8,7 @@ enum {
     MAX_WITNESSES = 48,
 };
 
-struct cell {
+struct value_holder {
     uint8_t reg; /* REGISTER_NONE for the slot */
     struct frame_address slot;
 };
@@ -24,7 +24,7 @@ struct definitions {
 };
 
 /* Before the instruction at `pc`. Each instruction that it reads costs one of `budget`. */
-void definitions_find(const struct routine *routine, uint64_t pc, const struct cell *cell,
+void definitions_find(const struct routine *routine, uint64_t pc, const struct value_holder *cell,
                       unsigned *budget, struct definitions *found);
 
 /* Perf's numbers of the registers that hold a function's first two arguments and its result. */

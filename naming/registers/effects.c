@@ -9,7 +9,7 @@ enum {
 };
 
 /* Without optimisation, even v[i] is a call. */
-static void call_result(struct moment at, struct value *value)
+static void call_result(struct code_moment at, struct value *value)
 {
     struct module *module = at.activation->routine->module;
     struct link_target target;
@@ -28,7 +28,7 @@ static void call_result(struct moment at, struct value *value)
                     (insn.flow != FLOW_JUMP ||
                      (!insn.indirect && insn.target >= callee->start && insn.target < callee->end));
         if (is_simple && insn.flow == FLOW_RETURN) {
-            walk_register((struct moment){at.walk, &inside, pc}, RESULT_REGISTER, &one);
+            walk_register((struct code_moment){at.walk, &inside, pc}, RESULT_REGISTER, &one);
             value_merge(&all, &one);
         }
     }
@@ -41,7 +41,7 @@ static void call_result(struct moment at, struct value *value)
     variables_returned(callee, value);
 }
 
-static void product_result(struct moment at, const struct insn *insn,
+static void product_result(struct code_moment at, const struct insn *insn,
                            const struct insn_product *product, struct value *value)
 {
     struct value term, factor;
@@ -65,7 +65,7 @@ static void product_result(struct moment at, const struct insn *insn,
     value_add(value, &term);
 }
 
-static const uint8_t *code_at(struct moment at, size_t *size)
+static const uint8_t *code_at(struct code_moment at, size_t *size)
 {
     const uint8_t *code = binary_bytes(at.activation->routine->module->binary, at.pc, size);
     if (!code)
@@ -73,7 +73,7 @@ static const uint8_t *code_at(struct moment at, size_t *size)
     return code;
 }
 
-static void other_result(struct moment at, const struct insn *insn, uint8_t reg,
+static void other_result(struct code_moment at, const struct insn *insn, uint8_t reg,
                          struct value *value)
 {
     enum arch arch = at.activation->routine->arch;
@@ -98,7 +98,7 @@ static void other_result(struct moment at, const struct insn *insn, uint8_t reg,
     }
 }
 
-static void register_after(struct moment at, const struct insn *insn, uint8_t reg,
+static void register_after(struct code_moment at, const struct insn *insn, uint8_t reg,
                            struct value *value)
 {
     bool is_result = insn->effect != EFFECT_OTHER && insn->result == reg;
@@ -122,7 +122,7 @@ static void register_after(struct moment at, const struct insn *insn, uint8_t re
     }
 }
 
-static void slot_after(struct moment at, const struct insn *insn, struct frame_address slot,
+static void slot_after(struct code_moment at, const struct insn *insn, struct frame_address slot,
                        struct value *value)
 {
     struct value address;
@@ -140,7 +140,7 @@ static void slot_after(struct moment at, const struct insn *insn, struct frame_a
             walk_register(at, stored[i], value);
 }
 
-void walk_effect(struct moment at, const struct cell *cell, struct value *value)
+void walk_effect(struct code_moment at, const struct value_holder *cell, struct value *value)
 {
     struct insn insn;
     if (!code_region_decode(&at.activation->routine->code, at.pc, &insn))

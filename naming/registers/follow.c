@@ -16,10 +16,10 @@ enum rank {
     RANK_RECORD,
 };
 
-struct choice {
+struct pointer_choice {
     enum rank rank;
     struct pointer pointer;
-    struct target target;
+    struct pointer_target target;
     size_t record; /* the step to start the name from */
     const char *counter;
 };
@@ -49,7 +49,7 @@ static const char *counter_on(const struct path *path, size_t *step)
 }
 
 /* The type whose references are counted, or NULL. */
-static const struct type *counted_type(const struct choice *choice)
+static const struct type *counted_type(const struct pointer_choice *choice)
 {
     struct type *type = choice->pointer.type->core;
     if (type->language == LANGUAGE_RUST)
@@ -68,7 +68,7 @@ static const struct type *counted_type(const struct choice *choice)
     return NULL;
 }
 
-static const struct path_step *root_of(const struct choice *choice)
+static const struct path_step *root_of(const struct pointer_choice *choice)
 {
     return &choice->target.path.steps[choice->record];
 }
@@ -89,7 +89,7 @@ static void settle_by_block(const struct question *question, struct pointer *poi
         pointer->at = (struct progression){offset % size, size};
 }
 
-static void assess(const struct question *question, uint16_t size, struct choice *choice)
+static void assess(const struct question *question, uint16_t size, struct pointer_choice *choice)
 {
     const struct pointer *pointer = &choice->pointer;
     const struct path *path = &choice->target.path;
@@ -125,7 +125,7 @@ static void assess(const struct question *question, uint16_t size, struct choice
         choice->rank = RANK_TYPE;
 }
 
-static bool passes_through(const struct choice *outer, const struct choice *inner)
+static bool passes_through(const struct pointer_choice *outer, const struct pointer_choice *inner)
 {
     const struct path *path = &outer->target.path;
     for (size_t at = outer->record; at < path->count; at++)
@@ -135,7 +135,7 @@ static bool passes_through(const struct choice *outer, const struct choice *inne
 }
 
 /* `other` is further from the instruction than `best`. */
-static bool is_better(const struct choice *other, const struct choice *best)
+static bool is_better(const struct pointer_choice *other, const struct pointer_choice *best)
 {
     if (other->rank != best->rank)
         return other->rank > best->rank;
@@ -160,9 +160,9 @@ static bool is_better(const struct choice *other, const struct choice *best)
 }
 
 static void choose(const struct question *question, const struct walk_result *walk,
-                   struct choice *best)
+                   struct pointer_choice *best)
 {
-    struct choice other;
+    struct pointer_choice other;
     VEC_EACH (pointer, &walk->pointers) {
         other.pointer = *pointer;
         assess(question, walk->size, &other);
@@ -199,7 +199,7 @@ static void add_function(struct name_store *store, const char *function, struct 
     name->pattern = store_printf(store, "%s in %s%s", name->pattern, function, call);
 }
 
-static void describe_counter(const struct question *question, const struct choice *choice,
+static void describe_counter(const struct question *question, const struct pointer_choice *choice,
                              struct data_name *name)
 {
     struct name_store *store = &question->namer->store;
@@ -220,7 +220,7 @@ static void describe_counter(const struct question *question, const struct choic
         add_function(store, using_function(question), name);
 }
 
-static const char *root_name(const struct choice *choice)
+static const char *root_name(const struct pointer_choice *choice)
 {
     if (choice->rank == RANK_RECORD)
         return type_record_name(root_of(choice)->type);
@@ -231,7 +231,7 @@ static const char *root_name(const struct choice *choice)
                : pointer_object_name(&choice->pointer, &choice->target);
 }
 
-static void describe_field(const struct question *question, const struct choice *choice,
+static void describe_field(const struct question *question, const struct pointer_choice *choice,
                            struct data_name *name)
 {
     struct name_store *store = &question->namer->store;
@@ -261,7 +261,7 @@ static void describe_field(const struct question *question, const struct choice 
         add_function(store, pointer->function ? pointer->function : using_function(question), name);
 }
 
-static void describe(const struct question *question, const struct choice *choice,
+static void describe(const struct question *question, const struct pointer_choice *choice,
                      struct data_name *name)
 {
     const struct pointer *pointer = &choice->pointer;
@@ -327,7 +327,7 @@ void namer_follow_registers(struct namer *namer, const struct data_query *query,
         name->kind = walk->is_on_stack ? OBJECT_STACK : OBJECT_TLS;
         name->object = NULL;
     }
-    struct choice best = {.rank = RANK_NOTHING};
+    struct pointer_choice best = {.rank = RANK_NOTHING};
     choose(&question, walk, &best);
     if (best.rank < RANK_RECORD && walk->needs_caller && query->callers.count &&
         (walk = walk_of_query(namer, query, true)))

@@ -24,18 +24,18 @@ struct linkage {
     uint64_t table_start, table_end;
 };
 
-struct section {
+struct elf_section {
     GElf_Shdr header;
     Elf_Data *data;
 };
 
-static bool read_section(Elf_Scn *handle, struct section *section)
+static bool read_section(Elf_Scn *handle, struct elf_section *section)
 {
     return handle && gelf_getshdr(handle, &section->header) &&
            (section->data = elf_getdata(handle, NULL));
 }
 
-static bool read_symbol(Elf *elf, const struct section *symbols, size_t index,
+static bool read_symbol(Elf *elf, const struct elf_section *symbols, size_t index,
                         struct link_target *target)
 {
     GElf_Sym symbol;
@@ -68,10 +68,10 @@ static bool is_in_table(const struct linkage *linkage, uint64_t address)
     return address >= linkage->table_start && address < linkage->table_end;
 }
 
-static void read_slots(struct module *module, Elf *elf, const struct section *relocations,
+static void read_slots(struct module *module, Elf *elf, const struct elf_section *relocations,
                        link_list *slots)
 {
-    struct section symbols;
+    struct elf_section symbols;
     GElf_Rela entry;
     if (!read_section(elf_getscn(elf, relocations->header.sh_link), &symbols))
         return;
@@ -105,7 +105,7 @@ static const struct linkage *linkage_of(struct module *module)
     Elf *elf = binary_elf(module->binary);
     find_table_bounds(elf, &module->linkage->table_start, &module->linkage->table_end);
     for (Elf_Scn *at = NULL; elf && (at = elf_nextscn(elf, at));) {
-        struct section section;
+        struct elf_section section;
         struct link_target target;
         if (!gelf_getshdr(at, &section.header) || !(section.header.sh_flags & SHF_ALLOC))
             continue;

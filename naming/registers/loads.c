@@ -12,7 +12,7 @@ enum {
 };
 
 /* A frame address means nothing in another function, so its variables are looked up first. */
-void walk_leave_frame(struct moment at, struct value *value)
+void walk_leave_frame(struct code_moment at, struct value *value)
 {
     if (value->kind != NUMBER_FRAME)
         return;
@@ -35,7 +35,7 @@ static bool constructs_guard(const struct routine *routine, uint64_t pc)
 }
 
 /* The call that last constructed the guard before `at`, or 0. */
-static uint64_t guard_construction(struct moment at, const struct pointer *guard)
+static uint64_t guard_construction(struct code_moment at, const struct pointer *guard)
 {
     const struct routine *routine = at.activation->routine;
     uint64_t found = 0, end = at.pc;
@@ -57,11 +57,11 @@ static uint64_t guard_construction(struct moment at, const struct pointer *guard
 }
 
 /* Without optimisation a lock guard keeps its mutex in memory, where its constructor put it. */
-static bool load_from_guard(struct moment at, const struct pointer *guard, struct value *value)
+static bool load_from_guard(struct code_moment at, const struct pointer *guard, struct value *value)
 {
     if (!guard->is_on_stack || guard->at.offset || !is_lock_guard(guard->type->core->name))
         return false;
-    for (;; at = (struct moment){at.walk, at.activation->caller, at.activation->call}) {
+    for (;; at = (struct code_moment){at.walk, at.activation->caller, at.activation->call}) {
         uint64_t call = guard_construction(at, guard);
         if (call) {
             at.pc = call;
@@ -81,7 +81,7 @@ static void add_loaded(const struct value *address, struct value *value)
             value_add_pointer(value, &loaded);
 }
 
-void walk_load(struct moment at, const struct insn_access *access, struct value *value)
+void walk_load(struct code_moment at, const struct insn_access *access, struct value *value)
 {
     const struct routine *routine = at.activation->routine;
     struct value address, stored;
@@ -110,7 +110,7 @@ void walk_load(struct moment at, const struct insn_access *access, struct value 
     if (address.kind != NUMBER_FRAME || address.number.stride)
         return;
     variables_behind_slot(routine, at.pc, &address, value);
-    struct cell slot = {REGISTER_NONE, {address.anchor, (int64_t)address.number.offset}};
+    struct value_holder slot = {REGISTER_NONE, {address.anchor, (int64_t)address.number.offset}};
     walk_cell(at, &slot, &stored);
     if (stored.kind == NUMBER_PENDING && !value->count)
         value->kind = NUMBER_PENDING;
@@ -131,7 +131,7 @@ void walk_load(struct moment at, const struct insn_access *access, struct value 
  * Without optimisation, Rust stores a value in its variable for the debugger alone, and goes on
  * with a copy. `at` is the moment just after the register got its value.
  */
-void walk_stored_copies(struct moment at, uint8_t reg, struct value *value)
+void walk_stored_copies(struct code_moment at, uint8_t reg, struct value *value)
 {
     const struct routine *routine = at.activation->routine;
     struct frame_address slots[MAX_COPIES];

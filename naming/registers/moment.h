@@ -20,7 +20,7 @@ struct open_definition {
     bool is_in_loop;
 };
 
-struct walk {
+struct definition_walk {
     unsigned budget;
     struct open_definition open[MAX_DEPTH];
     size_t depth;
@@ -28,23 +28,23 @@ struct walk {
 };
 
 /* The moment before an instruction runs. */
-struct moment {
-    struct walk *walk;
+struct code_moment {
+    struct definition_walk *walk;
     const struct activation *activation;
     uint64_t pc;
 };
 
 /* Tells apart the unknown numbers that arise at different moments. Never 0. */
-uint64_t moment_identity(struct moment at, uint8_t reg);
+uint64_t moment_identity(struct code_moment at, uint8_t reg);
 
-void walk_cell(struct moment at, const struct cell *cell, struct value *value);
-void walk_register(struct moment at, uint8_t reg, struct value *value);
-void walk_expression(struct moment at, const struct address_expression *expression,
+void walk_cell(struct code_moment at, const struct value_holder *cell, struct value *value);
+void walk_register(struct code_moment at, uint8_t reg, struct value *value);
+void walk_expression(struct code_moment at, const struct address_expression *expression,
                      struct value *value);
-void walk_load(struct moment at, const struct insn_access *access, struct value *value);
+void walk_load(struct code_moment at, const struct insn_access *access, struct value *value);
 /* What the instruction at this moment puts in the cell. */
-void walk_effect(struct moment at, const struct cell *cell, struct value *value);
+void walk_effect(struct code_moment at, const struct value_holder *cell, struct value *value);
 
 /* These two add to what is known of a value. */
-void walk_leave_frame(struct moment at, struct value *value);
-void walk_stored_copies(struct moment at, uint8_t reg, struct value *value);
+void walk_leave_frame(struct code_moment at, struct value *value);
+void walk_stored_copies(struct code_moment at, uint8_t reg, struct value *value);

@@ -16,7 +16,7 @@ static bool mark_unknown_index(struct path *path, uint64_t stride)
     return false;
 }
 
-bool pointer_target(const struct pointer *pointer, uint64_t size, struct target *target)
+bool pointer_target(const struct pointer *pointer, uint64_t size, struct pointer_target *target)
 {
     struct type *type = type_complete(pointer->type);
     uint64_t offset = pointer->at.offset, stride = pointer->at.stride;
@@ -60,7 +60,7 @@ static bool only_wraps(const struct path *path, size_t at)
            type_record_name(path->steps[at + 1].type) && !path->steps[at + 1].member->is_base_class;
 }
 
-size_t target_record(const struct target *target)
+size_t target_record(const struct pointer_target *target)
 {
     const struct path *path = &target->path;
     size_t end = path->is_ambiguous ? path_last_named(path) + 1 : path->count;
@@ -71,7 +71,7 @@ size_t target_record(const struct target *target)
     return path->count;
 }
 
-size_t target_closure(const struct target *target)
+size_t target_closure(const struct pointer_target *target)
 {
     size_t at = target->path.count - 1;
     while (at && !target->path.steps[at].type->core->is_closure)
@@ -79,7 +79,7 @@ size_t target_closure(const struct target *target)
     return at;
 }
 
-const char *pointer_object_name(const struct pointer *pointer, const struct target *target)
+const char *pointer_object_name(const struct pointer *pointer, const struct pointer_target *target)
 {
     struct name_store *store = pointer->type->types->store;
     const struct type *core = pointer->type->core;
@@ -130,7 +130,7 @@ static void note_holders(const struct path *path, struct pointer *loaded)
     }
 }
 
-static void name_loaded(const struct pointer *from, const struct target *target,
+static void name_loaded(const struct pointer *from, const struct pointer_target *target,
                         struct pointer *loaded)
 {
     const struct path *path = &target->path;
@@ -163,7 +163,7 @@ static void name_loaded(const struct pointer *from, const struct target *target,
 
 bool pointer_load(const struct pointer *from, struct pointer *loaded)
 {
-    struct target target;
+    struct pointer_target target;
     if (!pointer_target(from, sizeof(uint64_t), &target) || target.path.is_ambiguous)
         return false;
     const struct path_step *leaf = &target.path.steps[target.path.count - 1];

@@ -15,10 +15,10 @@ enum {
     AARCH64_STACK_POINTER = 31,
 };
 
-struct reader {
+struct routine_reader {
     struct name_store *store;
     int frame_base;
-    VEC(struct place) places;
+    VEC(struct variable_place) places;
 };
 
 static bool read_register(const Dwarf_Op *op, int *number)
@@ -29,8 +29,8 @@ static bool read_register(const Dwarf_Op *op, int *number)
 }
 
 /* Understands the few expressions that say where a pointer or an object simply is. */
-static bool read_place(const struct reader *reader, const Dwarf_Op *ops, size_t count,
-                       struct place *place)
+static bool read_place(const struct routine_reader *reader, const Dwarf_Op *ops, size_t count,
+                       struct variable_place *place)
 {
     place->offset = 0;
     place->kind = PLACE_VALUE;
@@ -57,7 +57,8 @@ static bool read_place(const struct reader *reader, const Dwarf_Op *ops, size_t 
            (at + 1 == count && (ops[at].atom == DW_OP_deref || ops[at].atom == DW_OP_stack_value));
 }
 
-static void add_pieces(struct reader *reader, struct place place, const Dwarf_Op *ops, size_t count)
+static void add_pieces(struct routine_reader *reader, struct variable_place place,
+                       const Dwarf_Op *ops, size_t count)
 {
     size_t first = 0;
     for (size_t i = 0; i <= count && reader->places.count < MAX_PLACES; i++) {
@@ -72,15 +73,16 @@ static void add_pieces(struct reader *reader, struct place place, const Dwarf_Op
 }
 
 /* A single location holds wherever the variable is in scope. */
-static void add_throughout(struct reader *reader, struct place place, Dwarf_Die *scope,
-                           const Dwarf_Op *ops, size_t count)
+static void add_throughout(struct routine_reader *reader, struct variable_place place,
+                           Dwarf_Die *scope, const Dwarf_Op *ops, size_t count)
 {
     Dwarf_Addr base;
     for (ptrdiff_t at = 0; (at = dwarf_ranges(scope, at, &base, &place.start, &place.end)) > 0;)
         add_pieces(reader, place, ops, count);
 }
 
-static void read_variable(struct reader *reader, struct place place, Dwarf_Die *scope)
+static void read_variable(struct routine_reader *reader, struct variable_place place,
+                          Dwarf_Die *scope)
 {
     Dwarf_Attribute location;
     Dwarf_Addr base, start, end;
@@ -99,14 +101,14 @@ static void read_variable(struct reader *reader, struct place place, Dwarf_Die *
     }
 }
 
-static void read_scope(struct reader *reader, Dwarf_Die *scope, Dwarf_Die *ranges,
-                       struct place place, unsigned depth)
+static void read_scope(struct routine_reader *reader, Dwarf_Die *scope, Dwarf_Die *ranges,
+                       struct variable_place place, unsigned depth)
 {
     if (depth >= 4 * LIMIT_TYPE_DEPTH)
         return;
     DIE_EACH (die, scope) {
         int tag = dwarf_tag(die);
-        struct place inner = place;
+        struct variable_place inner = place;
         if (tag == DW_TAG_variable || tag == DW_TAG_formal_parameter) {
             inner.variable = *die;
             read_variable(reader, inner, ranges);
@@ -169,8 +171,10 @@ static void read_routine(struct routine *routine)
     if (!routine->has_debug_info)
         return;
     routine->language = die_language(&routine->die);
-    struct reader reader = {.store = module->store, .frame_base = read_frame_base(&routine->die)};
-    read_scope(&reader, &routine->die, &routine->die, (struct place){.function = routine->die}, 0);
+    struct routine_reader reader = {.store = module->store,
+                                    .frame_base = read_frame_base(&routine->die)};
+    read_scope(&reader, &routine->die, &routine->die,
+               (struct variable_place){.function = routine->die}, 0);
     STORE_KEEP(module->store, &routine->places, &reader.places);
 }
 

@@ -17,7 +17,7 @@ enum place_kind {
 };
 
 /* Where a variable, or the piece of it from `piece_offset` on, is for a stretch of code. */
-struct place {
+struct variable_place {
     uint64_t start, end;
     enum place_kind kind;
     int base; /* a DWARF register number, or ANCHOR_CFA */
@@ -38,7 +38,7 @@ struct routine {
     bool has_debug_info;
     Dwarf_Die die;
     enum language language;
-    SPAN(struct place) places;
+    SPAN(struct variable_place) places;
 };
 
 /* NULL where there is no code that can be decoded. */

@@ -65,18 +65,18 @@ void value_add(struct value *value, const struct value *other);
 void value_merge(struct value *value, const struct value *other);
 
 /* A pointer, resolved to a member or element. */
-struct target {
+struct pointer_target {
     struct path path;
     bool is_element; /* of an array of the pointer's type */
 };
 
 /* False where an index leaves the member open, or the access does not suit it. */
-bool pointer_target(const struct pointer *pointer, uint64_t size, struct target *target);
+bool pointer_target(const struct pointer *pointer, uint64_t size, struct pointer_target *target);
 /* The step of the outermost record that the user declared and named, or the path's count. */
-size_t target_record(const struct target *target);
+size_t target_record(const struct pointer_target *target);
 /* The step of the innermost closure, whose members are variables in their own right; or 0. */
-size_t target_closure(const struct target *target);
+size_t target_closure(const struct pointer_target *target);
 /* The user's expression for the whole object: "sums[]" or "*total". NULL if there is none. */
-const char *pointer_object_name(const struct pointer *pointer, const struct target *target);
+const char *pointer_object_name(const struct pointer *pointer, const struct pointer_target *target);
 /* The pointer that lies where `from` points. */
 bool pointer_load(const struct pointer *from, struct pointer *loaded);

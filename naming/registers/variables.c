@@ -13,7 +13,7 @@ static bool is_users_name(const struct routine *routine, Dwarf_Die *function, co
 }
 
 /* A pointer to the variable itself, wherever it is kept. */
-static struct pointer variable_of(const struct routine *routine, const struct place *place)
+static struct pointer variable_of(const struct routine *routine, const struct variable_place *place)
 {
     struct module *module = routine->module;
     Dwarf_Die variable = place->variable, function = place->function;
@@ -35,7 +35,7 @@ static struct pointer variable_of(const struct routine *routine, const struct pl
 }
 
 /* The parameter of an inlined wrapper such as spin_lock() says nothing about which lock it is. */
-static void add_held_pointer(const struct routine *routine, const struct place *place,
+static void add_held_pointer(const struct routine *routine, const struct variable_place *place,
                              struct value *value)
 {
     struct pointer variable = variable_of(routine, place), held;
@@ -54,7 +54,7 @@ static void add_held_pointer(const struct routine *routine, const struct place *
     value_add_pointer(value, &held);
 }
 
-static void add_object(const struct routine *routine, const struct place *place,
+static void add_object(const struct routine *routine, const struct variable_place *place,
                        struct progression at, bool is_on_stack, struct value *value)
 {
     struct pointer variable = variable_of(routine, place);
@@ -65,7 +65,7 @@ static void add_object(const struct routine *routine, const struct place *place,
     value_add_pointer(value, &variable);
 }
 
-static bool holds_at(const struct place *place, uint64_t pc)
+static bool holds_at(const struct variable_place *place, uint64_t pc)
 {
     return pc >= place->start && pc < place->end;
 }
@@ -88,8 +88,9 @@ void variables_in_register(const struct routine *routine, int number, const uint
 }
 
 /* How far into the place the frame address lies. */
-static bool offset_in_place(const struct routine *routine, uint64_t pc, const struct place *place,
-                            const struct value *address, uint64_t *offset)
+static bool offset_in_place(const struct routine *routine, uint64_t pc,
+                            const struct variable_place *place, const struct value *address,
+                            uint64_t *offset)
 {
     struct frame_address base;
     if (!holds_at(place, pc) || !routine_frame_address(routine, pc, place->base, &base) ||

@@ -2,7 +2,7 @@
 #include "naming/registers/moment.h"
 #include "naming/registers/variables.h"
 
-uint64_t moment_identity(struct moment at, uint8_t reg)
+uint64_t moment_identity(struct code_moment at, uint8_t reg)
 {
     uint64_t hash = hash_combine(hash_u64(at.pc), reg);
     for (const struct activation *up = at.activation; up->caller; up = up->caller)
@@ -10,7 +10,7 @@ uint64_t moment_identity(struct moment at, uint8_t reg)
     return hash | 1;
 }
 
-void walk_register(struct moment at, uint8_t reg, struct value *value)
+void walk_register(struct code_moment at, uint8_t reg, struct value *value)
 {
     const struct routine *routine = at.activation->routine;
     struct frame_address frame;
@@ -18,7 +18,7 @@ void walk_register(struct moment at, uint8_t reg, struct value *value)
     if (reg == REGISTER_NONE)
         return;
     if (!routine_frame_address(routine, at.pc, insn_dwarf_register(routine->arch, reg), &frame)) {
-        walk_cell(at, &(struct cell){.reg = reg}, value);
+        walk_cell(at, &(struct value_holder){.reg = reg}, value);
         return;
     }
     value->kind = NUMBER_FRAME;
@@ -26,7 +26,7 @@ void walk_register(struct moment at, uint8_t reg, struct value *value)
     value->number.offset = (uint64_t)frame.offset;
 }
 
-void walk_expression(struct moment at, const struct address_expression *expression,
+void walk_expression(struct code_moment at, const struct address_expression *expression,
                      struct value *value)
 {
     if (expression->opaque || expression->thread_local) {
@@ -48,9 +48,9 @@ void walk_expression(struct moment at, const struct address_expression *expressi
 }
 
 /* A definition in a loop is worked out twice; the difference between the rounds is its stride. */
-static void cell_after(struct moment at, const struct cell *cell, struct value *value)
+static void cell_after(struct code_moment at, const struct value_holder *cell, struct value *value)
 {
-    struct walk *walk = at.walk;
+    struct definition_walk *walk = at.walk;
     for (size_t i = 0; i < walk->depth; i++) {
         struct open_definition *open = &walk->open[i];
         if (open->activation == at.activation && open->pc == at.pc && open->reg == cell->reg) {
@@ -76,7 +76,7 @@ static void cell_after(struct moment at, const struct cell *cell, struct value *
     walk->depth--;
 }
 
-static void cell_at_entry(struct moment at, uint8_t reg, struct value *value)
+static void cell_at_entry(struct code_moment at, uint8_t reg, struct value *value)
 {
     const struct activation *activation = at.activation;
     const struct routine *routine = activation->routine;
@@ -85,7 +85,7 @@ static void cell_at_entry(struct moment at, uint8_t reg, struct value *value)
     if (reg == REGISTER_NONE || routine->is_fragment)
         return;
     if (activation->caller) {
-        struct moment call = {at.walk, activation->caller, activation->call};
+        struct code_moment call = {at.walk, activation->caller, activation->call};
         walk_register(call, reg, value);
         walk_leave_frame(call, value);
         for (size_t i = 0; i < value->count; i++) {
@@ -99,7 +99,7 @@ static void cell_at_entry(struct moment at, uint8_t reg, struct value *value)
         variables_of_lock_function(routine, value);
 }
 
-static void add_variables(struct moment at, uint8_t reg, const uint64_t *pcs, size_t count,
+static void add_variables(struct code_moment at, uint8_t reg, const uint64_t *pcs, size_t count,
                           struct value *value)
 {
     const struct routine *routine = at.activation->routine;
@@ -112,7 +112,7 @@ static void add_variables(struct moment at, uint8_t reg, const uint64_t *pcs, si
         value_add_pointer(value, &further.pointers[i]);
 }
 
-void walk_cell(struct moment at, const struct cell *cell, struct value *value)
+void walk_cell(struct code_moment at, const struct value_holder *cell, struct value *value)
 {
     const struct routine *routine = at.activation->routine;
     struct definitions found;
@@ -127,12 +127,12 @@ void walk_cell(struct moment at, const struct cell *cell, struct value *value)
     if (found.reaches_entry) {
         cell_at_entry(at, cell->reg, value);
         add_variables(at, cell->reg, &routine->start, 1, value);
-        walk_stored_copies((struct moment){at.walk, at.activation, routine->start}, cell->reg,
+        walk_stored_copies((struct code_moment){at.walk, at.activation, routine->start}, cell->reg,
                            value);
     }
     uint64_t identity = found.reaches_entry;
     for (size_t i = 0; i < found.count; i++) {
-        struct moment then = {at.walk, at.activation, found.pcs[i]};
+        struct code_moment then = {at.walk, at.activation, found.pcs[i]};
         cell_after(then, cell, &one);
         if (code_region_decode(&routine->code, then.pc, &insn)) {
             then.pc += insn.length;
@@ -141,7 +141,8 @@ void walk_cell(struct moment at, const struct cell *cell, struct value *value)
         }
         value_merge(value, &one);
         identity +=
-            moment_identity((struct moment){at.walk, at.activation, found.pcs[i]}, cell->reg) << 1;
+            moment_identity((struct code_moment){at.walk, at.activation, found.pcs[i]}, cell->reg)
+            << 1;
     }
     if (!value->unknown && found.count)
         value->unknown = identity | 1;
@@ -175,8 +176,8 @@ const struct walk_result *walk_access(const struct activation *activation, uint6
         !code_region_decode(&routine->code, pc, &insn) ||
         !(access = choose_access(&insn, is_store)))
         return result;
-    struct walk walk = {.budget = BUDGET};
-    struct moment at = {&walk, activation, pc};
+    struct definition_walk walk = {.budget = BUDGET};
+    struct code_moment at = {&walk, activation, pc};
     struct value value;
     walk_expression(at, &access->address, &value);
     result->size = access->size;

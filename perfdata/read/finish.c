@@ -5,14 +5,14 @@
 #include "base/text.h"
 #include "perfdata/read/reader.h"
 
-struct sort_key {
+struct time_sort_key {
     uint64_t time;
     size_t index;
 };
 
 static int order_keys(const void *a, const void *b)
 {
-    const struct sort_key *first = a, *second = b;
+    const struct time_sort_key *first = a, *second = b;
     int order = compare_u64(first->time, second->time);
     return order ? order : compare_u64(first->index, second->index);
 }
@@ -21,11 +21,11 @@ static int order_keys(const void *a, const void *b)
 static bool sort_by_time(void *array, size_t count, size_t size, size_t time_offset)
 {
     uint8_t *items = array, held[sizeof(struct sideband_record)];
-    struct sort_key *keys = malloc((count + 1) * sizeof *keys);
+    struct time_sort_key *keys = malloc((count + 1) * sizeof *keys);
     if (!keys)
         return false;
     for (size_t i = 0; i < count; i++)
-        keys[i] = (struct sort_key){load_u64(items + i * size + time_offset), i};
+        keys[i] = (struct time_sort_key){load_u64(items + i * size + time_offset), i};
     sort_items(keys, count, sizeof *keys, order_keys);
     for (size_t first = 0; first < count; first++) {
         size_t to = first;

@@ -28,7 +28,7 @@ enum stop {
 };
 
 /* The records that begin in [start, limit). */
-struct segment {
+struct walk_segment {
     uint64_t start, limit;
     uint64_t end; /* where the walk stopped */
     enum stop stop;
@@ -40,26 +40,26 @@ struct segment {
     uint64_t samples, damaged, first_time, last_time;
 };
 
-struct walk {
+struct record_walk {
     struct reader *reader;
     struct region region;
     unsigned workers;
     bool is_worth_guessing;
     uint8_t *windows[LIMIT_WORKERS];
-    struct segment segments[MOST_SEGMENTS];
+    struct walk_segment segments[MOST_SEGMENTS];
 };
 
-static void segment_free(struct segment *segment)
+static void segment_free(struct walk_segment *segment)
 {
     VEC_FREE(&segment->chunks);
     buffer_free(&segment->others);
     free(segment->sample_counts);
-    *segment = (struct segment){0};
+    *segment = (struct walk_segment){0};
 }
 
 /* The hot loop: passes over whole samples that begin before `limit`, and says where they end. */
 static size_t scan_samples(const struct perf_file_private *private, const uint8_t *window,
-                           size_t at, size_t limit, size_t filled, struct segment *segment,
+                           size_t at, size_t limit, size_t filled, struct walk_segment *segment,
                            struct perf_chunk *chunk)
 {
     const struct perf_event *events = private->events.items;
@@ -91,8 +91,8 @@ static size_t scan_samples(const struct perf_file_private *private, const uint8_
 }
 
 /* Makes a chunk of the whole records in a window, and returns how many bytes to skip after it. */
-static uint64_t scan_window(const struct walk *walk, const uint8_t *window, size_t filled,
-                            struct segment *segment, struct perf_chunk *chunk)
+static uint64_t scan_window(const struct record_walk *walk, const uint8_t *window, size_t filled,
+                            struct walk_segment *segment, struct perf_chunk *chunk)
 {
     size_t at = 0, limit = min_u64(filled, segment->limit - chunk->position);
     uint64_t left = walk->region.end - chunk->position, payload = 0;
@@ -129,8 +129,8 @@ static uint64_t scan_window(const struct walk *walk, const uint8_t *window, size
     return min_u64(payload, left - at);
 }
 
-static bool scan_segment(const struct walk *walk, uint8_t *window, struct segment *segment,
-                         struct error *error)
+static bool scan_segment(const struct record_walk *walk, uint8_t *window,
+                         struct walk_segment *segment, struct error *error)
 {
     const struct perf_file *file = walk->reader->file;
     segment->event_count = file->events.count;
@@ -173,7 +173,8 @@ static bool looks_like_records(struct cursor in)
 }
 
 /* Moves the segment's start to where its first record seems to be. False if none is in sight. */
-static bool guess_start(const struct walk *walk, uint8_t *window, struct segment *segment)
+static bool guess_start(const struct record_walk *walk, uint8_t *window,
+                        struct walk_segment *segment)
 {
     struct error ignored; /* the walk that follows a failed guess meets it again */
     for (size_t size = 8192; size <= PERF_CHUNK_CAPACITY; size *= 32) {
@@ -193,11 +194,11 @@ static bool guess_start(const struct walk *walk, uint8_t *window, struct segment
 
 static bool run_segment(void *context, unsigned worker, size_t job, struct error *error)
 {
-    struct walk *walk = context;
+    struct record_walk *walk = context;
     if (!walk->windows[worker] && !(walk->windows[worker] = malloc(PERF_CHUNK_CAPACITY)))
         return FAIL_MEMORY(error);
     /* Work on a copy: neighbouring segments share cache lines. */
-    struct segment segment = walk->segments[job];
+    struct walk_segment segment = walk->segments[job];
     bool ok = true;
     if (job == 0 || guess_start(walk, walk->windows[worker], &segment))
         ok = scan_segment(walk, walk->windows[worker], &segment, error);
@@ -207,7 +208,8 @@ static bool run_segment(void *context, unsigned worker, size_t job, struct error
     return ok;
 }
 
-static bool merge_segment(struct walk *walk, const struct segment *segment, struct error *error)
+static bool merge_segment(struct record_walk *walk, const struct walk_segment *segment,
+                          struct error *error)
 {
     struct perf_file *file = walk->reader->file;
     VEC_EACH (chunk, &segment->chunks)
@@ -235,14 +237,14 @@ static bool merge_segment(struct walk *walk, const struct segment *segment, stru
     return !walk->reader->out_of_memory || FAIL_MEMORY(error);
 }
 
-static uint64_t limit_after(const struct walk *walk, uint64_t position)
+static uint64_t limit_after(const struct record_walk *walk, uint64_t position)
 {
     uint64_t passed = position - walk->region.start;
     return min_u64(position - passed % SEGMENT_SIZE + SEGMENT_SIZE, walk->region.end);
 }
 
 /* Guessing is in vain in AUX payloads, and in a file whose first segment shows it compressed. */
-static bool is_mostly_records(const struct segment *segment)
+static bool is_mostly_records(const struct walk_segment *segment)
 {
     uint64_t bytes = 0;
     VEC_EACH (chunk, &segment->chunks)
@@ -251,25 +253,26 @@ static bool is_mostly_records(const struct segment *segment)
 }
 
 /* Walks some segments side by side, from `*position` on. */
-static bool walk_wave(struct walk *walk, uint64_t *position, enum stop *stop, struct error *error)
+static bool walk_wave(struct record_walk *walk, uint64_t *position, enum stop *stop,
+                      struct error *error)
 {
     size_t wanted = walk->workers == 1 || !walk->is_worth_guessing
                         ? 1
                         : min_u64(MOST_SEGMENTS, walk->workers * SEGMENTS_PER_WORKER);
     size_t count = 0;
     for (uint64_t at = *position; count < wanted && at < walk->region.end; count++) {
-        walk->segments[count] = (struct segment){.start = at, .limit = limit_after(walk, at)};
+        walk->segments[count] = (struct walk_segment){.start = at, .limit = limit_after(walk, at)};
         at = walk->segments[count].limit;
     }
     bool ok = pool_run(walk->workers, count, run_segment, walk, error);
     for (size_t i = 0; ok && i < count; i++) {
-        struct segment *segment = &walk->segments[i];
+        struct walk_segment *segment = &walk->segments[i];
         uint64_t limit = segment->limit;
         if (*position >= limit)
             continue;
         if (segment->start != *position) {
             segment_free(segment);
-            *segment = (struct segment){.start = *position, .limit = limit};
+            *segment = (struct walk_segment){.start = *position, .limit = limit};
             ok = (walk->windows[0] || (walk->windows[0] = malloc(PERF_CHUNK_CAPACITY)) ||
                   FAIL_MEMORY(error)) &&
                  scan_segment(walk, walk->windows[0], segment, error);
@@ -289,7 +292,8 @@ static bool walk_wave(struct walk *walk, uint64_t *position, enum stop *stop, st
 /* Leaves in `records` what is still to do: nothing, or all from the first compressed record on. */
 static bool walk_plain(struct reader *reader, struct region *records, struct error *error)
 {
-    struct walk walk = {.reader = reader, .region = *records, .workers = pool_default_workers()};
+    struct record_walk walk = {
+        .reader = reader, .region = *records, .workers = pool_default_workers()};
     enum stop stop = STOP_NONE;
     bool ok = true;
     while (ok && !stop && records->start < records->end)

@@ -42,13 +42,13 @@ static void show_fields(struct page *page, const struct view *view, const struct
     struct grid grid;
     grid_start(&grid, view, field_columns, INDENT);
     for (size_t i = 0; i < count; i++) {
-        struct row row = field_row(view->analysis, finding, i);
+        struct table_row row = field_row(view->analysis, finding, i);
         grid_measure(&grid, page, &row);
     }
     grid_fit(&grid, page);
     grid_heading(&grid, page);
     for (size_t i = 0; i < count; i++) {
-        struct row row = field_row(view->analysis, finding, i);
+        struct table_row row = field_row(view->analysis, finding, i);
         grid_row(&grid, page, &row);
     }
     if (count < finding->fields.count) {

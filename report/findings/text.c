@@ -21,13 +21,13 @@ static void show_findings_table(struct page *page, const struct view *view, size
     struct grid grid;
     grid_start(&grid, view, finding_columns, 2);
     for (size_t i = first; i < end; i++) {
-        struct row row = finding_row(view->analysis, i);
+        struct table_row row = finding_row(view->analysis, i);
         grid_measure(&grid, page, &row);
     }
     grid_fit(&grid, page);
     grid_heading(&grid, page);
     for (size_t i = first; i < end; i++) {
-        struct row row = finding_row(view->analysis, i);
+        struct table_row row = finding_row(view->analysis, i);
         grid_row(&grid, page, &row);
     }
 }

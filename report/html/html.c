@@ -28,7 +28,8 @@ static void start_table(struct html *html, const struct column *column)
                     column->title);
 }
 
-static void write_row(struct html *html, const struct column *column, struct row row, bool linked)
+static void write_row(struct html *html, const struct column *column, struct table_row row,
+                      bool linked)
 {
     fputs("\n<tr>", html->out);
     for (; column->kind != CELL_END; column++) {

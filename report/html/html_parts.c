@@ -76,7 +76,7 @@ void html_page(struct html *html)
 {
     const char *at = buffer_text(&html->page.text);
     fputs("<pre>", html->out);
-    for (struct run run = {0}; page_next_run(&at, &run);) {
+    for (struct styled_run run = {0}; page_next_run(&at, &run);) {
         bool styled = run.style != STYLE_PLAIN;
         if (styled)
             fprintf(html->out, "<span class=%s>", html_class(run.style));

@@ -57,9 +57,10 @@ static bool read_report(const char *path, const json_object *root, struct digest
                         struct error *error)
 {
     const json_object *totals = member(root, "totals", json_type_object);
+    const json_object *ticks = member(totals, "ticks", json_type_int);
     const json_object *findings = member(root, "findings", json_type_array);
     const json_object *conclusive = member(root, "conclusive", json_type_boolean);
-    if (json_object_get_int(member(root, "schema", json_type_int)) != 1 || !totals || !findings ||
+    if (json_object_get_int(member(root, "schema", json_type_int)) != 1 || !ticks || !findings ||
         !conclusive)
         return FAIL(error, ERROR_INPUT,
                     "%s: not a report of schema 1; save one with 'auxc2c report --json'", path);
@@ -70,9 +71,7 @@ static bool read_report(const char *path, const json_object *root, struct digest
                     "it again without --top",
                     path);
 
-    const json_object *ticks = member(totals, "ticks", json_type_int);
-    digest->ticks =
-        json_object_get_uint64(ticks ? ticks : member(totals, "samples", json_type_int));
+    digest->ticks = json_object_get_uint64(ticks);
     digest->path = path;
     const char *source = text_member(root, "source"), *why = text_member(root, "why_inconclusive");
     if (source && !(digest->source = arena_strdup(&digest->arena, source)))

@@ -209,7 +209,7 @@ unsigned page_columns_left(const struct page *page)
     return page->width > page->column ? page->width - page->column : 0;
 }
 
-bool page_next_run(const char **at, struct run *run)
+bool page_next_run(const char **at, struct styled_run *run)
 {
     if (!**at)
         return false;
@@ -229,7 +229,7 @@ bool page_next_run(const char **at, struct run *run)
 void page_flush(struct page *page, FILE *out, bool colour)
 {
     const char *at = buffer_text(&page->text);
-    for (struct run run = {0}; page_next_run(&at, &run);) {
+    for (struct styled_run run = {0}; page_next_run(&at, &run);) {
         struct look look = style_look(run.style);
         bool styled = colour && run.style != STYLE_PLAIN;
         if (styled)

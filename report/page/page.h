@@ -66,7 +66,7 @@ struct page {
 };
 
 /* A stretch of one style within a line. */
-struct run {
+struct styled_run {
     const char *text;
     size_t size;
     enum style style;
@@ -96,7 +96,7 @@ unsigned page_measure(struct page *page, const char *text);
 unsigned page_columns_left(const struct page *page);
 
 /* Steps through the page's text; start with a zeroed run and `*at` at the start of a line. */
-bool page_next_run(const char **at, struct run *run);
+bool page_next_run(const char **at, struct styled_run *run);
 /* The size in bytes of the character at `text`, which is valid UTF-8, and its columns. */
 size_t character_at(const char *text, unsigned *columns);
 

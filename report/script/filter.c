@@ -150,7 +150,7 @@ bool sample_filter_accepts(struct script *script, const struct sample *sample)
         return false;
     if (!filter->symbols.count && !filter->binaries.count)
         return true;
-    const struct place *place = place_of(script, sample, sample->ip);
+    const struct named_address *place = place_of(script, sample, sample->ip);
     const char *binary = place->binary.text;
     return (!filter->symbols.count || has_name(&filter->symbols, place->symbol.text)) &&
            (!filter->binaries.count || has_name(&filter->binaries, binary) ||

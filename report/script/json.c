@@ -75,7 +75,7 @@ static void put_names(struct script *script, struct members *members, const stru
                       uint64_t address, uint32_t fields)
 {
     if (fields & (FIELD_SYM | FIELD_DSO)) {
-        const struct place *place = place_of(script, sample, address);
+        const struct named_address *place = place_of(script, sample, address);
         if (fields & FIELD_SYM)
             put_string(next(members, "sym"), place->symbol.text);
         if ((fields & FIELD_SYMOFF) && place->symbol.text)

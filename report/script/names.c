@@ -85,13 +85,13 @@ static struct label binary_label(struct script *script, const struct mapping *ma
 }
 
 static void fill_place(struct script *script, const struct sample *sample, uint64_t address,
-                       struct place *place)
+                       struct named_address *place)
 {
     struct machine *machine = script->recording->machine;
     struct memory_span span;
     struct symbol symbol;
     machine_span(machine, sample->pid, sample->time, address, &span);
-    *place = (struct place){
+    *place = (struct named_address){
         .address = address, .pid = sample->pid, .is_filled = true, .binary_offset = address};
     const struct mapping *mapping = span.mapping;
     /* Time 0 asks for the last mapping, and code made at run time is renamed in place. */
@@ -109,9 +109,10 @@ static void fill_place(struct script *script, const struct sample *sample, uint6
     }
 }
 
-const struct place *place_of(struct script *script, const struct sample *sample, uint64_t address)
+const struct named_address *place_of(struct script *script, const struct sample *sample,
+                                     uint64_t address)
 {
-    struct place *place = &script->places[hash_combine(sample->pid, address) % PLACE_SLOTS];
+    struct named_address *place = &script->places[hash_combine(sample->pid, address) % PLACE_SLOTS];
     if (!place->is_filled || place->address != address || place->pid != sample->pid ||
         sample->time < place->first_time || sample->time > place->last_time)
         fill_place(script, sample, address, place);

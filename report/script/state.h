@@ -83,7 +83,7 @@ struct filter {
 };
 
 /* An address with its names. */
-struct place {
+struct named_address {
     uint64_t address, first_time, last_time;
     uint32_t pid;
     bool is_filled;
@@ -121,7 +121,7 @@ struct script {
     /* names.c */
     struct interned texts;
     struct table labels;
-    struct place *places;
+    struct named_address *places;
     struct namer *namer;
     struct buffer scratch;
     struct {
@@ -146,7 +146,8 @@ bool names_init(struct script *script);
 void names_free(struct script *script);
 struct label label_of(struct script *script, const char *lasting_text);
 struct label comm_of(struct script *script, const struct sample *sample);
-const struct place *place_of(struct script *script, const struct sample *sample, uint64_t address);
+const struct named_address *place_of(struct script *script, const struct sample *sample,
+                                     uint64_t address);
 /* "file.c:12", or NULL. */
 const char *source_line_of(struct script *script, const struct sample *sample, uint64_t address);
 /* Copies the sample's instruction and returns its length, or 0. */

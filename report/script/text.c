@@ -8,7 +8,7 @@ enum {
     NAME_FIELDS = FIELD_SYM | FIELD_DSO,
 };
 
-struct line {
+struct script_line {
     struct script *script;
     struct printer *out;
     const struct sample *sample;
@@ -34,7 +34,7 @@ static void print_time(struct printer *out, uint64_t time, unsigned width, bool 
     print_decimal(out, nanoseconds ? fraction : fraction / 1000, nanoseconds ? 9 : 6, '0');
 }
 
-static void print_task(const struct line *line)
+static void print_task(const struct script_line *line)
 {
     struct printer *out = line->out;
     uint32_t pid = line->sample->pid, tid = line->sample->tid;
@@ -48,7 +48,7 @@ static void print_task(const struct line *line)
     print_char(out, ' ');
 }
 
-__attribute__((noinline)) static void format_start(const struct line *line)
+__attribute__((noinline)) static void format_start(const struct script_line *line)
 {
     struct printer *out = line->out;
     const struct sample *sample = line->sample;
@@ -85,7 +85,7 @@ __attribute__((noinline)) static void format_start(const struct line *line)
     }
 }
 
-static inline void print_start(const struct line *line)
+static inline void print_start(const struct script_line *line)
 {
     struct printer *out = line->out;
     struct line_start *last = &line->script->last_start;
@@ -120,7 +120,7 @@ static inline void print_start(const struct line *line)
         memcpy(last->text, room, last->size);
 }
 
-static void print_symbol(struct printer *out, const struct place *place, bool with_offset)
+static void print_symbol(struct printer *out, const struct named_address *place, bool with_offset)
 {
     print_label(out, place->symbol, 0);
     if (with_offset && place->symbol.text) {
@@ -129,16 +129,16 @@ static void print_symbol(struct printer *out, const struct place *place, bool wi
     }
 }
 
-static void print_binary(struct printer *out, const struct place *place)
+static void print_binary(struct printer *out, const struct named_address *place)
 {
     print_char(out, '(');
     print_label(out, place->binary, 0);
     print_char(out, ')');
 }
 
-static void print_place(const struct line *line, uint64_t address)
+static void print_place(const struct script_line *line, uint64_t address)
 {
-    const struct place *place = place_of(line->script, line->sample, address);
+    const struct named_address *place = place_of(line->script, line->sample, address);
     if (line->fields & FIELD_SYM) {
         print_char(line->out, ' ');
         print_symbol(line->out, place, line->fields & FIELD_SYMOFF);
@@ -149,13 +149,13 @@ static void print_place(const struct line *line, uint64_t address)
     }
 }
 
-static inline void print_names(const struct line *line, uint64_t address)
+static inline void print_names(const struct script_line *line, uint64_t address)
 {
     if (line->fields & NAME_FIELDS)
         print_place(line, address);
 }
 
-static void print_source_line(const struct line *line, uint64_t address)
+static void print_source_line(const struct script_line *line, uint64_t address)
 {
     if (!(line->fields & FIELD_SRCLINE))
         return;
@@ -165,7 +165,7 @@ static void print_source_line(const struct line *line, uint64_t address)
         print_text(line->out, source);
         return;
     }
-    const struct place *place = place_of(line->script, line->sample, address);
+    const struct named_address *place = place_of(line->script, line->sample, address);
     if (place->binary.text) {
         const char *slash = strrchr(place->binary.text, '/');
         print_format(line->out, "\n  %s[%" PRIx64 "]", slash ? slash + 1 : place->binary.text,
@@ -173,7 +173,7 @@ static void print_source_line(const struct line *line, uint64_t address)
     }
 }
 
-static void print_call_chain(const struct line *line)
+static void print_call_chain(const struct script_line *line)
 {
     struct words chain = line->extras->detail.callchain;
     print_char(line->out, '\n');
@@ -190,7 +190,7 @@ static void print_call_chain(const struct line *line)
 }
 
 /* True if it was the ip alone rather than a call chain. */
-static inline bool print_ip(const struct line *line)
+static inline bool print_ip(const struct script_line *line)
 {
     if (!(line->fields & FIELD_IP))
         return false;
@@ -204,7 +204,7 @@ static inline bool print_ip(const struct line *line)
     return true;
 }
 
-static inline void print_address(const struct line *line)
+static inline void print_address(const struct script_line *line)
 {
     print_wide_hex(line->out, line->sample->address);
     if (line->style->names_address)
@@ -212,7 +212,7 @@ static inline void print_address(const struct line *line)
 }
 
 /* The column grows to the longest text so far. */
-static void print_data_source(const struct line *line)
+static void print_data_source(const struct script_line *line)
 {
     struct script *script = line->script;
     struct buffer *text = &script->scratch;
@@ -225,7 +225,7 @@ static void print_data_source(const struct line *line)
     print_spaces(line->out, script->data_source_width - text->size);
 }
 
-static void print_registers(const struct line *line, const struct registers *registers)
+static void print_registers(const struct script_line *line, const struct registers *registers)
 {
     enum arch arch = machine_arch(line->script->recording->machine);
     if (registers->mask)
@@ -237,7 +237,7 @@ static void print_registers(const struct line *line, const struct registers *reg
     }
 }
 
-static void print_branch_end(const struct line *line, uint64_t address)
+static void print_branch_end(const struct script_line *line, uint64_t address)
 {
     if (line->fields & FIELD_BRSTACK) {
         print_text(line->out, "0x");
@@ -250,7 +250,7 @@ static void print_branch_end(const struct line *line, uint64_t address)
     print_char(line->out, '/');
 }
 
-static void print_branch_stack(const struct line *line)
+static void print_branch_stack(const struct script_line *line)
 {
     static const char *const types[16] = {
         "",       "COND",      "UNCOND",   "IND",  "CALL", "IND_CALL", "RET",   "SYSCALL",
@@ -272,7 +272,7 @@ static void print_branch_stack(const struct line *line)
     }
 }
 
-static void print_instruction(const struct line *line)
+static void print_instruction(const struct script_line *line)
 {
     uint8_t bytes[16];
     if (!(line->fields & (FIELD_INSN | FIELD_INSNLEN)))
@@ -291,7 +291,7 @@ static void print_instruction(const struct line *line)
     }
 }
 
-static void print_ipc(const struct line *line)
+static void print_ipc(const struct script_line *line)
 {
     const struct sample_detail *detail = &line->extras->detail;
     if (!(line->fields & FIELD_IPC) || !detail->instructions || !detail->cycles)
@@ -301,7 +301,7 @@ static void print_ipc(const struct line *line)
                  hundredths / 100, hundredths % 100, detail->instructions, detail->cycles);
 }
 
-static void print_branch(const struct line *line)
+static void print_branch(const struct script_line *line)
 {
     bool is_single = print_ip(line);
     if (line->fields & FIELD_ADDR) {
@@ -316,7 +316,7 @@ static void print_branch(const struct line *line)
     print_instruction(line);
 }
 
-static void print_other(const struct line *line)
+static void print_other(const struct script_line *line)
 {
     struct printer *out = line->out;
     const struct perf_sample *parsed = &line->extras->parsed;
@@ -371,7 +371,7 @@ void print_sample_text(struct script *script, const struct sample *sample)
         return;
     }
     const struct event_style *style = &script->styles[sample->event];
-    struct line line = {script, script->out, sample, style, style->fields, &none};
+    struct script_line line = {script, script->out, sample, style, style->fields, &none};
     struct sample_extras extras;
     if (style->needs_extras) {
         gather_extras(script, sample, &extras);

@@ -26,7 +26,8 @@ static double known(uint64_t value)
     return value ? (double)value : UNKNOWN;
 }
 
-static double number_of(const struct view *view, const struct column *column, const struct row *row)
+static double number_of(const struct view *view, const struct column *column,
+                        const struct table_row *row)
 {
     uint64_t kinds = column->kind == CELL_METRIC_PERCENT ? view_metric(view) : column->argument;
     switch (column->kind) {
@@ -69,8 +70,8 @@ static double number_of(const struct view *view, const struct column *column, co
     }
 }
 
-static void write_number(struct buffer *out, const struct column *column, const struct row *row,
-                         double value)
+static void write_number(struct buffer *out, const struct column *column,
+                         const struct table_row *row, double value)
 {
     if (value < 0)
         buffer_puts(out, "-");
@@ -106,7 +107,7 @@ static double write_users(struct buffer *out, const struct finding_field *field)
     return field->writers;
 }
 
-static void write_words(struct page *page, const struct column *column, const struct row *row,
+static void write_words(struct page *page, const struct column *column, const struct table_row *row,
                         struct cell *cell)
 {
     struct buffer *out = &page->draft;
@@ -176,7 +177,7 @@ static void write_nodes(struct buffer *out, const struct view *view, const struc
 }
 
 static void write_text(struct buffer *out, const struct view *view, const struct column *column,
-                       const struct row *row)
+                       const struct table_row *row)
 {
     const struct access *access = row->access;
     const char *text = NULL;
@@ -204,7 +205,7 @@ static void write_text(struct buffer *out, const struct view *view, const struct
 }
 
 struct cell cell_of(struct page *page, const struct view *view, const struct column *column,
-                    const struct row *row)
+                    const struct table_row *row)
 {
     struct buffer *out = page_draft(page);
     struct cell cell = {0};

@@ -5,7 +5,7 @@
 #include "report/view.h"
 
 /* What does not apply to a kind of row is NULL. */
-struct row {
+struct table_row {
     size_t number;
     const char *name;
     double share;
@@ -20,11 +20,12 @@ struct row {
     const struct latencies *latencies;
 };
 
-struct row finding_row(const struct analysis *analysis, size_t index);
-struct row field_row(const struct analysis *analysis, const struct finding *finding, size_t index);
-struct row line_row(const struct analysis *analysis, const struct line *line, size_t index);
-struct row access_row(const struct analysis *analysis, const struct line *line, size_t index);
-struct row rollup_row(const struct rollup *rollups, size_t index);
+struct table_row finding_row(const struct analysis *analysis, size_t index);
+struct table_row field_row(const struct analysis *analysis, const struct finding *finding,
+                           size_t index);
+struct table_row line_row(const struct analysis *analysis, const struct line *line, size_t index);
+struct table_row access_row(const struct analysis *analysis, const struct line *line, size_t index);
+struct table_row rollup_row(const struct rollup *rollups, size_t index);
 
 enum cell_kind {
     CELL_END,
@@ -108,7 +109,7 @@ static inline bool column_is_text(const struct column *column)
 
 bool column_is_shown(const struct view *view, const struct column *column);
 struct cell cell_of(struct page *page, const struct view *view, const struct column *column,
-                    const struct row *row);
+                    const struct table_row *row);
 
 /* Each ends with CELL_END. */
 extern const struct column finding_columns[], field_columns[], access_columns[], rollup_columns[];

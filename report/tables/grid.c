@@ -21,7 +21,7 @@ void grid_start(struct grid *grid, const struct view *view, const struct column 
                 (struct grid_column){.spec = columns, .width = (unsigned)strlen(columns->title)};
 }
 
-void grid_measure(struct grid *grid, struct page *page, const struct row *row)
+void grid_measure(struct grid *grid, struct page *page, const struct table_row *row)
 {
     for (struct grid_column *at = grid->columns; at < grid->columns + grid->count; at++) {
         const char *text = cell_of(page, grid->view, at->spec, row).text;
@@ -177,7 +177,7 @@ void grid_heading(const struct grid *grid, struct page *page)
     page_end_line(page);
 }
 
-void grid_row(const struct grid *grid, struct page *page, const struct row *row)
+void grid_row(const struct grid *grid, struct page *page, const struct table_row *row)
 {
     for (size_t i = 0; i < grid->count; i++) {
         struct cell cell = cell_of(page, grid->view, grid->columns[i].spec, row);

@@ -23,7 +23,7 @@ struct grid {
 
 void grid_start(struct grid *grid, const struct view *view, const struct column *columns,
                 unsigned indent);
-void grid_measure(struct grid *grid, struct page *page, const struct row *row);
+void grid_measure(struct grid *grid, struct page *page, const struct table_row *row);
 /* Cuts text and drops columns to fit the page. A table with no column to drop stays wide. */
 void grid_fit(struct grid *grid, struct page *page);
 unsigned grid_width(const struct grid *grid);
@@ -33,4 +33,4 @@ const struct column *grid_column_at(const struct grid *grid, unsigned position);
 bool grid_has_groups(const struct grid *grid);
 /* One line, or two where columns have groups. */
 void grid_heading(const struct grid *grid, struct page *page);
-void grid_row(const struct grid *grid, struct page *page, const struct row *row);
+void grid_row(const struct grid *grid, struct page *page, const struct table_row *row);

@@ -51,7 +51,7 @@ static bool rank_lines(struct tables *tables)
     return true;
 }
 
-static struct row ranked_row(const struct tables *tables, size_t rank)
+static struct table_row ranked_row(const struct tables *tables, size_t rank)
 {
     const struct analysis *analysis = tables->view->analysis;
     return line_row(analysis, analysis->lines.items[tables->lines.items[rank].index], rank);
@@ -71,14 +71,14 @@ static void show_lines(const struct tables *tables)
     struct grid grid;
     grid_start(&grid, tables->view, line_columns, INDENT);
     for (size_t i = 0; i < tables->lines.count; i++) {
-        struct row row = ranked_row(tables, i);
+        struct table_row row = ranked_row(tables, i);
         grid_measure(&grid, page, &row);
     }
     grid_fit(&grid, page);
     page_heading(page, STYLE_STRONG, "Shared Data Cache Line Table", NULL);
     grid_heading(&grid, page);
     for (size_t i = 0; i < tables->lines.count && pass_on(tables); i++) {
-        struct row row = ranked_row(tables, i);
+        struct table_row row = ranked_row(tables, i);
         grid_row(&grid, page, &row);
     }
     size_t left_out = tables->view->analysis->lines.count - tables->lines.count;
@@ -89,7 +89,8 @@ static void show_lines(const struct tables *tables)
     }
 }
 
-static void show_line_heading(struct page *page, const struct grid *grid, const struct row *row)
+static void show_line_heading(struct page *page, const struct grid *grid,
+                              const struct table_row *row)
 {
     page_printf(page, STYLE_STRONG, "  %zu. 0x%" PRIx64 "  ", row->number, row->line->address);
     page_put(page, verdict_style(row->verdict), verdict_label(row->verdict));
@@ -116,7 +117,7 @@ static void show_pareto(const struct tables *tables)
     for (size_t rank = 0; rank < tables->lines.count; rank++) {
         const struct line *line = ranked_row(tables, rank).line;
         for (size_t i = 0; i < line->accesses.count; i++) {
-            struct row row = access_row(view->analysis, line, i);
+            struct table_row row = access_row(view->analysis, line, i);
             grid_measure(&grid, page, &row);
         }
     }
@@ -124,11 +125,11 @@ static void show_pareto(const struct tables *tables)
     page_heading(page, STYLE_STRONG, "Shared Cache Line Distribution Pareto", NULL);
     grid_heading(&grid, page);
     for (size_t rank = 0; rank < tables->lines.count && pass_on(tables); rank++) {
-        struct row heading = ranked_row(tables, rank);
+        struct table_row heading = ranked_row(tables, rank);
         page_end_line(page);
         show_line_heading(page, &grid, &heading);
         for (size_t i = 0; i < heading.line->accesses.count; i++) {
-            struct row row = access_row(view->analysis, heading.line, i);
+            struct table_row row = access_row(view->analysis, heading.line, i);
             grid_row(&grid, page, &row);
             if (!chains.hidden)
                 show_chains(page, &chains, row.access, 4 * INDENT);

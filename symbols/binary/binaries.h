@@ -17,7 +17,7 @@ struct segment {
 /* Each `once` guards the fields that follow it. */
 struct binary {
     struct binary_identity identity;
-    struct locator *locator;
+    struct binary_locator *locator;
     bool is_program;    /* it has code or a build-id: no mere data file */
     atomic_bool needed; /* something was asked of it */
 
@@ -43,7 +43,7 @@ struct binary {
 };
 
 struct binaries {
-    struct locator *locator;
+    struct binary_locator *locator;
     time_t recorded_at; /* or 0 */
     struct interned paths;
     struct table facts;       /* what the feature sections say of each path */
@@ -63,7 +63,8 @@ bool binaries_attach(struct binaries *binaries, const struct mmap_record *record
 void binaries_warn_of_missing(struct binaries *binaries, struct warnings *warnings);
 
 /* NULL without memory. */
-struct binary *binary_create(const struct binary_identity *identity, struct locator *locator);
+struct binary *binary_create(const struct binary_identity *identity,
+                             struct binary_locator *locator);
 void binary_destroy(struct binary *binary);
 
 /* Looks for the file, without counting the binary as needed. NULL if it was not found. */

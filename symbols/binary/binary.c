@@ -10,7 +10,7 @@ enum {
     MOST_SEGMENTS = 256,
 };
 
-struct binary *binary_create(const struct binary_identity *identity, struct locator *locator)
+struct binary *binary_create(const struct binary_identity *identity, struct binary_locator *locator)
 {
     struct binary *binary = calloc(1, sizeof *binary);
     if (!binary)

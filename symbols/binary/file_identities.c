@@ -6,7 +6,7 @@
 #include "symbols/jit/jit_files.h"
 #include "symbols/own_text.h"
 
-struct loader {
+struct identity_loader {
     struct table *identities;
     struct interned *paths;
 };
@@ -38,7 +38,7 @@ static bool take_build_id(const char **text, struct build_id *id)
 
 static bool add_line(void *context, const char *line)
 {
-    const struct loader *loader = context;
+    const struct identity_loader *loader = context;
     struct file_identity parsed = {0};
     uint64_t major, minor;
     if (!take_hex_field(&line, &major) || !take_hex_field(&line, &minor) ||
@@ -61,7 +61,7 @@ bool file_identities_load(struct table *identities, struct interned *paths,
                           struct error *error)
 {
     *identities = TABLE_OF(struct file_identity, struct file_key);
-    struct loader loader = {identities, paths};
+    struct identity_loader loader = {identities, paths};
     return own_text_read(file, PART_FILE_IDENTITIES, FILE_IDENTITIES_VERSION, add_line, &loader,
                          warnings, error);
 }

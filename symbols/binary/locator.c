@@ -14,7 +14,7 @@
 #include "symbols/binary/folder_index.h"
 #include "symbols/once.h"
 
-struct locator {
+struct binary_locator {
     const struct perf_file *file;
     struct symbol_paths paths;
     struct arena arena;
@@ -26,7 +26,7 @@ struct locator {
 
 /* One hunt for one file. The first that fits ends it. */
 struct search {
-    struct locator *locator;
+    struct binary_locator *locator;
     struct binary_identity wanted;
     enum {
         WANT_CODE,
@@ -57,9 +57,10 @@ static bool copy_path(struct arena *arena, const char **path)
     return !*path || (*path = arena_strdup(arena, *path));
 }
 
-struct locator *locator_create(const struct perf_file *file, const struct symbol_paths *paths)
+struct binary_locator *locator_create(const struct perf_file *file,
+                                      const struct symbol_paths *paths)
 {
-    struct locator *locator = calloc(1, sizeof *locator);
+    struct binary_locator *locator = calloc(1, sizeof *locator);
     if (!locator)
         return NULL;
     locator->file = file;
@@ -84,7 +85,7 @@ struct locator *locator_create(const struct perf_file *file, const struct symbol
     return NULL;
 }
 
-void locator_destroy(struct locator *locator)
+void locator_destroy(struct binary_locator *locator)
 {
     if (!locator)
         return;
@@ -94,7 +95,7 @@ void locator_destroy(struct locator *locator)
     free(locator);
 }
 
-const struct symbol_paths *locator_paths(const struct locator *locator)
+const struct symbol_paths *locator_paths(const struct binary_locator *locator)
 {
     return &locator->paths;
 }
@@ -194,7 +195,7 @@ static void look_by_id(struct search *search, const char *root, const char *fold
 
 static void look_below_symfs(struct search *search)
 {
-    struct locator *locator = search->locator;
+    struct binary_locator *locator = search->locator;
     if (search->found || !locator->paths.symfs)
         return;
     if (once_begin(&locator->indexing)) {
@@ -247,7 +248,7 @@ static void look_for_vmlinux(struct search *search)
         {"/lib/modules/", "/build/vmlinux"},
         {"/boot/vmlinux-", ""},
     };
-    const struct locator *locator = search->locator;
+    const struct binary_locator *locator = search->locator;
     const char *release = locator->file->features.os_release;
     for (size_t i = 0; release && search->wanted.id.size && i < COUNT_OF(places); i++) {
         look(search, locator->paths.symfs, "%s%s%s", places[i][0], release, places[i][1]);
@@ -258,7 +259,7 @@ static void look_for_vmlinux(struct search *search)
 static void look_at_recorded_path(struct search *search)
 {
     const struct binary_identity *wanted = &search->wanted;
-    const struct locator *locator = search->locator;
+    const struct binary_locator *locator = search->locator;
     bool provable = wanted->id.size || wanted->content_hash;
     look(search, locator->paths.symfs, "/%s", wanted->path + (wanted->path[0] == '/'));
     /* With --symfs or an archive the recording is from elsewhere: a namesake here needs proof. */
@@ -270,8 +271,8 @@ static void look_at_recorded_path(struct search *search)
              text_base_name(wanted->path));
 }
 
-struct elf_file *locate_binary(struct locator *locator, const struct binary_identity *identity,
-                               char **impostor)
+struct elf_file *locate_binary(struct binary_locator *locator,
+                               const struct binary_identity *identity, char **impostor)
 {
     struct search search = {.locator = locator, .wanted = *identity, .want = WANT_CODE};
     bool is_vmlinux = identity->kind == MAPPING_KERNEL && identity->path[0] == '[';
@@ -331,7 +332,8 @@ static void follow_debuglink(struct search *search, const struct elf_file *binar
     elf_end(elf);
 }
 
-struct elf_file *locate_debug_file(struct locator *locator, const struct binary_identity *identity,
+struct elf_file *locate_debug_file(struct binary_locator *locator,
+                                   const struct binary_identity *identity,
                                    const struct elf_file *binary)
 {
     struct search search = {.locator = locator, .wanted = *identity, .want = WANT_DEBUG};
@@ -352,7 +354,7 @@ struct elf_file *locate_debug_file(struct locator *locator, const struct binary_
     return search.found;
 }
 
-struct elf_file *locate_alternate(struct locator *locator, const struct elf_file *debug,
+struct elf_file *locate_alternate(struct binary_locator *locator, const struct elf_file *debug,
                                   const char *link, const struct build_id *id)
 {
     struct search search = {

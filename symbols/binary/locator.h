@@ -26,19 +26,21 @@ struct member_key {
 struct member_key member_key_of(const struct binary_identity *identity);
 
 /* `file` must outlive the locator; the paths are copied. NULL without memory. */
-struct locator *locator_create(const struct perf_file *file, const struct symbol_paths *paths);
-void locator_destroy(struct locator *locator);
-const struct symbol_paths *locator_paths(const struct locator *locator);
+struct binary_locator *locator_create(const struct perf_file *file,
+                                      const struct symbol_paths *paths);
+void locator_destroy(struct binary_locator *locator);
+const struct symbol_paths *locator_paths(const struct binary_locator *locator);
 
 /*
  * Each of these gives a file for the caller to close, or NULL. `impostor` gets the path, to be
  * freed, of the first file that was in the right place but is another build.
  */
-struct elf_file *locate_binary(struct locator *locator, const struct binary_identity *identity,
-                               char **impostor);
+struct elf_file *locate_binary(struct binary_locator *locator,
+                               const struct binary_identity *identity, char **impostor);
 /* `binary` may be NULL. */
-struct elf_file *locate_debug_file(struct locator *locator, const struct binary_identity *identity,
+struct elf_file *locate_debug_file(struct binary_locator *locator,
+                                   const struct binary_identity *identity,
                                    const struct elf_file *binary);
 /* The file that dwz moved the common parts of `debug` to; `link` is what `debug` calls it. */
-struct elf_file *locate_alternate(struct locator *locator, const struct elf_file *debug,
+struct elf_file *locate_alternate(struct binary_locator *locator, const struct elf_file *debug,
                                   const char *link, const struct build_id *id);

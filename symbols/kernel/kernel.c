@@ -54,7 +54,7 @@ static bool open_kcore(struct kernel *kernel)
 }
 
 bool kernel_init(struct kernel *kernel, const struct perf_file *file, const struct spaces *spaces,
-                 struct locator *locator)
+                 struct binary_locator *locator)
 {
     kernel->file = file;
     kernel->locator = locator;

@@ -13,7 +13,7 @@ struct record_history {
 
 struct kernel {
     const struct perf_file *file;
-    struct locator *locator;
+    struct binary_locator *locator;
     struct arena arena;
     struct binary *vmlinux; /* NULL if the recording has no mapping for it */
     /* A symbol and its run-time address, which show how far KASLR moved everything. */
@@ -35,7 +35,7 @@ struct kernel {
 
 /* Fills a zeroed `kernel`, which is to be freed even if memory ran out. */
 bool kernel_init(struct kernel *kernel, const struct perf_file *file, const struct spaces *spaces,
-                 struct locator *locator);
+                 struct binary_locator *locator);
 void kernel_free(struct kernel *kernel);
 
 bool kernel_image_address(struct kernel *kernel, uint64_t address, struct image_address *image);

@@ -20,20 +20,20 @@ struct live_process {
     struct space *space;
 };
 
-struct builder {
+struct spaces_builder {
     struct spaces *spaces;
     struct binaries *binaries;
     struct backings backings;
     struct table processes;
 };
 
-static struct space *current_space(const struct builder *builder, uint32_t pid)
+static struct space *current_space(const struct spaces_builder *builder, uint32_t pid)
 {
     const struct live_process *process = table_find(&builder->processes, &pid);
     return process ? process->space : NULL;
 }
 
-static struct space *begin_space(struct builder *builder, uint32_t pid, uint64_t time,
+static struct space *begin_space(struct spaces_builder *builder, uint32_t pid, uint64_t time,
                                  const struct space *parent)
 {
     struct spaces *spaces = builder->spaces;
@@ -53,7 +53,7 @@ static struct space *begin_space(struct builder *builder, uint32_t pid, uint64_t
     return space;
 }
 
-static bool follow_fork(struct builder *builder, const struct sideband_record *record)
+static bool follow_fork(struct spaces_builder *builder, const struct sideband_record *record)
 {
     if (record->pid == record->task.parent_pid || record->pid != record->tid)
         return true;
@@ -91,7 +91,7 @@ static bool is_malloc_memory(const struct space *space, const struct mmap_record
            starts_break(space, mmap);
 }
 
-static bool follow_mmap(struct builder *builder, const struct sideband_record *record)
+static bool follow_mmap(struct spaces_builder *builder, const struct sideband_record *record)
 {
     const struct mmap_record *mmap = &record->mmap;
     unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
@@ -125,7 +125,7 @@ static bool follow_mmap(struct builder *builder, const struct sideband_record *r
            VEC_PUSH(&space->mappings, placed);
 }
 
-static bool follow(struct builder *builder, const struct sideband_record *record)
+static bool follow(struct spaces_builder *builder, const struct sideband_record *record)
 {
     if (!backings_follow(&builder->backings, record))
         return false;
@@ -283,7 +283,7 @@ static int by_pid_then_age(const void *left, const void *right)
 bool spaces_build(struct spaces *spaces, const struct perf_file *file, struct binaries *binaries,
                   struct error *error)
 {
-    struct builder builder = {
+    struct spaces_builder builder = {
         .spaces = spaces,
         .binaries = binaries,
         .processes = TABLE_OF(struct live_process, uint32_t),

@@ -14,26 +14,26 @@ struct annotation {
     struct words callchain, branches;
 };
 
-struct moment {
+struct sampled_moment {
     uint32_t owner; /* the CPU or thread whose trace covers it */
     struct sample_key key;
 };
 
-struct pass {
+struct annotation_pass {
     struct pt_source *source;
-    VEC(struct moment) moments; /* by owner and time */
+    VEC(struct sampled_moment) moments; /* by owner and time */
     size_t next;
     uint32_t owner;
 };
 
 static int by_owner(const void *left, const void *right)
 {
-    const struct moment *a = left, *b = right;
+    const struct sampled_moment *a = left, *b = right;
     return a->owner != b->owner ? compare_u64(a->owner, b->owner)
                                 : compare_u64(a->key.time, b->key.time);
 }
 
-static bool add_moments(struct pass *pass, const uint8_t *bytes, size_t size)
+static bool add_moments(struct annotation_pass *pass, const uint8_t *bytes, size_t size)
 {
     struct cursor records = cursor_over(bytes, size);
     for (struct perf_record record; perf_record_next(&records, &record);) {
@@ -43,15 +43,15 @@ static bool add_moments(struct pass *pass, const uint8_t *bytes, size_t size)
         struct perf_sample sample;
         if (!event || !perf_sample_parse(event, &record, &sample) || !sample.time)
             continue;
-        struct moment moment = {pass->source->setup.is_per_cpu ? sample.cpu : sample.tid,
-                                {sample.time, sample.ip, sample.tid}};
+        struct sampled_moment moment = {pass->source->setup.is_per_cpu ? sample.cpu : sample.tid,
+                                        {sample.time, sample.ip, sample.tid}};
         if (!VEC_PUSH(&pass->moments, moment))
             return false;
     }
     return true;
 }
 
-static bool list_moments(struct pass *pass, struct error *error)
+static bool list_moments(struct annotation_pass *pass, struct error *error)
 {
     const struct perf_file *file = pass->source->recording->file;
     uint8_t *bytes = malloc(PERF_CHUNK_CAPACITY);
@@ -74,10 +74,10 @@ static bool keep_words(struct arena *arena, struct words from, struct words *to)
 
 static void annotate_before(struct pt_worker *worker, uint64_t time)
 {
-    struct pass *pass = worker->context;
+    struct annotation_pass *pass = worker->context;
     struct pt_annotations *annotations = &pass->source->annotations;
     for (; pass->next < pass->moments.count; pass->next++) {
-        const struct moment *moment = &pass->moments.items[pass->next];
+        const struct sampled_moment *moment = &pass->moments.items[pass->next];
         if (moment->owner != pass->owner || moment->key.time >= time)
             return;
         if (moment->key.tid != worker->now->tid)
@@ -95,7 +95,7 @@ static void annotate_before(struct pt_worker *worker, uint64_t time)
     }
 }
 
-static size_t first_moment(const struct pass *pass)
+static size_t first_moment(const struct annotation_pass *pass)
 {
     size_t low = 0, high = pass->moments.count;
     while (low < high) {
@@ -108,7 +108,7 @@ static size_t first_moment(const struct pass *pass)
     return low;
 }
 
-static bool run_queues(struct pass *pass, struct error *error)
+static bool run_queues(struct annotation_pass *pass, struct error *error)
 {
     const struct pt_source *source = pass->source;
     const struct pt_streams *streams = &source->streams;
@@ -153,7 +153,7 @@ bool pt_annotations_build(struct pt_source *source, struct error *error)
     VEC_EACH (event, &recording->events)
         if (event->recorded && event->recorded->sample_count)
             event->attr.sample_type |= added;
-    struct pass pass = {.source = source};
+    struct annotation_pass pass = {.source = source};
     bool ok = list_moments(&pass, error) && (!pass.moments.count || run_queues(&pass, error));
     VEC_FREE(&pass.moments);
     return ok;

@@ -17,7 +17,7 @@ enum {
 };
 
 /* What a few chunks, spread over the file, show of one event. */
-struct survey {
+struct event_survey {
     uint64_t samples, loads, stores, period_sum;
     bool has_latency, tells_snoop;
 };
@@ -94,8 +94,8 @@ static void plan_events(struct recorded_source *recorded, struct x86_model cpu)
     for (size_t i = 0; i < file->events.count; i++) {
         const struct perf_event *event = &file->events.items[i];
         bool has_period = !(event->attr.flags & ATTR_FREQ) && event->attr.period;
-        struct event_plan *plan = &recorded->plans[i];
-        *plan = (struct event_plan){
+        struct recorded_event *plan = &recorded->plans[i];
+        *plan = (struct recorded_event){
             .event = event,
             .layout = event->layout,
             .index = (uint16_t)i,
@@ -111,7 +111,7 @@ static void plan_events(struct recorded_source *recorded, struct x86_model cpu)
 }
 
 static void survey_chunk(const struct recorded_source *recorded, struct cursor chunk,
-                         struct survey *surveys)
+                         struct event_survey *surveys)
 {
     struct perf_record record;
     for (size_t seen = 0; seen < SURVEYED_PER_CHUNK && perf_record_next(&chunk, &record);) {
@@ -122,8 +122,8 @@ static void survey_chunk(const struct recorded_source *recorded, struct cursor c
         struct perf_sample sample;
         if (!event || !perf_sample_parse(event, &record, &sample))
             continue;
-        const struct event_plan *plan = &recorded->plans[event - recorded->file->events.items];
-        struct survey *survey = &surveys[plan->index];
+        const struct recorded_event *plan = &recorded->plans[event - recorded->file->events.items];
+        struct event_survey *survey = &surveys[plan->index];
         uint64_t word = planned_data_source(plan, sample.data_source);
         survey->samples++;
         if (!(word & (SOURCE_LOAD | SOURCE_STORE)))
@@ -136,7 +136,7 @@ static void survey_chunk(const struct recorded_source *recorded, struct cursor c
     }
 }
 
-static bool survey_file(const struct recorded_source *recorded, struct survey *surveys,
+static bool survey_file(const struct recorded_source *recorded, struct event_survey *surveys,
                         struct error *error)
 {
     const struct perf_file *file = recorded->file;
@@ -162,7 +162,7 @@ static bool survey_file(const struct recorded_source *recorded, struct survey *s
 }
 
 /* `perf record -d` gives any event a data source, so having the field proves nothing. */
-static bool is_memory_event(const struct event_plan *plan, const struct survey *survey)
+static bool is_memory_event(const struct recorded_event *plan, const struct event_survey *survey)
 {
     const struct perf_event *event = plan->event;
     if (!plan->may_access || !event->sample_count)
@@ -182,7 +182,7 @@ static bool filters_latency(const struct perf_event *event, struct x86_model cpu
            (event->attr.config1 & INTEL_LATENCY_THRESHOLD_MASK) >= INTEL_LEAST_LATENCY;
 }
 
-static bool sees_contention(const struct event_plan *plan, const struct survey *survey,
+static bool sees_contention(const struct recorded_event *plan, const struct event_survey *survey,
                             struct x86_model cpu)
 {
     if (!has_field(plan->event, PERF_SAMPLE_DATA_SRC))
@@ -192,7 +192,7 @@ static bool sees_contention(const struct event_plan *plan, const struct survey *
     return survey->tells_snoop || (!survey->samples && plan->implied_op == SOURCE_LOAD);
 }
 
-static bool measures_latency(const struct event_plan *plan, const struct survey *survey)
+static bool measures_latency(const struct recorded_event *plan, const struct event_survey *survey)
 {
     bool may_lie_ahead = survey->samples < plan->event->sample_count &&
                          (plan->implied_op == SOURCE_LOAD || is_ibs(plan->event));
@@ -205,7 +205,7 @@ static bool measures_latency(const struct event_plan *plan, const struct survey 
  * A store event counts every store, a load event only the slow loads, so at one frequency a store
  * sample stands for far more accesses. Halve the stores' weight until the periods are alike.
  */
-static void balance_stores(struct recorded_source *recorded, const struct survey *surveys)
+static void balance_stores(struct recorded_source *recorded, const struct event_survey *surveys)
 {
     uint64_t loads = 0, load_periods = 0;
     size_t count = recorded->file->events.count;
@@ -216,7 +216,7 @@ static void balance_stores(struct recorded_source *recorded, const struct survey
         load_periods = add_saturating(load_periods, surveys[i].period_sum);
     }
     for (size_t i = 0; loads && i < count; i++) {
-        struct event_plan *plan = &recorded->plans[i];
+        struct recorded_event *plan = &recorded->plans[i];
         if (plan->implied_op != SOURCE_STORE || !surveys[i].stores)
             continue;
         uint64_t ratio =
@@ -232,12 +232,12 @@ static const char *source_name(const struct perf_file *file, const struct perf_e
     return file->features.arch == ARCH_AARCH64 ? "spe" : "pebs";
 }
 
-static void describe_source(struct recorded_source *recorded, const struct survey *surveys,
+static void describe_source(struct recorded_source *recorded, const struct event_survey *surveys,
                             struct x86_model cpu, struct warnings *warnings)
 {
     struct source *source = &recorded->source;
     for (size_t i = 0; i < recorded->file->events.count; i++) {
-        struct event_plan *plan = &recorded->plans[i];
+        struct recorded_event *plan = &recorded->plans[i];
         const struct perf_event *event = plan->event;
         if (!is_memory_event(plan, &surveys[i])) {
             if (is_ibs(event) && event->sample_count)
@@ -271,13 +271,13 @@ bool recorded_plan(struct recorded_source *recorded, struct warnings *warnings, 
 
     bool may_access = false;
     for (size_t i = 0; i < file->events.count; i++) {
-        const struct event_plan *plan = &recorded->plans[i];
+        const struct recorded_event *plan = &recorded->plans[i];
         if (plan->is_skipped || !plan->event->sample_count)
             continue;
         recorded->source.job_count = file->chunks.count;
         may_access |= plan->may_access;
     }
-    struct survey *surveys = calloc(file->events.count + 1, sizeof *surveys);
+    struct event_survey *surveys = calloc(file->events.count + 1, sizeof *surveys);
     if (!surveys)
         return FAIL_MEMORY(error);
     bool ok = !may_access || survey_file(recorded, surveys, error);

@@ -4,7 +4,7 @@
 #include "synth/data_source.h"
 #include "synth/recording.h"
 
-struct event_plan {
+struct recorded_event {
     const struct perf_event *event;
     struct sample_layout layout;
     uint16_t index;
@@ -18,7 +18,7 @@ struct event_plan {
 struct recorded_source {
     struct source source;
     const struct perf_file *file;
-    struct event_plan *plans; /* by event index */
+    struct recorded_event *plans; /* by event index */
 };
 
 /* Fills in the plans, and what `source` tells of them. It has no jobs if no sample is ours. */
@@ -26,7 +26,7 @@ bool recorded_plan(struct recorded_source *recorded, struct warnings *warnings,
                    struct error *error);
 
 /* A sample's data source, with the direction that its event implies if it names none. */
-static inline uint64_t planned_data_source(const struct event_plan *plan, uint64_t data_source)
+static inline uint64_t planned_data_source(const struct recorded_event *plan, uint64_t data_source)
 {
     if (LIKELY(data_source & (SOURCE_LOAD | SOURCE_STORE)) || !plan->implied_op)
         return data_source;

@@ -11,18 +11,18 @@ enum {
 
 struct id_slot {
     uint64_t id;
-    const struct event_plan *plan;
+    const struct recorded_event *plan;
 };
 
-struct class_slot {
+struct recorded_class_slot {
     uint64_t data_source;
     struct access_class class;
 };
 
-struct worker {
+struct recorded_worker {
     struct sample batch[SAMPLE_BATCH];
     struct id_slot ids[ID_SLOTS];
-    struct class_slot classes[1 << CLASS_SLOT_BITS];
+    struct recorded_class_slot classes[1 << CLASS_SLOT_BITS];
     uint8_t chunk[PERF_CHUNK_CAPACITY];
 };
 
@@ -31,17 +31,17 @@ static const struct recorded_source *recorded_of(const struct source *source)
     return (const struct recorded_source *)source;
 }
 
-static const struct event_plan *look_up_plan(const struct recorded_source *recorded,
-                                             struct perf_record record)
+static const struct recorded_event *look_up_plan(const struct recorded_source *recorded,
+                                                 struct perf_record record)
 {
     const struct perf_event *event = perf_sample_event(recorded->file, &record);
     return event ? &recorded->plans[event - recorded->file->events.items] : NULL;
 }
 
 /* All events keep their id at one offset. */
-static inline const struct event_plan *plan_by_id(const struct recorded_source *recorded,
-                                                  struct worker *worker, struct perf_record record,
-                                                  size_t id_offset)
+static inline const struct recorded_event *plan_by_id(const struct recorded_source *recorded,
+                                                      struct recorded_worker *worker,
+                                                      struct perf_record record, size_t id_offset)
 {
     if (UNLIKELY(id_offset + 8 > record.size))
         return NULL;
@@ -52,12 +52,12 @@ static inline const struct event_plan *plan_by_id(const struct recorded_source *
     return slot->plan;
 }
 
-static inline struct access_class classify(struct worker *worker, uint64_t data_source)
+static inline struct access_class classify(struct recorded_worker *worker, uint64_t data_source)
 {
-    struct class_slot *slot =
+    struct recorded_class_slot *slot =
         &worker->classes[data_source * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CLASS_SLOT_BITS)];
     if (UNLIKELY(slot->data_source != data_source))
-        *slot = (struct class_slot){data_source, data_source_classify(data_source)};
+        *slot = (struct recorded_class_slot){data_source, data_source_classify(data_source)};
     return slot->class;
 }
 
@@ -72,7 +72,7 @@ static inline uint32_t latency_of(uint64_t weight)
 }
 
 /* The fields that follow a call chain or another part of varying size. */
-static bool read_late_fields(const struct event_plan *plan, struct perf_record record,
+static bool read_late_fields(const struct recorded_event *plan, struct perf_record record,
                              struct sample *sample)
 {
     struct perf_sample parsed;
@@ -84,7 +84,7 @@ static bool read_late_fields(const struct event_plan *plan, struct perf_record r
     return true;
 }
 
-static inline __attribute__((always_inline)) bool read_fields(const struct event_plan *plan,
+static inline __attribute__((always_inline)) bool read_fields(const struct recorded_event *plan,
                                                               struct sample_layout layout,
                                                               struct perf_record record,
                                                               struct sample *restrict sample)
@@ -119,7 +119,7 @@ static inline unsigned flags_of_misc(uint16_t misc)
            (misc & PERF_RECORD_MISC_EXACT_IP ? SAMPLE_EXACT : 0);
 }
 
-static inline uint64_t cost_of(const struct event_plan *plan, uint64_t period, uint64_t cycles)
+static inline uint64_t cost_of(const struct recorded_event *plan, uint64_t period, uint64_t cycles)
 {
     uint64_t cost;
     if (UNLIKELY(__builtin_mul_overflow(period, cycles, &cost)))
@@ -128,8 +128,8 @@ static inline uint64_t cost_of(const struct event_plan *plan, uint64_t period, u
 }
 
 /* Loads and stores come mixed, so nothing here branches on the direction. */
-static inline __attribute__((always_inline)) void interpret(struct worker *worker,
-                                                            const struct event_plan *plan,
+static inline __attribute__((always_inline)) void interpret(struct recorded_worker *worker,
+                                                            const struct recorded_event *plan,
                                                             uint16_t misc, bool by_latency,
                                                             struct sample *sample)
 {
@@ -152,7 +152,7 @@ static inline __attribute__((always_inline)) void interpret(struct worker *worke
 
 /* With a `known` layout that is a constant, the compiler drops every test of an offset. */
 static inline __attribute__((always_inline)) bool
-walk_chunk(const struct recorded_source *recorded, struct worker *worker, size_t size,
+walk_chunk(const struct recorded_source *recorded, struct recorded_worker *worker, size_t size,
            const struct sample_layout *known, struct sample_sink *sink, struct error *error)
 {
     const struct perf_file *file = recorded->file;
@@ -165,9 +165,10 @@ walk_chunk(const struct recorded_source *recorded, struct worker *worker, size_t
     while (perf_record_next(&cursor, &record)) {
         if (record.type != RECORD_SAMPLE)
             continue;
-        const struct event_plan *plan = id_offset ? plan_by_id(recorded, worker, record, id_offset)
-                                        : file->events.count == 1 ? recorded->plans
-                                                                  : look_up_plan(recorded, record);
+        const struct recorded_event *plan =
+            id_offset                 ? plan_by_id(recorded, worker, record, id_offset)
+            : file->events.count == 1 ? recorded->plans
+                                      : look_up_plan(recorded, record);
         if (plan && plan->is_skipped)
             continue;
         struct sample *sample = &worker->batch[count];
@@ -216,7 +217,7 @@ static bool run_job(const struct source *source, void *state, size_t job, struct
     const struct recorded_source *recorded = recorded_of(source);
     const struct perf_file *file = recorded->file;
     const struct perf_chunk *chunk = &file->chunks.items[job];
-    struct worker *worker = state;
+    struct recorded_worker *worker = state;
     if (!chunk->sample_count || !(sink->kinds & (BIT(SAMPLE_MEMORY) | BIT(SAMPLE_PLAIN))))
         return true;
     if (!perf_file_read(file, chunk->stream, chunk->position, worker->chunk, chunk->size, error))
@@ -235,7 +236,7 @@ static void *worker_create(const struct source *source, struct error *error)
 {
     (void)source;
     /* Zeroed: the batch's other fields stay so, and no access has the data source 0. */
-    struct worker *worker = calloc(1, sizeof *worker);
+    struct recorded_worker *worker = calloc(1, sizeof *worker);
     if (!worker)
         error_set_memory(error);
     return worker;

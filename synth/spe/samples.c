@@ -31,7 +31,7 @@ struct branch_stack {
     uint64_t words[2 * BRANCH_WORDS];
 };
 
-struct worker {
+struct spe_worker {
     struct sample batch[SAMPLE_BATCH];
     struct branch_stack stacks[SAMPLE_BATCH];
     struct class_slot classes[1 << CLASS_SLOT_BITS];
@@ -46,7 +46,7 @@ struct task {
 
 struct job {
     const struct spe_source *spe;
-    struct worker *worker;
+    struct spe_worker *worker;
     struct sample_sink *sink;
     struct error *error;
     size_t count; /* in the batch */
@@ -410,7 +410,7 @@ bool spe_run_job(const struct source *source, void *state, size_t job, struct sa
 void *spe_worker_create(const struct source *source, struct error *error)
 {
     (void)source;
-    struct worker *worker = calloc(1, sizeof *worker);
+    struct spe_worker *worker = calloc(1, sizeof *worker);
     if (!worker)
         error_set_memory(error);
     return worker;

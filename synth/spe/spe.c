@@ -128,12 +128,12 @@ static bool number_records(struct spe_streams *streams, struct spe_reader *reade
     return true;
 }
 
-struct survey {
+struct spe_survey {
     bool has_loads, names_sources, has_snoops, has_latency;
 };
 
 static bool survey_piece(const struct spe_source *spe, struct spe_piece piece,
-                         struct spe_reader *reader, struct survey *survey, struct error *error)
+                         struct spe_reader *reader, struct spe_survey *survey, struct error *error)
 {
     uint32_t cpu = spe->streams.buffers.items[piece.buffer].cpu;
     bool has_table = spe_table_of_cpu(&spe->cores, cpu) != SPE_TABLE_NONE;
@@ -160,7 +160,7 @@ static bool survey_piece(const struct spe_source *spe, struct spe_piece piece,
 static bool survey_hardware(struct spe_source *spe, struct spe_reader *reader,
                             struct warnings *warnings, struct error *error)
 {
-    struct survey survey = {0};
+    struct spe_survey survey = {0};
     size_t count = spe->streams.pieces.count;
     for (size_t i = 0; i < count; i += count / SURVEYED_PIECES + 1) {
         if (!survey_piece(spe, spe->streams.pieces.items[i], reader, &survey, error))

@@ -9,7 +9,7 @@ struct cell_key {
     uint32_t tid, size;
 };
 
-struct cell {
+struct learned_cell {
     struct cell_key key;
     uint64_t value;
     uint32_t sightings;
@@ -20,7 +20,7 @@ struct cell {
 
 void learnt_memory_init(struct learnt_memory *memory)
 {
-    *memory = (struct learnt_memory){.cells = TABLE_OF(struct cell, struct cell_key)};
+    *memory = (struct learnt_memory){.cells = TABLE_OF(struct learned_cell, struct cell_key)};
 }
 
 void learnt_memory_clear(struct learnt_memory *memory)
@@ -33,7 +33,7 @@ bool learnt_memory_end_round(struct learnt_memory *memory)
 {
     bool has_learnt = false;
     for (size_t i = 0; i < memory->cells.count; i++) {
-        struct cell *cell = table_at(&memory->cells, i);
+        struct learned_cell *cell = table_at(&memory->cells, i);
         /* A thread keeps its base for life, so one sighting of that will do. */
         uint32_t least = cell->key.size ? LEAST_SIGHTINGS : 1;
         cell->is_known = !cell->varies && cell->sightings >= least;
@@ -58,7 +58,7 @@ bool memory_sampled(const struct tick_view *view, uint64_t address, unsigned siz
 
 static bool recall(struct learnt_memory *memory, const struct cell_key *key, uint64_t *value)
 {
-    const struct cell *cell;
+    const struct learned_cell *cell;
     if (memory->notes_wishes) {
         bool added = false;
         cell = table_insert(&memory->cells, key, &added);
@@ -77,7 +77,7 @@ static bool recall(struct learnt_memory *memory, const struct cell_key *key, uin
 
 static void observe(struct learnt_memory *memory, const struct cell_key *key, uint64_t value)
 {
-    struct cell *cell = table_find(&memory->cells, key);
+    struct learned_cell *cell = table_find(&memory->cells, key);
     if (!cell || cell->is_closed)
         return;
     cell->varies |= cell->sightings && cell->value != value;

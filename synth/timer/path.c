@@ -2,7 +2,7 @@
 
 #include <string.h>
 
-static bool has_ip(const struct path *path, size_t first, size_t end, uint64_t ip)
+static bool has_ip(const struct insn_path *path, size_t first, size_t end, uint64_t ip)
 {
     for (size_t i = first; i < end; i++)
         if (path->items[i].ip == ip)
@@ -10,7 +10,7 @@ static bool has_ip(const struct path *path, size_t first, size_t end, uint64_t i
     return false;
 }
 
-void path_start(struct path *path, const struct code_region *region, uint64_t ip)
+void path_start(struct insn_path *path, const struct code_region *region, uint64_t ip)
 {
     path->first = path->end = PATH_TICK;
     path->starts_a_case = false;
@@ -29,7 +29,7 @@ void path_start(struct path *path, const struct code_region *region, uint64_t ip
     }
 }
 
-void path_arrive_from(struct path *path, const struct code_region *region, uint64_t previous,
+void path_arrive_from(struct insn_path *path, const struct code_region *region, uint64_t previous,
                       size_t most)
 {
     path->first = PATH_TICK;
@@ -60,7 +60,7 @@ static bool only_stores(const struct insn *insn)
     return touches_data(insn) && !insn->accesses[0].reads;
 }
 
-size_t path_last_retired_access(const struct path *path)
+size_t path_last_retired_access(const struct insn_path *path)
 {
     size_t last = PATH_TICK - 1;
     if (last < path->first)
@@ -72,14 +72,14 @@ size_t path_last_retired_access(const struct path *path)
     return touches_data(&path->items[last].insn) ? last : 0;
 }
 
-static bool is_at_store(const struct path *path, size_t retired)
+static bool is_at_store(const struct insn_path *path, size_t retired)
 {
     const struct insn *next = &path->items[PATH_TICK].insn;
     return (touches_data(next) && next->accesses[0].writes) ||
            (retired && path->items[retired].insn.accesses[0].writes);
 }
 
-static bool is_at_fence(const struct path *path)
+static bool is_at_fence(const struct insn_path *path)
 {
     return path->items[PATH_TICK].insn.is_fence ||
            (path->first < PATH_TICK && path->items[PATH_TICK - 1].insn.is_fence);
@@ -91,7 +91,7 @@ static bool is_at_fence(const struct path *path)
  * tick lands on it. A plain store does not wait for its line: it fills the store queue, which holds
  * up whichever store comes next, even one to the stack, or a fence.
  */
-void path_blame(const struct path *path, enum arch arch, uint64_t is_private, uint8_t *weights)
+void path_blame(const struct insn_path *path, enum arch arch, uint64_t is_private, uint8_t *weights)
 {
     memset(weights, 0, PATH_CAPACITY);
     const struct insn *next = &path->items[PATH_TICK].insn;

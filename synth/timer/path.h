@@ -16,16 +16,16 @@ struct path_insn {
 };
 
 /* The path is items[first] up to items[end]. */
-struct path {
+struct insn_path {
     struct path_insn items[PATH_CAPACITY];
     size_t first, end;
     bool starts_a_case; /* of a switch, whose jump table may also lead into the path's middle */
 };
 
 /* From `ip` up to the first branch that could go either way; nothing before it. */
-void path_start(struct path *path, const struct code_region *region, uint64_t ip);
+void path_start(struct insn_path *path, const struct code_region *region, uint64_t ip);
 /* Replaces what comes before the tick by `previous` and whatever alone can lead to that. */
-void path_arrive_from(struct path *path, const struct code_region *region, uint64_t previous,
+void path_arrive_from(struct insn_path *path, const struct code_region *region, uint64_t previous,
                       size_t most);
 
 /*
@@ -33,6 +33,7 @@ void path_arrive_from(struct path *path, const struct code_region *region, uint6
  * items[i], and all are 0 if none of the accesses did. `is_private` has a bit for each instruction
  * that touches nothing but the stack frame.
  */
-void path_blame(const struct path *path, enum arch arch, uint64_t is_private, uint8_t *weights);
+void path_blame(const struct insn_path *path, enum arch arch, uint64_t is_private,
+                uint8_t *weights);
 /* The access that the core must have just finished if it came this way, or 0. */
-size_t path_last_retired_access(const struct path *path);
+size_t path_last_retired_access(const struct insn_path *path);

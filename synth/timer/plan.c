@@ -12,7 +12,7 @@ struct plan_request {
     const struct code_place *place;
 };
 
-static bool any_ends_in_access(struct path *path, const struct code_region *region,
+static bool any_ends_in_access(struct insn_path *path, const struct code_region *region,
                                const struct predecessors *before)
 {
     for (size_t i = 0; i < before->count; i++) {
@@ -23,8 +23,9 @@ static bool any_ends_in_access(struct path *path, const struct code_region *regi
     return false;
 }
 
-static bool add_routes(struct tick_plan *plan, struct path *path, const struct code_region *region,
-                       const struct predecessors *before, struct route_setting *setting)
+static bool add_routes(struct tick_plan *plan, struct insn_path *path,
+                       const struct code_region *region, const struct predecessors *before,
+                       struct route_setting *setting)
 {
     plan->routes.items = arena_array(setting->arena, before->count, sizeof(struct route));
     if (!plan->routes.items)
@@ -43,7 +44,7 @@ static bool add_routes(struct tick_plan *plan, struct path *path, const struct c
 static bool fill_plan(struct tick_plan *plan, const struct code_region *region, uint64_t ip,
                       bool is_function, struct route_setting *setting)
 {
-    struct path path;
+    struct insn_path path;
     struct predecessors before;
     path_start(&path, region, ip);
     plan->past_is_lost = path.end == PATH_TICK;

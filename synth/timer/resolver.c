@@ -155,13 +155,13 @@ static bool is_dismissed(const struct resolver *resolver, const struct tick *tic
     return on_the_way * DISMISSAL_RATIO <= visits_at(resolver, tick, tick->ip);
 }
 
-struct choice {
+struct route_choice {
     const struct route *route; /* NULL if the past stays open */
     bool is_certain;
     bool misses_access; /* one that may have stalled */
 };
 
-static struct choice choose_at_join(const struct resolver *resolver, struct tick *tick)
+static struct route_choice choose_at_join(const struct resolver *resolver, struct tick *tick)
 {
     const struct route *possible[MAX_ROUTES];
     size_t count = 0;
@@ -174,21 +174,21 @@ static struct choice choose_at_join(const struct resolver *resolver, struct tick
         may_have_stalled |= route->ends_in_access;
     }
     if (count == 1 && !tick->plan->has_unknown_routes)
-        return (struct choice){.route = possible[0], .is_certain = true};
+        return (struct route_choice){.route = possible[0], .is_certain = true};
     if (!may_have_stalled)
-        return (struct choice){0};
+        return (struct route_choice){0};
     const struct route *likely = NULL;
     for (size_t i = 0; i < count; i++) {
         if (is_dismissed(resolver, tick, possible[i]))
             continue;
         if (likely)
-            return (struct choice){.misses_access = true};
+            return (struct route_choice){.misses_access = true};
         likely = possible[i];
     }
-    return (struct choice){.route = likely};
+    return (struct route_choice){.route = likely};
 }
 
-static void collect_accesses(const struct choice *choice, const struct results *results,
+static void collect_accesses(const struct route_choice *choice, const struct results *results,
                              struct resolution *resolution)
 {
     bool misses_access = choice->misses_access;
@@ -214,7 +214,8 @@ void resolver_resolve(const struct resolver *resolver, struct tick *tick,
     const struct tick_plan *plan = tick->plan;
     resolution->count = resolution->total_weight = 0;
     resolution->outcome = TICK_NOT_ON_MEMORY;
-    struct choice choice = plan->routes.count ? choose_at_join(resolver, tick) : (struct choice){0};
+    struct route_choice choice =
+        plan->routes.count ? choose_at_join(resolver, tick) : (struct route_choice){0};
     if (!choice.route) {
         choice.route = &plan->main;
         choice.misses_access |= plan->past_is_lost;

@@ -10,8 +10,8 @@ enum {
     MAX_APPROACH = 6,
 };
 
-struct builder {
-    const struct path *path;
+struct route_builder {
+    const struct insn_path *path;
     struct symbolic state;
     struct solver solver;
     struct executed executed[PATH_CAPACITY];
@@ -23,7 +23,7 @@ struct builder {
     size_t access_count, check_count, lesson_count;
 };
 
-static void execute(struct builder *builder, const struct path *path,
+static void execute(struct route_builder *builder, const struct insn_path *path,
                     const struct route_setting *setting)
 {
     builder->path = path;
@@ -44,7 +44,7 @@ static void execute(struct builder *builder, const struct path *path,
     solver_run(&builder->solver, &builder->state);
 }
 
-static bool is_planned(const struct builder *builder, uint8_t address,
+static bool is_planned(const struct route_builder *builder, uint8_t address,
                        const struct planned_access *access)
 {
     for (size_t i = 0; i < builder->access_count; i++) {
@@ -56,7 +56,7 @@ static bool is_planned(const struct builder *builder, uint8_t address,
     return false;
 }
 
-static void add_accesses(struct builder *builder, size_t index, uint8_t weight)
+static void add_accesses(struct route_builder *builder, size_t index, uint8_t weight)
 {
     const struct path_insn *item = &builder->path->items[index];
     for (unsigned i = 0; i < item->insn.access_count; i++) {
@@ -82,9 +82,9 @@ static void add_accesses(struct builder *builder, size_t index, uint8_t weight)
 }
 
 /* The accesses that cost nothing now still show who else uses a line. The nearest come first. */
-static void add_witnesses(struct builder *builder, const uint8_t *weights)
+static void add_witnesses(struct route_builder *builder, const uint8_t *weights)
 {
-    const struct path *path = builder->path;
+    const struct insn_path *path = builder->path;
     size_t first = path->starts_a_case ? PATH_TICK : path->first;
     for (size_t distance = 0; distance < PATH_CAPACITY; distance++) {
         size_t sides[] = {PATH_TICK + distance, PATH_TICK - 1 - distance};
@@ -95,14 +95,14 @@ static void add_witnesses(struct builder *builder, const uint8_t *weights)
     }
 }
 
-static void add_check(struct builder *builder, struct check check)
+static void add_check(struct route_builder *builder, struct check check)
 {
     if (builder->check_count < MAX_CHECKS && check.left != NO_STEP && check.right != NO_STEP)
         builder->checks[builder->check_count++] = check;
 }
 
 /* The instruction whose comparison decided the branch at `index`, or PATH_CAPACITY. */
-static size_t deciding_comparison(const struct path *path, size_t index)
+static size_t deciding_comparison(const struct insn_path *path, size_t index)
 {
     for (size_t i = index + 1; i-- > path->first;) {
         if (path->items[i].insn.comparison.bits &&
@@ -115,9 +115,9 @@ static size_t deciding_comparison(const struct path *path, size_t index)
 }
 
 /* Every conditional branch on the way went as the path says. */
-static void add_branch_checks(struct builder *builder)
+static void add_branch_checks(struct route_builder *builder)
 {
-    const struct path *path = builder->path;
+    const struct insn_path *path = builder->path;
     struct solver *solver = &builder->solver;
     bool flags_survive = builder->state.arch != ARCH_AARCH64;
     for (size_t i = PATH_TICK; i-- > path->first;) {
@@ -153,7 +153,7 @@ static bool is_sampled(const struct solver *solver, uint8_t value)
 }
 
 /* What the path computed is still in the registers, unless a jump table led into its middle. */
-static void add_register_checks(struct builder *builder)
+static void add_register_checks(struct route_builder *builder)
 {
     struct solver *solver = &builder->solver;
     size_t limit = builder->check_count + MAX_REGISTER_CHECKS;
@@ -174,7 +174,7 @@ static void add_register_checks(struct builder *builder)
     }
 }
 
-static void add_lesson(struct builder *builder, uint8_t address, uint8_t value, uint8_t size)
+static void add_lesson(struct route_builder *builder, uint8_t address, uint8_t value, uint8_t size)
 {
     struct solver *solver = &builder->solver;
     if (builder->lesson_count == MAX_LESSONS || solver_certainty(solver, value) != FROM_REGISTERS ||
@@ -187,7 +187,7 @@ static void add_lesson(struct builder *builder, uint8_t address, uint8_t value, 
         builder->lessons[builder->lesson_count++] = lesson;
 }
 
-static void add_lessons(struct builder *builder)
+static void add_lessons(struct route_builder *builder)
 {
     const struct symbolic *state = &builder->state;
     for (size_t i = 0; i < state->value_count; i++)
@@ -214,10 +214,10 @@ static const void *keep(struct route_setting *setting, const void *items, size_t
 #define KEEP(span, array, length)                                                                  \
     ((span).count = (length), (span).items = keep(setting, array, length, sizeof *(array), &ok))
 
-static bool keep_route(const struct builder *builder, struct route_setting *setting,
+static bool keep_route(const struct route_builder *builder, struct route_setting *setting,
                        struct route *route)
 {
-    const struct path *path = builder->path;
+    const struct insn_path *path = builder->path;
     uint64_t approach[MAX_APPROACH];
     size_t approach_count = 0;
     for (size_t i = PATH_TICK; setting->competes && i-- > path->first;) {
@@ -235,9 +235,9 @@ static bool keep_route(const struct builder *builder, struct route_setting *sett
     return ok;
 }
 
-bool route_make(const struct path *path, struct route_setting *setting, struct route *route)
+bool route_make(const struct insn_path *path, struct route_setting *setting, struct route *route)
 {
-    struct builder builder; /* large, and filled as it is used */
+    struct route_builder builder; /* large, and filled as it is used */
     execute(&builder, path, setting);
 
     uint8_t weights[PATH_CAPACITY];

@@ -13,4 +13,4 @@ struct route_setting {
 };
 
 /* Fails only without memory. */
-bool route_make(const struct path *path, struct route_setting *setting, struct route *route);
+bool route_make(const struct insn_path *path, struct route_setting *setting, struct route *route);

@@ -14,13 +14,13 @@ static bool solve(struct solver *solver, uint8_t value, struct step step, enum c
 }
 
 /* A register that code adds to in 32 bits, and also addresses with, has nothing above them. */
-static bool can_undo_base(const struct step *sum, const struct value *base)
+static bool can_undo_base(const struct step *sum, const struct symbolic_value *base)
 {
     return sum->bits == 64 || base->width <= sum->bits;
 }
 
 /* No index that leads to memory loses bits by being scaled in 64. */
-static bool can_undo_index(const struct step *sum, const struct value *index)
+static bool can_undo_index(const struct step *sum, const struct symbolic_value *index)
 {
     unsigned width = index->width ? index->width : 64;
     return sum->scale && width <= sum->index_bits &&
@@ -30,7 +30,7 @@ static bool can_undo_index(const struct step *sum, const struct value *index)
 /* Given a sum and one of its operands, gives the other. */
 static bool undo_sum(struct solver *solver, uint8_t value, enum certainty certainty)
 {
-    const struct value *values = solver->state->values;
+    const struct symbolic_value *values = solver->state->values;
     const struct step *sum = &values[value].definition;
     struct step undo = *sum;
     undo.a = value;

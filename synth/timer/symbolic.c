@@ -9,7 +9,7 @@ static uint8_t add_value(struct symbolic *state, const struct step *definition, 
 {
     if (state->value_count == MAX_VALUES)
         return LOST_VALUE;
-    state->values[state->value_count] = (struct value){*definition, (uint8_t)width};
+    state->values[state->value_count] = (struct symbolic_value){*definition, (uint8_t)width};
     return (uint8_t)state->value_count++;
 }
 

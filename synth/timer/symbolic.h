@@ -14,7 +14,7 @@ enum {
     LOST_VALUE = 0, /* stands for anything when the tables are full, and is never solved */
 };
 
-struct value {
+struct symbolic_value {
     struct step definition; /* OP_UNKNOWN, OP_SUM, OP_MASK or OP_THREAD_BASE, over other values */
     uint8_t width;          /* it fits in this many bits; 0 if that is not known */
 };
@@ -29,7 +29,7 @@ struct memory_cell {
 
 struct symbolic {
     enum arch arch;
-    struct value values[MAX_VALUES];
+    struct symbolic_value values[MAX_VALUES];
     size_t value_count;
     uint8_t registers[REGISTER_COUNT]; /* NO_VALUE until first needed */
     uint8_t at_tick[REGISTER_COUNT];

@@ -49,7 +49,7 @@ static void paragraphs_stay_on_the_page(void **state)
         page_paragraph(&page, STYLE_PLAIN, 2, awkward[i]);
     size_t lines = 0;
     const char *at = buffer_text(&page.text);
-    for (struct run run = {0}; page_next_run(&at, &run); lines++) {
+    for (struct styled_run run = {0}; page_next_run(&at, &run); lines++) {
         assert_true(run.ends_line && run.style == STYLE_PLAIN);
         buffer_append(page_draft(&page), run.text, run.size);
         assert_in_range(page_measure(&page, buffer_text(&page.draft)), 0, page.width);
