@@ -4,33 +4,19 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
-
-/* The length of the well-formed multi-byte UTF-8 sequence at `at`, or 0. */
-static size_t decode_utf8(const uint8_t *at, uint32_t *code)
-{
-    static const uint32_t smallest[] = {0, 0, 0x80, 0x800, 0x10000};
-    if (*at < 0xc2 || *at > 0xf4)
-        return 0;
-    size_t length = *at < 0xe0 ? 2 : *at < 0xf0 ? 3 : 4;
-    *code = *at & (0x7fu >> length);
-    for (size_t i = 1; i < length; i++) {
-        if ((at[i] & 0xc0) != 0x80)
-            return 0;
-        *code = *code << 6 | (at[i] & 0x3fu);
-    }
-    bool surrogate = *code >= 0xd800 && *code <= 0xdfff;
-    return *code < smallest[length] || *code > 0x10ffff || surrogate ? 0 : length;
-}
+#include <utf8proc.h>
 
 static size_t printable_length(const uint8_t *at, bool ascii_only)
 {
     if (*at < 0x80)
         return *at >= 0x20 && *at != 0x7f;
-    uint32_t code = 0;
-    size_t length = ascii_only ? 0 : decode_utf8(at, &code);
+    utf8proc_int32_t code = -1; /* stays so for a broken sequence */
+    utf8proc_ssize_t length =
+        ascii_only ? 0
+                   : utf8proc_iterate(at, (utf8proc_ssize_t)strnlen((const char *)at, 4), &code);
     bool acts = code < 0xa0 || code == 0x200e || code == 0x200f ||
                 (code >= 0x2028 && code <= 0x202e) || (code >= 0x2066 && code <= 0x2069);
-    return acts ? 0 : length;
+    return acts ? 0 : (size_t)length;
 }
 
 void text_append_printable(struct buffer *out, const char *text, bool ascii_only)

@@ -1,7 +1,7 @@
 # Defines auxc2c_dependencies: everything the library links, and HAVE_* for the optional parts.
 find_package(PkgConfig REQUIRED)
 find_package(Threads REQUIRED)
-pkg_check_modules(required REQUIRED IMPORTED_TARGET libdw libelf libzstd libarchive)
+pkg_check_modules(required REQUIRED IMPORTED_TARGET libdw libelf libdebuginfod libzstd libarchive)
 pkg_check_modules(frontend REQUIRED IMPORTED_TARGET json-c ncursesw)
 pkg_check_modules(cmocka QUIET IMPORTED_TARGET cmocka)
 
@@ -48,6 +48,7 @@ macro(auxc2c_optional_library name purpose header)
 endmacro()
 
 auxc2c_require_library(ZYDIS Zydis/Zydis.h Zydis)
+auxc2c_require_library(UTF8PROC utf8proc.h utf8proc)
 auxc2c_require_library(LIBIBERTY libiberty/demangle.h iberty)
 auxc2c_optional_library(LIBIPT "Intel PT decoding (libipt)" intel-pt.h ipt)
 auxc2c_optional_library(OPENCSD "CoreSight decoding (OpenCSD)"

@@ -2,6 +2,7 @@
 
 #include <stdarg.h>
 #include <string.h>
+#include <utf8proc.h>
 #include <wchar.h>
 
 #include "base/text.h"
@@ -37,18 +38,15 @@ const char *page_glyph(const struct page *page, unsigned glyph)
 
 size_t character_at(const char *text, unsigned *columns)
 {
-    const uint8_t *bytes = (const uint8_t *)text;
     *columns = 1;
-    if (*bytes < 0x80)
+    if ((uint8_t)*text < 0x80)
         return 1;
-    size_t size = *bytes < 0xe0 ? 2 : *bytes < 0xf0 ? 3 : 4;
-    uint32_t code = *bytes & (0x7fu >> size);
-    for (size_t i = 1; i < size; i++)
-        code = code << 6 | (bytes[i] & 0x3fu);
-    int width = wcwidth((wchar_t)code);
+    utf8proc_int32_t code;
+    utf8proc_ssize_t size = utf8proc_iterate((const uint8_t *)text, -1, &code);
+    int width = wcwidth(code); /* as curses counts */
     if (width >= 0)
         *columns = (unsigned)width;
-    return size;
+    return size > 0 ? (size_t)size : 1;
 }
 
 static unsigned columns_of(const char *text, size_t size)

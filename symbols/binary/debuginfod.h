@@ -1,4 +1,4 @@
-/* Downloads by build-id, only if DEBUGINFOD_URLS is set; only then is the client even loaded. */
+/* Downloads by build-id, only if DEBUGINFOD_URLS is set. */
 #pragma once
 
 #include "perfdata/features.h"

@@ -8,7 +8,6 @@ import shutil
 import struct
 import threading
 import unittest
-from ctypes.util import find_library
 
 import harness
 import mapped
@@ -143,7 +142,6 @@ class Programs(mapped.Case):
                             preexec_fn=lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (64, 64)))
         self.assertEqual(done.stdout.splitlines(), [f"{text:#x} dwarf"] * 200)
 
-    @unittest.skipUnless(find_library("debuginfod"), "libdebuginfod is not installed")
     def test_debuginfod_only_when_asked(self):
         served = self.here / "served" / "buildid" / build_id(self.built)
         self.put(served / "debuginfo", self.split(self.built))
