@@ -50,6 +50,13 @@ enum memory_level {
     LEVEL_COUNT,
 };
 
+/* Why a timer tick says nothing of where its time went. One that waited for no memory does say. */
+enum blindness {
+    BLIND_NOT,
+    BLIND_NO_CODE,    /* the binary or generated code is missing, or undecodable */
+    BLIND_NO_ADDRESS, /* the charged access's address does not follow */
+};
+
 /* The bits that perf uses for its `flags` field. */
 enum branch_flag {
     BRANCH_TAKEN = 1 << 0,
@@ -100,6 +107,7 @@ struct sample {
     uint16_t event;         /* index into the recording's `events` */
     uint8_t kind, level;
     uint8_t insn_length; /* 0 if not known */
+    uint8_t blindness;   /* of a tick in user code, where SAMPLE_MEMORY is asked for as well */
     /* What sample_detail() reads, valid only during delivery. `detail` wins if both are set. */
     const uint8_t *record;
     const struct sample_detail *detail;

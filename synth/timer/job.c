@@ -47,7 +47,7 @@ static bool make_tick(struct planner *planner, const struct perf_record *record,
     tick->view.tid = parsed->tid;
     if ((record->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER)
         return true;
-    static const struct tick_plan undecodable = {.past_is_lost = true};
+    static const struct tick_plan undecodable = {.lacks_code = true};
     bool is_32_bit = parsed->user_registers.abi == PERF_SAMPLE_REGS_ABI_32;
     if (!insn_has_decoder(arch) || (arch == ARCH_AARCH64 && is_32_bit)) {
         tick->plan = &undecodable;
@@ -159,14 +159,14 @@ bool timer_run_job(const struct timer_source *timer, struct timer_worker *worker
         }
         tick_prefetch(&worker->ticks.items[min_u64(i + TICKS_AHEAD, worker->ticks.count - 1)]);
         const struct sample *sample = &worker->samples.items[i];
-        if (sink->kinds & BIT(SAMPLE_PLAIN))
-            worker->batch[count++] = *sample;
-        if (!worker->ticks.items[i].plan)
-            continue;
         struct resolution resolution;
         resolver_resolve(&worker->resolver, &worker->ticks.items[i], &resolution);
-        sink->counts.resolved += resolution.outcome == TICK_RESOLVED;
-        sink->counts.unresolved += resolution.outcome == TICK_UNRESOLVED;
+        sink->counts.resolved += resolution.total_weight && !resolution.blindness;
+        sink->counts.unresolved += resolution.blindness != BLIND_NOT;
+        if (sink->kinds & BIT(SAMPLE_PLAIN)) {
+            worker->batch[count] = *sample;
+            worker->batch[count++].blindness = (uint8_t)resolution.blindness;
+        }
         count += put_accesses(timer, sample, &resolution, &worker->batch[count]);
     }
     return count == 0 || sink->deliver(sink, worker->batch, count, error);

@@ -47,8 +47,8 @@ static bool fill_plan(struct tick_plan *plan, const struct code_region *region, 
     struct insn_path path;
     struct predecessors before;
     path_start(&path, region, ip);
-    plan->past_is_lost = path.end == PATH_TICK;
-    if (plan->past_is_lost)
+    plan->lacks_code = path.end == PATH_TICK;
+    if (plan->lacks_code)
         return true;
     /* A repeating instruction has moved its registers on from where the path left them. */
     if (path.items[PATH_TICK].insn.repeats)
@@ -88,7 +88,7 @@ static const void *make_plan(void *context, struct arena *arena, size_t *bytes)
     setting.has_frame_pointer = region.map && code_map_has_frame_pointer(region.map);
     /* Without a function's bounds, nearness has to do. */
     plan->function = is_function ? region.start : ip & ~UINT64_C(0x3ff);
-    plan->past_is_lost = !region.map;
+    plan->lacks_code = !region.map;
     bool ok = !region.map || fill_plan(plan, &region, ip, is_function, &setting);
     sum_up(plan);
     *bytes += sizeof *plan + setting.bytes;

@@ -203,9 +203,7 @@ static void collect_accesses(const struct route_choice *choice, const struct res
     }
     resolution->total_weight = choice->route->total_weight;
     if (misses_access)
-        resolution->outcome = TICK_UNRESOLVED;
-    else if (resolution->total_weight)
-        resolution->outcome = TICK_RESOLVED;
+        resolution->blindness = BLIND_NO_ADDRESS;
 }
 
 void resolver_resolve(const struct resolver *resolver, struct tick *tick,
@@ -213,7 +211,9 @@ void resolver_resolve(const struct resolver *resolver, struct tick *tick,
 {
     const struct tick_plan *plan = tick->plan;
     resolution->count = resolution->total_weight = 0;
-    resolution->outcome = TICK_NOT_ON_MEMORY;
+    resolution->blindness = plan && plan->lacks_code ? BLIND_NO_CODE : BLIND_NOT;
+    if (!plan || plan->lacks_code)
+        return;
     struct route_choice choice =
         plan->routes.count ? choose_at_join(resolver, tick) : (struct route_choice){0};
     if (!choice.route) {
@@ -225,5 +225,5 @@ void resolver_resolve(const struct resolver *resolver, struct tick *tick,
     if (evaluate(choice.route, choice.route->access_steps, tick, &results))
         collect_accesses(&choice, &results, resolution);
     else if (choice.route->total_weight)
-        resolution->outcome = TICK_UNRESOLVED;
+        resolution->blindness = BLIND_NO_ADDRESS;
 }

@@ -4,6 +4,7 @@
  */
 #pragma once
 
+#include "synth/sample.h"
 #include "synth/timer/plan.h"
 
 struct tick {
@@ -38,11 +39,7 @@ struct resolution {
     struct resolved_access accesses[MAX_PLANNED_ACCESSES];
     size_t count;
     unsigned total_weight; /* that of accesses without an address included */
-    enum {
-        TICK_NOT_ON_MEMORY,
-        TICK_RESOLVED,
-        TICK_UNRESOLVED
-    } outcome;
+    enum blindness blindness;
 };
 
 void resolver_init(struct resolver *resolver);

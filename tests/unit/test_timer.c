@@ -42,6 +42,7 @@ struct collected {
     struct sample accesses[64]; /* of the last tick */
     size_t count;
     uint64_t cost;
+    enum blindness blindness;
 };
 
 static bool collect(struct sample_sink *sink, const struct sample *samples, size_t count,
@@ -53,6 +54,7 @@ static bool collect(struct sample_sink *sink, const struct sample *samples, size
         if (samples[i].kind == SAMPLE_PLAIN) {
             assert_int_equal(samples[i].cost, OWN_TICK_NS);
             collected->count = collected->cost = 0;
+            collected->blindness = samples[i].blindness;
         } else {
             collected->accesses[collected->count++] = samples[i];
             collected->cost += samples[i].cost;
@@ -161,10 +163,15 @@ static void learns_the_thread_base(void **state)
     assert_int_equal(scan(state, ticks + 1, 1).sink.counts.unresolved, 1);
 }
 
-static void counts_missing_code_as_unresolved(void **state)
+static void says_why_a_tick_is_blind(void **state)
 {
     struct own_tick tick = {.registers = {[IP] = 0x1000}};
+    assert_int_equal(scan(state, &tick, 1).blindness, BLIND_NO_CODE);
     assert_int_equal(scan(state, &tick, 1).sink.counts.unresolved, 1);
+    tick = (struct own_tick){.registers = {AT(pointer_lost), FRAME}};
+    assert_int_equal(scan(state, &tick, 1).blindness, BLIND_NO_ADDRESS);
+    tick.registers[IP] = (uintptr_t)computed;
+    assert_int_equal(scan(state, &tick, 1).blindness, BLIND_NOT);
 }
 
 /* Addresses in the middle of instructions make this program's own code into arbitrary code. */
@@ -199,7 +206,7 @@ int main(void)
         TEST(tells_the_way_into_a_join_by_its_branches),
         TEST(splits_a_tick_inside_a_string_copy),
         TEST(learns_the_thread_base),
-        TEST(counts_missing_code_as_unresolved),
+        TEST(says_why_a_tick_is_blind),
         TEST(survives_arbitrary_ticks),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
