@@ -60,14 +60,20 @@ static bool slurp_open_file(int fd, const char *path, size_t limit, struct buffe
     }
 }
 
-bool file_slurp(const char *path, size_t limit, struct buffer *out, struct error *error)
+bool file_slurp_as(const char *path, const char *name, size_t limit, struct buffer *out,
+                   struct error *error)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC);
     if (fd < 0)
-        return FAIL_ERRNO(error, "%s: cannot open", path);
-    bool ok = slurp_open_file(fd, path, limit, out, error);
+        return FAIL_ERRNO(error, "%s: cannot open", name);
+    bool ok = slurp_open_file(fd, name, limit, out, error);
     close(fd);
     return ok;
+}
+
+bool file_slurp(const char *path, size_t limit, struct buffer *out, struct error *error)
+{
+    return file_slurp_as(path, path, limit, out, error);
 }
 
 int file_open_regular(const char *path)
@@ -77,6 +83,13 @@ int file_open_regular(const char *path)
     if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
         return -1;
     return open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+}
+
+struct descriptor_path descriptor_path_of(int fd)
+{
+    struct descriptor_path path;
+    snprintf(path.text, sizeof path.text, "/proc/self/fd/%d", fd);
+    return path;
 }
 
 static char *temporary_pattern(struct error *error)

@@ -10,8 +10,17 @@ bool file_read_at(int fd, const char *name, uint64_t offset, void *bytes, size_t
 bool file_write_all(int fd, const char *name, const void *bytes, size_t size, struct error *error);
 /* Appends a file, which may be in /proc or /sys, to `out`. Fails beyond `limit` bytes. */
 bool file_slurp(const char *path, size_t limit, struct buffer *out, struct error *error);
+bool file_slurp_as(const char *path, const char *name, size_t limit, struct buffer *out,
+                   struct error *error);
 /* Opens a path that untrusted data named: -1 unless it is a regular file, and never blocks. */
 int file_open_regular(const char *path);
+
+struct descriptor_path {
+    char text[32];
+};
+
+/* Leads to the file that is open as `fd`, even a nameless one. */
+struct descriptor_path descriptor_path_of(int fd);
 
 /* A nameless file in $TMPDIR that vanishes when closed, or -1. */
 int temporary_file_create(struct error *error);

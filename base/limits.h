@@ -11,6 +11,8 @@
 #define LIMIT_TYPE_DEPTH 64u
 #define LIMIT_WORKERS 64u
 #define LIMIT_UNPACKED_BYTES (UINT64_C(256) << 30)
+/* Of a vmlinux or a list of symbols that comes through a pipe. */
+#define LIMIT_PIPED_SYMBOL_BYTES (UINT64_C(4) << 30)
 /* Unpacked bytes per packed byte, once past the first 64 MiB. */
 #define LIMIT_UNPACK_RATIO 2000u
 /* Of a CoreSight snapshot folder. */

@@ -1,10 +1,8 @@
 /* auxc2c archive: packs a recording with everything needed to report on it elsewhere. */
-#include <string.h>
-
+#include "symbols/archive/archive.h"
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/input.h"
-#include "symbols/archive/archive.h"
 
 struct archive_options {
     const char *output;
@@ -28,19 +26,17 @@ static int run_archive(void *values, char **operands)
 {
     (void)operands;
     struct archive_options *options = values;
-    const char *input = options->input.path ? options->input.path : "perf.data";
     if (!options->output)
         return console_fail("archive needs a name for its output, as in -o hunt.tar.zst");
-    if (strcmp(input, "-") == 0)
-        return console_fail("archive cannot read standard input; save the recording to a file");
     struct progress_line line = {0};
     options->input.no_itrace = true;
     struct auxc2c_recording *handle = input_open(&options->input, ITRACE_FOR_REPORT, &line);
     if (!handle)
         return EXIT_TROUBLE;
     struct recording *recording = recording_of(handle);
-    struct packing packing = {
-        .recording = input, .output = options->output, .progress = &recording->progress};
+    struct packing packing = {.recording = recording->input.path,
+                              .output = options->output,
+                              .progress = &recording->progress};
     struct error error;
     bool ok = pack(recording, &packing, &error);
     progress_line_clear(&line);
@@ -57,7 +53,7 @@ static int run_archive(void *values, char **operands)
 }
 
 static const struct option_spec output_options[] = {
-    {"output", 'o', OPTION_PATH, offsetof(struct archive_options, output), "FILE",
+    {"output", 'o', OPTION_OUTPUT, offsetof(struct archive_options, output), "FILE",
      "The archive to write, or - for stdout; an existing file becomes FILE.old"},
     {0},
 };

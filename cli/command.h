@@ -4,7 +4,10 @@
  */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/error.h"
+
+#define USUAL_RECORDING "perf.data"
 
 enum exit_status {
     EXIT_DONE = 0,
@@ -17,15 +20,39 @@ enum option_type {
     OPTION_FLAG,          /* bool */
     OPTION_COUNT,         /* unsigned: how often it was given */
     OPTION_TEXT,          /* const char * */
-    OPTION_PATH,          /* const char *; completes as a file name */
-    OPTION_OPTIONAL_TEXT, /* const char *: only after "=", and "" without a value */
+    OPTION_OPTIONAL_TEXT, /* const char *: "" without a value */
     OPTION_TEXT_LIST,     /* struct text_list: each time it was given */
-    OPTION_NUMBER,        /* uint64_t */
-    OPTION_SECONDS,       /* double, not negative */
+    OPTION_NUMBER,        /* uint64_t from 1, since 0 stands for "not given" */
+    OPTION_NUMBER_OR_MAX, /* the same, or UINT64_MAX for "max" */
+    OPTION_ANY_NUMBER,    /* uint64_t */
+    OPTION_SECONDS,       /* double, not negative; it may be typed with a unit */
+    OPTION_DURATION,      /* the same, above 0 */
+    /* The rest name files, and cli/named_files.h checks them. All but the last are const char *. */
+    OPTION_PATH,          /* a file or pipe to read */
+    OPTION_RECORDING,     /* one to read; NULL stands for USUAL_RECORDING */
+    OPTION_NEW_RECORDING, /* one to write; likewise */
+    OPTION_OUTPUT,        /* a file to write, through base/output_file.h */
+    OPTION_FOLDER,        /* one that exists */
+    OPTION_CACHE,         /* a folder that may not exist yet */
+    OPTION_TEXT_FILES,    /* struct text_files: each one given, already read */
+};
+
+enum {
+    MOST_REPEATS = 64,
 };
 
 struct text_list {
-    const char *items[64];
+    const char *items[MOST_REPEATS];
+    size_t count;
+};
+
+struct text_file {
+    const char *path;
+    struct buffer text;
+};
+
+struct text_files {
+    struct text_file items[MOST_REPEATS];
     size_t count;
 };
 

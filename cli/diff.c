@@ -1,7 +1,12 @@
+#include <string.h>
+
+#include "base/limits.h"
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/input.h"
 #include "report/findings/comparison.h"
 #include "report/json/saved.h"
+#include "symbols/archive/archive.h"
 
 struct diff_options {
     struct input_options input;
@@ -9,12 +14,13 @@ struct diff_options {
     uint64_t line_size;
 };
 
-static bool digest_of_recording(const struct diff_options *options, const char *path,
+static bool digest_of_recording(const struct diff_options *options, const struct input_file *file,
                                 struct digest *digest)
 {
     struct input_options input = options->input;
     struct progress_line progress = {0};
-    input.path = path;
+    input.path = file->path;
+    input.name = file->name;
     struct auxc2c_recording *recording = input_open(&input, ITRACE_FOR_REPORT, &progress);
     if (!recording)
         return false;
@@ -39,15 +45,29 @@ static bool digest_of_recording(const struct diff_options *options, const char *
     return ok;
 }
 
+static bool may_be_compared(const char *path)
+{
+    return may_hold_recording(path) || starts_like_json(path);
+}
+
+static bool is_recording(const char *path)
+{
+    return may_hold_recording(path) || strcmp(text_base_name(path), "snapshot.ini") == 0 ||
+           !is_meant_as_saved_report(path);
+}
+
 static bool load(const struct diff_options *options, const char *path, struct digest *digest)
 {
     struct error error;
-    if (!is_saved_report(path))
-        return digest_of_recording(options, path, digest);
-    if (digest_of_saved_report(path, digest, &error))
-        return true;
-    console_fail("%s", error.message);
-    return false;
+    struct input_file file;
+    bool ok = input_file_open(
+        &file, path, (struct input_kind){LIMIT_UNPACKED_BYTES, may_be_compared}, NULL, &error);
+    if (ok && is_recording(file.path))
+        ok = digest_of_recording(options, &file, digest);
+    else if (!ok || !(ok = digest_of_saved_report(&file, digest, &error)))
+        console_fail("%s", error.message);
+    input_file_close(&file);
+    return ok;
 }
 
 static int status_of_comparison(const struct comparison *comparison)

@@ -1,6 +1,6 @@
 #include "cli/gate_options.h"
 
-#include "c2c/gate.h"
+#include "c2c/compare/gate.h"
 #include "cli/console.h"
 
 enum {
@@ -15,7 +15,7 @@ const struct option_spec gate_option_specs[] = {
      "cost. Exit with 3 if the recording could not have shown one"},
     {"accept", 0, OPTION_TEXT_LIST, VALUE(accepted), "NAME",
      "Let the finding with this name or id pass"},
-    {"accept-file", 0, OPTION_PATH, VALUE(accepted_file), "FILE",
+    {"accept-file", 0, OPTION_TEXT_FILES, VALUE(accepted_files), "FILE",
      "The same for each line of FILE; # starts a comment line"},
     {0},
 };
@@ -23,7 +23,9 @@ const struct option_spec gate_option_specs[] = {
 static bool make_gate(const struct gate_options *options, struct gate *gate)
 {
     struct error error;
-    bool ok = !options->accepted_file || gate_accept_file(gate, options->accepted_file, &error);
+    bool ok = true;
+    for (size_t i = 0; ok && i < options->accepted_files.count; i++)
+        ok = gate_accept_lines(gate, buffer_text(&options->accepted_files.items[i].text), &error);
     for (size_t i = 0; ok && i < options->rules.count; i++)
         ok = gate_add_rules(gate, options->rules.items[i], &error);
     for (size_t i = 0; ok && i < options->accepted.count; i++)
@@ -39,6 +41,23 @@ bool gate_options_check(const struct gate_options *options)
     bool ok = make_gate(options, &gate);
     gate_free(&gate);
     return ok;
+}
+
+/* Such a name is mistyped, or its finding was fixed or renamed. */
+static void tell_of_unused(struct gate *gate, const struct analysis *analysis)
+{
+    VEC_EACH (finding, &analysis->findings) {
+        gate_mark_used(gate, finding->name);
+        gate_mark_used(gate, finding->id);
+    }
+    size_t unused = 0;
+    for (size_t i = 0; i < gate->accepted.count; i++) {
+        const struct acceptance *entry = table_at(&gate->accepted, i);
+        if (!entry->is_used && unused++ < MOST_NAMED)
+            console_note("--accept: '%s' matches no finding of this report", entry->name);
+    }
+    if (unused > MOST_NAMED)
+        console_note("--accept: nor do %zu more", unused - MOST_NAMED);
 }
 
 static int apply(const struct gate *gate, const struct analysis *analysis)
@@ -60,10 +79,17 @@ static int apply(const struct gate *gate, const struct analysis *analysis)
 
 int gate_status(const struct gate_options *options, const struct analysis *analysis)
 {
-    if (!options->rules.count)
+    if (!options->rules.count) {
+        if (options->accepted.count || options->accepted_files.count)
+            console_note("--accept and --accept-file do nothing without --fail-on");
         return EXIT_DONE;
+    }
     struct gate gate = {0};
-    int status = make_gate(options, &gate) ? apply(&gate, analysis) : EXIT_TROUBLE;
+    int status = EXIT_TROUBLE;
+    if (make_gate(options, &gate)) {
+        tell_of_unused(&gate, analysis);
+        status = apply(&gate, analysis);
+    }
     gate_free(&gate);
     return status;
 }

@@ -6,7 +6,7 @@
 
 struct gate_options {
     struct text_list rules, accepted;
-    const char *accepted_file;
+    struct text_files accepted_files;
 };
 
 extern const struct option_spec gate_option_specs[];

@@ -159,10 +159,10 @@ static void print_zsh_option(const struct bound_option *option)
     print_zsh_text(spec->help ? spec->help : "");
     putchar(']');
     if (!*joiner || !print_choices(spec, ":value:(", ")"))
-        fputs(spec->type == OPTION_PATH ? ":file:_files"
-              : takes_value             ? ":value: "
-              : *joiner                 ? "::value: "
-                                        : "",
+        fputs(option_names_file(spec) ? ":file:_files"
+              : takes_value           ? ":value: "
+              : *joiner               ? "::value: "
+                                      : "",
               stdout);
     fputs("' \\\n", stdout);
 }

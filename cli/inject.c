@@ -15,7 +15,7 @@ struct inject_values {
 #define VALUE(member) offsetof(struct inject_values, member)
 
 static const struct option_spec output_options[] = {
-    {"output", 'o', OPTION_PATH, VALUE(output), "FILE",
+    {"output", 'o', OPTION_OUTPUT, VALUE(output), "FILE",
      "The file to write; one that is already there is kept as FILE.old"},
     {0},
 };

@@ -3,11 +3,11 @@
 #define VALUE(member) offsetof(struct input_options, member)
 
 const struct option_spec input_file_options[] = {
-    {"input", 'i', OPTION_PATH, VALUE(path), "FILE",
+    {"input", 'i', OPTION_RECORDING, VALUE(path), "FILE",
      "The recording: a perf.data file or directory, an archive, a CoreSight snapshot folder, or - "
      "for stdin (default: perf.data)"},
-    {"jobs", 'j', OPTION_NUMBER, VALUE(threads), "N",
-     "Threads to use; the result is the same for any number (default: one per CPU)"},
+    {"jobs", 'j', OPTION_ANY_NUMBER, VALUE(threads), "N",
+     "Threads to use; the result is the same for any number (default, and for 0: one per CPU)"},
     {"force", 'f', OPTION_FLAG, VALUE(force), NULL,
      "Accepted as in perf; a file's owner is never checked"},
     {"verbose", 'v', OPTION_COUNT, VALUE(verbose), NULL, "Say more"},
@@ -24,11 +24,11 @@ const struct option_spec input_trace_options[] = {
 };
 
 const struct option_spec input_symbol_options[] = {
-    {"symfs", 0, OPTION_PATH, VALUE(symfs), "DIR",
+    {"symfs", 0, OPTION_FOLDER, VALUE(symfs), "DIR",
      "Look for binaries under DIR, by their recorded path or anywhere by build-id"},
     {"vmlinux", 'k', OPTION_PATH, VALUE(vmlinux), "FILE", "The recorded kernel's image"},
     {"kallsyms", 0, OPTION_PATH, VALUE(kallsyms), "FILE", "The recorded kernel's symbol list"},
-    {"buildid-dir", 0, OPTION_PATH, VALUE(build_id_cache), "DIR",
+    {"buildid-dir", 0, OPTION_CACHE, VALUE(build_id_cache), "DIR",
      "The build-id cache (default: ~/.debug)"},
     {0},
 };
@@ -58,19 +58,15 @@ struct auxc2c_recording *input_open(const struct input_options *options, enum it
                     .kallsyms = options->kallsyms, .build_id_cache = options->build_id_cache,
                     .progress = progress ? progress_line_update : NULL,
                     .progress_context = progress, .threads = options->threads);
-    struct auxc2c_error failure = {.size = sizeof failure};
     struct auxc2c_recording *recording = NULL;
-    const char *message = NULL;
-    if (auxc2c_open(options->path ? options->path : "perf.data", &open_options, &recording,
-                    &failure) != AUXC2C_OK)
-        message = failure.message;
-    else if (!handle_set_itrace(recording, &itrace, &error))
-        message = error.message;
+    bool ok = handle_open(options->path ? options->path : USUAL_RECORDING, options->name,
+                          &open_options, &recording, &error) &&
+              handle_set_itrace(recording, &itrace, &error);
     if (progress)
         progress_line_clear(progress);
-    if (!message)
+    if (ok)
         return recording;
-    console_fail("%s", message);
+    console_fail("%s", error.message);
     auxc2c_close(recording);
     return NULL;
 }

@@ -7,6 +7,7 @@
 
 struct input_options {
     const char *path; /* NULL means perf.data */
+    const char *name; /* for messages, where the path leads to a copy; or NULL */
     const char *itrace;
     bool no_itrace, ptwrite_addresses;
     const char *symfs, *vmlinux, *kallsyms, *build_id_cache;

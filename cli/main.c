@@ -6,6 +6,7 @@
 #include "cli/commands.h"
 #include "cli/console.h"
 #include "cli/help.h"
+#include "cli/named_files.h"
 #include "cli/options.h"
 #include "cli/suggest.h"
 
@@ -30,13 +31,16 @@ static int invoke(const struct command *command, char **words, bool wants_help)
     void *values = calloc(1, max_u64(command->values_size, 1));
     int status = EXIT_DONE;
     if (!values)
-        status = console_fail("out of memory");
-    else if (!options_parse(command, words, values, &wants_help, &error))
+        return console_fail("out of memory");
+    if (!options_parse(command, words, values, &wants_help, &error))
         status = console_fail("%s (see 'auxc2c %s --help')", error.message, command->name);
     else if (wants_help)
         help_command(stdout, command);
+    else if (!named_files_take(command, values, words, &error))
+        status = console_fail("%s", error.message);
     else
         status = command->run(values, words);
+    named_files_release(command, values);
     free(values);
     return status;
 }

@@ -1,11 +1,14 @@
 #include "cli/options.h"
 
-#include <math.h>
+#include <ctype.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
 #include "cli/suggest.h"
+
+/* In nanoseconds, this still fits 64 bits. */
+#define MOST_SECONDS 1e9
 
 struct parser {
     const struct command *command;
@@ -52,21 +55,85 @@ bool option_takes_value(const struct option_spec *spec)
            spec->type != OPTION_OPTIONAL_TEXT;
 }
 
-static bool store_seconds(const char *name, const char *text, double *seconds, struct error *error)
+bool option_names_file(const struct option_spec *spec)
 {
-    char *end;
-    *seconds = strtod(text, &end);
-    if (end == text || (*end && strcmp(end, "s") != 0) || !isfinite(*seconds) || *seconds < 0)
-        return FAIL(error, ERROR_USAGE, "--%s takes seconds, such as 2.5, not '%s'", name, text);
-    return true;
+    return spec->type >= OPTION_PATH;
+}
+
+void *option_value(const struct bound_option *option, void *values)
+{
+    return (char *)values + option->group->offset + option->spec->offset;
+}
+
+/* In seconds; 0 if it is no unit. */
+static double unit_of_time(const char *text, size_t length)
+{
+    static const struct {
+        const char *name;
+        double seconds;
+    } units[] = {{"us", 1e-6}, {"ms", 1e-3}, {"s", 1},    {"sec", 1},
+                 {"m", 60},    {"min", 60},  {"h", 3600}, {"d", 86400}};
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        if (strlen(units[i].name) == length && strncasecmp(text, units[i].name, length) == 0)
+            return units[i].seconds;
+    return 0;
+}
+
+/* "2.5", "100ms" or "1h30m". */
+static bool parse_seconds(const char *text, double *seconds)
+{
+    const char *at = text;
+    *seconds = 0;
+    do {
+        char *end;
+        double number = strtod(at, &end);
+        size_t length = strcspn(end, "0123456789.");
+        double unit = at == text && !*end ? 1 : unit_of_time(end, length);
+        if (end == at || !(number >= 0) || unit == 0)
+            return false;
+        *seconds += number * unit;
+        at = end + length;
+    } while (*at);
+    return *seconds <= MOST_SECONDS;
+}
+
+static bool store_seconds(const struct option_spec *spec, const char *text, double *seconds,
+                          struct error *error)
+{
+    if (!parse_seconds(text, seconds))
+        return FAIL(error, ERROR_USAGE,
+                    "--%s takes seconds, such as 2.5, or a time such as 100ms or 1m, not '%s'",
+                    spec->name, text);
+    return *seconds > 0 || spec->type != OPTION_DURATION ||
+           FAIL(error, ERROR_USAGE, "--%s takes a time above 0; for no limit, leave it out",
+                spec->name);
+}
+
+static bool store_number(const struct option_spec *spec, const char *text, uint64_t *number,
+                         struct error *error)
+{
+    if (spec->type == OPTION_NUMBER_OR_MAX && strcmp(text, "max") == 0)
+        *number = UINT64_MAX;
+    else if (!text_to_u64(text, number))
+        return FAIL(error, ERROR_USAGE, "--%s takes a whole number, not '%s'", spec->name, text);
+    return *number || spec->type == OPTION_ANY_NUMBER ||
+           FAIL(error, ERROR_USAGE, "--%s takes a number from 1; for the default, leave it out",
+                spec->name);
+}
+
+static bool has_room(const struct option_spec *spec, size_t count, struct error *error)
+{
+    return count < MOST_REPEATS ||
+           FAIL(error, ERROR_USAGE, "--%s can be given at most %d times", spec->name, MOST_REPEATS);
 }
 
 static bool store(const struct parser *parser, const struct bound_option *option, const char *text)
 {
-    const char *name = option->spec->name;
-    void *value = (char *)parser->values + option->group->offset + option->spec->offset;
+    const struct option_spec *spec = option->spec;
+    void *value = option_value(option, parser->values);
     struct text_list *list = value;
-    switch (option->spec->type) {
+    struct text_files *files = value;
+    switch (spec->type) {
     case OPTION_FLAG:
         *(bool *)value = true;
         return true;
@@ -74,31 +141,75 @@ static bool store(const struct parser *parser, const struct bound_option *option
         ++*(unsigned *)value;
         return true;
     case OPTION_TEXT_LIST:
-        if (list->count == COUNT_OF(list->items))
-            return FAIL(parser->error, ERROR_USAGE, "--%s can be given at most %zu times", name,
-                        list->count);
+        if (!has_room(spec, list->count, parser->error))
+            return false;
         list->items[list->count++] = text;
         return true;
+    case OPTION_TEXT_FILES:
+        if (!has_room(spec, files->count, parser->error))
+            return false;
+        files->items[files->count++].path = text;
+        return true;
     case OPTION_NUMBER:
-        return text_to_u64(text, value) ||
-               FAIL(parser->error, ERROR_USAGE, "--%s takes a whole number, not '%s'", name, text);
+    case OPTION_NUMBER_OR_MAX:
+    case OPTION_ANY_NUMBER:
+        return store_number(spec, text, value, parser->error);
     case OPTION_SECONDS:
-        return store_seconds(name, text, value, parser->error);
+    case OPTION_DURATION:
+        return store_seconds(spec, text, value, parser->error);
     default:
         *(const char **)value = text;
         return true;
     }
 }
 
+static bool looks_like_option(const char *word)
+{
+    return word[0] == '-' && word[1] && !isdigit((unsigned char)word[1]);
+}
+
+/* Whether `word`, up to a comma, is among the choices "a|b|c". */
+static bool is_choice(const char *choices, const char *word)
+{
+    size_t length = strcspn(word, ",");
+    for (size_t own; *choices; choices += own + (choices[own] == '|')) {
+        own = strcspn(choices, "|");
+        if (own == length && memcmp(choices, word, length) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* An optional value may stand as a word of its own where it cannot be meant as an operand. */
+static bool next_is_optional_value(const struct parser *parser, const struct option_spec *spec)
+{
+    uint64_t number;
+    const char *word = *parser->next;
+    return spec->type == OPTION_OPTIONAL_TEXT && word && word[0] != '-' &&
+           (!parser->command->operands || text_to_u64(word, &number) ||
+            (strchr(spec->value_name, '|') && is_choice(spec->value_name, word)));
+}
+
 /* `attached` is the value if it came in the option's own word. */
 static bool apply(struct parser *parser, const struct bound_option *option, const char *attached)
 {
-    if (attached || !option_takes_value(option->spec))
+    const struct option_spec *spec = option->spec;
+    if (!attached && next_is_optional_value(parser, spec))
+        attached = *parser->next++;
+    if (!option_takes_value(spec))
         return store(parser, option, attached ? attached : "");
-    if (!*parser->next)
-        return FAIL(parser->error, ERROR_USAGE, "--%s needs a value: %s", option->spec->name,
-                    option->spec->value_name ? option->spec->value_name : "VALUE");
-    return store(parser, option, *parser->next++);
+    const char *text = attached ? attached : *parser->next;
+    const char *value_name = spec->value_name ? spec->value_name : "VALUE";
+    /* An empty item adds nothing to a list; to script, it is a list of no fields. */
+    if (!text || (!*text && spec->type != OPTION_TEXT_LIST))
+        return FAIL(parser->error, ERROR_USAGE, "--%s needs a value: %s", spec->name, value_name);
+    /* In a list, as of script's fields, a dash takes an item away. */
+    if (!attached && looks_like_option(text) && (spec->type != OPTION_TEXT_LIST || text[1] == '-'))
+        return FAIL(parser->error, ERROR_USAGE,
+                    "--%s needs a value, %s, before %s; if that is the value, write --%s=%s",
+                    spec->name, value_name, text, spec->name, text);
+    parser->next += !attached;
+    return store(parser, option, text);
 }
 
 static bool is_switch(const struct option_spec *spec)

@@ -13,6 +13,9 @@ struct bound_option {
 /* Steps through the options that a command really has; start with a zeroed `option`. */
 bool options_next(const struct command *command, struct bound_option *option);
 bool option_takes_value(const struct option_spec *spec);
+bool option_names_file(const struct option_spec *spec);
+/* Where in the command's `values` the option's own is. */
+void *option_value(const struct bound_option *option, void *values);
 
 /*
  * Fills `values` from `words`, which ends with NULL and is left holding just the operands.

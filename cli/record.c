@@ -2,7 +2,7 @@
 #include "cli/record_options.h"
 
 static const struct option_spec own_options[] = {
-    {"buildid-dir", 0, OPTION_PATH, offsetof(struct record_options, build_id_cache), "DIR",
+    {"buildid-dir", 0, OPTION_CACHE, offsetof(struct record_options, build_id_cache), "DIR",
      "Where to keep binaries that are deleted or in a container (default ~/.debug)"},
     {"verbose", 'v', OPTION_COUNT, offsetof(struct record_options, verbose), NULL,
      "Say why each better source was passed over"},

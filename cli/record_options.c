@@ -16,6 +16,7 @@
 
 enum {
     PID_LIMIT = (4 << 20) + 1,
+    USUAL_HIGHEST_FREQUENCY = 100000,
     HIGHEST_COMPRESSION = 22,
     SMALLEST_MAX_SIZE = 64 << 10,
     LARGEST_BUFFER = 1 << 30,
@@ -26,7 +27,8 @@ const struct option_spec record_sampling_options[] = {
      "How to sample; auto, the default, takes the best that works here"},
     {"event", 'e', OPTION_TEXT_LIST, AT(events), "EVENT",
      "Sample this event instead of the source's own; `-e list` shows them"},
-    {"freq", 'F', OPTION_NUMBER, AT(frequency), "HZ", "Samples a second on each busy CPU"},
+    {"freq", 'F', OPTION_NUMBER_OR_MAX, AT(frequency), "HZ",
+     "Samples a second on each busy CPU, or max for as many as the kernel allows"},
     {"heap", 0, OPTION_FLAG, AT(heap), NULL,
      "Track the program's allocations, to give heap blocks their size and allocation site"},
     {"call-chains", 'g', OPTION_FLAG, AT(call_graph), NULL,
@@ -61,14 +63,14 @@ const struct option_spec record_target_options[] = {
     {"cgroup", 'G', OPTION_TEXT, AT(cgroup), "NAME",
      "Record a cgroup, such as a container or a service, and those below it"},
     {"cpu", 'C', OPTION_TEXT, AT(cpus), "LIST", "Sample only on these CPUs, such as 0-3,8"},
-    {"delay", 0, OPTION_SECONDS, AT(delay), "SECONDS", "Wait this long before sampling"},
-    {"duration", 0, OPTION_SECONDS, AT(duration), "SECONDS",
-     "Stop after sampling this long, and send CMD a SIGTERM"},
+    {"delay", 0, OPTION_SECONDS, AT(delay), "TIME", "Wait this long before sampling"},
+    {"duration", 0, OPTION_DURATION, AT(duration), "TIME",
+     "Stop after sampling this long, such as 10, 100ms or 5m, and send CMD a SIGTERM"},
     {0},
 };
 
 const struct option_spec record_file_options[] = {
-    {"output", 'o', OPTION_PATH, AT(output), "FILE",
+    {"output", 'o', OPTION_NEW_RECORDING, AT(output), "FILE",
      "Where to write (default perf.data); a file already there becomes FILE.old"},
     {"compress", 'z', OPTION_OPTIONAL_TEXT, AT(compress), "LEVEL",
      "Compress with zstd, at level 1 (the default) to 22"},
@@ -176,6 +178,14 @@ static const struct system *system_of(const struct record_options *options)
     return options->system ? options->system : &real_system;
 }
 
+static uint64_t frequency_of(const struct record_options *options)
+{
+    if (options->frequency != UINT64_MAX)
+        return options->frequency;
+    int64_t limit = system_setting(system_of(options), "perf_event_max_sample_rate", 0);
+    return limit > 0 ? (uint64_t)limit : USUAL_HIGHEST_FREQUENCY;
+}
+
 static int list_events(const struct system *system)
 {
     struct buffer text = {0};
@@ -267,10 +277,10 @@ struct record_result record_with_options(const struct record_options *options, c
     if (options->events.count && strcmp(options->events.items[0], "list") == 0)
         return (struct record_result){.status = list_events(system_of(options))};
     struct record_request request = {
-        .output = options->output ? options->output : "perf.data",
+        .output = options->output ? options->output : USUAL_RECORDING,
         .source = text_compare(options->source, "auto") == 0 ? NULL : options->source,
         .events = {(const char **)options->events.items, options->events.count},
-        .frequency = options->frequency,
+        .frequency = frequency_of(options),
         .call_graph = options->call_graph,
         .heap = options->heap,
         .program = *program ? program : NULL,

@@ -101,8 +101,7 @@ static bool read_settings(const struct report_options *options, struct report_se
 {
     struct error error;
     if (report_settings_parse(options, settings, &error))
-        return gate_options_check(&options->gate) &&
-               (!options->html || output_html_check(options->html));
+        return gate_options_check(&options->gate);
     console_fail("%s", error.message);
     return false;
 }

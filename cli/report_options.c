@@ -7,8 +7,9 @@ const struct option_spec report_output_options[] = {
      "Print the report as text (the default, unless on a terminal)"},
     {"tui", 0, OPTION_FLAG, VALUE(tui), NULL, "Open the viewer (the default on a terminal)"},
     {"json", 0, OPTION_FLAG, VALUE(json), NULL, "Print the report as JSON"},
-    {"html", 0, OPTION_PATH, VALUE(html), "FILE",
-     "Write the report as one self-contained web page; - is stdout"},
+    {"html", 0, OPTION_OUTPUT, VALUE(html), "FILE",
+     "Write the report as one self-contained web page; - is stdout, and a file already there "
+     "becomes FILE.old"},
     {"stats", 0, OPTION_FLAG, VALUE(stats), NULL, "Print only the statistics"},
     {"top", 0, OPTION_NUMBER, VALUE(top), "N",
      "Show the N costliest findings (default: 10 in text, 100 in HTML, all in JSON)"},

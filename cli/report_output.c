@@ -1,14 +1,13 @@
 #include "cli/report_output.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/files.h"
-#include "base/text.h"
+#include "base/output_file.h"
 #include "cli/command.h"
 #include "cli/console.h"
 #include "report/findings/text.h"
@@ -62,63 +61,33 @@ int output_json(const struct view *view)
                   &error);
 }
 
-/* Whether `path` is a file that holds something other than markup. */
-static bool is_precious(const char *path)
-{
-    char first = '<';
-    int fd = file_open_regular(path);
-    if (fd < 0)
-        return false;
-    bool has_bytes = read(fd, &first, 1) == 1;
-    close(fd);
-    return has_bytes && first != '<';
-}
-
-bool output_html_check(const char *path)
-{
-    if (text_ends_with(path, ".html") || text_ends_with(path, ".htm") ||
-        text_starts_with(path, "/dev/") || strcmp(path, "-") == 0 || !is_precious(path))
-        return true;
-    console_fail("--html would overwrite %s, which is not a web page; name another file", path);
-    return false;
-}
-
-static int write_html(const struct view *view, FILE *out, const char *path)
+static int write_html(const struct view *view, const struct output_file *file)
 {
     struct error error;
+    const char *name = strcmp(file->path, "-") == 0 ? "the report" : file->path;
+    int fd = fcntl(file->fd, F_DUPFD_CLOEXEC, 0);
+    FILE *out = fd < 0 ? NULL : fdopen(fd, "w");
     if (!out)
-        return console_fail("cannot write %s: %s", path, strerror(errno));
-    int status = finish(out, path, report_html(out, view, &error), &error);
-    if (out != stdout && fclose(out) != 0 && status == EXIT_DONE && errno != EPIPE)
-        return console_fail("cannot write %s: %s", path, strerror(errno));
-    return status;
-}
-
-/* An earlier page stays until the new one is whole. */
-static int replace_with_html(const struct view *view, const char *path)
-{
-    char *draft;
-    if (asprintf(&draft, "%s.%ld.part", path, (long)getpid()) < 0)
-        return console_fail("out of memory");
-    FILE *out = fopen(draft, "wxe");
-    bool created = out != NULL;
-    int status = write_html(view, out, path);
-    if (status == EXIT_DONE && rename(draft, path) != 0)
-        status = console_fail("cannot write %s: %s", path, strerror(errno));
-    if (status == EXIT_DONE)
-        console_note("wrote %s", path);
-    else if (created)
-        unlink(draft);
-    free(draft);
+        return console_fail("cannot write %s: %s", name, strerror(errno));
+    int status = finish(out, name, report_html(out, view, &error), &error);
+    if (fclose(out) != 0 && status == EXIT_DONE && errno != EPIPE)
+        return console_fail("cannot write %s: %s", name, strerror(errno));
     return status;
 }
 
 int output_html(const struct view *view, const char *path)
 {
-    struct stat existing;
-    if (strcmp(path, "-") == 0)
-        return write_html(view, stdout, "the report");
-    if (lstat(path, &existing) == 0 && !S_ISREG(existing.st_mode))
-        return write_html(view, fopen(path, "we"), path);
-    return replace_with_html(view, path);
+    struct output_file file;
+    struct error error;
+    int status = output_file_open(&file, path, OUTPUT_ORDINARY, &error)
+                     ? write_html(view, &file)
+                     : console_fail("%s", error.message);
+    if (status == EXIT_DONE && file.is_draft) {
+        if (output_file_publish(&file, &error))
+            console_note("wrote %s", path);
+        else
+            status = console_fail("%s", error.message);
+    }
+    output_file_close(&file);
+    return status;
 }

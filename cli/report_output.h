@@ -8,6 +8,4 @@ bool output_is_interactive(void);
 
 int output_text(const struct view *view, bool only_statistics);
 int output_json(const struct view *view);
-/* Says why, if the page cannot go to `path`. */
-bool output_html_check(const char *path);
 int output_html(const struct view *view, const char *path);

@@ -71,14 +71,18 @@ struct perf_file {
     struct perf_file_private *private;
 };
 
-/* `path` is a file, a directory or "-". `progress` may be NULL. */
+/* `path` is a regular file or a directory. `progress` may be NULL. */
 struct perf_file *perf_file_open(const char *path, const struct progress *progress,
                                  struct warnings *warnings, struct error *error);
+/* The same for a copy; `name` is what messages call it. */
+struct perf_file *perf_file_open_as(const char *path, const char *name,
+                                    const struct progress *progress, struct warnings *warnings,
+                                    struct error *error);
 /* A recording with nothing in it, for traces that come without perf.data. */
 struct perf_file *perf_file_empty(const char *path, enum arch arch, struct error *error);
 void perf_file_close(struct perf_file *file);
-/* Whether `path` leads to one of the files that the recording is read from. */
-bool perf_file_is_read_from(const struct perf_file *file, const char *path);
+/* Whether a file that starts with these bytes claims to be perf.data. */
+bool starts_like_recording(const void *bytes, size_t size);
 
 /* Reads a chunk, or any part of an AUX buffer. */
 bool perf_file_read(const struct perf_file *file, uint32_t stream, uint64_t position, void *bytes,

@@ -1,7 +1,6 @@
 #include "pipeline/inject.h"
 
 #include <stdlib.h>
-#include <unistd.h>
 
 #include "perfdata/records.h"
 #include "perfdata/writer.h"
@@ -204,25 +203,9 @@ static bool copy_parts(struct inject *inject, struct error *error)
     return ok;
 }
 
-/* The writer moves a file that is in its way to PATH.old, so that must not be the input either. */
-static bool spares_input(const struct perf_file *file, const char *path, struct error *error)
-{
-    struct buffer old = {0};
-    buffer_printf(&old, "%s.old", path);
-    bool clashes = perf_file_is_read_from(file, path) ||
-                   (access(path, F_OK) == 0 && perf_file_is_read_from(file, buffer_text(&old)));
-    bool ok = !old.failed || FAIL_MEMORY(error);
-    buffer_free(&old);
-    return ok &&
-           (!clashes || FAIL(error, ERROR_USAGE,
-                             "%s: writing there would replace the input; choose another -o", path));
-}
-
 bool inject_write(struct recording *recording, const char *path, uint64_t *samples,
                   struct error *error)
 {
-    if (!spares_input(recording->file, path, error))
-        return false;
     struct inject inject = {
         .sink = {.kinds = recording_listed_kinds(recording) & ~(uint32_t)BIT(SAMPLE_ERROR),
                  .deliver = write_samples},

@@ -18,8 +18,8 @@ static bool forward_progress(void *context, const char *stage, uint64_t done, ui
     return !handle->progress || !handle->progress(handle->progress_context, stage, done, total);
 }
 
-static bool open_handle(const char *path, const struct auxc2c_open_options *theirs,
-                        struct auxc2c_recording **result, struct error *error)
+bool handle_open(const char *path, const char *name, const struct auxc2c_open_options *theirs,
+                 struct auxc2c_recording **result, struct error *error)
 {
     struct auxc2c_open_options options;
     if (!path || !result)
@@ -33,6 +33,7 @@ static bool open_handle(const char *path, const struct auxc2c_open_options *thei
     handle->progress = options.progress;
     handle->progress_context = options.progress_context;
     struct recording_options inner = {
+        .name = name,
         .paths = {.symfs = options.symfs,
                   .vmlinux = options.vmlinux,
                   .kallsyms = options.kallsyms,
@@ -53,7 +54,8 @@ enum auxc2c_status auxc2c_open(const char *path, const struct auxc2c_open_option
                                struct auxc2c_recording **recording, struct auxc2c_error *error)
 {
     struct error failure;
-    return open_handle(path, options, recording, &failure) ? AUXC2C_OK : status_of(&failure, error);
+    return handle_open(path, NULL, options, recording, &failure) ? AUXC2C_OK
+                                                                 : status_of(&failure, error);
 }
 
 void auxc2c_close(struct auxc2c_recording *recording)

@@ -27,28 +27,31 @@ static bool find_snapshot(struct recording *recording, const char *path, struct 
     return recording->snapshot_folder || FAIL_MEMORY(error);
 }
 
-static bool open_archive(struct recording *recording, const char *path, struct error *error)
+static bool open_file(struct recording *recording, const char *path, const char *name,
+                      struct error *error)
 {
-    const char *name = arena_strdup(&recording->arena, path);
-    if (!name)
-        return FAIL_MEMORY(error);
-    recording->file = open_packed_recording(name, &recording->unpacked_folder, &recording->progress,
-                                            &recording->warnings, error);
-    return recording->file;
-}
-
-static bool open_file(struct recording *recording, const char *path, struct error *error)
-{
+    char **folder = &recording->unpacked_folder;
+    const struct progress *progress = &recording->progress;
+    struct warnings *warnings = &recording->warnings;
     if (!find_snapshot(recording, path, error))
         return false;
     if (recording->snapshot_folder)
-        recording->file = perf_file_empty(path, ARCH_UNKNOWN, error);
+        recording->file = perf_file_empty(name, ARCH_UNKNOWN, error);
     else if (is_packed_file(path))
-        return open_archive(recording, path, error);
-    else if (unpack_symbols_beside(path, &recording->unpacked_folder, &recording->progress,
-                                   &recording->warnings, error))
-        recording->file = perf_file_open(path, &recording->progress, &recording->warnings, error);
+        recording->file = open_packed_recording(path, name, folder, progress, warnings, error);
+    else if (unpack_symbols_beside(path, folder, progress, warnings, error))
+        recording->file = perf_file_open_as(path, name, progress, warnings, error);
     return recording->file;
+}
+
+/* Leads `*path`, if it is set, to a file that can be read again and again. */
+static bool take_input(struct recording *recording, struct input_file *input, const char **path,
+                       struct input_kind kind, struct error *error)
+{
+    if (*path && !input_file_open(input, *path, kind, &recording->progress, error))
+        return false;
+    *path = input->path;
+    return true;
 }
 
 static bool list_recorded_events(struct recording *recording, struct error *error)
@@ -59,10 +62,17 @@ static bool list_recorded_events(struct recording *recording, struct error *erro
     return true;
 }
 
-static bool load(struct recording *recording, const char *path, struct symbol_paths paths,
-                 struct error *error)
+static bool load(struct recording *recording, const char *path,
+                 const struct recording_options *options, struct error *error)
 {
-    if (!open_file(recording, path, error) || !list_recorded_events(recording, error))
+    const struct input_kind samples = {LIMIT_UNPACKED_BYTES, may_hold_recording};
+    const struct input_kind symbols = {.most_bytes = LIMIT_PIPED_SYMBOL_BYTES};
+    struct symbol_paths paths = options->paths;
+    if (!take_input(recording, &recording->input, &path, samples, error) ||
+        !take_input(recording, &recording->vmlinux, &paths.vmlinux, symbols, error) ||
+        !take_input(recording, &recording->kallsyms, &paths.kallsyms, symbols, error) ||
+        !open_file(recording, path, options->name ? options->name : recording->input.name, error) ||
+        !list_recorded_events(recording, error))
         return false;
     if (recording->unpacked_folder)
         paths.unpacked = recording->unpacked_folder;
@@ -84,7 +94,7 @@ struct recording *recording_open(const char *path, const struct recording_option
     recording->progress = options->progress;
     recording->workers = options->workers ? (unsigned)min_u64(options->workers, LIMIT_WORKERS)
                                           : pool_default_workers();
-    if (load(recording, path, options->paths, error))
+    if (load(recording, path, options, error))
         return recording;
     recording_close(recording);
     return NULL;
@@ -110,6 +120,9 @@ void recording_close(struct recording *recording)
     VEC_FREE(&recording->events);
     warnings_free(&recording->warnings);
     arena_free(&recording->arena);
+    input_file_close(&recording->input);
+    input_file_close(&recording->vmlinux);
+    input_file_close(&recording->kallsyms);
     temporary_folder_destroy(recording->unpacked_folder);
     free(recording);
 }

@@ -1,6 +1,7 @@
 /* A recording with its machine and sources: everything needed to get samples out of it. */
 #pragma once
 
+#include "base/input_file.h"
 #include "symbols/machine.h"
 #include "synth/source.h"
 
@@ -23,10 +24,12 @@ struct recording {
     struct arena arena;
     unsigned workers;
     struct progress progress;
+    struct input_file input, vmlinux, kallsyms;
     char *unpacked_folder; /* of an archive; removed on close */
 };
 
 struct recording_options {
+    const char *name; /* for messages, where the path leads to a copy; or NULL */
     struct symbol_paths paths;
     unsigned workers; /* 0: one per CPU */
     struct progress progress;

@@ -7,7 +7,6 @@
 #include <unistd.h>
 
 #include "base/files.h"
-#include "base/limits.h"
 #include "perfdata/read/reader.h"
 
 const char *reader_text(struct reader *reader, const void *text, size_t limit)
@@ -52,67 +51,24 @@ bool reader_add_stream(struct reader *reader, int fd, const char *name, uint32_t
     return false;
 }
 
-static bool starts_like_recording(const char *bytes)
+bool starts_like_recording(const void *bytes, size_t size)
 {
-    uint64_t magic = load_u64(bytes);
+    uint64_t magic = size >= sizeof magic ? load_u64(bytes) : 0;
     return magic == FILE_MAGIC || magic == __builtin_bswap64(FILE_MAGIC) || magic == LEGACY_MAGIC ||
            magic == __builtin_bswap64(LEGACY_MAGIC);
 }
 
-static bool copy_to_end(struct reader *reader, int from, int to, const char *name,
-                        struct error *error)
-{
-    char block[65536];
-    for (uint64_t total = 0;;) {
-        ssize_t got = read(from, block, sizeof block);
-        if (got < 0 && errno == EINTR)
-            continue;
-        if (got <= 0)
-            return got == 0 || FAIL_ERRNO(error, "%s: cannot read", name);
-        if (!file_write_all(to, "a temporary file (TMPDIR chooses its folder)", block, (size_t)got,
-                            error))
-            return false;
-        /* The header check will say what is wrong; an endless device must not fill the disk. */
-        if (total == 0 && got >= 8 && !starts_like_recording(block))
-            return true;
-        total += (uint64_t)got;
-        if (total > LIMIT_UNPACKED_BYTES)
-            return FAIL(error, ERROR_LIMIT, "%s: too large for a pipe; save it to a file", name);
-        if (!progress_update(reader->progress, "Receiving", total, 0, error))
-            return false;
-    }
-}
-
-/* Takes over `fd`. What cannot be read at will is first copied to a temporary file. */
-static bool add_input(struct reader *reader, int fd, const char *name, uint32_t *stream,
-                      struct error *error)
-{
-    struct stat status;
-    if (fstat(fd, &status) == 0 && S_ISREG(status.st_mode) && lseek(fd, 0, SEEK_CUR) == 0)
-        return reader_add_stream(reader, fd, name, stream, error);
-    int copy = -1;
-    if (isatty(fd))
-        error_set(error, ERROR_USAGE, "%s is a terminal; pipe a recording in, or name its file",
-                  name);
-    else
-        copy = temporary_file_create(error);
-    bool ok = copy >= 0 && copy_to_end(reader, fd, copy, name, error);
-    close(fd);
-    if (!ok && copy >= 0)
-        close(copy);
-    return ok && reader_add_stream(reader, copy, name, stream, error);
-}
-
-static bool add_path(struct reader *reader, const char *path, struct error *error)
+static bool add_file(struct reader *reader, const char *path, struct error *error)
 {
     uint32_t stream;
+    const char *name = reader->file->path;
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     if (fd < 0 && errno == ENOENT)
         return FAIL(error, ERROR_INPUT,
-                    "%s: no such file; make one with 'auxc2c record', or name one with -i", path);
+                    "%s: no such file; make one with 'auxc2c record', or name one with -i", name);
     if (fd < 0)
-        return FAIL_ERRNO(error, "%s: cannot open", path);
-    return add_input(reader, fd, path, &stream, error);
+        return FAIL_ERRNO(error, "%s: cannot open", name);
+    return reader_add_stream(reader, fd, name, &stream, error);
 }
 
 /* `data` with the header, then `data.0`, `data.1`, ... with bare records. */
@@ -143,15 +99,9 @@ static bool add_directory(struct reader *reader, const char *folder, struct erro
 static bool add_inputs(struct reader *reader, const char *path, struct error *error)
 {
     struct stat status;
-    uint32_t stream;
-    if (strcmp(path, "-") == 0) {
-        int fd = fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0);
-        return fd < 0 ? FAIL_ERRNO(error, "standard input: cannot read")
-                      : add_input(reader, fd, reader->file->path, &stream, error);
-    }
     if (stat(path, &status) == 0 && S_ISDIR(status.st_mode))
         return add_directory(reader, path, error);
-    return add_path(reader, reader->file->path, error);
+    return add_file(reader, path, error);
 }
 
 static bool read_streams(struct reader *reader, struct error *error)
@@ -195,7 +145,13 @@ struct perf_file *perf_file_empty(const char *path, enum arch arch, struct error
 struct perf_file *perf_file_open(const char *path, const struct progress *progress,
                                  struct warnings *warnings, struct error *error)
 {
-    const char *name = strcmp(path, "-") == 0 ? "standard input" : path;
+    return perf_file_open_as(path, path, progress, warnings, error);
+}
+
+struct perf_file *perf_file_open_as(const char *path, const char *name,
+                                    const struct progress *progress, struct warnings *warnings,
+                                    struct error *error)
+{
     struct perf_file *file = perf_file_empty(name, ARCH_UNKNOWN, error);
     if (!file)
         return NULL;
@@ -245,16 +201,4 @@ bool perf_file_read(const struct perf_file *file, uint32_t stream, uint64_t posi
         return FAIL(error, ERROR_USAGE, "%s: has no stream %u", file->path, stream);
     const struct stream *from = &file->private->streams.items[stream];
     return file_read_at(from->fd, from->name, position, bytes, size, error);
-}
-
-bool perf_file_is_read_from(const struct perf_file *file, const char *path)
-{
-    struct stat named, own;
-    if (stat(path, &named) != 0)
-        return false;
-    VEC_EACH (stream, &file->private->streams)
-        if (fstat(stream->fd, &own) == 0 && own.st_dev == named.st_dev &&
-            own.st_ino == named.st_ino)
-            return true;
-    return false;
 }

@@ -1,12 +1,10 @@
 #include "perfdata/write/output.h"
 
-#include <errno.h>
-#include <fcntl.h>
-#include <stdio.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/output_file.h"
 #include "perfdata/layout.h"
 
 enum {
@@ -14,35 +12,17 @@ enum {
     PIECE_SIZE = 60000, /* fits one record even if it does not shrink */
 };
 
-static bool move_aside(const char *path, struct error *error)
-{
-    struct buffer old = {0};
-    buffer_printf(&old, "%s.old", path);
-    bool ok = old.failed ? FAIL_MEMORY(error)
-                         : rename(path, old.bytes) == 0 ||
-                               FAIL_ERRNO(error, "%s: cannot keep it as %s", path, old.bytes);
-    buffer_free(&old);
-    return ok;
-}
-
+/* The file has its name from the start, so that a recorder that is killed leaves what it had. */
 static bool create_file(struct output *output, struct error *error)
 {
-    const char *path = output->path;
     struct stat status;
-    bool exists = stat(path, &status) == 0;
-    if (exists && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)))
-        return FAIL(error, ERROR_USAGE, "%s: cannot write to a pipe; name a file", path);
-    if (exists && S_ISREG(status.st_mode) && status.st_size) {
-        if (!move_aside(path, error))
-            return false;
-        exists = false;
-    }
-    output->fd = open(path, O_WRONLY | O_CLOEXEC | (exists ? 0 : O_CREAT | O_EXCL), 0600);
-    if (output->fd < 0)
-        return FAIL_ERRNO(error, "%s: cannot create", path);
-    if (exists && S_ISREG(status.st_mode))
-        fchmod(output->fd, 0600);
-    return true;
+    if (stat(output->path, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)))
+        return FAIL(error, ERROR_USAGE, "%s: cannot write to a pipe; name a file", output->path);
+    struct output_file file;
+    bool ok = output_file_open(&file, output->path, OUTPUT_PRIVATE, error) &&
+              output_file_publish(&file, error);
+    output->fd = file.fd;
+    return ok;
 }
 
 bool output_open(struct output *output, const char *path, int compression_level,

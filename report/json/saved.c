@@ -8,17 +8,42 @@
 
 enum {
     LARGEST_REPORT = 1 << 30,
+    START_SIZE = 4096,
 };
 
-bool is_saved_report(const char *path)
+#define SAVE_AGAIN "save the report again with 'auxc2c report --json'"
+
+struct file_start {
+    char bytes[START_SIZE + 1];
+    size_t size;
+};
+
+static struct file_start start_of(const char *path)
 {
-    char start[256] = {0}, *rest = start;
+    struct file_start start = {0};
     int fd = file_open_regular(path);
     if (fd < 0)
-        return false;
-    const char *line = read(fd, start, sizeof start - 1) > 0 ? text_next_line(&rest) : NULL;
+        return start;
+    ssize_t got = read(fd, start.bytes, START_SIZE);
     close(fd);
+    start.size = got > 0 ? (size_t)got : 0;
+    return start;
+}
+
+bool starts_like_json(const char *path)
+{
+    struct file_start start = start_of(path);
+    char *rest = start.bytes;
+    const char *line = text_next_line(&rest);
     return line && *line == '{';
+}
+
+bool is_meant_as_saved_report(const char *path)
+{
+    struct file_start start = start_of(path);
+    bool is_utf16 = text_starts_with(start.bytes, "\xff\xfe") ||
+                    text_starts_with(start.bytes, "\xfe\xff") || memcmp(start.bytes, "\0{", 2) == 0;
+    return is_utf16 || starts_like_json(path) || (start.size && strlen(start.bytes) == start.size);
 }
 
 /* NULL unless the member has that type; a whole number passes as a double. */
@@ -82,22 +107,70 @@ static bool read_report(const char *path, const json_object *root, struct digest
     return read_findings(path, findings, digest, error);
 }
 
-bool digest_of_saved_report(const char *path, struct digest *digest, struct error *error)
+static size_t line_number_of(const char *text, const char *at)
+{
+    size_t number = 1;
+    for (; text < at; text++)
+        number += *text == '\n';
+    return number;
+}
+
+static bool fail_not_json(const char *name, char *text, struct error *error)
+{
+    if (!text || !strstr(text, "\n{"))
+        return FAIL(error, ERROR_INPUT,
+                    "%s: text, but not JSON; a report can be compared only if it was saved with "
+                    "'auxc2c report --json'",
+                    name);
+    return FAIL(error, ERROR_INPUT,
+                "%s: has other text before the JSON, from '%.60s'; delete that, or save the "
+                "report without standard error (2>&1)",
+                name, text_next_line(&text));
+}
+
+/* NULL unless `text` is one JSON value and nothing else. */
+static json_object *parse_report(const char *name, const char *text, struct error *error)
+{
+    json_tokener *tokener = json_tokener_new();
+    if (!tokener) {
+        error_set_memory(error);
+        return NULL;
+    }
+    const char *start = strchr(text, '{');
+    json_object *root = json_tokener_parse_ex(tokener, start, -1);
+    const char *end = start + strnlen(start, json_tokener_get_parse_end(tokener));
+    enum json_tokener_error cause = json_tokener_get_error(tokener);
+    json_tokener_free(tokener);
+    end += strspn(end, " \t\r\n");
+    if (root && !*end)
+        return root;
+    size_t line = line_number_of(text, end);
+    if (!root)
+        error_set(error, ERROR_INPUT, "%s: not valid JSON (line %zu: %s); " SAVE_AGAIN, name, line,
+                  json_tokener_error_desc(cause));
+    else if (strstr(end, "\"schema\""))
+        error_set(error, ERROR_INPUT,
+                  "%s: holds a second report, from line %zu; keep one, and save with > rather "
+                  "than >>",
+                  name, line);
+    else
+        error_set(error, ERROR_INPUT, "%s: has other text after the JSON, from line %zu; delete it",
+                  name, line);
+    json_object_put(root);
+    return NULL;
+}
+
+bool digest_of_saved_report(const struct input_file *input, struct digest *digest,
+                            struct error *error)
 {
     struct buffer text = {0};
-    bool ok = file_slurp(path, LARGEST_REPORT, &text, error);
-    if (ok) {
-        enum json_tokener_error cause = json_tokener_success;
-        const char *start = strchr(buffer_text(&text), '{');
-        json_object *root = start ? json_tokener_parse_verbose(start, &cause) : NULL;
-        ok =
-            root
-                ? read_report(path, root, digest, error)
-                : FAIL(error, ERROR_INPUT,
-                       "%s: not valid JSON (%s); save the report again with 'auxc2c report --json'",
-                       path, json_tokener_error_desc(cause));
-        json_object_put(root);
-    }
+    json_object *root = NULL;
+    bool ok = input_file_read_text(input, LARGEST_REPORT, &text, error) &&
+              (strchr(buffer_text(&text), '{') && starts_like_json(input->path)
+                   ? (root = parse_report(input->name, text.bytes, error)) != NULL
+                   : fail_not_json(input->name, text.bytes, error)) &&
+              read_report(input->name, root, digest, error);
+    json_object_put(root);
     buffer_free(&text);
     return ok;
 }

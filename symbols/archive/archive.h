@@ -25,13 +25,15 @@ bool pack_recording(struct machine *machine, struct packing *packing, struct err
 
 /* Whether the file starts like a tar file or a compressed one. */
 bool is_packed_file(const char *path);
+/* Whether it is that, or starts like perf.data. */
+bool may_hold_recording(const char *path);
 
 /*
  * Opens the recording in an archive of ours, one from `perf archive --all`, or a compressed file.
  * `folder` gets what was unpacked, even on failure; it is for symbol_paths.unpacked.
- * `path` must outlive the file.
+ * `name` is what messages call it.
  */
-struct perf_file *open_packed_recording(const char *path, char **folder,
+struct perf_file *open_packed_recording(const char *path, const char *name, char **folder,
                                         const struct progress *progress, struct warnings *warnings,
                                         struct error *error);
 /* Unpacks PATH.tar.bz2, which `perf archive` leaves, if there is one. Fails only if cancelled. */

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/output_file.h"
 #include "symbols/archive/archive.h"
 #include "symbols/machine_private.h"
 
@@ -74,8 +75,7 @@ static bool add_file(struct packer *packer, const char *name, const char *path, 
     int fd = file_open_regular(path);
     struct stat status;
     if (fd < 0)
-        return FAIL(error, ERROR_USAGE,
-                    "%s: only a file can be archived, not a pipe; save the recording first", path);
+        return FAIL_ERRNO(error, "%s: cannot open", path);
     bool ok = (fstat(fd, &status) == 0 || FAIL_ERRNO(error, "%s: cannot read", path)) &&
               add_member(packer, name, (struct contents){path, fd, NULL, (uint64_t)status.st_size},
                          error);
@@ -187,7 +187,12 @@ static bool write_archive(struct packer *packer, int fd, struct error *error)
                archive_write_set_bytes_in_last_block(archive, 1) == ARCHIVE_OK &&
                archive_write_open_fd(archive, fd) == ARCHIVE_OK) ||
               fail_writing(packer, error);
-    ok = ok && add_recording(packer, error) && add_kernel(packer, error);
+    ok = ok && add_recording(packer, error) &&
+         (packer->bytes_in >= packer->machine->file->size ||
+          FAIL(error, ERROR_INPUT,
+               "%s: the file ends early; if something is changing it, read a copy",
+               packer->machine->file->path)) &&
+         add_kernel(packer, error);
     VEC_EACH (binary, &packer->machine->binaries.all)
         if (ok && (*binary)->is_program && (*binary)->identity.kind != MAPPING_KERNEL)
             ok = add_binary(packer, *binary, error);
@@ -198,48 +203,14 @@ static bool write_archive(struct packer *packer, int fd, struct error *error)
     return ok;
 }
 
-static bool is_same_file(const char *a, const char *b)
+static bool write_output(struct packer *packer, struct error *error)
 {
-    struct stat first, second;
-    return stat(a, &first) == 0 && stat(b, &second) == 0 && first.st_dev == second.st_dev &&
-           first.st_ino == second.st_ino;
-}
-
-static bool write_to_stream(struct packer *packer, struct error *error)
-{
-    const char *output = packer->packing->output;
-    int fd = strcmp(output, "-") == 0 ? fcntl(STDOUT_FILENO, F_DUPFD_CLOEXEC, 0)
-                                      : open(output, O_WRONLY | O_CLOEXEC | O_NOCTTY);
-    if (fd < 0)
-        return FAIL_ERRNO(error, "%s: cannot write", output);
-    bool ok = isatty(fd) ? FAIL(error, ERROR_USAGE, "%s is a terminal; give -o a file", output)
-                         : write_archive(packer, fd, error);
-    close(fd);
-    return ok;
-}
-
-/* The output gets its name only once it is whole. */
-static bool write_to_file(struct packer *packer, struct error *error)
-{
-    const char *output = packer->packing->output, *input = packer->machine->file->path;
-    char *partial = arena_printf(&packer->arena, "%s.XXXXXX", output);
-    const char *old = arena_printf(&packer->arena, "%s.old", output);
-    if (!partial || !old)
-        return FAIL_MEMORY(error);
-    bool exists = access(output, F_OK) == 0;
-    if (is_same_file(output, input) || (exists && is_same_file(old, input)))
-        return FAIL(error, ERROR_USAGE, "%s: would replace the recording; give -o another name",
-                    output);
-    int fd = mkostemp(partial, O_CLOEXEC);
-    if (fd < 0)
-        return FAIL_ERRNO(error, "%s: cannot create", output);
-    bool ok = write_archive(packer, fd, error);
-    if (close(fd) != 0 && ok)
-        ok = FAIL_ERRNO(error, "%s: cannot write", output);
-    if (ok && ((exists && rename(output, old) != 0) || rename(partial, output) != 0))
-        ok = FAIL_ERRNO(error, "%s: cannot replace", output);
-    if (!ok)
-        unlink(partial);
+    struct output_file file;
+    bool ok = output_file_open(&file, packer->packing->output, OUTPUT_PRIVATE, error) &&
+              (!isatty(file.fd) ||
+               FAIL(error, ERROR_USAGE, "%s is a terminal; give -o a file", file.path)) &&
+              write_archive(packer, file.fd, error) && output_file_publish(&file, error);
+    output_file_close(&file);
     return ok;
 }
 
@@ -247,10 +218,7 @@ bool pack_recording(struct machine *machine, struct packing *packing, struct err
 {
     struct packer packer = {
         .machine = machine, .packing = packing, .packed = TABLE_OF(const char *, const char *)};
-    struct stat status;
-    bool is_stream = strcmp(packing->output, "-") == 0 ||
-                     (stat(packing->output, &status) == 0 && !S_ISREG(status.st_mode));
-    bool ok = is_stream ? write_to_stream(&packer, error) : write_to_file(&packer, error);
+    bool ok = write_output(&packer, error);
     table_free(&packer.packed);
     interned_free(&packer.names);
     arena_free(&packer.arena);

@@ -18,6 +18,7 @@
 #include "symbols/binary/locator.h"
 
 #define HEX_DIGITS "0123456789abcdef"
+#define FOLDER_NAME "the folder for unpacking (TMPDIR)"
 #define ALWAYS_ALLOWED_BYTES (UINT64_C(64) << 20)
 
 enum {
@@ -38,35 +39,63 @@ struct place {
     char name[96];
 };
 
-static bool starts_with_magic(int fd, uint64_t offset, const char *magic)
-{
-    char bytes[8];
-    size_t size = strlen(magic);
-    return pread(fd, bytes, size, (off_t)offset) == (ssize_t)size &&
-           memcmp(bytes, magic, size) == 0;
-}
-
 static bool is_recording(int fd)
 {
-    return starts_with_magic(fd, 0, "PERFILE2") || starts_with_magic(fd, 0, "2ELIFREP") ||
-           starts_with_magic(fd, 0, "PERFFILE");
+    char start[8];
+    return pread(fd, start, sizeof start, 0) == sizeof start &&
+           starts_like_recording(start, sizeof start);
 }
 
+/* NULL without memory. */
+static struct archive *new_reader(void)
+{
+    struct archive *archive = archive_read_new();
+    if (!archive)
+        return NULL;
+    archive_read_support_filter_zstd(archive);
+    archive_read_support_filter_gzip(archive);
+    archive_read_support_filter_bzip2(archive);
+    archive_read_support_filter_xz(archive);
+    archive_read_support_format_tar(archive);
+    archive_read_support_format_raw(archive);
+    return archive;
+}
+
+/* A file that libarchive takes up and then fails on is a damaged one, which unpacking will say. */
 static bool is_packed(int fd)
 {
-    return starts_with_magic(fd, 0, "\x28\xb5\x2f\xfd") || starts_with_magic(fd, 0, "\x1f\x8b") ||
-           starts_with_magic(fd, 0, "BZh") || starts_with_magic(fd, 0, "\3757zXZ") ||
-           (!is_recording(fd) && starts_with_magic(fd, 257, "ustar"));
+    if (is_recording(fd) || lseek(fd, 0, SEEK_END) <= 0 || lseek(fd, 0, SEEK_SET) != 0)
+        return false;
+    struct archive *archive = new_reader();
+    if (!archive)
+        return false;
+    struct archive_entry *entry;
+    bool packed = archive_read_open_fd(archive, fd, BLOCK_SIZE) != ARCHIVE_OK ||
+                  archive_filter_count(archive) > 1 ||
+                  (archive_read_next_header(archive, &entry) != ARCHIVE_EOF &&
+                   archive_format(archive) != ARCHIVE_FORMAT_RAW);
+    archive_read_free(archive);
+    return packed;
 }
 
 bool is_packed_file(const char *path)
 {
-    int fd = strcmp(path, "-") == 0 ? -1 : file_open_regular(path);
+    int fd = file_open_regular(path);
     if (fd < 0)
         return false;
     bool packed = is_packed(fd);
     close(fd);
     return packed;
+}
+
+bool may_hold_recording(const char *path)
+{
+    int fd = file_open_regular(path);
+    if (fd < 0)
+        return false;
+    bool may = is_recording(fd) || is_packed(fd);
+    close(fd);
+    return may;
 }
 
 /* Reads a key as member_key_of writes it, and gives what follows it; or NULL. */
@@ -153,11 +182,16 @@ static bool count_bytes(struct unpacker *unpacker, uint64_t bytes, struct error 
                 ALWAYS_ALLOWED_BYTES +
                     min_u64(unpacker->packed_size, LIMIT_UNPACKED_BYTES) * LIMIT_UNPACK_RATIO);
     unpacker->bytes = add_saturating(unpacker->bytes, bytes);
-    if (unpacker->bytes > limit || unpacker->members > MOST_MEMBERS)
+    if (unpacker->members > MOST_MEMBERS)
         return FAIL(error, ERROR_LIMIT,
-                    "%s: unpacks to more than %" PRIu64 " MiB or %d files, far more than its size "
-                    "suggests; if you trust it, unpack it with tar and use --symfs",
-                    unpacker->path, limit >> 20, MOST_MEMBERS);
+                    "%s: holds more than %d files; if you trust it, unpack it with tar and use "
+                    "--symfs",
+                    unpacker->path, MOST_MEMBERS);
+    if (unpacker->bytes > limit)
+        return FAIL(error, ERROR_LIMIT,
+                    "%s: unpacks to more than %" PRIu64 " MiB, far more than its size suggests; if "
+                    "you trust it, unpack it with tar and use --symfs",
+                    unpacker->path, limit >> 20);
     return progress_update(unpacker->progress, "unpacking", unpacker->packed_done,
                            unpacker->packed_size, error);
 }
@@ -174,26 +208,42 @@ static bool copy_member(struct unpacker *unpacker, struct archive *archive, bool
         if (!nested)
             unpacker->packed_done = (uint64_t)archive_filter_bytes(archive, -1);
         if (!count_bytes(unpacker, (uint64_t)got, error) ||
-            (fd >= 0 &&
-             !file_write_all(fd, "the folder for unpacking (TMPDIR)", block, (size_t)got, error)))
+            (fd >= 0 && !file_write_all(fd, FOLDER_NAME, block, (size_t)got, error)))
             return false;
     }
 }
 
 static bool unpack_file(struct unpacker *unpacker, int fd, bool nested, struct error *error);
 
+/* Most members of a foreign archive are of no use, and making a file of each takes long. */
+static bool may_be_of_use(const struct unpacker *unpacker, const char *name, const char *start,
+                          size_t size)
+{
+    struct place place;
+    return place_by_key(name, &place) || place_in_directory(unpacker, name, &place) ||
+           starts_like_recording(start, size) ||
+           (size >= sizeof(Elf32_Ehdr) && memcmp(start, ELFMAG, SELFMAG) == 0) ||
+           (size && strstr(name, ".tar"));
+}
+
 static bool unpack_member(struct unpacker *unpacker, struct archive *archive,
                           struct archive_entry *entry, bool nested, struct error *error)
 {
-    if (archive_entry_filetype(entry) != AE_IFREG || archive_entry_hardlink(entry))
-        return copy_member(unpacker, archive, nested, -1, error);
     const char *name = archive_entry_pathname(entry);
     name = !name ? "" : text_starts_with(name, "./") ? name + 2 : name;
+    char start[sizeof(Elf32_Ehdr)];
+    la_ssize_t got = archive_read_data(archive, start, sizeof start);
+    if (got < 0)
+        return fail_damaged(unpacker, archive, error);
+    if (archive_entry_filetype(entry) != AE_IFREG || archive_entry_hardlink(entry) ||
+        !may_be_of_use(unpacker, name, start, (size_t)got))
+        return copy_member(unpacker, archive, nested, -1, error);
     const char *scratch = nested ? "inner-member" : "member";
     int fd = openat(unpacker->folder, scratch, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
     if (fd < 0)
         return FAIL_ERRNO(error, "%s: cannot unpack (TMPDIR chooses the folder)", unpacker->path);
-    bool ok = copy_member(unpacker, archive, nested, fd, error);
+    bool ok = file_write_all(fd, FOLDER_NAME, start, (size_t)got, error) &&
+              copy_member(unpacker, archive, nested, fd, error);
     struct place place;
     if (ok && (place_by_key(name, &place) || place_in_directory(unpacker, name, &place) ||
                place_by_contents(fd, &place))) {
@@ -209,15 +259,9 @@ static bool unpack_member(struct unpacker *unpacker, struct archive *archive,
 
 static bool unpack_file(struct unpacker *unpacker, int fd, bool nested, struct error *error)
 {
-    struct archive *archive = archive_read_new();
+    struct archive *archive = new_reader();
     if (!archive)
         return FAIL_MEMORY(error);
-    archive_read_support_filter_zstd(archive);
-    archive_read_support_filter_gzip(archive);
-    archive_read_support_filter_bzip2(archive);
-    archive_read_support_filter_xz(archive);
-    archive_read_support_format_tar(archive);
-    archive_read_support_format_raw(archive);
     bool ok = archive_read_open_fd(archive, fd, BLOCK_SIZE) == ARCHIVE_OK ||
               fail_damaged(unpacker, archive, error);
     while (ok) {
@@ -235,18 +279,18 @@ static bool unpack_file(struct unpacker *unpacker, int fd, bool nested, struct e
     return ok;
 }
 
-static bool unpack(const char *path, char **folder, const struct progress *progress,
-                   struct error *error)
+static bool unpack(const char *path, const char *name, char **folder,
+                   const struct progress *progress, struct error *error)
 {
     if (!(*folder = temporary_folder_create(error)))
         return false;
-    struct unpacker unpacker = {.path = path, .progress = progress};
+    struct unpacker unpacker = {.path = name, .progress = progress};
     unpacker.folder = open(*folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     if (unpacker.folder < 0)
         return FAIL_ERRNO(error, "%s: cannot open", *folder);
     int fd = file_open_regular(path);
     struct stat status;
-    bool ok = (fd >= 0 && fstat(fd, &status) == 0) || FAIL_ERRNO(error, "%s: cannot open", path);
+    bool ok = (fd >= 0 && fstat(fd, &status) == 0) || FAIL_ERRNO(error, "%s: cannot open", name);
     if (ok) {
         unpacker.packed_size = (uint64_t)status.st_size;
         ok = unpack_file(&unpacker, fd, false, error);
@@ -257,31 +301,11 @@ static bool unpack(const char *path, char **folder, const struct progress *progr
     return ok;
 }
 
-/* Messages are to name the user's file, not our copy. */
-static struct perf_file *open_copy(const char *copy, const char *path,
-                                   const struct progress *progress, struct warnings *warnings,
-                                   struct error *error)
-{
-    struct warnings own = WARNINGS_EMPTY;
-    struct perf_file *file = perf_file_open(copy, progress, &own, error);
-    VEC_EACH (warning, &own.list) {
-        bool names_copy = text_starts_with(*warning, copy);
-        warnings_add(warnings, "%s%s", names_copy ? path : "",
-                     *warning + (names_copy ? strlen(copy) : 0));
-    }
-    warnings_free(&own);
-    if (file)
-        file->path = path;
-    else if (text_starts_with(error->message, copy))
-        error_set(error, error->kind, "%s%s", path, error->message + strlen(copy));
-    return file;
-}
-
-struct perf_file *open_packed_recording(const char *path, char **folder,
+struct perf_file *open_packed_recording(const char *path, const char *name, char **folder,
                                         const struct progress *progress, struct warnings *warnings,
                                         struct error *error)
 {
-    if (!unpack(path, folder, progress, error))
+    if (!unpack(path, name, folder, progress, error))
         return NULL;
     char *copy;
     if (asprintf(&copy, "%s/" ARCHIVE_RECORDING, *folder) < 0) {
@@ -290,12 +314,12 @@ struct perf_file *open_packed_recording(const char *path, char **folder,
     }
     struct perf_file *file = NULL;
     if (access(copy, F_OK) == 0)
-        file = open_copy(copy, path, progress, warnings, error);
+        file = perf_file_open_as(copy, name, progress, warnings, error);
     else
         error_set(error, ERROR_INPUT,
                   "%s: holds no recording. If 'perf archive' made it, keep it beside the perf.data "
                   "it was made from, and name that with -i",
-                  path);
+                  name);
     free(copy);
     return file;
 }
@@ -306,7 +330,7 @@ bool unpack_symbols_beside(const char *path, char **folder, const struct progres
     char *tarball;
     if (asprintf(&tarball, "%s.tar.bz2", path) < 0)
         return FAIL_MEMORY(error);
-    bool ok = !is_packed_file(tarball) || unpack(tarball, folder, progress, error);
+    bool ok = !is_packed_file(tarball) || unpack(tarball, tarball, folder, progress, error);
     free(tarball);
     if (!ok && error->kind != ERROR_CANCELLED)
         warnings_add(warnings, "%s", error->message);

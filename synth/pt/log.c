@@ -2,12 +2,10 @@
 #include "synth/pt/state.h"
 
 #ifdef HAVE_LIBIPT
-#include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
-#include <unistd.h>
 
 #include "base/files.h"
+#include "base/output_file.h"
 
 #define LOG_NAME "intel_pt.log"
 
@@ -64,18 +62,22 @@ bool pt_log_write(const struct pt_source *source, struct error *error)
         warnings_add(&source->recording->warnings,
                      "--itrace: the log holds only the trace and goes to " LOG_NAME
                      "; `auxc2c dump` prints records and packets.");
-    rename(LOG_NAME, LOG_NAME ".old");
-    struct log log = {.sink = {.kinds = BIT(SAMPLE_ERROR), .deliver = note_errors},
-                      .fd = open(LOG_NAME, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600)};
-    if (log.fd < 0)
-        return FAIL_ERRNO(error, "cannot create " LOG_NAME " for --itrace=d");
+    if (output_file_harms(LOG_NAME, source->recording->input.path))
+        return FAIL(error, ERROR_USAGE,
+                    "--itrace=d writes " LOG_NAME ", which would replace the recording; run it in "
+                    "another folder");
+    struct output_file file;
+    if (!output_file_open(&file, LOG_NAME, OUTPUT_PRIVATE, error))
+        return false;
+    struct log log = {.sink = {.kinds = BIT(SAMPLE_ERROR), .deliver = note_errors}, .fd = file.fd};
     struct flow_plan plan = {.arch = source->plan.arch, .kinds = BIT(SAMPLE_ERROR)};
     struct pt_worker *worker = pt_worker_create(source, &plan, error);
     bool ok = worker;
     for (size_t i = 0; ok && i < source->streams.pieces.count; i++)
         ok = log_piece(&log, worker, i, error);
     pt_worker_destroy(worker);
-    close(log.fd);
+    ok = ok && output_file_publish(&file, error);
+    output_file_close(&file);
     buffer_free(&log.errors);
     buffer_free(&log.text);
     VEC_FREE(&log.bytes);

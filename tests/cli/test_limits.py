@@ -24,7 +24,7 @@ def zstd_of_one_byte(value, blocks):
 
 
 def limit(name):
-    text = (ROOT / "src" / "base" / "limits.h").read_text()
+    text = (ROOT / "base" / "limits.h").read_text()
     value, shift = re.search(rf"LIMIT_{name} \D*?(?:64_C\()?(\d+)[u)](?: << (\d+))?", text).groups()
     return int(value) << int(shift or 0)
 

@@ -197,7 +197,7 @@ class Html(Planted):
     def test_never_overwrites_a_recording(self):
         before = self.server.read_bytes()
         done = auxc2c("report", "-i", self.server, "--html", self.server, status=2)
-        self.assertIn("would overwrite", done.stderr)
+        self.assertIn("would replace the input", done.stderr)
         self.assertEqual(self.server.read_bytes(), before)
 
 

@@ -4,7 +4,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
-#include "c2c/gate.h"
+#include "c2c/compare/gate.h"
 #include "decoder/address_tracker.h"
 #include "decoder/code_map.h"
 #include "decoder/pt/packet.h"
@@ -97,8 +97,11 @@ static void read_saved_report(const char *path)
     struct error error;
     struct digest digest = {0};
     struct comparison comparison = {0};
-    if (digest_of_saved_report(path, &digest, &error))
+    struct input_file input;
+    if (input_file_open(&input, path, (struct input_kind){0}, NULL, &error) &&
+        is_meant_as_saved_report(path) && digest_of_saved_report(&input, &digest, &error))
         compare_digests(&digest, &digest, &comparison, &error);
+    input_file_close(&input);
     VEC_FREE(&comparison.differences);
     digest_free(&digest);
 }
@@ -128,7 +131,10 @@ static void fuzz_lists(const uint8_t *bytes, size_t size)
     read_saved_report(path);
     read_jit_file(path, perf_map_read);
     read_jit_file(path, jitdump_read);
-    gate_accept_file(&gate, path, &error);
+    struct buffer text = {0};
+    buffer_append(&text, bytes, size);
+    gate_accept_lines(&gate, buffer_text(&text), &error);
+    buffer_free(&text);
     gate_free(&gate);
 }
 

@@ -1,15 +1,10 @@
-#include "c2c/gate.h"
+#include "c2c/compare/gate.h"
 
 #include <stdlib.h>
 
-#include "base/files.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "c2c/diff.h"
-
-enum {
-    LARGEST_LIST = 64 << 20,
-};
 
 static const struct rule_name {
     const char *name;
@@ -74,39 +69,44 @@ bool gate_accept(struct gate *gate, const char *name, struct error *error)
 {
     uint64_t hash;
     if (!gate->accepted.entry_size)
-        gate->accepted = TABLE_OF(uint64_t, uint64_t);
-    return (hash_name(name, &hash) && table_insert(&gate->accepted, &hash, NULL)) ||
-           FAIL_MEMORY(error);
+        gate->accepted = TABLE_OF(struct acceptance, uint64_t);
+    struct acceptance *entry =
+        hash_name(name, &hash) ? table_insert(&gate->accepted, &hash, NULL) : NULL;
+    return (entry && (entry->name = arena_strdup(&gate->names, name))) || FAIL_MEMORY(error);
 }
 
-bool gate_accept_file(struct gate *gate, const char *path, struct error *error)
+bool gate_accept_lines(struct gate *gate, const char *text, struct error *error)
 {
-    struct buffer text = {0};
-    bool ok = file_slurp(path, LARGEST_LIST, &text, error);
-    if (ok && strlen(buffer_text(&text)) != text.size)
-        ok = FAIL(error, ERROR_INPUT, "%s: not UTF-8 text; save it as UTF-8, a name on each line",
-                  path);
-    char *rest = text.bytes;
+    char *rest = arena_strdup(&gate->names, text);
+    bool ok = rest || FAIL_MEMORY(error);
     for (const char *line; ok && (line = text_next_line(&rest));)
         ok = *line == '#' || gate_accept(gate, line, error);
-    buffer_free(&text);
     return ok;
 }
 
 void gate_free(struct gate *gate)
 {
     table_free(&gate->accepted);
+    arena_free(&gate->names);
 }
 
-static bool is_accepted(const struct gate *gate, const char *name)
+static struct acceptance *acceptance_of(const struct gate *gate, const char *name)
 {
     uint64_t hash;
-    return gate->accepted.count && hash_name(name, &hash) && table_find(&gate->accepted, &hash);
+    return gate->accepted.count && hash_name(name, &hash) ? table_find(&gate->accepted, &hash)
+                                                          : NULL;
+}
+
+void gate_mark_used(struct gate *gate, const char *name)
+{
+    struct acceptance *entry = acceptance_of(gate, name);
+    if (entry)
+        entry->is_used = true;
 }
 
 bool gate_stops(const struct gate *gate, const struct finding *finding)
 {
     return (gate->verdicts & 1u << finding->verdict) &&
            finding->share >= gate->least_share[finding->verdict] &&
-           !is_accepted(gate, finding->name) && !is_accepted(gate, finding->id);
+           !acceptance_of(gate, finding->name) && !acceptance_of(gate, finding->id);
 }

@@ -3,11 +3,18 @@
 
 #include "c2c/analysis.h"
 
+struct acceptance {
+    uint64_t hash;
+    const char *name;
+    bool is_used; /* see gate_mark_used */
+};
+
 /* All zeros fails on nothing. */
 struct gate {
     unsigned verdicts; /* a bit for each enum verdict that fails */
     double least_share[VERDICT_UNCLEAR + 1];
-    struct table accepted;
+    struct table accepted; /* struct acceptance, in the order given */
+    struct arena names;
 };
 
 /* `rules` is a list such as "false-sharing:5,true-sharing". */
@@ -15,7 +22,9 @@ bool gate_add_rules(struct gate *gate, const char *rules, struct error *error);
 /* Lets the finding with this name or id pass. Line numbers in the name do not matter. */
 bool gate_accept(struct gate *gate, const char *name, struct error *error);
 /* A name on each line; a line that starts with # is a comment. */
-bool gate_accept_file(struct gate *gate, const char *path, struct error *error);
+bool gate_accept_lines(struct gate *gate, const char *text, struct error *error);
 void gate_free(struct gate *gate);
 
 bool gate_stops(const struct gate *gate, const struct finding *finding);
+/* Marks the acceptance, if there is one, that names a finding by this name or id. */
+void gate_mark_used(struct gate *gate, const char *name);
