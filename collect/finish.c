@@ -89,6 +89,7 @@ bool recorder_finish_file(struct recorder *recorder, struct error *error)
     ok = heap_tracking_finish(&recorder->heap, recorder->writer, recorder->warnings,
                               ok ? error : &later) &&
          ok;
+    ok = clock_log_write(&recorder->traces.clocks, recorder->writer, ok ? error : &later) && ok;
     ok = write_vdso(recorder, ok ? error : &later) && ok;
     ok = write_settings(recorder, ok ? error : &later) && ok;
     return perf_writer_finish(recorder->writer, &features, ok ? error : &later) && ok;

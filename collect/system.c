@@ -71,7 +71,12 @@ static uint64_t real_counter(void *context)
 {
     (void)context;
 #if defined(__x86_64__)
+    __builtin_ia32_lfence();
     return __builtin_ia32_rdtsc();
+#elif defined(__aarch64__)
+    uint64_t count;
+    __asm__ volatile("isb; mrs %0, cntvct_el0" : "=r"(count) : : "memory");
+    return count;
 #else
     return 0;
 #endif

@@ -122,4 +122,5 @@ enum own_part_tag {
     PART_CONTENT_HASHES,  /* of binaries that have no build-id */
     PART_JIT_NAMES,       /* perf map files and jitdump names as they were when recording ended */
     PART_FILE_IDENTITIES, /* the build-id or content hash of each mapped inode */
+    PART_CLOCK_MAP,       /* a trace's clock against CLOCK_MONOTONIC */
 };

@@ -1,6 +1,7 @@
 /* Moves hardware traces from the AUX rings to the file. */
 #pragma once
 
+#include "collect/events/clock_log.h"
 #include "collect/events/events.h"
 
 enum aux_moment {
@@ -12,6 +13,7 @@ enum aux_moment {
 /* All zeros is ready. */
 struct aux_drain {
     VEC(uint8_t) copy;
+    struct clock_log clocks;
     uint64_t bytes; /* written so far */
     bool is_full;   /* a piece of trace did not fit */
 };

@@ -289,7 +289,16 @@ bool events_open(struct event_set *events, const struct record_request *request,
         warnings_add(&events->plan.warnings,
                      "Some descendants of the chosen processes belong to another user and were "
                      "not recorded. Record as root to include them.");
-    if (events->aux_size && !ring_clock(&events->rings.items[0]).valid)
+    VEC_EACH (ring, &events->rings)
+        if (events->aux_size && !events->clock.valid)
+            events->clock = ring_clock(ring);
+    if (events->aux_size && !events->clock.valid && request->heap)
+        return FAIL(
+            error, ERROR_UNSUPPORTED,
+            "The kernel does not relate this trace's timestamps to its own clock, so --heap "
+            "could not tell which block held an address. Leave it out, or use --source "
+            "timer.");
+    if (events->aux_size && !events->clock.valid)
         warnings_add(&events->plan.warnings,
                      "The kernel does not relate the trace's timestamps to its own clock, so "
                      "accesses may be put down to the wrong thread or time.");

@@ -60,11 +60,6 @@ void sample_accesses(const struct event_reader *reader, struct planned_event *ev
 bool trace_into_aux(const struct event_reader *reader, const char *prefix, struct error *error)
 {
     const struct record_request *request = reader->request;
-    if (request->heap)
-        return FAIL(error, ERROR_UNSUPPORTED,
-                    "--heap cannot go with %s, whose timestamps are on another clock than the "
-                    "heap log. Leave it out, or use --source timer.",
-                    prefix);
     bool has_trace = false, has_samples = false;
     VEC_EACH (event, &reader->plan->events) {
         if (!text_starts_with(event->pmu.name, prefix)) {
@@ -105,14 +100,6 @@ const struct planned_event *trace_event_on(const struct event_set *events, uint3
     return NULL;
 }
 
-struct time_conversion trace_clock(const struct event_set *events)
-{
-    VEC_EACH (ring, &events->rings)
-        if (ring->control)
-            return ring_clock(ring);
-    return (struct time_conversion){0};
-}
-
 /* Tells perf which AUX queue, CPU and thread each id belongs to. */
 static bool write_id_index(const struct event_set *events, struct perf_writer *writer,
                            struct error *error)
@@ -143,13 +130,12 @@ bool write_trace_metadata(const struct event_set *events, struct perf_writer *wr
                           struct buffer *info, struct error *error)
 {
     const size_t largest = UINT16_MAX - 2 * sizeof(struct perf_event_header);
-    struct time_conversion clock = trace_clock(events);
     bool ok =
         (!info->failed || FAIL_MEMORY(error)) &&
         (info->size <= largest ||
          FAIL(error, ERROR_LIMIT,
               "perf.data cannot describe the trace units of so many CPUs; choose some with -C")) &&
-        (!clock.valid || perf_writer_time_conversion(writer, &clock, error)) &&
+        (!events->clock.valid || perf_writer_time_conversion(writer, &events->clock, error)) &&
         write_id_index(events, writer, error) &&
         perf_writer_user_record(writer, RECORD_AUXTRACE_INFO, info->bytes, info->size, error);
     buffer_free(info);

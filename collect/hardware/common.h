@@ -24,7 +24,6 @@ void trace_control_flow(const struct event_reader *reader);
 
 /* The first event with an AUX ring on `cpu`, or on any for UNKNOWN_ID; or NULL. */
 const struct planned_event *trace_event_on(const struct event_set *events, uint32_t cpu);
-struct time_conversion trace_clock(const struct event_set *events);
 /* Writes the clock, the index of ids, and `info` as AUXTRACE_INFO. Frees `info`. */
 bool write_trace_metadata(const struct event_set *events, struct perf_writer *writer,
                           struct buffer *info, struct error *error);

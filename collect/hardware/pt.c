@@ -100,7 +100,7 @@ static bool pt_write_metadata(const struct event_set *events, struct perf_writer
 {
     const struct planned_event *event = trace_event_on(events, UNKNOWN_ID);
     const struct pmu *pmu = &event->pmu;
-    struct time_conversion clock = trace_clock(events);
+    struct time_conversion clock = events->clock;
     struct buffer info = {0};
     pmu_read(pmu, "tsc_art_ratio", &info);
     char *colon;

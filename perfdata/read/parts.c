@@ -56,6 +56,8 @@ static bool read_parts(struct reader *reader, struct region section, struct erro
         file->own_parts.count = reader->private->parts.count;
         if (part.tag == PART_RECORDER && !read_recorder_values(reader, &part, error))
             return false;
+        if (part.tag == PART_CLOCK_MAP && !read_clock_map(reader, &part, error))
+            return false;
         at = part.position + align_up(part.size, 8);
     }
     return true;

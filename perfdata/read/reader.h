@@ -1,6 +1,7 @@
 /* What the parts of the reader share. Private to perfdata/. */
 #pragma once
 
+#include "perfdata/clock_map.h"
 #include "perfdata/layout.h"
 
 struct stream {
@@ -44,6 +45,7 @@ struct perf_file_private {
     VEC(struct own_part) parts;
     uint32_t parts_stream;
     VEC(struct recorder_value) recorder_values;
+    SPAN(struct clock_pair) clock_map;
 };
 
 /* The state that is needed only while a file is being opened. */
@@ -117,6 +119,7 @@ void parse_memory_topology(struct reader *reader, struct cursor *in);
 void finish_features(struct reader *reader);
 /* parts.c */
 bool read_own_section(struct reader *reader, struct region section, struct error *error);
+bool read_clock_map(struct reader *reader, const struct own_part *part, struct error *error);
 
 /* walk.c: indexes records, spooling them first where they are not plain. */
 bool walk_records(struct reader *reader, struct region records, struct error *error);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "perfdata/clock_map.h"
 
 struct region_key {
     uint64_t space, number;
@@ -29,7 +30,8 @@ struct log_reader {
     struct table homes;
     struct region_slot recent;
     const struct space *space;
-    uint64_t time, address;
+    uint64_t logged_time, time; /* by the log's clock, and by the samples' */
+    uint64_t address;
 };
 
 void heap_index_init(struct heap_index *index, const struct perf_file *file,
@@ -147,7 +149,8 @@ static bool read_stack(struct heap_index *index, struct cursor *in)
 static bool read_entry(struct log_reader *reader, struct cursor *in)
 {
     uint64_t head = heap_take_number(in), kind = bits_of(head, 0, HEAP_ENTRY_BITS - 1);
-    reader->time += head >> HEAP_ENTRY_BITS;
+    reader->logged_time += head >> HEAP_ENTRY_BITS;
+    reader->time = perf_file_time_of(reader->index->file, reader->logged_time);
     if (kind == HEAP_STACK)
         return read_stack(reader->index, in);
     reader->address += heap_unfold_sign(heap_take_number(in));
@@ -169,11 +172,12 @@ static bool read_chunks(struct log_reader *reader, struct cursor in)
     in.swap = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__;
     uint64_t stopped_at = cursor_u64(&in);
     if (stopped_at)
-        index->stopped_at = stopped_at;
+        index->stopped_at = perf_file_time_of(index->file, stopped_at);
     while (cursor_left(&in) && !in.failed) {
         uint32_t length = cursor_u32(&in), pid = cursor_u32(&in);
         uint64_t offset = cursor_u64(&in);
-        reader->time = cursor_u64(&in);
+        reader->logged_time = cursor_u64(&in);
+        reader->time = perf_file_time_of(index->file, reader->logged_time);
         reader->address = 0;
         const uint8_t *bytes = cursor_take(&in, length);
         const struct home_slot *home = table_find(&reader->homes, &offset);

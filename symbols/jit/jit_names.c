@@ -1,4 +1,5 @@
 #include "symbols/jit/jit_names.h"
+#include "perfdata/clock_map.h"
 
 #include <inttypes.h>
 #include <limits.h>
@@ -89,6 +90,7 @@ bool jit_names_load(struct jit_names *names, const struct perf_file *file, const
         read_map_files(names, file, symfs ? symfs : "");
     VEC_SORT(&names->entries, by_place);
     VEC_EACH (entry, &names->entries) {
+        entry->name.time = perf_file_time_of(file, entry->name.time);
         entry->reach = add_saturating(entry->name.start, entry->name.size);
         if (entry > names->entries.items && entry[-1].name.pid == entry->name.pid)
             entry->reach = max_u64(entry->reach, entry[-1].reach);

@@ -7,7 +7,7 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import machines as m
-from harness import BINARIES, Case, auxc2c, main, needs, needs_native, run
+from harness import BINARIES, PROGRAMS, Case, auxc2c, main, needs, needs_native, run
 
 SMALL_RINGS = ("--buffer-size", "16K", "--aux-size", "16K")
 RECORDINGS = {
@@ -53,12 +53,15 @@ class Simulated(Case):
         chosen = ("--source", source) if source in ("pt", "etm") else ()
         return self.record(machine, *chosen, *options, **more)
 
-    def assert_finds_sharing(self, made):
+    def report(self, made):
         done = auxc2c("report", "--json", "-i", made.path, status=None)
         if "built without" in done.stderr + done.stdout:
             self.skipTest("built without this decoder")
         self.assertEqual(done.returncode, 0, done.stderr)
-        found = json.loads(done.stdout)
+        return json.loads(done.stdout)
+
+    def assert_finds_sharing(self, made):
+        found = self.report(made)
         self.assertEqual([(line["address"], line["verdict"]) for line in found["lines"]],
                          [(hex(m.COUNTERS), "false-sharing")], found["warnings"])
         self.assertEqual(found["findings"][0]["name"], "counters")
@@ -161,13 +164,46 @@ class Recording(Simulated):
         self.assertLessEqual(made.path.stat().st_size, 300 << 10)
         self.assertIn("stopped early", made.said)
 
-    @needs_native
-    def test_heap_tracking_is_refused_with_a_trace(self):
-        shutil.copy(BINARIES / "libauxc2c-heap.so", self.folder)
-        beside_it = shutil.copy(BINARIES / "tests/simulate", self.folder)
-        made = self.simulate(m.neoverse_n1, "record", "--source", "spe", "--heap", "--", "true",
-                             program=beside_it, status=2)
-        self.assertIn("--heap cannot go with", made.said)
+
+@needs_native
+class Heap(Simulated):
+    """The program and its heap log are real; its accesses and the kernel's clock are simulated."""
+    MAPPED = 0x480000
+
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        shutil.copy(BINARIES / "libauxc2c-heap.so", cls.folder)
+        cls.beside_tracker = shutil.copy(BINARIES / "tests/simulate", cls.folder)
+        cls.tenants = cls.compile("tenants.c")
+
+    def record_heap(self, machine, setting, *words, **more):
+        return self.simulate(machine, setting, "record", "--buildid-dir", "cache", "--heap", *words,
+                             program=self.beside_tracker, **more)
+
+    def assert_names_the_second_block(self, name, *address):
+        machine, source, _ = RECORDINGS[name]
+        chosen = ("--source", source) if source != "spe" else ()
+        made = self.record_heap(machine.but(line=self.MAPPED), "tenants=1", *chosen, "--",
+                                self.tenants, *address)
+        self.assertIn(f"with the {source} source", made.said)
+        code = (PROGRAMS / "tenants.c").read_text().splitlines()
+        site = 1 + code.index("    char *second = TAKE(at);")
+        self.assertEqual([(line["verdict"], [block["allocated_at"] for block in line["objects"]])
+                          for line in self.report(made)["lines"]],
+                         [("false-sharing", [f"tenants.c:{site}"])])
+
+    def test_spe(self):
+        self.assert_names_the_second_block("n1")
+
+    def test_traces_of_control_flow(self):
+        for name in ("pt", "pebs in pt", "etm4", "ete"):
+            with self.subTest(name):
+                self.assert_names_the_second_block(name, hex(self.MAPPED))
+
+    def test_a_trace_that_cannot_be_timed_gives_way_to_the_timer(self):
+        made = self.record_heap(m.neoverse_n1, "no_clock=1", "--", "cat")
+        self.assertRegex(made.said, "using the timer source, not spe: .* --heap could not tell")
 
 
 class Events(Simulated):

@@ -81,6 +81,7 @@ class Machine:
     capable: int = 1
     seccomp: int = 0
     virtual: bool = False
+    line: int = COUNTERS  # what the program's loops bump
 
     def but(self, **changes):
         return replace(self, **changes)
@@ -117,7 +118,7 @@ class Machine:
         for name, text in files.items():
             (root / name).parent.mkdir(parents=True, exist_ok=True)
             (root / name).write_text(f"{text}\n")
-        (root / "program").write_bytes(program(self.cpu >= NEOVERSE))
+        (root / "program").write_bytes(program(self.cpu >= NEOVERSE, self.line))
 
 
 def loop(is_arm, address, word):
@@ -128,9 +129,9 @@ def loop(is_arm, address, word):
     return b"\xf0\x48\xff\x05" + struct.pack("<i", word - address - 8) + b"\x75\xf6"
 
 
-def program(is_arm):
+def program(is_arm, line=COUNTERS):
     """An ELF file whose loops `first` and `second` each bump their own word of `counters`."""
-    loops = [loop(is_arm, 0x400100 + 0x40 * i, COUNTERS + 8 * i) for i in range(2)]
+    loops = [loop(is_arm, 0x400100 + 0x40 * i, line + 8 * i) for i in range(2)]
     names = b"\0.text\0.bss\0.symtab\0.strtab\0first\0second\0counters\0"
     symbols = bytes(24) + b"".join(
         struct.pack("<IBBHQQ", names.index(name), kind, 0, section, address, size)

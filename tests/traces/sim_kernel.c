@@ -9,6 +9,10 @@
 
 #include "traces/plant.h"
 
+enum {
+    BOOT_TIME = 1000000000,
+};
+
 static struct sim_event *event_of(struct sim_kernel *kernel, int fd)
 {
     if (fd < SIM_FIRST_FD || fd >= SIM_FIRST_FD + SIM_MOST_EVENTS ||
@@ -96,7 +100,8 @@ static void *sim_map(void *context, int fd, size_t size, uint64_t offset, bool w
         (struct sim_ring){.control = control, .data = (uint8_t *)pages + page, .size = size - page};
     event->ring = &event->own_ring;
     /* The conversion leads only to the kernel's own clock. */
-    control->cap_user_time_zero = !(event->attr.flags & ATTR_USE_CLOCKID);
+    control->cap_user_time_zero =
+        !(event->attr.flags & ATTR_USE_CLOCKID) && !kernel->settings.no_clock;
     control->time_shift = 10;
     control->time_mult = 512;
     control->time_zero = 1000000;
@@ -185,9 +190,18 @@ static void sim_close(void *context, int fd)
     event_of(context, fd)->is_open = false;
 }
 
+/* It runs far faster than CLOCK_MONOTONIC, so that drift shows within a short run. */
+uint64_t sim_real_time(const struct sim_kernel *kernel)
+{
+    uint64_t passed = monotonic_now() - kernel->booted;
+    return BOOT_TIME + passed + passed / 8;
+}
+
 static uint64_t sim_counter(void *context)
 {
     struct sim_kernel *kernel = context;
+    if (kernel->settings.tenants)
+        return sim_counter_at(sim_real_time(kernel));
     pthread_mutex_lock(&kernel->lock);
     uint64_t counter = sim_counter_at(kernel->time);
     pthread_mutex_unlock(&kernel->lock);
@@ -207,7 +221,8 @@ void sim_kernel_init(struct sim_kernel *kernel)
     system->read = sim_read;
     system->close = sim_close;
     system->counter = sim_counter;
-    kernel->time = 1000000000;
+    kernel->time = BOOT_TIME;
+    kernel->booted = monotonic_now();
     pthread_mutex_init(&kernel->lock, NULL);
 }
 

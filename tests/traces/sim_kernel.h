@@ -57,7 +57,9 @@ struct sim_settings {
     uint64_t locked_limit; /* bytes; 0 for none */
     uint64_t flood;        /* for a while the recorder is kept from reading */
     uint64_t snapshot;     /* SIGUSR2 comes half-way */
-    const char *program;   /* the ELF file that the threads run */
+    uint64_t tenants;    /* the threads bump the block of tests/programs/tenants.c, in real time */
+    uint64_t no_clock;   /* the counter is not what the kernel keeps time by */
+    const char *program; /* the ELF file that the threads run */
 };
 
 struct sim_tally {
@@ -71,6 +73,7 @@ struct sim_kernel {
     pthread_t player;
     struct sim_event events[SIM_MOST_EVENTS];
     uint64_t last_id, locked, time;
+    uint64_t booted; /* by CLOCK_MONOTONIC */
     int pid;
     int program_input; /* closed when the run is over, which ends the launched program */
     bool has_started, has_finished, is_flooding, is_stopping;
@@ -84,6 +87,8 @@ void sim_kernel_finish(struct sim_kernel *kernel);
 /* 0, or the errno that perf_event_open would give. */
 int sim_check_event(const struct sim_kernel *kernel, struct event_attr *attr, int pid, int cpu,
                     const struct sim_event *leader, unsigned long flags);
+/* The kernel's clock as real time passes, for `tenants`. */
+uint64_t sim_real_time(const struct sim_kernel *kernel);
 /* The thread that fills the rings. */
 void *sim_play(void *context);
 

@@ -1,5 +1,6 @@
 /* Two threads, on CPUs 1 and 2, each bump a word of one line; every open event sees its part. */
 #include <signal.h>
+#include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
@@ -7,6 +8,7 @@
 
 #include "base/cursor.h"
 #include "base/files.h"
+#include "base/text.h"
 #include "traces/etm_writer.h"
 #include "traces/plant.h"
 #include "traces/pt_encoder.h"
@@ -14,6 +16,7 @@
 
 /* The addresses are those of the program in tests/support/machines.py. */
 enum {
+    PAGE = 0x1000,
     TEXT = 0x400000,
     LOOP = 0x400100,
     LOOP_STRIDE = 0x40,
@@ -59,10 +62,13 @@ static void tell(struct play *play, const struct sim_thread *thread, uint64_t fl
     buffer_truncate(&play->bytes, 0);
 }
 
-static void tell_mapping(struct play *play, uint64_t start, bool is_code)
+/* Of a file's code, or of anonymous data if there is no `path`. */
+static void tell_mapping(struct play *play, uint64_t start, uint64_t size, uint64_t offset,
+                         const char *path)
 {
     const struct sim_thread *thread = play->threads;
-    const char *path = is_code ? play->kernel->settings.program : "//anon";
+    bool is_code = path != NULL;
+    path = is_code ? path : "//anon";
     bool is_second_form = false;
     EACH_EVENT(event, play->kernel, thread)
     {
@@ -73,7 +79,7 @@ static void tell_mapping(struct play *play, uint64_t start, bool is_code)
         plant_fail("%s: cannot stat", path);
     struct buffer *body = &play->bytes;
     buffer_append(body, (uint32_t[]){thread->pid, thread->tid}, 8);
-    buffer_append(body, (uint64_t[]){start, 4096, is_code ? 0 : start}, 24);
+    buffer_append(body, (uint64_t[]){start, size, is_code ? offset : start}, 24);
     if (is_second_form) {
         buffer_append(body, (uint32_t[]){major(file.st_dev), minor(file.st_dev)}, 8);
         buffer_append(body, (uint64_t[]){file.st_ino, 0}, 16);
@@ -121,6 +127,34 @@ static void start_thread(struct play *play, const struct sim_thread *thread)
     }
 }
 
+static void tell_real_code(struct play *play)
+{
+    struct buffer maps = {0};
+    read_text(&maps, "/proc/%d/maps", play->kernel->pid);
+    for (char *rest = maps.bytes, *line; rest && (line = text_next_line(&rest));) {
+        uint64_t start = strtoull(line, &line, 16), end = strtoull(line + 1, &line, 16);
+        if (text_starts_with(line, " r-xp ") && strchr(line, '/'))
+            tell_mapping(play, start, end - start, strtoull(line + 6, NULL, 16), strchr(line, '/'));
+    }
+    buffer_free(&maps);
+}
+
+/* Waits for the launched program's second block, and turns the threads on a line of it. */
+static void move_into_block(struct play *play)
+{
+    struct sim_kernel *kernel = play->kernel;
+    struct buffer note = {0};
+    for (unsigned pauses = 0; !read_text(&note, "block") && sim_pause(kernel, &pauses, "a block");)
+        ;
+    uint64_t line = align_up(strtoull(buffer_text(&note), NULL, 16), 64);
+    buffer_free(&note);
+    tell_real_code(play);
+    tell_mapping(play, line - line % PAGE, PAGE, 0, NULL);
+    play->threads[0].word = line;
+    play->threads[1].word = line + 8;
+    kernel->time = sim_real_time(kernel);
+}
+
 static void start_process(struct play *play)
 {
     const struct sim_thread *first = play->threads, *second = first + 1;
@@ -131,11 +165,13 @@ static void start_process(struct play *play)
     buffer_append(&play->bytes, "bumper", 7);
     tell(play, first, ATTR_COMM, RECORD_COMM,
          play->kernel->settings.kernel >= 316 ? PERF_RECORD_MISC_COMM_EXEC : 0);
-    tell_mapping(play, TEXT, true);
-    tell_mapping(play, COUNTERS, false);
+    tell_mapping(play, TEXT, PAGE, 0, play->kernel->settings.program);
+    tell_mapping(play, COUNTERS, PAGE, 0, NULL);
     buffer_append(&play->bytes, (uint32_t[]){first->pid, first->pid, second->tid, first->tid}, 16);
     buffer_u64(&play->bytes, play->kernel->time);
     tell(play, first, ATTR_TASK, RECORD_FORK, 0);
+    if (play->kernel->settings.tenants)
+        move_into_block(play);
     start_thread(play, first);
     start_thread(play, second);
 }
@@ -319,6 +355,9 @@ void *sim_play(void *context)
         run_slice(&play, &play.threads[0]);
         kernel->time += run_slice(&play, &play.threads[1]) ? BUMPS * BUMP_NS : SAMPLED_SLICE_NS;
     }
+    for (unsigned pauses = 0; kernel->settings.tenants && sim_real_time(kernel) < kernel->time &&
+                              sim_pause(kernel, &pauses, "the time");)
+        ;
     kernel->has_finished = true;
     kernel->is_flooding = false;
     pthread_mutex_unlock(&kernel->lock);

@@ -27,7 +27,8 @@ static void read_setting(struct sim_settings *settings, const char *word)
     } known[] = {{"cpu=", &settings->cpu},           {"kernel=", &settings->kernel},
                  {"paranoid=", &settings->paranoid}, {"capable=", &settings->capable},
                  {"seccomp=", &settings->seccomp},   {"locked_limit=", &settings->locked_limit},
-                 {"flood=", &settings->flood},       {"snapshot=", &settings->snapshot}};
+                 {"flood=", &settings->flood},       {"snapshot=", &settings->snapshot},
+                 {"tenants=", &settings->tenants},   {"no_clock=", &settings->no_clock}};
     for (size_t i = 0; i < COUNT_OF(known); i++)
         if (text_starts_with(word, known[i].key) &&
             text_to_u64(word + strlen(known[i].key), known[i].value))
