@@ -4,7 +4,7 @@ import os
 import re
 from collections import defaultdict
 
-from harness import Case, auxc2c, main, needs, needs_library, report, run, tool
+from harness import Case, auxc2c, main, needs, needs_library, perf_decodes_coresight, report, run, tool
 
 PID = 1000
 LAYOUTS = ["", "raw", "shared", "per-thread", "raw per-thread", "v0", "v2", "v2 shared",
@@ -82,14 +82,15 @@ class GeneratedTraces(Case):
 
     @needs("perf")
     def test_perf_finds_the_same(self):
+        if not perf_decodes_coresight():
+            self.skipTest("this perf was built without OpenCSD")
         # perf 6.1 knows neither header version 2 nor, for each CPU, trace without timestamps.
         for layout in ["", "raw", "v0", "vmid", "shared"]:
             with self.subTest(layout):
                 done = run("perf", "script", "-i", self.program.trace(layout), "--itrace=i1i", "-F",
                            "tid,ip", status=None)
-                if not layout and not done.stdout:
-                    self.skipTest(f"this perf decodes no CoreSight: {done.stderr}")
                 theirs = by_thread(done.stdout)
+                self.assertEqual(len(theirs), 2, done.stderr)
                 for tid, ours in by_thread(self.script("i1i", "tid,ip", layout)).items():
                     # It drops a few instructions that ran, where a fragment ends.
                     rest = iter(ours)

@@ -95,9 +95,7 @@ class Text(Planted):
 
     @needs("perf")
     def test_statistics_agree_with_perf(self):
-        done = harness.run("perf", "c2c", "report", "--stats", "-i", self.server, status=None)
-        if done.returncode:
-            self.skipTest("this perf cannot report")
+        done = harness.run("perf", "c2c", "report", "--stats", "-i", self.server)
         theirs, ours = statistics(done.stdout), statistics(text(self.server, "--stats"))
         self.assertLessEqual(set(theirs), set(ours))
         for label in ("Total records", "Load Operations", "Load Local HITM", "Load Remote HITM",

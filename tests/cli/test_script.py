@@ -3,7 +3,7 @@ import json
 import shutil
 import subprocess
 
-from harness import AUXC2C, SHARED, Case, auxc2c, main, needs, needs_shared, run
+from harness import AUXC2C, SHARED, Case, auxc2c, main, needs, needs_library, needs_shared, run
 
 TRACES = SHARED / "traces"
 MIXED = TRACES / "format/perf.data.hw_and_sw-3.4"
@@ -43,10 +43,10 @@ class AgainstPerf(Case):
             self.assertTrue(before and before == after, path)
             run("perf", "report", "--stdio", "--header", "-I", "-i", output)
 
+    @needs_library("libipt")
     def test_an_injected_trace_lists_as_the_trace_did(self):
         trace, output = TRACES / "pt/perf.data.intel_pt-4.14", self.folder / "injected.data"
-        if "built without" in auxc2c("inject", "--itrace=bp", "-i", trace, "-o", output).stderr:
-            self.skipTest("built without libipt")
+        auxc2c("inject", "--itrace=bp", "-i", trace, "-o", output)
         fields = ("-F", "tid,time,event,synth,ip")
         decoded = sorted(auxc2c("script", "--itrace=bp", "-i", trace, *fields).stdout.splitlines())
         self.assertTrue(any("cbr: 29" in line for line in decoded))

@@ -5,7 +5,7 @@ import signal
 import unittest
 from pathlib import Path
 
-from harness import main, needs, report, run
+from harness import main, may_sample, needs, report, run
 from live import RecorderCase, fields, samples
 
 needs_root = unittest.skipUnless(os.getuid() == 0, "needs root")
@@ -17,11 +17,10 @@ class AttachCase(RecorderCase):
         return self.start(self.compile("puppet.c", "-O2"))
 
     def attach(self, *arguments):
+        if "-p" not in arguments and not may_sample(whole_cpu=True):
+            self.skipTest("perf_event_open is not allowed for a whole CPU")
         recorder = self.start_recorder(*arguments)
-        first = recorder.stderr.readline()
-        if "perf_event_open" in first and "-p" not in arguments:
-            self.skipTest(first)
-        self.assertIn("Ctrl-C", first)
+        self.assertIn("Ctrl-C", recorder.stderr.readline())
         return recorder
 
     def stop(self, recorder):

@@ -9,7 +9,9 @@ class Launched(RecorderCase):
     def wait_for_both(self, process):
         addresses = {process.stdout.readline(), process.stdout.readline()}
         if "" in addresses:
-            self.skipTest(process.stderr.readline())
+            said = process.stderr.readline()
+            self.assertRegex(said, "^segments: ")
+            self.skipTest(f"the kernel refuses such {said}")
         self.assertEqual(len(addresses), 2)
 
     def begin(self, command):

@@ -19,8 +19,6 @@ class Verdicts(harness.LiveCase):
             mistake = verdicts.mistake(json.loads(done.stdout), answer.verdict, answer.names)
             if mistake not in ("no finding", "inconclusive"):
                 break
-        if mistake == "inconclusive":
-            self.skipTest("the threads never ran side by side")
         self.assertIsNone(mistake)
 
     def test_overwritten_base_registers(self):
@@ -41,11 +39,12 @@ class Verdicts(harness.LiveCase):
         stripped = self.folder / "bare"
         harness.run("strip", "-o", stripped, program)
         lock = int(re.search(r"(\w+) b big_lock", harness.run("nm", program).stdout)[1], 16)
-        done = harness.auxc2c("run", "--source", "timer", "--json", "--", stripped, "one-lock",
-                              cwd=self.folder)
-        findings = json.loads(done.stdout)["findings"]
-        if not findings:
-            self.skipTest("the threads never ran side by side")
+        for _ in range(5):
+            done = harness.auxc2c("run", "--source", "timer", "--json", "--", stripped, "one-lock",
+                                  cwd=self.folder)
+            if findings := json.loads(done.stdout)["findings"]:
+                break
+        self.assertTrue(findings)
         # Only the C library's debug information says that it is a mutex, and where that starts.
         self.assertRegex(findings[0]["name"], rf"^bare\+{lock:#x}$|data in bare\+0x")
 

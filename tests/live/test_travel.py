@@ -29,10 +29,11 @@ class Rebuilt(harness.LiveCase):
 
     @needs("perf", "bzip2")
     def test_what_perf_archive_wrote(self):
+        if not os.path.exists(run("perf", "--exec-path").stdout.strip() + "/perf-archive"):
+            self.skipTest("this perf has no archive command")
         program = shutil.copy(self.compile("placed.c", "-Wl,--build-id"), self.folder / "server")
         run("perf", "record", "-e", "cpu-clock:u", "-o", self.data, program, 20000000, **self.options)
-        if run("perf", "archive", self.data, status=None, **self.options).returncode:
-            self.skipTest("this perf has no archive command")
+        run("perf", "archive", self.data, **self.options)
         self.addCleanup(os.unlink, f"{self.data}.tar.bz2")
         program.unlink()
         shutil.rmtree(self.options["env"]["HOME"])

@@ -1,8 +1,15 @@
-"""What the command-line tests share: paths, running the program, and reasons to skip."""
+"""What the command-line tests share: paths, running the program, and reasons to skip.
+
+A test skips only for what the machine lacks, found out without the program under test.
+tests/allowed_skips.txt has the reasons that CI accepts.
+"""
+import ctypes
 import functools
 import json
 import os
+import platform
 import shutil
+import struct
 import subprocess
 import sys
 import tempfile
@@ -60,16 +67,31 @@ def report(path, *arguments):
     return json.loads(auxc2c("report", "--json", "-i", path, *arguments).stdout)
 
 
-@functools.lru_cache(maxsize=None)
+def may_sample(whole_cpu=False):
+    """Whether the kernel opens cpu-clock:u, for this process or for all on one CPU."""
+    software, cpu_clock, exclude_kernel_and_hypervisor = 1, 0, 0x60
+    attr = struct.pack("=IIQ24xQ16x", software, 64, cpu_clock, exclude_kernel_and_hypervisor)
+    pid, cpu = (-1, min(os.sched_getaffinity(0))) if whole_cpu else (0, -1)
+    perf_event_open = {"x86_64": 298, "aarch64": 241}[platform.machine()]
+    fd = ctypes.CDLL(None).syscall(perf_event_open, attr, pid, cpu, -1, ctypes.c_ulong(0))
+    if fd >= 0:
+        os.close(fd)
+    return fd >= 0
+
+
 def why_no_sampling():
+    if BINARIES != BUILD:
+        return "this is a cross build"
     if len(os.sched_getaffinity(0)) < 2:
         return "fewer than two CPUs"
-    with tempfile.TemporaryDirectory() as folder:
-        done = auxc2c("record", "--source", "timer", "-o", Path(folder) / "probe", "--", "true",
-                      status=None)
-    # Only a refusal by the kernel is a reason to skip; any other failure must fail the tests.
-    refused = done.returncode == 2 and "perf_event_open" in done.stderr
-    return done.stderr.strip() if refused else None
+    return None if may_sample() else "perf_event_open is not allowed"
+
+
+@functools.lru_cache(maxsize=None)
+def perf_decodes_coresight():
+    libraries = run("ldd", shutil.which("perf"), status=None).stdout
+    return "libopencsd" in libraries or "libopencsd: [ on" in run("perf", "version",
+                                                                  "--build-options").stdout
 
 
 class Case(unittest.TestCase):
@@ -114,6 +136,11 @@ class Runner(unittest.TextTestRunner):
 def main():
     """Runs the file's tests; exits with 77, which CTest shows as skipped, if none could run."""
     result = unittest.main(exit=False, testRunner=Runner).result
-    if not result.wasSuccessful():
+    # scripts/check_skips.py reads these lines.
+    skips = result.skipped + [(test, "expected to fail") for test, _ in result.expectedFailures]
+    for test, reason in skips:
+        print(f"skipped: {' '.join(reason.split())} [{test.id().replace('__main__.', '')}]")
+    print(f"{result.passes} test(s) passed")
+    if not result.wasSuccessful() or not (result.passes or skips):
         sys.exit(1)
     sys.exit(0 if result.passes else 77)

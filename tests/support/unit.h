@@ -10,6 +10,13 @@
 
 #include "base/error.h"
 
+/* scripts/check_skips.py reads the reason. */
+#define skip_because(reason)                                                                       \
+    do {                                                                                           \
+        print_message("skipped: %s [%s]\n", reason, __func__);                                     \
+        skip();                                                                                    \
+    } while (0)
+
 #define assert_succeeds(call, error)                                                               \
     do {                                                                                           \
         if (!(call))                                                                               \

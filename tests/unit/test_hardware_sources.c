@@ -6,6 +6,7 @@
 #include "c2c/counts.h"
 #include "support/random.h"
 #include "support/scratch.h"
+#include "support/shared.h"
 #include "support/unit.h"
 #include "synth/data_source.h"
 #include "synth/pebs_source.h"
@@ -165,10 +166,8 @@ static void test_perf_agrees(void **state)
 {
     static const enum plant_format formats[] = {PLANT_PEBS, PLANT_IBS_ZEN4, PLANT_SPE};
     const char *path = scratch_path(state, "perf.data");
-    if (system("perf version >/dev/null 2>&1") != 0) {
-        print_message("perf is not installed\n");
-        skip();
-    }
+    if (system("perf version >/dev/null 2>&1") != 0)
+        skip_because("not installed: perf");
     for (size_t i = 0; i < COUNT_OF(formats); i++) {
         char command[1024], report[8192] = {0};
         plant_random(path, PLANT_MACHINE(formats[i]), 2000);
@@ -191,11 +190,8 @@ static void test_perf_agrees(void **state)
 static void test_real_pebs_recording(void **state)
 {
     (void)state;
-    const char *path = PROJECT_ROOT "/../shared/traces/pebs/c2c-coffeelake.data";
-    if (access(path, R_OK) != 0) {
-        print_message("../shared is missing\n");
-        skip();
-    }
+    char path[PATH_MAX];
+    shared_path("traces/pebs/c2c-coffeelake.data", path);
     struct tally tally = scan(path, NULL, BIT(SAMPLE_MEMORY));
     assert_int_equal(tally.counts.of[COUNT_LOADS], 1186);
     assert_int_equal(tally.counts.of[COUNT_STORES], 3889);

@@ -103,7 +103,7 @@ static void packets_are_as_long_as_libipt_says(void **state)
     }
     assert_true(compared > 5000);
 #else
-    skip();
+    skip_because("built without libipt");
 #endif
 }
 

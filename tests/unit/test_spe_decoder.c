@@ -4,6 +4,7 @@
 #include "base/text.h"
 #include "decoder/spe/record.h"
 #include "support/random.h"
+#include "support/shared.h"
 #include "support/unit.h"
 #include "traces/plant.h"
 
@@ -13,11 +14,9 @@ static void test_published_fragments(void **state)
     (void)state;
     struct buffer file = {0}, bytes = {0}, found = {0};
     struct error error;
-    if (!file_slurp(PROJECT_ROOT "/../shared/traces/spe/fragments.txt", 1 << 20, &file, &error)) {
-        buffer_free(&file);
-        print_message("../shared is missing\n");
-        skip();
-    }
+    char path[PATH_MAX];
+    shared_path("traces/spe/fragments.txt", path);
+    assert_succeeds(file_slurp(path, 1 << 20, &file, &error), &error);
     size_t rows = 0;
     for (char *rest = file.bytes, *line; (line = text_next_line(&rest));) {
         if (text_starts_with(line, "bytes: ")) {
