@@ -1,7 +1,7 @@
 /* What one analysis is asked to do. Every stage reads it; none changes it. */
 #pragma once
 
-#include "c2c/filter.h"
+#include "c2c/scan/filter.h"
 
 struct analysis_setup {
     struct recording *recording;

@@ -1,5 +1,5 @@
 /* The public API's analysis handle: from the caller's options to findings. */
-#include "c2c/conclude.h"
+#include "c2c/findings/conclude.h"
 #include "pipeline/boundary.h"
 #include "pipeline/handles.h"
 #include "pipeline/passes.h"

@@ -4,7 +4,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
-#include "c2c/diff.h"
+#include "c2c/compare/diff.h"
 
 static const struct rule_name {
     const char *name;

@@ -3,7 +3,7 @@
 
 #include <stdio.h>
 
-#include "c2c/diff.h"
+#include "c2c/compare/diff.h"
 
 bool comparison_text(FILE *out, const struct comparison *comparison, struct error *error);
 bool comparison_json(FILE *out, const struct comparison *comparison, struct error *error);

@@ -1,0 +1,158 @@
+#include "c2c/findings/hints.h"
+
+#include <inttypes.h>
+
+enum {
+    MOST_HINTS = 20,
+    PREFETCH_PAIR_BYTES = 128,
+};
+
+static const char *label_of(struct builder *builder, const struct use *use, struct error *error)
+{
+    struct examination *exam = builder->exam;
+    if (!exam->names.count && !examine_names(exam, error))
+        return NULL;
+    const char *field = name_of_use(exam, use)->pattern;
+    field = field ? field : arena_printf(builder->arena, "0x%" PRIx64, use->row->key.address);
+    if (!field)
+        error_set_memory(error);
+    return field;
+}
+
+static bool add_hint(struct hint_finder *finder, struct hint hint, struct error *error)
+{
+    return (hint.name && hint.text && VEC_PUSH(&finder->hints, hint)) || FAIL_MEMORY(error);
+}
+
+static bool consider_split_atomic(struct hint_finder *finder, struct builder *builder,
+                                  struct error *error)
+{
+    const struct examination *exam = builder->exam;
+    const struct use *split = NULL;
+    uint64_t cost = 0;
+    VEC_EACH (use, &exam->uses) {
+        if (!use->atomic || !use->straddles || use->row->key.before)
+            continue;
+        split = use;
+        /* Where the size was known, half of the cost went to the next line. */
+        cost += use->row->cost << (use->row->key.size != 0);
+    }
+    if (!split)
+        return true;
+    struct hint hint = {HINT_SPLIT_ATOMIC, split->row->key.address,
+                        share_of_cost(exam->survey, cost), label_of(builder, split, error), NULL};
+    if (!hint.name)
+        return false;
+    hint.text = arena_printf(builder->arena,
+                             "An atomic access to %s straddles two cache lines, which locks the "
+                             "bus or faults. Align it to its own size.",
+                             hint.name);
+    return add_hint(finder, hint, error);
+}
+
+/* The costliest store of a busy line that is all but one thread's own, or NULL. */
+static const struct use *lone_write(const struct examination *exam)
+{
+    const struct use *best = NULL;
+    if (exam->cost < exam->survey->cost / 100 || exam->overlap.ticks < 20)
+        return NULL;
+    VEC_EACH (use, &exam->uses)
+        if (use->writes && (!best || use->row->cost > best->row->cost))
+            best = use;
+    bool alone =
+        best && actor_of_use(exam, best)->samples * 10 >= exam->counts.of[COUNT_SAMPLES] * 9;
+    return alone ? best : NULL;
+}
+
+static bool are_neighbours(const struct lone_writer *a, const struct lone_writer *b)
+{
+    uint64_t start = max_u64(a->first_time, b->first_time),
+             end = min_u64(a->last_time, b->last_time);
+    uint64_t shorter = min_u64(a->last_time - a->first_time, b->last_time - b->first_time);
+    return a->name && (a->key ^ 1) == b->key && a->tid != b->tid &&
+           (a->cpu != b->cpu || a->cpu == UNKNOWN_ID) && start <= end && end - start >= shorter / 2;
+}
+
+static bool consider_pair(struct hint_finder *finder, struct builder *builder, struct error *error)
+{
+    const struct examination *exam = builder->exam;
+    const struct use *use = lone_write(exam);
+    if (!use || 2 * exam->setup->line_size > PREFETCH_PAIR_BYTES)
+        return true;
+    const struct actor *actor = actor_of_use(exam, use);
+    struct lone_writer lower = finder->previous;
+    struct lone_writer writer = {
+        .key = exam->line->key,
+        .address = use->row->key.address - use->offset,
+        .cost = exam->cost,
+        .first_time = actor->first_time,
+        .last_time = actor->last_time,
+        .tid = use->row->key.tid,
+        .cpu = use->row->key.cpu,
+        .name = label_of(builder, use, error),
+    };
+    finder->previous = writer;
+    if (!writer.name || !are_neighbours(&lower, &writer))
+        return writer.name;
+    bool are_alike = strcmp(lower.name, writer.name) == 0;
+    struct hint hint = {
+        .kind = HINT_ADJACENT_LINES,
+        .address = lower.address,
+        .share = share_of_cost(exam->survey, add_saturating(lower.cost, writer.cost)),
+        .name = are_alike ? writer.name
+                          : arena_printf(builder->arena, "%s + %s", lower.name, writer.name),
+        .text =
+            arena_printf(builder->arena,
+                         "%s and %s have a line each, but different threads write them within "
+                         "one %u-byte pair, which some CPUs fetch together. If they still scale "
+                         "badly, align them to %u bytes.",
+                         lower.name, are_alike ? "its neighbour" : writer.name,
+                         2 * exam->setup->line_size, 2 * exam->setup->line_size),
+    };
+    return add_hint(finder, hint, error);
+}
+
+bool hints_consider(struct hint_finder *finder, struct builder *builder, enum standing standing,
+                    struct error *error)
+{
+    return consider_split_atomic(finder, builder, error) &&
+           (standing >= STANDING_UNCLEAR || consider_pair(finder, builder, error));
+}
+
+static int order_hints(const void *first, const void *second)
+{
+    const struct hint *a = first, *b = second;
+    if (a->share != b->share)
+        return a->share < b->share ? 1 : -1;
+    return compare_u64(a->address, b->address);
+}
+
+static int order_by_name(const void *first, const void *second)
+{
+    const struct hint *a = first, *b = second;
+    int order = a->kind != b->kind ? compare_u64(a->kind, b->kind) : strcmp(a->name, b->name);
+    return order ? order : compare_u64(a->address, b->address);
+}
+
+/* The elements of one array make one hint. */
+static void fold_hints(struct hint_finder *finder)
+{
+    VEC_SORT(&finder->hints, order_by_name);
+    size_t count = 0;
+    VEC_EACH (hint, &finder->hints) {
+        struct hint *last = count ? &finder->hints.items[count - 1] : NULL;
+        if (last && last->kind == hint->kind && strcmp(last->name, hint->name) == 0)
+            last->share += hint->share;
+        else
+            finder->hints.items[count++] = *hint;
+    }
+    finder->hints.count = count;
+}
+
+void hints_finish(struct hint_finder *finder, struct builder *builder, struct analysis *analysis)
+{
+    fold_hints(finder);
+    VEC_SORT(&finder->hints, order_hints);
+    finder->hints.count = min_u64(finder->hints.count, MOST_HINTS);
+    BUILDER_KEEP(builder, &analysis->hints, &finder->hints);
+}

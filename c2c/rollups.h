@@ -1,6 +1,0 @@
-/* The findings' cost again, by data object and by function. */
-#pragma once
-
-#include "c2c/builder.h"
-
-void build_rollups(struct builder *builder, struct analysis *analysis);
