@@ -55,6 +55,22 @@ static int write_html(const struct report_job *job)
     return job->options->html ? output_html(&job->settings.view, job->options->html) : EXIT_DONE;
 }
 
+static bool asks_for_stdout(const struct report_options *options)
+{
+    return options->brief || options->stdio || options->stats || options->json;
+}
+
+/* Whoever gives an option that only perf c2c has expects its tables. */
+static enum text_extent extent_of(const struct report_options *options)
+{
+    bool as_perf = options->stdio || options->display || options->coalesce || options->node_info ||
+                   options->full_symbols || options->no_source || options->call_graph ||
+                   options->stitch_lbr || options->show_all || options->double_line;
+    if (options->stats)
+        return TEXT_ONLY_STATISTICS;
+    return as_perf && !options->brief ? TEXT_WITH_TABLES : TEXT_BRIEF;
+}
+
 static int print_report(struct report_job *job)
 {
     const struct report_options *options = job->options;
@@ -62,11 +78,10 @@ static int print_report(struct report_job *job)
         return EXIT_TROUBLE;
     adopt_analysis(job);
     int status = write_html(job);
-    if (status != EXIT_DONE ||
-        (options->html && !options->json && !options->stdio && !options->stats))
+    if (status != EXIT_DONE || (options->html && !asks_for_stdout(options)))
         return status;
     return options->json ? output_json(&job->settings.view)
-                         : output_text(&job->settings.view, options->stats);
+                         : output_text(&job->settings.view, extent_of(options));
 }
 
 static int browse_report(struct report_job *job)
@@ -86,15 +101,14 @@ static int browse_report(struct report_job *job)
         return console_fail("%s", error.message);
     adopt_analysis(job);
     if (!job->settings.view.analysis->source)
-        return output_text(&job->settings.view, false);
+        return output_text(&job->settings.view, TEXT_BRIEF);
     return write_html(job);
 }
 
 static bool wants_viewer(const struct report_options *options)
 {
-    return options->tui ||
-           (!options->stdio && !options->stats && !options->json && !options->html &&
-            !options->gate.rules.count && output_is_interactive());
+    return options->tui || (!asks_for_stdout(options) && !options->html &&
+                            !options->gate.rules.count && output_is_interactive());
 }
 
 static bool read_settings(const struct report_options *options, struct report_settings *settings)
@@ -150,13 +164,13 @@ const struct command report_command = {
     .name = "report",
     .summary = "Show the contention in a recording",
     .description = "Names the data that threads fight over, says whether the sharing is false or "
-                   "true, what it costs and what to change. The statistics and tables of perf c2c "
-                   "follow the findings.\n\n"
+                   "true, what it costs and what to change. With --stdio, or another option "
+                   "of perf c2c, its statistics and tables follow the findings.\n\n"
                    "On a terminal it opens the viewer, where ? lists the keys.",
     .examples = "# Browse the findings in perf.data\n"
                 "auxc2c report\n"
                 "# Leave out the first second, and print the three costliest findings\n"
-                "auxc2c report --stdio --time +1, --top 3\n"
+                "auxc2c report --brief --time +1, --top 3\n"
                 "# Make a page to attach to a bug report\n"
                 "auxc2c report -i server.data --html server.html\n",
     .groups = groups,

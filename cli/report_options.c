@@ -3,8 +3,10 @@
 #define VALUE(member) offsetof(struct report_options, member)
 
 const struct option_spec report_output_options[] = {
+    {"brief", 0, OPTION_FLAG, VALUE(brief), NULL,
+     "Print the findings alone, a screen for each (the default, unless on a terminal)"},
     {"stdio", 0, OPTION_FLAG, VALUE(stdio), NULL,
-     "Print the report as text (the default, unless on a terminal)"},
+     "Print the findings, then the statistics and tables of perf c2c"},
     {"tui", 0, OPTION_FLAG, VALUE(tui), NULL, "Open the viewer (the default on a terminal)"},
     {"json", 0, OPTION_FLAG, VALUE(json), NULL, "Print the report as JSON"},
     {"html", 0, OPTION_OUTPUT, VALUE(html), "FILE",

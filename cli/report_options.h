@@ -8,7 +8,7 @@ struct report_options {
     struct input_options input;
     struct gate_options gate;
 
-    bool stdio, tui, json, stats;
+    bool brief, stdio, tui, json, stats;
     const char *html;
     uint64_t top;
 

@@ -10,7 +10,6 @@
 #include "base/output_file.h"
 #include "cli/command.h"
 #include "cli/console.h"
-#include "report/findings/text.h"
 #include "report/html/html.h"
 #include "report/json/json.h"
 #include "report/page/terminal.h"
@@ -44,13 +43,13 @@ static unsigned text_width(void)
     return (unsigned)min_u64(max_u64(size.ws_col, LEAST_WIDTH), WIDEST);
 }
 
-int output_text(const struct view *view, bool only_statistics)
+int output_text(const struct view *view, enum text_extent extent)
 {
     struct error error;
     struct text_format format = {.width = text_width(),
                                  .ascii = !terminal_takes_utf8(),
                                  .colour = output_is_interactive() && terminal_allows_colour(),
-                                 .only_statistics = only_statistics};
+                                 .extent = extent};
     return finish(stdout, "the report", report_text(stdout, view, &format, &error), &error);
 }
 

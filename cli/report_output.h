@@ -1,11 +1,11 @@
 /* Where a report goes: the terminal, a pipe or a file. Each function returns an exit status. */
 #pragma once
 
-#include "report/view.h"
+#include "report/findings/text.h"
 
 /* Whether stdout is a terminal on which a full-screen program can run. */
 bool output_is_interactive(void);
 
-int output_text(const struct view *view, bool only_statistics);
+int output_text(const struct view *view, enum text_extent extent);
 int output_json(const struct view *view);
 int output_html(const struct view *view, const char *path);

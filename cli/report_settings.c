@@ -180,13 +180,20 @@ static bool check_choices(const struct report_options *options, struct error *er
 {
     struct itrace itrace;
     uint64_t size = options->line_size;
-    if (options->tui + options->json + (options->stdio || options->stats) > 1)
-        return FAIL(error, ERROR_USAGE, "choose one of --stdio (or --stats), --tui and --json");
+    bool is_text = options->brief || options->stdio || options->stats;
+    if (options->tui + options->json + is_text > 1)
+        return FAIL(error, ERROR_USAGE,
+                    "choose one of text (--brief, --stdio, --stats), --tui and --json");
+    if (options->brief &&
+        (options->stats || options->display || options->node_info || options->no_source))
+        return FAIL(error, ERROR_USAGE,
+                    "--brief leaves out what --stats, --display, --node-info and --no-source are "
+                    "about; give --stdio instead");
     if (options->tui && options->gate.rules.count)
         return FAIL(error, ERROR_USAGE,
                     "--fail-on does not go with --tui, which can change the analysis");
     if (options->html && strcmp(options->html, "-") == 0 &&
-        (options->tui || options->json || options->stdio || options->stats))
+        (options->tui || options->json || is_text))
         return FAIL(error, ERROR_USAGE, "--html - takes all of stdout; name a file instead");
     if (size && (size < 16 || size > MAX_LINE_SIZE || (size & (size - 1))))
         return FAIL(error, ERROR_USAGE, "--line-size takes a power of two from 16 to %d",

@@ -36,6 +36,11 @@ bool view_has_levels(const struct view *view)
            counts_sum(totals, without_level);
 }
 
+unsigned view_name_width(const struct view *view)
+{
+    return view->full_symbols ? UINT32_MAX : 60;
+}
+
 size_t view_finding_count(const struct view *view, size_t usual)
 {
     size_t limit = view->top ? view->top : view->show_all ? SIZE_MAX : usual;

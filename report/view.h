@@ -46,6 +46,8 @@ enum display view_display(const struct view *view);
 uint64_t view_metric(const struct view *view);
 /* Whether any sample says where in the memory system it was served. */
 bool view_has_levels(const struct view *view);
+/* The columns that a name may take where no layout limits it. */
+unsigned view_name_width(const struct view *view);
 /* How many findings to show, where the format would show `usual`. */
 size_t view_finding_count(const struct view *view, size_t usual);
 const struct access *costliest_access(const struct line *line);

@@ -17,8 +17,8 @@ static void write_rollup_preview(struct viewer *viewer, const struct rollup *rol
         const struct finding *finding = rollup->findings.items[i];
         page_fit(page, STYLE_PLAIN, say_share(page_draft(page), finding->share), 7, ALIGN_RIGHT);
         page_put(page, STYLE_PLAIN, "  ");
-        page_put(page, verdict_style(finding->verdict),
-                 say_title(page_draft(page), analysis, finding));
+        page_put_name(page, verdict_style(finding->verdict),
+                      say_title(page_draft(page), analysis, finding), page_columns_left(page));
         page_end_line(page);
     }
 }

@@ -120,8 +120,7 @@ static void show_label(struct page *page, const struct scale *scale, const struc
     page_pad_to(page, column_of(scale, field->offset));
     page_put(page, STYLE_FAINT, page_glyph(page, GLYPH_FIELD_START));
     unsigned room = (unsigned)max_u64(edge, page->width) - page->column;
-    page_fit(page, STYLE_NAME, field->label,
-             (unsigned)min_u64(page_measure(page, field->label), room), ALIGN_LEFT_KEEP_END);
+    page_put_name(page, STYLE_NAME, field->label, room);
     if (page->column < end) {
         page_repeat(page, STYLE_FAINT, page_glyph(page, GLYPH_RULE), end - page->column - 1);
         page_put(page, STYLE_FAINT, page_glyph(page, GLYPH_FIELD_END));

@@ -13,7 +13,19 @@ enum {
     LABEL_WIDTH = 12,
     USUAL_THREADS = 6,
     USUAL_FIELDS = 6,
+    FEWEST_ROWS = 3,
     MOST_ROWS = 200,
+};
+
+/* Each takes fewer rows than the one before. */
+enum brevity {
+    BREVITY_NONE,
+    BREVITY_USUAL,
+    BREVITY_WITHOUT_MEANING,
+    BREVITY_DENSE_ADVICE,
+    BREVITY_WITHOUT_SURE_EVIDENCE,
+    BREVITY_DENSE,
+    BREVITY_FEWEST_ROWS,
 };
 
 void show_headline(struct page *page, const struct analysis *analysis)
@@ -40,13 +52,14 @@ static void show_fields(struct page *page, const struct view *view, const struct
     if (!count)
         return;
     struct grid grid;
-    grid_start(&grid, view, field_columns, INDENT);
+    grid_start(&grid, view, page->is_dense ? plain_field_columns : field_columns, INDENT);
     for (size_t i = 0; i < count; i++) {
         struct table_row row = field_row(view->analysis, finding, i);
         grid_measure(&grid, page, &row);
     }
     grid_fit(&grid, page);
-    grid_heading(&grid, page);
+    if (!page->is_dense)
+        grid_heading(&grid, page);
     for (size_t i = 0; i < count; i++) {
         struct table_row row = field_row(view->analysis, finding, i);
         grid_row(&grid, page, &row);
@@ -55,7 +68,7 @@ static void show_fields(struct page *page, const struct view *view, const struct
         page_printf(page, STYLE_FAINT, "  and %zu more fields", finding->fields.count - count);
         page_end_line(page);
     }
-    page_end_line(page);
+    page_gap(page);
 }
 
 void show_code(struct page *page, const char *code, unsigned indent)
@@ -74,9 +87,9 @@ void show_advice(struct page *page, const struct advice *advice)
 {
     show_labelled(page, STYLE_GOOD, "Fix", advice->summary);
     if (advice->code) {
-        page_end_line(page);
+        page_gap(page);
         show_code(page, advice->code, LABEL_WIDTH);
-        page_end_line(page);
+        page_gap(page);
     }
     const char *effect = say_effect(page_draft(page), advice);
     if (*effect)
@@ -92,19 +105,53 @@ void show_finding_heading(struct page *page, const struct analysis *analysis,
                  say_title(page_draft(page), analysis, finding), cost);
 }
 
-void show_finding_body(struct page *page, const struct view *view, const struct line *line,
-                       bool in_full)
+static size_t rows_at(enum brevity brevity, size_t usual)
+{
+    return brevity == BREVITY_NONE         ? MOST_ROWS
+           : brevity < BREVITY_FEWEST_ROWS ? usual
+                                           : FEWEST_ROWS;
+}
+
+static void show_body(struct page *page, const struct view *view, const struct line *line,
+                      enum brevity brevity)
 {
     const struct analysis *analysis = view->analysis;
     const struct finding *finding = line->finding;
-    page_paragraph(page, STYLE_PLAIN, INDENT, verdict_meaning(finding->verdict));
-    page_end_line(page);
-    show_line_map(page, analysis, line, in_full ? MOST_ROWS : USUAL_THREADS);
-    page_end_line(page);
-    show_fields(page, view, finding, in_full ? MOST_ROWS : USUAL_FIELDS);
-    show_labelled(page, STYLE_STRONG, "Data", say_data(page_draft(page), finding, line));
-    show_labelled(page, STYLE_STRONG, "Evidence", say_basis(page_draft(page), analysis, finding));
+    bool is_sure = finding->confidence == CONFIDENCE_HIGH && !finding->only_hyperthreads &&
+                   finding->is_measured == analysis->is_measured;
+    page->is_dense = brevity >= BREVITY_DENSE;
+    if (brevity < BREVITY_WITHOUT_MEANING) {
+        page_paragraph(page, STYLE_PLAIN, INDENT, verdict_meaning(finding->verdict));
+        page_gap(page);
+    }
+    show_line_map(page, analysis, line, rows_at(brevity, USUAL_THREADS));
+    page_gap(page);
+    show_fields(page, view, finding, rows_at(brevity, USUAL_FIELDS));
+    show_labelled(page, STYLE_STRONG, "Data",
+                  say_data(page_draft(page), finding, line, view_name_width(view)));
+    if (brevity < BREVITY_WITHOUT_SURE_EVIDENCE || !is_sure)
+        show_labelled(page, STYLE_STRONG, "Evidence",
+                      say_basis(page_draft(page), analysis, finding));
+    page->is_dense = brevity >= BREVITY_DENSE_ADVICE;
     show_advice(page, &finding->advice);
+    page->is_dense = false;
+}
+
+void show_finding_body(struct page *page, const struct view *view, const struct line *line,
+                       bool in_full)
+{
+    show_body(page, view, line, in_full ? BREVITY_NONE : BREVITY_USUAL);
+}
+
+void show_finding_within(struct page *page, const struct view *view, const struct finding *finding,
+                         size_t rows)
+{
+    enum brevity brevity = BREVITY_USUAL;
+    do {
+        page_clear(page);
+        show_finding_heading(page, view->analysis, finding);
+        show_body(page, view, finding->lines.items[0], brevity);
+    } while (page->line_count > rows && brevity++ < BREVITY_FEWEST_ROWS);
 }
 
 void show_hints(struct page *page, const struct analysis *analysis, size_t most)
@@ -116,7 +163,9 @@ void show_hints(struct page *page, const struct analysis *analysis, size_t most)
     for (size_t i = 0; i < min_u64(analysis->hints.count, most); i++) {
         const struct hint *hint = &analysis->hints.items[i];
         page_fit(page, STYLE_PLAIN, say_share(page_draft(page), hint->share), 7, ALIGN_RIGHT);
-        page_paragraph(page, STYLE_NAME, 9, hint->name);
+        page_pad_to(page, 9);
+        page_put_name(page, STYLE_NAME, hint->name, page_columns_left(page));
+        page_end_line(page);
         page_paragraph(page, STYLE_PLAIN, 9, hint->text);
     }
     if (analysis->hints.count > most) {
@@ -224,7 +273,7 @@ static void show_rivalries(struct page *page, const struct line *line, const str
             page_pad_to(page, side ? page->column + 1 : INDENT);
             page_fit(page, STYLE_PLAIN,
                      say_rival(page_draft(page), line, side ? at->second : at->first, of_nodes),
-                     NAME_WIDTH, ALIGN_LEFT_KEEP_END);
+                     NAME_WIDTH, ALIGN_NAME);
         }
         page_fit(page, at->on_other_bytes ? STYLE_BAD : STYLE_FAINT,
                  say_number(page_draft(page), at->on_other_bytes), NUMBER_WIDTH, ALIGN_RIGHT);

@@ -11,6 +11,9 @@ void show_finding_heading(struct page *page, const struct analysis *analysis,
 /* What is wrong, where, and what to do, with the picture of one of the finding's lines. */
 void show_finding_body(struct page *page, const struct view *view, const struct line *line,
                        bool in_full);
+/* Fills an empty page with heading and body, leaving out what says least until they fit `rows`. */
+void show_finding_within(struct page *page, const struct view *view, const struct finding *finding,
+                         size_t rows);
 void show_code(struct page *page, const char *code, unsigned indent);
 void show_advice(struct page *page, const struct advice *advice);
 void show_hints(struct page *page, const struct analysis *analysis, size_t most);

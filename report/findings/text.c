@@ -11,6 +11,7 @@ enum {
     USUALLY_EXPLAINED = 10,
     LISTED_LAST = 20,
     USUAL_HINTS = 5,
+    SCREEN_ROWS = 24,
 };
 
 #define SMALL_SHARE 0.01
@@ -56,10 +57,25 @@ static void show_smaller_findings(struct page *page, const struct view *view, si
                    "--top N explains the first N findings, --show-all every one.");
 }
 
-static void write_findings(struct page *page, FILE *out, const struct view *view, bool colour)
+static void show_number_of_hints(struct page *page, const struct analysis *analysis)
+{
+    if (!analysis->hints.count)
+        return;
+    struct buffer *text = page_draft(page);
+    buffer_puts(text, "--stdio adds ");
+    say_count(text, analysis->hints.count, "hint");
+    buffer_puts(text, " about other costs of memory.");
+    page_paragraph(page, STYLE_FAINT, 0, buffer_text(text));
+}
+
+static void write_findings(struct page *page, FILE *out, const struct view *view,
+                           const struct text_format *format)
 {
     const struct analysis *analysis = view->analysis;
+    bool is_brief = format->extent == TEXT_BRIEF && !view->show_all && analysis->findings.count;
     size_t count = findings_to_explain(view);
+    if (is_brief)
+        show_number_of_hints(page, analysis);
     if (count > 1) {
         page_end_line(page);
         show_findings_table(page, view, 0, min_u64(count, LISTED_FIRST));
@@ -67,12 +83,19 @@ static void write_findings(struct page *page, FILE *out, const struct view *view
     for (size_t i = 0; i < count && !ferror(out); i++) {
         const struct finding *finding = &analysis->findings.items[i];
         page_end_line(page);
-        show_finding_heading(page, analysis, finding);
-        show_finding_body(page, view, finding->lines.items[0], view->show_all);
-        page_flush(page, out, colour);
+        /* A lone finding shares its screen with the headline. */
+        size_t rows = SCREEN_ROWS - min_u64(count == 1 ? page->line_count : 1, SCREEN_ROWS);
+        page_flush(page, out, format->colour);
+        if (is_brief) {
+            show_finding_within(page, view, finding, rows);
+        } else {
+            show_finding_heading(page, analysis, finding);
+            show_finding_body(page, view, finding->lines.items[0], view->show_all);
+        }
     }
     show_smaller_findings(page, view, count);
-    show_hints(page, analysis, view->show_all ? SIZE_MAX : USUAL_HINTS);
+    if (!is_brief)
+        show_hints(page, analysis, view->show_all ? SIZE_MAX : USUAL_HINTS);
 }
 
 bool report_text(FILE *out, const struct view *view, const struct text_format *format,
@@ -80,15 +103,15 @@ bool report_text(FILE *out, const struct view *view, const struct text_format *f
 {
     const struct analysis *analysis = view->analysis;
     struct page page = {.width = format->width, .ascii = format->ascii};
-    bool done = true;
+    bool done = true, only_statistics = format->extent == TEXT_ONLY_STATISTICS;
     show_headline(&page, analysis);
-    if (!format->only_statistics)
-        write_findings(&page, out, view, format->colour);
-    if (analysis->source) {
+    if (!only_statistics)
+        write_findings(&page, out, view, format);
+    if (analysis->source && format->extent != TEXT_BRIEF) {
         page_end_line(&page);
-        show_statistics(&page, view, format->only_statistics || view_has_levels(view));
+        show_statistics(&page, view, only_statistics || view_has_levels(view));
     }
-    if (!format->only_statistics)
+    if (format->extent == TEXT_WITH_TABLES)
         done = show_line_tables(&page, view, out, format->colour);
     page_flush(&page, out, format->colour);
     done = done && !page_failed(&page);

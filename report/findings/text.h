@@ -1,4 +1,4 @@
-/* The report as text: the findings first, then the statistics and tables of perf c2c. */
+/* The report as text: the findings and, if asked for, the statistics and tables of perf c2c. */
 #pragma once
 
 #include <stdio.h>
@@ -6,10 +6,16 @@
 #include "base/error.h"
 #include "report/view.h"
 
+enum text_extent {
+    TEXT_BRIEF, /* the findings alone, a screen for each */
+    TEXT_WITH_TABLES,
+    TEXT_ONLY_STATISTICS,
+};
+
 struct text_format {
     unsigned width;
     bool ascii, colour;
-    bool only_statistics;
+    enum text_extent extent;
 };
 
 /* Stops early if `out` fails. */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/id_list.h"
+#include "base/short_name.h"
 #include "base/text.h"
 
 static const struct {
@@ -256,7 +257,7 @@ static const char *mapping_in_words(const char *path)
     return strcmp(path, "//anon") == 0 ? "anonymous memory" : NULL;
 }
 
-static void say_object(struct buffer *out, const struct data_name *name)
+static void say_object(struct buffer *out, const struct data_name *name, unsigned name_width)
 {
     static const char *const kinds[] = {"the global", "a heap block", "stack memory",
                                         "thread-local memory", "the mapping"};
@@ -264,17 +265,23 @@ static void say_object(struct buffer *out, const struct data_name *name)
     buffer_puts(out, plain ? plain : kinds[name->kind]);
     /* "[heap]" and "[stack]" add nothing to the kind. */
     bool is_variable = name->object && name->kind != OBJECT_HEAP && name->object[0] != '[';
-    if (name->kind == OBJECT_MAPPING ? !plain : is_variable)
-        buffer_printf(out, " %s", name->object);
-    if (name->type)
-        buffer_printf(out, " (%s)", name->type);
+    if (name->kind == OBJECT_MAPPING ? !plain : is_variable) {
+        buffer_puts(out, " ");
+        name_shorten(out, name->object, name->kind == OBJECT_MAPPING ? SIZE_MAX : name_width);
+    }
+    if (name->type) {
+        buffer_puts(out, " (");
+        name_shorten(out, name->type, name_width);
+        buffer_puts(out, ")");
+    }
     if (name->allocated_at)
         buffer_printf(out, ", allocated at %s", name->allocated_at);
     else if (name->declared_at)
         buffer_printf(out, ", declared at %s", name->declared_at);
 }
 
-const char *say_data(struct buffer *out, const struct finding *finding, const struct line *line)
+const char *say_data(struct buffer *out, const struct finding *finding, const struct line *line,
+                     unsigned name_width)
 {
     enum {
         NAMED_OBJECTS = 3
@@ -282,7 +289,7 @@ const char *say_data(struct buffer *out, const struct finding *finding, const st
     size_t start = out->size;
     for (size_t i = 0; i < min_u64(line->objects.count, NAMED_OBJECTS); i++) {
         buffer_puts(out, i ? "; " : "");
-        say_object(out, line->objects.items[i]);
+        say_object(out, line->objects.items[i], name_width);
     }
     if (line->objects.count > NAMED_OBJECTS)
         buffer_printf(out, "; and %zu more", line->objects.count - NAMED_OBJECTS);
@@ -308,7 +315,7 @@ const char *say_basis(struct buffer *out, const struct analysis *analysis,
         say_count(out, counts_hitm(&finding->counts) + counts_peer(&finding->counts), "load");
         buffer_puts(out, " came from another core's cache, in ");
     } else {
-        buffer_puts(out, "Inferred from the addresses and times of ");
+        buffer_puts(out, "Inferred from ");
     }
     say_count(out, samples_taken(analysis, &finding->counts, finding->ticks), "sample");
     buffer_puts(out, " of ");

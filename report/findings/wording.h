@@ -32,7 +32,8 @@ const char *say_outcome(struct buffer *out, const struct analysis *analysis);
 const char *say_title(struct buffer *out, const struct analysis *analysis,
                       const struct finding *finding);
 const char *say_cost(struct buffer *out, const struct analysis *analysis, double share);
-const char *say_data(struct buffer *out, const struct finding *finding, const struct line *line);
+const char *say_data(struct buffer *out, const struct finding *finding, const struct line *line,
+                     unsigned name_width);
 const char *say_basis(struct buffer *out, const struct analysis *analysis,
                       const struct finding *finding);
 /* What the advice costs and gains; nothing if that is not known. */

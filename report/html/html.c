@@ -68,8 +68,9 @@ static void write_explanation(struct html *html, const struct finding *finding)
 {
     struct page *page = &html->page;
     fputs("<dl>", html->out);
-    write_term(html, STYLE_PLAIN, "Data",
-               say_data(page_draft(page), finding, finding->lines.items[0]));
+    write_term(
+        html, STYLE_PLAIN, "Data",
+        say_data(page_draft(page), finding, finding->lines.items[0], view_name_width(html->view)));
     write_term(html, STYLE_PLAIN, "Evidence",
                say_basis(page_draft(page), html->view->analysis, finding));
     write_term(html, STYLE_GOOD, "Fix", finding->advice.summary);

@@ -5,6 +5,7 @@
 #include <utf8proc.h>
 #include <wchar.h>
 
+#include "base/short_name.h"
 #include "base/text.h"
 
 /* In a page's text, this and a letter change the style. Printable text never holds it. */
@@ -29,8 +30,8 @@ struct look style_look(enum style style)
 const char *page_glyph(const struct page *page, unsigned glyph)
 {
     static const char *const glyphs[GLYPH_LEVEL + GLYPH_LEVELS][2] = {
-        {"─", "-"}, {"·", "."}, {"■", "#"}, {"…", "~"}, {"┌", "["}, {"┐", "]"},
-        {"↑", "^"}, {"↓", "v"}, {"▁", "_"}, {"▂", ":"}, {"▃", "-"}, {"▄", "="},
+        {"─", "-"}, {"·", "."}, {"■", "#"}, {ELLIPSIS, "~"}, {"┌", "["}, {"┐", "]"},
+        {"↑", "^"}, {"↓", "v"}, {"▁", "_"}, {"▂", ":"},      {"▃", "-"}, {"▄", "="},
         {"▅", "+"}, {"▆", "*"}, {"▇", "%"}, {"█", "#"},
     };
     return glyphs[glyph][page->ascii];
@@ -75,7 +76,17 @@ static size_t bytes_within(const char *text, size_t size, unsigned width)
 static const char *clean(struct page *page, const char *text)
 {
     buffer_truncate(&page->clean, 0);
-    text_append_printable(&page->clean, text ? text : "", page->ascii);
+    text = text ? text : "";
+    for (const char *mark; page->ascii && (mark = strstr(text, ELLIPSIS));
+         text = mark + strlen(ELLIPSIS)) {
+        struct buffer before = {0};
+        buffer_append(&before, text, (size_t)(mark - text));
+        buffer_puts(&before, page_glyph(page, GLYPH_CUT));
+        text_append_printable(&page->clean, buffer_text(&before), true);
+        page->clean.failed |= before.failed;
+        buffer_free(&before);
+    }
+    text_append_printable(&page->clean, text, page->ascii);
     return buffer_text(&page->clean);
 }
 
@@ -118,25 +129,41 @@ void page_pad_to(struct page *page, unsigned column)
         append(page, STYLE_PLAIN, " ", 1);
 }
 
+/* Leaves the text in `clean`, shortened if it is too wide, and gives its width. */
+static unsigned measure_name(struct page *page, const char *name, unsigned width)
+{
+    unsigned needed = page_measure(page, name);
+    if (needed <= width)
+        return needed;
+    buffer_truncate(&page->scratch, 0);
+    return page_measure(page, name_shorten(&page->scratch, buffer_text(&page->clean), width));
+}
+
+static void append_within(struct page *page, enum style style, unsigned needed, unsigned width)
+{
+    const char *text = buffer_text(&page->clean), *cut = page_glyph(page, GLYPH_CUT);
+    if (needed <= width) {
+        append(page, style, text, page->clean.size);
+    } else if (width) {
+        append(page, style, text, bytes_within(text, page->clean.size, width - 1));
+        append(page, style, cut, strlen(cut));
+    }
+}
+
+void page_put_name(struct page *page, enum style style, const char *name, unsigned width)
+{
+    append_within(page, style, measure_name(page, name, width), width);
+}
+
 void page_fit(struct page *page, enum style style, const char *text, unsigned width,
               enum alignment alignment)
 {
-    unsigned end = page->column + width, needed = page_measure(page, text);
-    const char *printable = buffer_text(&page->clean), *cut = page_glyph(page, GLYPH_CUT);
-    size_t size = page->clean.size;
-    if (needed <= width) {
-        if (alignment == ALIGN_RIGHT)
-            page_pad_to(page, end - needed);
-        append(page, style, printable, size);
-    } else if (width) {
-        unsigned head = alignment == ALIGN_LEFT_KEEP_END ? width / 3 : width - 1;
-        append(page, style, printable, bytes_within(printable, size, head));
-        append(page, style, cut, strlen(cut));
-        size_t skip = 0;
-        for (unsigned columns; needed > end - page->column; needed -= columns)
-            skip += character_at(printable + skip, &columns);
-        append(page, style, printable + skip, size - skip);
-    }
+    unsigned end = page->column + width;
+    unsigned needed =
+        alignment == ALIGN_NAME ? measure_name(page, text, width) : page_measure(page, text);
+    if (alignment == ALIGN_RIGHT && needed < width)
+        page_pad_to(page, end - needed);
+    append_within(page, style, needed, width);
     page_pad_to(page, end);
 }
 
@@ -151,6 +178,12 @@ void page_end_line(struct page *page)
     page->column = 0;
     page->style = STYLE_PLAIN;
     page->line_count++;
+}
+
+void page_gap(struct page *page)
+{
+    if (!page->is_dense)
+        page_end_line(page);
 }
 
 void page_paragraph(struct page *page, enum style style, unsigned indent, const char *text)
@@ -182,7 +215,7 @@ void page_heading(struct page *page, enum style style, const char *title, const 
 {
     unsigned note_width = note ? page_measure(page, note) + 1 : 0;
     unsigned room = page->width > note_width + 16 ? page->width - note_width - 3 : 13;
-    page_fit(page, style, title, (unsigned)min_u64(page_measure(page, title), room), ALIGN_LEFT);
+    page_put_name(page, style, title, room);
     page_put(page, STYLE_PLAIN, " ");
     page_repeat(page, STYLE_FAINT, page_glyph(page, GLYPH_RULE), room + 3 - page->column);
     if (note)
@@ -248,7 +281,7 @@ void page_clear(struct page *page)
 
 bool page_failed(const struct page *page)
 {
-    return page->text.failed || page->draft.failed || page->clean.failed;
+    return page->text.failed || page->draft.failed || page->clean.failed || page->scratch.failed;
 }
 
 void page_free(struct page *page)
@@ -256,4 +289,5 @@ void page_free(struct page *page)
     buffer_free(&page->text);
     buffer_free(&page->draft);
     buffer_free(&page->clean);
+    buffer_free(&page->scratch);
 }

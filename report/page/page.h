@@ -52,17 +52,18 @@ enum glyph {
 enum alignment {
     ALIGN_LEFT,
     ALIGN_RIGHT,
-    ALIGN_LEFT_KEEP_END, /* cut in the middle: the end of a path says most */
+    ALIGN_NAME, /* left, and shortened as base/short_name.h does it */
 };
 
 /* Set `width` and `ascii`; the rest starts as zeros. */
 struct page {
     unsigned width;
     bool ascii;
+    bool is_dense; /* page_gap leaves no line */
     unsigned column;
     size_t line_count;
     enum style style;
-    struct buffer text, draft, clean;
+    struct buffer text, draft, clean, scratch;
 };
 
 /* A stretch of one style within a line. */
@@ -83,7 +84,11 @@ void page_pad_to(struct page *page, unsigned column);
 /* Exactly `width` columns: padded, or cut with a mark. */
 void page_fit(struct page *page, enum style style, const char *text, unsigned width,
               enum alignment alignment);
+/* At most `width` columns. */
+void page_put_name(struct page *page, enum style style, const char *name, unsigned width);
 void page_end_line(struct page *page);
+/* An empty line, which a page that is short of room does without. */
+void page_gap(struct page *page);
 /* Goes on from the current column, breaks between words, and ends the last line. */
 void page_paragraph(struct page *page, enum style style, unsigned indent, const char *text);
 /* A title, a rule across the page, and a note at its right end that may be NULL. */

@@ -113,4 +113,4 @@ struct cell cell_of(struct page *page, const struct view *view, const struct col
 
 /* Each ends with CELL_END. */
 extern const struct column finding_columns[], field_columns[], access_columns[], rollup_columns[];
-extern const struct column line_columns[], pareto_columns[];
+extern const struct column plain_field_columns[], line_columns[], pareto_columns[];

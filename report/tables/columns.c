@@ -34,6 +34,12 @@ const struct column field_columns[] = {
     {"Where", .kind = CELL_PLACE},    {0},
 };
 
+/* Those that need no heading. */
+const struct column plain_field_columns[] = {
+    {"", .kind = CELL_NAME},  {"", CELL_TYPE, .drop = 2}, {"", .kind = CELL_USERS},
+    {"", .kind = CELL_SHARE}, {"", .kind = CELL_PLACE},   {0},
+};
+
 const struct column access_columns[] = {
     {"Offset", .kind = CELL_OFFSET},
     {"Size", .kind = CELL_SIZE},

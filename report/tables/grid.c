@@ -157,7 +157,7 @@ static void write_cell(const struct grid *grid, struct page *page, size_t index,
 {
     const struct grid_column *at = &grid->columns[index];
     enum alignment alignment = column_is_number(at->spec) ? ALIGN_RIGHT
-                               : column_is_text(at->spec) ? ALIGN_LEFT_KEEP_END
+                               : column_is_text(at->spec) ? ALIGN_NAME
                                                           : ALIGN_LEFT;
     page_pad_to(page, index ? page->column + GRID_GAP : grid->indent);
     page_fit(page, style, text, at->width, alignment);

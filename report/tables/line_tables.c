@@ -95,7 +95,7 @@ static void show_line_heading(struct page *page, const struct grid *grid,
     page_printf(page, STYLE_STRONG, "  %zu. 0x%" PRIx64 "  ", row->number, row->line->address);
     page_put(page, verdict_style(row->verdict), verdict_label(row->verdict));
     page_put(page, STYLE_PLAIN, " in ");
-    page_put(page, STYLE_NAME, row->name);
+    page_put_name(page, STYLE_NAME, row->name, view_name_width(grid->view));
     for (const struct grid_column *at = grid->columns; at->spec->kind == CELL_PERCENT; at++)
         page_printf(page, STYLE_FAINT, "%s %s %" PRIu64, at == grid->columns ? ":" : ",",
                     at->spec->title, counts_sum(row->counts, at->spec->argument));

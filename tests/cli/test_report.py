@@ -59,13 +59,32 @@ class Text(Planted):
                        "1002 sender   " + "·" * 8 + "W" * 8 + "·" * 48):
             self.assertIn(wanted, screen)
 
+    def test_one_finding_takes_one_screen(self):
+        output = text(ROOT / "tests" / "traces" / "packet_counters.tar.zst")
+        self.assertLessEqual(len(output.splitlines()), 24)
+        self.assertLessEqual(max(map(len, output.splitlines())), 80)
+        for wanted in ("False sharing in stats", "W" * 8, "stats.sent", "packet_counters.c:27",
+                       "_Alignas(64) atomic_long sent;"):
+            self.assertIn(wanted, output)
+
+    def test_tables_come_only_with_the_options_of_perf(self):
+        titles = "Trace Event Information", "Shared Data Cache Line Table", "Pareto"
+        brief = text(self.server)
+        self.assertEqual([title for title in titles if title in brief], [])
+        for options in ["--brief"], ["--brief", "--stdio"], ["--top", "3"], ["-f"]:
+            self.assertEqual(text(self.server, *options), brief, options)
+        for option in ("--stdio", "-dtot", "-ciaddr", "-N", "--full-symbols", "--no-source", "-g",
+                       "--stitch-lbr", "--show-all", "--double-cl"):
+            output = text(self.server, option)
+            self.assertEqual([title for title in titles if title not in output], [], option)
+
     def test_shared_bytes_are_marked(self):
         self.assertIn("  same bytes    ^^^^^^^^\n", text(self.server))
 
     def test_wide_lines_still_fit(self):
         output = text(self.server, "--line-size", "128")
         self.assertIn("1002 sender   ····WWWW" + "·" * 56 + "\n", output)
-        self.assertEqual(output, text(self.server, "--double-cl"))
+        self.assertEqual(output, text(self.server, "--double-cl", "--brief"))
 
     def test_plain_locale_gives_ascii_without_colour(self):
         output = text(self.server, env={**os.environ, "LC_ALL": "C"})
@@ -111,7 +130,7 @@ class Text(Planted):
 
     def test_table_options(self):
         def pareto(*options):
-            return text(self.server, *options).split("Pareto")[1]
+            return text(self.server, "--stdio", *options).split("Pareto")[1]
         self.assertIn("Source:Line", pareto())
         self.assertNotIn("Source:Line", pareto("--no-source"))
         self.assertRegex(pareto("-c", "tid"), r"requests +1003 ")
@@ -130,7 +149,8 @@ class Text(Planted):
         for words, hint in ((["-d", "all"], "tot, lcl"), (["-c", "cpu"], "pid, tid"),
                             (["--time", "soon"], "START,STOP"), (["--time", "2,1"], "does not end"),
                             (["--line-size", "48"], "power of two"), (["--tid", "x"], "list"),
-                            (["--json", "--stdio"], "choose one"), (["-gwide"], "wide")):
+                            (["--json", "--stdio"], "choose one"), (["-gwide"], "wide"),
+                            (["--json", "--brief"], "choose one"), (["--brief", "-N"], "--stdio")):
             with self.subTest(words):
                 self.assertIn(hint, auxc2c("report", "-i", self.server, *words, status=2).stderr)
 
@@ -242,7 +262,7 @@ class Output(Planted):
 class RealRecordings(harness.Case):
     def test_coffee_lake(self):
         path = SHARED / "traces" / "pebs" / "c2c-coffeelake.data"
-        done = auxc2c("report", "-i", path)
+        done = auxc2c("report", "--stdio", "-i", path)
         found = statistics(done.stdout)
         self.assertEqual([found[label] for label in ("Total records", "Load Operations",
                                                      "Store Operations", "Load Local HITM")],

@@ -34,10 +34,10 @@ static void cutting_keeps_the_end_that_was_asked_for(void **state)
 {
     (void)state;
     struct page page = {.ascii = true};
-    page_fit(&page, STYLE_PLAIN, "pool.shards[3].lock", 12, ALIGN_LEFT_KEEP_END);
+    page_fit(&page, STYLE_PLAIN, "pool.shards[3].lock", 12, ALIGN_NAME);
     page_fit(&page, STYLE_PLAIN, "42", 4, ALIGN_RIGHT);
     page_fit(&page, STYLE_PLAIN, " worker", 5, ALIGN_LEFT);
-    assert_string_equal(buffer_text(&page.text), "pool~3].lock  42 wor~");
+    assert_string_equal(buffer_text(&page.text), "pool.sh~lock  42 wor~");
     page_free(&page);
 }
 
