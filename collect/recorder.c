@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "base/cursor.h"
-#include "collect/capture/jvm.h"
 #include "collect/capture/kernel_image.h"
 #include "collect/target/cgroup.h"
 
@@ -56,13 +55,8 @@ static bool fork_program(struct recorder *recorder, struct error *error)
                             .divert_output = request->divert_output};
     if (!launch.path)
         return false;
-    bool ok = true;
-    if (request_records_program(request) && jvm_is_mentioned(request->program)) {
-        char *java = jvm_environment(&recorder->arena);
-        ok = (java && VEC_PUSH(&launch.environment, java)) || FAIL_MEMORY(error);
-    }
-    if (ok && request->heap)
-        ok = heap_tracking_begin(&recorder->heap, launch.path, recorder->warnings, error);
+    bool ok = !request->heap ||
+              heap_tracking_begin(&recorder->heap, launch.path, recorder->warnings, error);
     VEC_EACH (setting, &recorder->heap.environment)
         ok = ok && (VEC_PUSH(&launch.environment, *setting) || FAIL_MEMORY(error));
     ok = ok && program_fork(&recorder->program, &launch, error);
@@ -303,9 +297,7 @@ bool recorder_run(struct recorder *recorder, struct error *error)
         recorder->end = END_BY_ERROR;
         warnings_add(recorder->warnings, "The recording stopped early: %s", error->message);
     }
-    /* A program that is being recorded is not ended merely because there is no more room. */
-    bool only_sets_end = !request_records_program(recorder->request);
-    if (recorder->end == END_OF_DURATION || (only_sets_end && recorder->end != END_BY_SIGNAL))
+    if (recorder->end == END_OF_DURATION)
         program_terminate(&recorder->program);
     if (recorder->end != END_AT_SIZE_LIMIT && recorder->end != END_BY_ERROR)
         program_wait(&recorder->program, GRACE_MS);

@@ -105,13 +105,14 @@ static bool is_own_map(const struct runtime *runtime, int fd)
            status.st_mtime + 1 >= procfs_start_date(runtime->started);
 }
 
-static void read_map(const struct jit_runtimes *runtimes, const struct runtime *runtime,
-                     struct name_filter *filter)
+static bool still_runs(const struct jit_runtimes *runtimes, const struct runtime *runtime)
 {
-    bool runs =
-        runtime->started && procfs_start_time(runtimes->system, runtime->pid) == runtime->started;
-    if (runtime->is_jvm && runs)
-        jvm_ask_for_names(runtimes->system, runtime->pid);
+    return runtime->started &&
+           procfs_start_time(runtimes->system, runtime->pid) == runtime->started;
+}
+
+static void read_map(const struct runtime *runtime, struct name_filter *filter)
+{
     char name[32];
     snprintf(name, sizeof name, "perf-%u.map", runtime->inner_pid);
     int fd = file_open_in_root(runtime->map_folder, name);
@@ -125,9 +126,10 @@ static void read_map(const struct jit_runtimes *runtimes, const struct runtime *
 static void warn_of_no_names(const struct jit_runtimes *runtimes, const struct runtime *runtime)
 {
     warnings_add(runtimes->warnings,
-                 "The JVM with pid %u gave no method names. With Java 17 or later, run `jcmd %u "
-                 "Compiler.perfmap` while recording, or let it exit normally under `auxc2c run`.",
-                 runtime->pid, runtime->pid);
+                 "The JVM with pid %u gave no method names. Start it with "
+                 "-XX:+StartAttachListener if it outlives the recording, or else with "
+                 "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit.",
+                 runtime->pid);
 }
 
 bool jit_runtimes_write_names(const struct jit_runtimes *runtimes, const struct code_capture *code,
@@ -140,8 +142,11 @@ bool jit_runtimes_write_names(const struct jit_runtimes *runtimes, const struct 
         /* A jitdump is the better of the two, as it says when each name began. */
         if (runtime->dump >= 0)
             jitdump_read(runtime->dump, runtime->pid, keep_if_sampled, &filter);
+        if (!filter.kept && runtime->is_jvm && still_runs(runtimes, runtime))
+            jvm_list_methods(runtime->map_folder, runtime->pid, runtime->inner_pid, keep_if_sampled,
+                             &filter);
         if (!filter.kept)
-            read_map(runtimes, runtime, &filter);
+            read_map(runtime, &filter);
         if (!filter.kept && runtime->is_jvm)
             warn_of_no_names(runtimes, runtime);
     }

@@ -1,75 +1,69 @@
 #include "collect/capture/jvm.h"
 
-#include <fcntl.h>
-#include <signal.h>
-#include <spawn.h>
+#include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/wait.h>
+#include <sys/socket.h>
+#include <sys/un.h>
 #include <unistd.h>
 
 enum {
-    PATIENCE_MS = 15000,
-    CHECK_EVERY_MS = 20,
+    PATIENCE_SECONDS = 2,
+    LONGEST_LINE = 4096,
+    MOST_LINES = 1 << 22,
 };
 
-bool jvm_is_mentioned(char *const *command)
+/* Anyone may put a socket in /tmp, so the kernel is asked who listens on it. */
+static int connect_to_jvm(int tmp_folder, uint32_t pid, uint32_t inner_pid)
 {
-    static const char *const signs[] = {"java", ".jar", "mvn", "gradle", "kotlin", "scala", "sbt"};
-    for (; *command; command++)
-        for (size_t i = 0; i < COUNT_OF(signs); i++)
-            if (strstr(*command, signs[i]))
-                return true;
-    return false;
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    snprintf(address.sun_path, sizeof address.sun_path, "/proc/self/fd/%d/.java_pid%u", tmp_folder,
+             inner_pid);
+    const struct timeval patience = {.tv_sec = PATIENCE_SECONDS};
+    struct ucred peer;
+    socklen_t size = sizeof peer;
+    int fd = socket(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0);
+    if (fd < 0 ||
+        (setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, sizeof patience) == 0 &&
+         setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) == 0 &&
+         connect(fd, (const struct sockaddr *)&address, sizeof address) == 0 &&
+         getsockopt(fd, SOL_SOCKET, SO_PEERCRED, &peer, &size) == 0 && peer.pid == (pid_t)pid))
+        return fd;
+    close(fd);
+    return -1;
 }
 
-char *jvm_environment(struct arena *arena)
+/* "ID LEVEL STATE Class.method(DESCRIPTOR) [HEADER, START - END]" */
+static void parse_method(char *line, uint32_t pid, jit_name_fn *take, void *context)
 {
-    /* Before Java 16 the option is unknown. The user's own options come last, and so win. */
-    const char *own = getenv("JAVA_TOOL_OPTIONS");
-    return arena_printf(arena,
-                        "JAVA_TOOL_OPTIONS=-XX:+IgnoreUnrecognizedVMOptions "
-                        "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit%s%s",
-                        own ? " " : "", own ? own : "");
-}
-
-/* jcmd announces itself with SIGQUIT, which would kill a JVM that has no handler for it. */
-static bool handles_quit(const struct system *system, uint32_t pid)
-{
-    struct buffer text = {0};
-    read_text(&text, "%s/%u/status", system->procfs, pid);
-    const char *caught = find_field(buffer_text(&text), "SigCgt");
-    bool handles = caught && (strtoull(caught, NULL, 16) & BIT(SIGQUIT - 1));
-    buffer_free(&text);
-    return handles;
-}
-
-static pid_t spawn_silently(char *const *arguments)
-{
-    posix_spawn_file_actions_t actions;
-    if (posix_spawn_file_actions_init(&actions) != 0)
-        return 0;
-    int failure = 0;
-    for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)
-        failure |= posix_spawn_file_actions_addopen(&actions, fd, "/dev/null", O_RDWR, 0);
-    pid_t child = 0;
-    if (!failure)
-        failure = posix_spawnp(&child, arguments[0], &actions, NULL, arguments, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    return failure ? 0 : child;
-}
-
-void jvm_ask_for_names(const struct system *system, uint32_t pid)
-{
-    if (!handles_quit(system, pid))
+    char *bounds = strrchr(line, '[');
+    struct jit_name name = {.pid = pid};
+    uint64_t end;
+    if (!bounds || bounds == line || bounds[-1] != ' ' ||
+        sscanf(bounds, "[%*x, %" SCNx64 " - %" SCNx64, &name.start, &end) != 2 || end <= name.start)
         return;
-    char number[16];
-    snprintf(number, sizeof number, "%u", pid);
-    pid_t child = spawn_silently((char *const[]){"jcmd", number, "Compiler.perfmap", NULL});
-    for (int waited = 0; child && waitpid(child, NULL, WNOHANG) == 0; waited += CHECK_EVERY_MS) {
-        if (waited >= PATIENCE_MS)
-            kill(child, SIGKILL);
-        poll(NULL, 0, CHECK_EVERY_MS);
+    bounds[-1] = '\0';
+    name.name = line + strspn(line, "-0123456789 ");
+    name.size = end - name.start;
+    take(context, &name);
+}
+
+void jvm_list_methods(int tmp_folder, uint32_t pid, uint32_t inner_pid, jit_name_fn *take,
+                      void *context)
+{
+    /* The protocol's version, a command and three arguments. Unlike perfmap, it writes no file. */
+    static const char request[] = "1\0jcmd\0Compiler.codelist\0\0";
+    int fd = connect_to_jvm(tmp_folder, pid, inner_pid);
+    if (fd < 0)
+        return;
+    bool asked = send(fd, request, sizeof request, MSG_NOSIGNAL) == sizeof request;
+    FILE *answer = asked ? fdopen(fd, "r") : NULL;
+    if (!answer) {
+        close(fd);
+        return;
     }
+    char line[LONGEST_LINE];
+    for (size_t count = 0; count < MOST_LINES && fgets(line, sizeof line, answer); count++)
+        parse_method(line, pid, take, context);
+    fclose(answer);
 }

@@ -1,12 +1,11 @@
-/* Getting HotSpot to write the names of its compiled methods, which it does only when asked. */
+/* The names of HotSpot's compiled methods, where they can be had without disturbing it. */
 #pragma once
 
-#include "base/arena.h"
-#include "collect/system.h"
+#include "symbols/jit/jit_files.h"
 
-/* Whether a command line looks as if it starts a JVM. Others keep their environment as it is. */
-bool jvm_is_mentioned(char *const *command);
-/* The setting that makes each JVM that a program starts write a perf map as it exits; or NULL. */
-char *jvm_environment(struct arena *arena);
-/* Has a running JVM write its perf map now, if jcmd is installed and can reach it. */
-void jvm_ask_for_names(const struct system *system, uint32_t pid);
+/*
+ * Asks the JVM for its list of compiled methods, if its attach socket is already listening in
+ * `tmp_folder`. Only SIGQUIT would make it listen, and a program may take that as an order to exit.
+ */
+void jvm_list_methods(int tmp_folder, uint32_t pid, uint32_t inner_pid, jit_name_fn *take,
+                      void *context);
