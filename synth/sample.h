@@ -34,7 +34,8 @@ enum sample_flag {
     SAMPLE_MISS = 1 << 11,      /* missed at `level` */
     SAMPLE_BLOCKED_DATA = 1 << 12,
     SAMPLE_BLOCKED_ADDRESS = 1 << 13,
-    SAMPLE_FLAG_BITS = 14,
+    SAMPLE_OTHER_CORE = 1 << 14, /* another core's cache served it, whatever HITM and PEER mean */
+    SAMPLE_FLAG_BITS = 15,
 };
 
 /* Where the data came from: exactly one per sample. */

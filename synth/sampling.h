@@ -29,6 +29,9 @@ struct sampling {
     enum snoop_meaning local_snoops, remote_snoops;
     bool latency_is_filtered; /* only loads above a threshold were sampled */
     bool hides_updates;       /* an instruction that loads and stores is sampled as a load alone */
+    bool misses_lack_levels;  /* a sample without a level has missed the core's own caches */
+    bool
+        omits_llc_hits; /* so transfers between the cores of one last-level cache leave no sample */
 };
 
 /* What one sample says of whether its line came from another core. */

@@ -21,9 +21,3 @@ struct x86_model x86_model_parse(const char *cpu_id)
     cpu.is_amd = text_starts_with(cpu_id, "AuthenticAMD");
     return cpu;
 }
-
-bool x86_model_is_zen3(struct x86_model cpu)
-{
-    return cpu.is_amd && cpu.family == 0x19 &&
-           (cpu.model <= 0x0f || (cpu.model >= 0x20 && cpu.model <= 0x5f));
-}

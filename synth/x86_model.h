@@ -11,5 +11,3 @@ struct x86_model {
 
 /* From the CPUID feature: "GenuineIntel,6,158,10" or "GenuineIntel-6-9E-A". Accepts NULL. */
 struct x86_model x86_model_parse(const char *cpu_id);
-/* The kernel never reports HITM on these. */
-bool x86_model_is_zen3(struct x86_model cpu);

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "base/zen.h"
 #include "synth/timer/timer.h"
-#include "synth/x86_model.h"
 
 enum {
     SURVEYED_CHUNKS = 6,
@@ -22,14 +22,17 @@ struct event_survey {
     bool has_latency, tells_snoop;
 };
 
-static bool is_ibs(const struct perf_event *event)
-{
-    return text_starts_with(event->pmu ? event->pmu : event->name, "ibs_op");
-}
-
 static bool is_precise(const struct perf_event *event)
 {
     return event->attr.flags & ATTR_PRECISE(3);
+}
+
+/* AMD's kernel driver hands a precise core event, such as cycles:p, over to IBS. */
+static bool is_ibs(const struct perf_event *event, struct x86_model cpu)
+{
+    return text_starts_with(event->pmu ? event->pmu : event->name, "ibs_op") ||
+           (cpu.is_amd && is_precise(event) &&
+            (event->attr.type == PERF_TYPE_HARDWARE || event->attr.type == PERF_TYPE_RAW));
 }
 
 static bool has_field(const struct perf_event *event, uint64_t field)
@@ -162,7 +165,8 @@ static bool survey_file(const struct recorded_source *recorded, struct event_sur
 }
 
 /* `perf record -d` gives any event a data source, so having the field proves nothing. */
-static bool is_memory_event(const struct recorded_event *plan, const struct event_survey *survey)
+static bool is_memory_event(const struct recorded_event *plan, const struct event_survey *survey,
+                            struct x86_model cpu)
 {
     const struct perf_event *event = plan->event;
     if (!plan->may_access || !event->sample_count)
@@ -170,32 +174,48 @@ static bool is_memory_event(const struct recorded_event *plan, const struct even
     bool is_unseen = !survey->samples && event->attr.type != PERF_TYPE_SOFTWARE &&
                      has_field(event, PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT);
     return plan->implied_op || survey->loads || survey->stores || is_unseen ||
-           (is_ibs(event) && survey->samples < event->sample_count);
+           (is_ibs(event, cpu) && survey->samples < event->sample_count);
 }
 
 static bool filters_latency(const struct perf_event *event, struct x86_model cpu)
 {
-    if (is_ibs(event))
+    if (is_ibs(event, cpu))
         return (event->attr.config1 & IBS_LATENCY_THRESHOLD_MASK) ||
                (event->attr.config & BIT(IBS_L3_MISS_ONLY_BIT));
     return implied_op(event, cpu) == SOURCE_LOAD &&
            (event->attr.config1 & INTEL_LATENCY_THRESHOLD_MASK) >= INTEL_LEAST_LATENCY;
 }
 
-static bool sees_contention(const struct recorded_event *plan, const struct event_survey *survey,
-                            struct x86_model cpu)
+/* On Zen 5 the driver turns the L3 filter on together with the latency filter. */
+static bool keeps_only_llc_misses(const struct perf_event *event, struct x86_model cpu)
 {
-    if (!has_field(plan->event, PERF_SAMPLE_DATA_SRC))
-        return false;
-    if (is_ibs(plan->event))
-        return !x86_model_is_zen3(cpu);
-    return survey->tells_snoop || (!survey->samples && plan->implied_op == SOURCE_LOAD);
+    return is_ibs(event, cpu) && ((event->attr.config & BIT(IBS_L3_MISS_ONLY_BIT)) ||
+                                  ((event->attr.config1 & IBS_LATENCY_THRESHOLD_MASK) &&
+                                   zen_generation(cpu.family, cpu.model) == 5));
 }
 
-static bool measures_latency(const struct recorded_event *plan, const struct event_survey *survey)
+static enum dialect dialect_of_event(const struct perf_file *file,
+                                     const struct recorded_event *plan,
+                                     const struct event_survey *survey, struct x86_model cpu)
+{
+    if (!has_field(plan->event, PERF_SAMPLE_DATA_SRC))
+        return DIALECT_NONE;
+    if (is_ibs(plan->event, cpu))
+        return dialect_of_ibs(cpu);
+    if (!survey->tells_snoop && (survey->samples || plan->implied_op != SOURCE_LOAD))
+        return DIALECT_NONE;
+    /* Samples that were injected from an SPE trace. */
+    uint64_t midr;
+    if (file->features.cpu_id && text_to_u64(file->features.cpu_id, &midr) && dialect_of_midr(midr))
+        return dialect_of_midr(midr);
+    return DIALECT_PLAIN;
+}
+
+static bool measures_latency(const struct recorded_event *plan, const struct event_survey *survey,
+                             struct x86_model cpu)
 {
     bool may_lie_ahead = survey->samples < plan->event->sample_count &&
-                         (plan->implied_op == SOURCE_LOAD || is_ibs(plan->event));
+                         (plan->implied_op == SOURCE_LOAD || is_ibs(plan->event, cpu));
     return survey->has_latency ||
            (may_lie_ahead &&
             has_field(plan->event, PERF_SAMPLE_WEIGHT | PERF_SAMPLE_WEIGHT_STRUCT));
@@ -225,9 +245,10 @@ static void balance_stores(struct recorded_source *recorded, const struct event_
     }
 }
 
-static const char *source_name(const struct perf_file *file, const struct perf_event *event)
+static const char *source_name(const struct perf_file *file, const struct perf_event *event,
+                               struct x86_model cpu)
 {
-    if (is_ibs(event))
+    if (is_ibs(event, cpu))
         return "ibs";
     return file->features.arch == ARCH_AARCH64 ? "spe" : "pebs";
 }
@@ -236,27 +257,35 @@ static void describe_source(struct recorded_source *recorded, const struct event
                             struct x86_model cpu, struct warnings *warnings)
 {
     struct source *source = &recorded->source;
+    bool sees_llc_hits = false;
     for (size_t i = 0; i < recorded->file->events.count; i++) {
         struct recorded_event *plan = &recorded->plans[i];
         const struct perf_event *event = plan->event;
-        if (!is_memory_event(plan, &surveys[i])) {
-            if (is_ibs(event) && event->sample_count)
+        if (!is_memory_event(plan, &surveys[i], cpu)) {
+            if (is_ibs(event, cpu) && event->sample_count)
                 warnings_add(warnings,
                              "The samples of %s name no loads or stores. Record IBS with data "
                              "addresses (perf record -d -W) on Linux 6.1 or later.",
                              event->name);
             continue;
         }
-        source->name = source_name(recorded->file, event);
+        source->name = source_name(recorded->file, event, cpu);
         source->yields_memory = true;
         source->sample_estimate += event->sample_count;
-        if (sees_contention(plan, &surveys[i], cpu))
-            sampling_set_snoops(&source->sampling, true);
-        source->sampling.hides_updates |= is_ibs(event);
+        enum dialect dialect = dialect_of_event(recorded->file, plan, &surveys[i], cpu);
+        dialect_describe(dialect, &source->sampling);
+        if (dialect != DIALECT_NONE)
+            recorded->dialect = dialect;
+        sees_llc_hits |= !keeps_only_llc_misses(event, cpu);
         source->sampling.latency_is_filtered |= filters_latency(event, cpu);
-        if (measures_latency(plan, &surveys[i]))
+        if (measures_latency(plan, &surveys[i], cpu))
             source->sampling.share_basis = SHARE_OF_LATENCY;
     }
+    source->sampling.omits_llc_hits = source->yields_memory && !sees_llc_hits;
+    if (source->sampling.omits_llc_hits)
+        warnings_add(warnings,
+                     "IBS kept only accesses that missed the L3, so sharing between cores "
+                     "with one L3 was not seen. Record without l3missonly and --ldlat.");
     if (source->sampling.latency_is_filtered && source->sampling.share_basis == SHARE_OF_LATENCY)
         balance_stores(recorded, surveys);
 }

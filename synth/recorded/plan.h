@@ -1,7 +1,7 @@
 /* What each recorded event's samples mean and cost, decided once before any scan. */
 #pragma once
 
-#include "synth/data_source.h"
+#include "synth/dialect.h"
 #include "synth/recording.h"
 
 struct recorded_event {
@@ -19,6 +19,7 @@ struct recorded_source {
     struct source source;
     const struct perf_file *file;
     struct recorded_event *plans; /* by event index */
+    enum dialect dialect;
 };
 
 /* Fills in the plans, and what `source` tells of them. It has no jobs if no sample is ours. */

@@ -23,6 +23,7 @@ struct recorded_worker {
     struct sample batch[SAMPLE_BATCH];
     struct id_slot ids[ID_SLOTS];
     struct recorded_class_slot classes[1 << CLASS_SLOT_BITS];
+    enum dialect dialect;
     uint8_t chunk[PERF_CHUNK_CAPACITY];
 };
 
@@ -57,7 +58,8 @@ static inline struct access_class classify(struct recorded_worker *worker, uint6
     struct recorded_class_slot *slot =
         &worker->classes[data_source * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CLASS_SLOT_BITS)];
     if (UNLIKELY(slot->data_source != data_source))
-        *slot = (struct recorded_class_slot){data_source, data_source_classify(data_source)};
+        *slot = (struct recorded_class_slot){data_source,
+                                             dialect_classify(worker->dialect, data_source)};
     return slot->class;
 }
 
@@ -234,11 +236,12 @@ static bool run_job(const struct source *source, void *state, size_t job, struct
 
 static void *worker_create(const struct source *source, struct error *error)
 {
-    (void)source;
     /* Zeroed: the batch's other fields stay so, and no access has the data source 0. */
     struct recorded_worker *worker = calloc(1, sizeof *worker);
     if (!worker)
         error_set_memory(error);
+    else
+        worker->dialect = recorded_of(source)->dialect;
     return worker;
 }
 

@@ -3,7 +3,6 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "decoder/spe/packet.h"
-#include "synth/data_source.h"
 
 #define CPU_BLOCK_MAGIC UINT64_C(0x1010101010101010)
 
@@ -13,32 +12,12 @@ enum {
     SOURCE_VALUE_COUNT = 19,
 };
 
-static enum spe_table table_of_midr(uint64_t midr)
+static enum dialect note_core(struct spe_cores *cores, uint64_t midr)
 {
-    /* clang-format off */
-    static const uint32_t common[] = {
-        0x41d0c, 0x41d49, 0x41d40, 0x41d4f, 0x41d84, 0x41d83, /* Neoverse N1 N2 V1 V2 V3 V3AE */
-        0x41d4b, 0x41d4d, 0x41d81, 0x41d89, 0x41d87,          /* Cortex-A78C A715 A720(AE) A725 */
-        0x41d44, 0x41d4c, 0x41d4e, 0x41d82, 0x41d85,          /* Cortex-X1 X1C X3 X4 X925 */
-        0x4e010,                                              /* NVIDIA Olympus */
-        0x6dd49};                                             /* Azure Cobalt 100, an N2 */
-    /* clang-format on */
-    uint64_t maker_and_part = bits_of(midr, 24, 31) << 12 | bits_of(midr, 4, 15);
-    for (size_t i = 0; i < COUNT_OF(common); i++) {
-        if (maker_and_part == common[i])
-            return SPE_TABLE_COMMON;
-    }
-    if (maker_and_part == 0xc0ac4)
-        return SPE_TABLE_AMPERE_ONE;
-    return maker_and_part == 0x48d06 ? SPE_TABLE_HIP12 : SPE_TABLE_NONE;
-}
-
-static enum spe_table note_core(struct spe_cores *cores, uint64_t midr)
-{
-    enum spe_table table = table_of_midr(midr);
-    if (table == SPE_TABLE_NONE)
+    enum dialect dialect = dialect_of_midr(midr);
+    if (dialect == DIALECT_NONE)
         cores->unknown_midr = midr;
-    return table;
+    return dialect;
 }
 
 /* Sets `info->failed` if the blocks are damaged. False without memory. */
@@ -57,13 +36,13 @@ static bool read_cpu_blocks(struct cursor *info, struct spe_cores *cores)
             break;
         if (count >= 2 && load_u64(parameters + 8) == UINT64_MAX)
             continue; /* this CPU has no SPE */
-        enum spe_table table = note_core(cores, load_u64(parameters));
-        cores->shared = !cores->by_cpu.count || cores->shared == table ? table : SPE_TABLE_NONE;
+        enum dialect dialect = note_core(cores, load_u64(parameters));
+        cores->shared = !cores->by_cpu.count || cores->shared == dialect ? dialect : DIALECT_NONE;
         while (cores->by_cpu.count <= cpu) {
-            if (!VEC_PUSH(&cores->by_cpu, SPE_TABLE_NONE))
+            if (!VEC_PUSH(&cores->by_cpu, DIALECT_NONE))
                 return false;
         }
-        cores->by_cpu.items[cpu] = (uint8_t)table;
+        cores->by_cpu.items[cpu] = (uint8_t)dialect;
     }
     return true;
 }
@@ -87,9 +66,9 @@ bool spe_cores_read(const struct perf_file *file, struct spe_cores *cores,
     return true;
 }
 
-enum spe_table spe_table_of_cpu(const struct spe_cores *cores, uint32_t cpu)
+enum dialect spe_dialect_of_cpu(const struct spe_cores *cores, uint32_t cpu)
 {
-    return cpu < cores->by_cpu.count ? (enum spe_table)cores->by_cpu.items[cpu] : cores->shared;
+    return cpu < cores->by_cpu.count ? (enum dialect)cores->by_cpu.items[cpu] : cores->shared;
 }
 
 #define L1 (SOURCE_HIT | SOURCE_AT_L1)
@@ -100,8 +79,8 @@ enum spe_table spe_table_of_cpu(const struct spe_cores *cores, uint32_t cpu)
 #define OTHER_CHIP (SOURCE_LEVEL_NONE | SOURCE_NUMBER(NUMBER_NONE) | SOURCE_REMOTE | SOURCE_PEER)
 #define PEER_CLUSTER (SOURCE_HIT | SOURCE_REMOTE_CACHE | SOURCE_NUMBER(NUMBER_L3) | SOURCE_PEER)
 
-static const uint64_t tables[][SOURCE_VALUE_COUNT] = {
-    [SPE_TABLE_COMMON] = {[0x0] = L1 | SOURCE_SNOOP_NONE,
+static const uint64_t tables[DIALECT_COUNT][SOURCE_VALUE_COUNT] = {
+    [DIALECT_NEOVERSE] = {[0x0] = L1 | SOURCE_SNOOP_NONE,
                           [0x8] = L2 | SOURCE_SNOOP_NONE,
                           [0x9] = L2 | SOURCE_PEER,
                           [0xa] = L3 | SOURCE_PEER,
@@ -109,27 +88,27 @@ static const uint64_t tables[][SOURCE_VALUE_COUNT] = {
                           [0xc] = L3 | SOURCE_PEER,
                           [0xd] = OTHER_CHIP,
                           [0xe] = RAM},
-    [SPE_TABLE_AMPERE_ONE] = {[0x0] = L2 | SOURCE_PEER,
-                              [0x3] = L3 | SOURCE_SNOOP_HIT,
-                              [0x5] = OTHER_CHIP,
-                              [0x7] = RAM,
-                              [0x8] = L1 | SOURCE_SNOOP_NONE,
-                              [0x9] = L2 | SOURCE_SNOOP_NONE},
-    [SPE_TABLE_HIP12] = {[0] = L2 | SOURCE_PEER,
-                         [1] = L2 | SOURCE_PEER | SOURCE_HITM,
-                         [2] = L3 | SOURCE_SNOOP_HIT,
-                         [3] = L3 | SOURCE_HITM,
-                         [4] = PEER_CLUSTER,
-                         [5] = PEER_CLUSTER | SOURCE_HITM,
-                         [6] = REMOTE_PEER | SOURCE_FAR_CACHE,
-                         [7] = REMOTE_PEER | SOURCE_FAR_CACHE | SOURCE_HITM,
-                         [8] = RAM,
-                         [9] = SOURCE_HIT | SOURCE_REMOTE_RAM | SOURCE_NUMBER(NUMBER_RAM) |
-                               SOURCE_REMOTE,
-                         [13] = SOURCE_HIT | SOURCE_IO | SOURCE_NUMBER(NUMBER_IO),
-                         [16] = L2 | SOURCE_SNOOP_NONE,
-                         [17] = L2 | SOURCE_HITM,
-                         [18] = L1 | SOURCE_SNOOP_NONE},
+    [DIALECT_AMPERE_ONE] = {[0x0] = L2 | SOURCE_PEER,
+                            [0x3] = L3 | SOURCE_SNOOP_HIT,
+                            [0x5] = OTHER_CHIP,
+                            [0x7] = RAM,
+                            [0x8] = L1 | SOURCE_SNOOP_NONE,
+                            [0x9] = L2 | SOURCE_SNOOP_NONE},
+    [DIALECT_HIP12] = {[0] = L2 | SOURCE_PEER,
+                       [1] = L2 | SOURCE_PEER | SOURCE_HITM,
+                       [2] = L3 | SOURCE_SNOOP_HIT,
+                       [3] = L3 | SOURCE_HITM,
+                       [4] = PEER_CLUSTER,
+                       [5] = PEER_CLUSTER | SOURCE_HITM,
+                       [6] = REMOTE_PEER | SOURCE_FAR_CACHE,
+                       [7] = REMOTE_PEER | SOURCE_FAR_CACHE | SOURCE_HITM,
+                       [8] = RAM,
+                       [9] = SOURCE_HIT | SOURCE_REMOTE_RAM | SOURCE_NUMBER(NUMBER_RAM) |
+                             SOURCE_REMOTE,
+                       [13] = SOURCE_HIT | SOURCE_IO | SOURCE_NUMBER(NUMBER_IO),
+                       [16] = L2 | SOURCE_SNOOP_NONE,
+                       [17] = L2 | SOURCE_HITM,
+                       [18] = L1 | SOURCE_SNOOP_NONE},
 };
 
 static uint64_t level_of_events(uint32_t events)
@@ -156,9 +135,10 @@ static uint64_t level_of_events(uint32_t events)
 static uint64_t origin_of(struct spe_access access)
 {
     bool is_store = access.operation & SPE_MEMORY_STORE;
-    if (is_store && access.table != SPE_TABLE_NONE)
+    if (is_store && access.dialect != DIALECT_NONE)
         return SOURCE_LEVEL_NONE | SOURCE_NUMBER(NUMBER_NONE) | SOURCE_SNOOP_UNKNOWN;
-    uint64_t word = access.source < SOURCE_VALUE_COUNT ? tables[access.table][access.source] : 0;
+    unsigned table = access.dialect == DIALECT_CORTEX ? DIALECT_NEOVERSE : access.dialect;
+    uint64_t word = access.source < SOURCE_VALUE_COUNT ? tables[table][access.source] : 0;
     if (!word)
         word = level_of_events(access.events);
     if ((access.events & SPE_EVENT_SNOOPED) && !(word & (SOURCE_SNOOP_NONE | SOURCE_HITM)))

@@ -1,7 +1,6 @@
 /* Turns the records of one piece of an SPE stream into samples. */
 #include <stdlib.h>
 
-#include "synth/data_source.h"
 #include "synth/spe/state.h"
 
 enum {
@@ -55,7 +54,7 @@ struct job {
     uint64_t time_mask; /* 0 under Z */
     uint64_t last_time, record_number;
     uint32_t cpu, buffer_tid;
-    uint8_t table;
+    uint8_t dialect;
     bool by_latency;
     struct task task;
 };
@@ -89,7 +88,7 @@ __attribute__((noinline)) static void find_task(struct job *job, uint64_t contex
     struct task task = {context, time, THREAD_TRUST_NS, UNKNOWN_ID, job->buffer_tid};
     if (job->spe->buffers_name_process)
         task.tid = UNKNOWN_ID;
-    if (context != NO_CONTEXT) {
+    if (context != NO_CONTEXT && !job->spe->has_foreign_contexts) {
         task.tid = (uint32_t)context;
     } else if (time && job->cpu != UNKNOWN_ID && recording->file->switches.count) {
         struct switch_record running;
@@ -110,7 +109,7 @@ __attribute__((noinline)) static void find_task(struct job *job, uint64_t contex
 }
 
 __attribute__((noinline)) static void learn_class(struct class_slot *slot, uint64_t key,
-                                                  struct spe_record record, uint8_t table)
+                                                  struct spe_record record, uint8_t dialect)
 {
     struct spe_access access = {
         .events = (uint32_t)spe_get(record, SPE_EVENTS),
@@ -119,9 +118,9 @@ __attribute__((noinline)) static void learn_class(struct class_slot *slot, uint6
     };
     /* Stores need no packet to be known as those of a core that tells nothing of them. */
     if (spe_has(record, SPE_DATA_SOURCE) || (access.operation & SPE_MEMORY_STORE))
-        access.table = table;
+        access.dialect = dialect;
     uint64_t data_source = spe_data_source(access);
-    *slot = (struct class_slot){key, data_source, data_source_classify(data_source)};
+    *slot = (struct class_slot){key, data_source, dialect_classify(dialect, data_source)};
 }
 
 static inline const struct class_slot *classify(const struct job *job, struct spe_record record)
@@ -129,12 +128,12 @@ static inline const struct class_slot *classify(const struct job *job, struct sp
     /* Never 0, so that an unused slot matches nothing. */
     uint64_t key = (uint32_t)spe_get(record, SPE_EVENTS) |
                    min_u64(spe_get(record, SPE_DATA_SOURCE), UINT16_MAX) << 32 |
-                   spe_get(record, SPE_OPERATION) << 48 | (uint64_t)(job->table + 1u) << 56 |
+                   spe_get(record, SPE_OPERATION) << 48 | (uint64_t)(job->dialect + 1u) << 56 |
                    record.layout->masks[SPE_DATA_SOURCE] << 63;
     struct class_slot *slot =
         &job->worker->classes[key * UINT64_C(0x9e3779b97f4a7c15) >> (64 - CLASS_SLOT_BITS)];
     if (UNLIKELY(slot->key != key))
-        learn_class(slot, key, record, job->table);
+        learn_class(slot, key, record, job->dialect);
     return slot;
 }
 
@@ -365,7 +364,7 @@ static bool decode_piece(struct job *job, const struct spe_piece *piece)
     const struct aux_buffer *buffer = &spe->streams.buffers.items[piece->buffer];
     job->cpu = buffer->cpu;
     job->buffer_tid = buffer->tid;
-    job->table = (uint8_t)spe_table_of_cpu(&spe->cores, buffer->cpu);
+    job->dialect = (uint8_t)spe_dialect_of_cpu(&spe->cores, buffer->cpu);
     job->task = (struct task){.pid = UNKNOWN_ID, .tid = buffer->tid};
     job->last_time = spe_time(&job->conversion, piece->first_timestamp) & job->time_mask;
     job->record_number = piece->first_record;

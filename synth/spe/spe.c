@@ -129,14 +129,30 @@ static bool number_records(struct spe_streams *streams, struct spe_reader *reade
 }
 
 struct spe_survey {
-    bool has_loads, names_sources, has_snoops, has_latency;
+    bool has_loads, has_snoops, has_latency, names_sources;
+    uint64_t contexts, unlike_contexts; /* those that a switch record speaks for, and against */
 };
+
+static void survey_context(const struct spe_source *spe, uint32_t cpu, struct spe_record record,
+                           struct spe_survey *survey)
+{
+    const struct recording *recording = spe->recording;
+    uint64_t time = spe_time(&recording->file->time_conversion, spe_get(record, SPE_TIMESTAMP));
+    struct switch_record running;
+    uint64_t until;
+    if (!spe_has(record, SPE_CONTEXT) || !time || cpu == UNKNOWN_ID ||
+        !machine_task_on_cpu(recording->machine, cpu, time, &running, &until) || !running.tid ||
+        running.tid == UNKNOWN_ID)
+        return;
+    survey->contexts++;
+    survey->unlike_contexts += running.tid != spe_get(record, SPE_CONTEXT);
+}
 
 static bool survey_piece(const struct spe_source *spe, struct spe_piece piece,
                          struct spe_reader *reader, struct spe_survey *survey, struct error *error)
 {
     uint32_t cpu = spe->streams.buffers.items[piece.buffer].cpu;
-    bool has_table = spe_table_of_cpu(&spe->cores, cpu) != SPE_TABLE_NONE;
+    bool is_known = spe_dialect_of_cpu(&spe->cores, cpu) != DIALECT_NONE;
     piece.end = min_u64(piece.end, piece.start + SURVEYED_BYTES);
     spe_reader_start(reader, &spe->streams, &piece);
     if (!spe_reader_fill(reader, error))
@@ -145,12 +161,13 @@ static bool survey_piece(const struct spe_source *spe, struct spe_piece piece,
     for (enum spe_step step; (step = spe_next(&reader->decoder, &record)) != SPE_END;) {
         if (step != SPE_RECORD)
             continue;
+        survey_context(spe, cpu, record, survey);
         survey->has_latency |= spe_get(record, SPE_LATENCY) != 0;
         if (record.layout->class != SPE_CLASS_MEMORY ||
             (spe_get(record, SPE_OPERATION) & SPE_MEMORY_STORE))
             continue;
         survey->has_loads = true;
-        survey->names_sources |= has_table && spe_has(record, SPE_DATA_SOURCE);
+        survey->names_sources |= is_known && spe_has(record, SPE_DATA_SOURCE);
         survey->has_snoops |= (spe_get(record, SPE_EVENTS) & SPE_EVENT_SNOOPED) != 0;
     }
     return true;
@@ -166,7 +183,14 @@ static bool survey_hardware(struct spe_source *spe, struct spe_reader *reader,
         if (!survey_piece(spe, spe->streams.pieces.items[i], reader, &survey, error))
             return false;
     }
-    sampling_set_snoops(&spe->source.sampling, survey.names_sources || survey.has_snoops);
+    spe->has_foreign_contexts = survey.unlike_contexts > survey.contexts / 2;
+    if (survey.names_sources) {
+        dialect_describe(spe->cores.shared, &spe->source.sampling);
+        VEC_EACH (dialect, &spe->cores.by_cpu)
+            dialect_describe(*dialect, &spe->source.sampling);
+    } else if (survey.has_snoops) {
+        dialect_describe(DIALECT_PLAIN, &spe->source.sampling);
+    }
     spe->source.sampling.share_basis = survey.has_latency ? SHARE_OF_LATENCY : SHARE_OF_ACCESSES;
     if (survey.has_loads && spe->cores.unknown_midr)
         warnings_add(warnings,

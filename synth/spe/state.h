@@ -21,6 +21,7 @@ struct spe_source {
     struct spe_cores cores;
     uint32_t only_pid;           /* if the recording holds a single process; else UNKNOWN_ID */
     bool buffers_name_process;   /* their tid is that of the process, not of what ran */
+    bool has_foreign_contexts;   /* the host's thread ids, in a recording from a PID namespace */
     uint64_t interval;           /* operations between records */
     uint64_t instruction_period; /* records between `i` samples; 0 for none */
     struct spe_cache_event cache_events[SPE_CACHE_EVENT_COUNT];

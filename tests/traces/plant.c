@@ -83,6 +83,7 @@ static void add_sampling_events(struct plant *plant)
                        PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_PHYS_ADDR,
     };
     if (plant->machine.format != PLANT_PEBS) {
+        attr.config1 = plant->machine.least_latency;
         add_event(plant, 0, "ibs_op//", attr);
         return;
     }
@@ -196,10 +197,11 @@ static void write_switch(struct plant *plant, const struct plant_access *access)
 static void trace_access(struct plant *plant, const struct plant_access *access)
 {
     struct cpu_stream *stream = &plant->streams[access->cpu];
-    if (plant->machine.without_context && stream->tid != access->tid)
+    if ((plant->machine.without_context || plant->machine.host_ids) && stream->tid != access->tid)
         write_switch(plant, access);
     stream->tid = access->tid;
-    plant_spe_record(&stream->pending, access, !plant->machine.without_context);
+    plant_spe_record(&stream->pending, access,
+                     plant->machine.without_context ? 0 : access->tid + plant->machine.host_ids);
     while (stream->pending.size >= plant->machine.buffer_size)
         write_aux(plant, access->cpu, plant->machine.buffer_size);
 }
@@ -208,7 +210,8 @@ static void sample_access(struct plant *plant, const struct plant_access *access
 {
     bool is_pebs = plant->machine.format == PLANT_PEBS;
     uint32_t event = is_pebs && access->op == PLANT_STORE;
-    bool has_latency = access->op == PLANT_LOAD && (is_pebs || access->origin != FROM_L1);
+    bool is_load = access->op == PLANT_LOAD || access->op == PLANT_UPDATE;
+    bool has_latency = is_load && (is_pebs || access->origin != FROM_L1);
     struct perf_sample sample = {.ip = access->ip,
                                  .time = access->time,
                                  .address = access->address,
@@ -218,7 +221,7 @@ static void sample_access(struct plant *plant, const struct plant_access *access
                                  .tid = access->tid,
                                  .cpu = access->cpu,
                                  .weight = has_latency ? access->latency : 0,
-                                 .data_source = plant_data_source(plant->machine.format, access),
+                                 .data_source = plant_data_source(&plant->machine, access),
                                  .physical = access->physical};
     uint16_t misc = (access->kernel ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER) |
                     (access->inexact ? 0 : PERF_RECORD_MISC_EXACT_IP);
@@ -238,14 +241,22 @@ void plant_access(struct plant *plant, const struct plant_access *access)
         plant_fail("the machine has no CPU %u", access->cpu);
     if (is_spe(plant))
         trace_access(plant, access);
-    else
+    else if (plant_ibs_keeps(&plant->machine, access))
         sample_access(plant, access);
+    /* Each of PEBS's two events sees its half of an update. */
+    if (plant->machine.format == PLANT_PEBS && access->op == PLANT_UPDATE) {
+        struct plant_access store = *access;
+        store.op = PLANT_STORE;
+        store.origin = FROM_L1;
+        sample_access(plant, &store);
+    }
 }
 
 void plant_finish(struct plant *plant)
 {
-    static const char *const x86_ids[] = {"GenuineIntel,6,85,7", "AuthenticAMD,25,1,1",
-                                          "AuthenticAMD,25,17,1"};
+    static const char *const x86_ids[] = {"GenuineIntel,6,85,7", "AuthenticAMD,23,49,0",
+                                          "AuthenticAMD,25,1,1", "AuthenticAMD,25,17,1",
+                                          "AuthenticAMD,26,2,1"};
     const struct plant_machine *machine = &plant->machine;
     struct cpu_place *places = calloc(machine->cpus, sizeof *places);
     check(plant, places);
@@ -256,7 +267,8 @@ void plant_finish(struct plant *plant)
             write_aux(plant, cpu, plant->streams[cpu].pending.size);
         buffer_free(&plant->streams[cpu].pending);
     }
-    char midr[24];
+    char midr[24], release[32];
+    snprintf(release, sizeof release, "%u.%u.0", machine->kernel / 100, machine->kernel % 100);
     snprintf(midr, sizeof midr, "0x%016" PRIx64, machine->midr);
     struct pmu_entry pmus[] = {{PERF_TYPE_RAW, "cpu", NULL},
                                {PMU_TYPE, is_spe(plant) ? "arm_spe_0" : "ibs_op", NULL}};
@@ -264,7 +276,7 @@ void plant_finish(struct plant *plant)
     struct perf_features features = {
         .memory = {&memory, 1},
         .hostname = "planted",
-        .os_release = "6.1.0",
+        .os_release = release,
         .arch_name = is_spe(plant) ? "aarch64" : "x86_64",
         .arch = is_spe(plant) ? ARCH_AARCH64 : ARCH_X86_64,
         .cpu_id = is_spe(plant) ? midr : x86_ids[machine->format],

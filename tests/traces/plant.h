@@ -5,15 +5,18 @@
 
 enum plant_format {
     PLANT_PEBS,
+    PLANT_IBS_ZEN2,
     PLANT_IBS_ZEN3,
     PLANT_IBS_ZEN4,
+    PLANT_IBS_ZEN5,
     PLANT_SPE,
     PLANT_SPE_V2
 };
 enum plant_op {
     PLANT_LOAD,
     PLANT_STORE,
-    PLANT_OTHER
+    PLANT_OTHER,
+    PLANT_UPDATE, /* one instruction that loads and stores, such as x86's `inc` or Arm's `ldadd` */
 };
 
 /* Where a load's data came from; each format says it as well as its hardware can. */
@@ -22,9 +25,12 @@ enum plant_origin {
     FROM_L2,
     FROM_LLC,
     FROM_DRAM,
-    FROM_HITM,
+    FROM_HITM, /* a core that shares the last-level cache */
     FROM_REMOTE_HITM,
     FROM_REMOTE_DRAM,
+    FROM_OWN_LLC,     /* a modified line that the core itself had evicted */
+    FROM_GROUP_HITM,  /* another core group or cluster of the node */
+    FROM_GROUP_OWNED, /* the same, after a third core has read the line */
     FROM_COUNT,
 };
 
@@ -32,12 +38,15 @@ struct plant_machine {
     enum plant_format format;
     uint32_t cpus, nodes, threads_per_core, line_size; /* neighbouring CPUs share cores and nodes */
     uint64_t midr;
-    uint64_t buffer_size; /* SPE: bytes in each AUX buffer, wherever that cuts a record */
-    bool without_context; /* SPE: switch records name the threads */
+    uint64_t buffer_size;   /* SPE: bytes in each AUX buffer, wherever that cuts a record */
+    bool without_context;   /* SPE: switch records name the threads */
+    uint32_t host_ids;      /* SPE: added to the ids in context packets, as in a PID namespace */
+    uint32_t kernel;        /* IBS: 601 for Linux 6.1, which spells levels in the old way alone */
+    uint32_t least_latency; /* IBS on Zen 5: ldlat */
 };
 
 #define PLANT_MACHINE(of_format)                                                                   \
-    ((struct plant_machine){of_format, 16, 1, 1, 64, 0x410fd0c0, 128 * 1024, false})
+    ((struct plant_machine){of_format, 16, 1, 1, 64, 0x410fd0c0, 128 * 1024, .kernel = 612})
 
 struct plant_access {
     enum plant_op op;
@@ -65,5 +74,8 @@ void plant_finish(struct plant *plant);
 _Noreturn void plant_fail(const char *format, ...) PRINTF_LIKE(1);
 
 /* How each format spells an access. */
-uint64_t plant_data_source(enum plant_format format, const struct plant_access *access);
-void plant_spe_record(struct buffer *out, const struct plant_access *access, bool with_context);
+uint64_t plant_data_source(const struct plant_machine *machine, const struct plant_access *access);
+/* Whether IBS keeps the access; `least_latency` brings the L3 filter with it. */
+bool plant_ibs_keeps(const struct plant_machine *machine, const struct plant_access *access);
+/* A `context` of 0 is left out. */
+void plant_spe_record(struct buffer *out, const struct plant_access *access, uint32_t context);

@@ -203,9 +203,13 @@ static void take_sample(struct play *play, const struct sim_event *event,
         return;
     struct plant_access access = access_of(play, thread, is_ibs ? turn == 1 : is_store_event(attr));
     access.op = is_access ? access.op : PLANT_OTHER;
-    enum plant_format format = !is_ibs                            ? PLANT_PEBS
-                               : kernel->settings.cpu == SIM_ZEN3 ? PLANT_IBS_ZEN3
-                                                                  : PLANT_IBS_ZEN4;
+    struct plant_machine machine = {.format = !is_ibs                            ? PLANT_PEBS
+                                              : kernel->settings.cpu == SIM_ZEN3 ? PLANT_IBS_ZEN3
+                                                                                 : PLANT_IBS_ZEN4,
+                                    .kernel = (uint32_t)kernel->settings.kernel,
+                                    .least_latency = is_ibs ? attr->config1 & 0xfff : 0};
+    if (!plant_ibs_keeps(&machine, &access))
+        return;
     struct perf_sample sample = {
         .ip = access.ip + (is_timer ? X86_BUMP_SIZE : 0),
         .time = kernel->time + turn,
@@ -216,7 +220,7 @@ static void take_sample(struct play *play, const struct sim_event *event,
         .tid = thread->tid,
         .cpu = thread->cpu,
         .weight = access.op == PLANT_LOAD ? access.latency : 0,
-        .data_source = plant_data_source(format, &access),
+        .data_source = plant_data_source(&machine, &access),
         .physical = is_access ? access.address + 0x10000000 : 0,
         .user_registers = {attr->sample_regs_user, zeros, PERF_SAMPLE_REGS_ABI_64},
         .interrupt_registers = {attr->sample_regs_intr, zeros, PERF_SAMPLE_REGS_ABI_64},
@@ -239,7 +243,8 @@ static void trace_spe(struct play *play, const struct sim_event *event,
         access.physical = config & BIT(1) ? access.address + 0x10000000 : 0;
         bool passes = !bits_of(config, 32, 34) || (config & BIT(33 + i % 2));
         if (passes && access.latency >= least_latency)
-            plant_spe_record(&play->bytes, &access, play->kernel->settings.capable);
+            plant_spe_record(&play->bytes, &access,
+                             play->kernel->settings.capable ? thread->tid : 0);
     }
 }
 

@@ -8,9 +8,10 @@
 #include "support/scratch.h"
 #include "support/shared.h"
 #include "support/unit.h"
-#include "synth/data_source.h"
+#include "synth/dialect.h"
 #include "synth/pebs_source.h"
 #include "synth/recording.h"
+#include "synth/spe/cores.h"
 #include "traces/plant.h"
 
 struct tally {
@@ -18,6 +19,8 @@ struct tally {
     struct counts counts;
     uint64_t kinds[SAMPLE_KIND_COUNT];
     uint64_t checksum, load_cost, store_cost;
+    struct sample first[FROM_COUNT];
+    uint64_t transfers[TRANSFER_CERTAIN + 1];
     struct source source;
 };
 
@@ -36,6 +39,9 @@ static bool add_samples(struct sample_sink *sink, const struct sample *samples, 
         tally->kinds[s->kind]++;
         if (s->kind != SAMPLE_MEMORY)
             continue;
+        if (tally->kinds[SAMPLE_MEMORY] <= FROM_COUNT)
+            tally->first[tally->kinds[SAMPLE_MEMORY] - 1] = *s;
+        tally->transfers[sampling_transfer(&tally->source.sampling, s->flags, s->level)]++;
         counts_add_samples(&tally->counts, s->flags, s->level, s->address, 1);
         tally->checksum += checksum_of(s->time, s->ip, s->address, s->pid, s->tid, s->cpu);
         *(s->flags & SAMPLE_LOAD ? &tally->load_cost : &tally->store_cost) += s->cost;
@@ -101,7 +107,7 @@ static struct planted plant_random(const char *path, struct plant_machine machin
 
 static void test_every_format_gives_back_what_was_planted(void **state)
 {
-    static const char *const names[] = {"pebs", "ibs", "ibs", "spe", "spe"};
+    static const char *const names[] = {"pebs", "ibs", "ibs", "ibs", "ibs", "spe", "spe"};
     const char *path = scratch_path(state, "perf.data");
     for (enum plant_format format = PLANT_PEBS; format <= PLANT_SPE_V2; format++) {
         struct plant_machine machine = PLANT_MACHINE(format);
@@ -122,11 +128,105 @@ static void test_every_format_gives_back_what_was_planted(void **state)
         assert_int_equal(of[is_spe ? COUNT_PEER_LOCAL : COUNT_HITM_LOCAL],
                          sees * planted.loads_from[FROM_HITM]);
         assert_int_equal(of[is_spe ? COUNT_PEER_REMOTE : COUNT_HITM_REMOTE],
-                         sees * planted.loads_from[FROM_REMOTE_HITM]);
+                         (sees && format != PLANT_IBS_ZEN2) * planted.loads_from[FROM_REMOTE_HITM]);
         assert_int_equal(of[COUNT_DRAM_REMOTE], 0);
         assert_int_equal(tally.checksum, planted.checksum);
         if (format == PLANT_PEBS)
             assert_in_range(tally.store_cost, 1, tally.load_cost);
+    }
+}
+
+static struct tally scan_each_origin(const char *path, struct plant_machine machine,
+                                     enum plant_op op)
+{
+    struct plant *plant = plant_create(path, machine);
+    for (enum plant_origin origin = 0; origin < FROM_COUNT; origin++)
+        plant_access(plant, &(struct plant_access){op, origin, 50, 50, .latency = 200,
+                                                   .time = 1000 + origin, .address = 64});
+    plant_finish(plant);
+    return scan(path, NULL, BIT(SAMPLE_MEMORY));
+}
+
+/* A sign for each origin: unknown, no transfer, possible or certain. */
+static void assert_transfers(const struct tally *tally, const char *wanted)
+{
+    char signs[FROM_COUNT + 1] = "";
+    for (size_t i = 0; i < FROM_COUNT; i++)
+        signs[i] = " .?!"[sampling_transfer(&tally->source.sampling, tally->first[i].flags,
+                                            tally->first[i].level)];
+    assert_string_equal(signs, wanted);
+}
+
+static void test_what_each_origin_proves_on_each_cpu(void **state)
+{
+    /* L1, L2, LLC, DRAM; HITM; remote HITM and DRAM; own LLC; another group, modified and owned. */
+    static const struct {
+        enum plant_format format;
+        uint64_t midr;
+        const char *loads, *stores;
+    } cpus[] = {
+        {PLANT_PEBS, 0, "....!!..!.", ".?????????"},
+        {PLANT_IBS_ZEN2, 0, "..?.??.???", "..????????"},
+        {PLANT_IBS_ZEN3, 0, "..?.??.???", "..????????"},
+        {PLANT_IBS_ZEN4, 0, "..?.?!.?!!", "..????????"},
+        {PLANT_IBS_ZEN5, 0, "..?.?!.?!!", "..????????"},
+        {PLANT_SPE, 0x413fd0c1, "....!??.!!", "          "},    /* Neoverse N1 */
+        {PLANT_SPE_V2, 0x410fd850, "..?.!?????", "          "}, /* Cortex-X925 */
+        {PLANT_SPE_V2, 0x510f0010, ".?????????", ".?????????"}, /* not known */
+    };
+    const char *path = scratch_path(state, "perf.data");
+    for (size_t i = 0; i < 2 * COUNT_OF(cpus); i++) {
+        struct plant_machine machine = PLANT_MACHINE(cpus[i / 2].format);
+        machine.midr = cpus[i / 2].midr;
+        machine.kernel = i % 2 ? 601 : 612;
+        struct tally tally = scan_each_origin(path, machine, PLANT_LOAD);
+        assert_transfers(&tally, cpus[i / 2].loads);
+        for (enum plant_origin origin = 0; origin < FROM_COUNT; origin++)
+            assert_int_equal(!!(tally.first[origin].flags & SAMPLE_REMOTE),
+                             origin == FROM_REMOTE_HITM || origin == FROM_REMOTE_DRAM);
+        assert_int_equal(tally.source.sampling.hides_updates, !strcmp(tally.source.name, "ibs"));
+        assert_false(tally.source.sampling.omits_llc_hits);
+        tally = scan_each_origin(path, machine, PLANT_STORE);
+        assert_transfers(&tally, cpus[i / 2].stores);
+    }
+}
+
+static void test_hip12_flags_its_own_modified_lines(void **state)
+{
+    (void)state;
+    struct sampling sampling = {0};
+    enum dialect dialect = dialect_of_midr(0x480fd060);
+    dialect_describe(dialect, &sampling);
+    /* A peer's, in its L2 and in another cluster; then in the L3 and in the core's own L2. */
+    static const uint16_t sources[] = {1, 5, 3, 17};
+    for (size_t i = 0; i < COUNT_OF(sources); i++) {
+        struct access_class class = dialect_classify(
+            dialect,
+            spe_data_source((struct spe_access){.source = sources[i], .dialect = dialect}));
+        assert_true(class.flags & SAMPLE_HITM);
+        assert_int_equal(sampling_transfer(&sampling, class.flags, class.level),
+                         i < 2 ? TRANSFER_CERTAIN : TRANSFER_POSSIBLE);
+    }
+}
+
+static void test_zen5_latency_filter_hides_the_l3(void **state)
+{
+    struct plant_machine machine = PLANT_MACHINE(PLANT_IBS_ZEN5);
+    machine.least_latency = 128;
+    struct tally tally = scan_each_origin(scratch_path(state, "perf.data"), machine, PLANT_LOAD);
+    assert_int_equal(tally.kinds[SAMPLE_MEMORY], 5);
+    assert_true(tally.source.sampling.omits_llc_hits);
+}
+
+static void test_spe_in_a_pid_namespace_goes_by_switch_records(void **state)
+{
+    const char *path = scratch_path(state, "perf.data");
+    struct plant_machine machine = PLANT_MACHINE(PLANT_SPE);
+    /* With 1, each of the host's ids is also that of some thread in the namespace. */
+    for (unsigned i = 0; i < 2; i++) {
+        machine.host_ids = i ? 70000 : 1;
+        struct planted planted = plant_random(path, machine, 4000);
+        assert_int_equal(scan(path, NULL, BIT(SAMPLE_MEMORY)).checksum, planted.checksum);
     }
 }
 
@@ -201,6 +301,38 @@ static void test_real_pebs_recording(void **state)
     assert_true(sampling_sees_snoops(&tally.source.sampling) &&
                 tally.source.sampling.latency_is_filtered);
     assert_in_range(tally.store_cost, 1, tally.load_cost);
+}
+
+static void test_real_ibs_recording(void **state)
+{
+    (void)state;
+    char path[PATH_MAX];
+    shared_path("traces/ibs/c2c_seqlock.data", path);
+    struct tally tally = scan(path, NULL, BIT(SAMPLE_MEMORY));
+    assert_int_equal(tally.counts.of[COUNT_LOADS], 330);
+    assert_int_equal(tally.counts.of[COUNT_STORES], 101);
+    assert_int_equal(tally.counts.of[COUNT_HITM_LOCAL], 3);
+    /* Three loads came from another core group, one without HITM. The third HITM is the L3's. */
+    assert_int_equal(tally.transfers[TRANSFER_CERTAIN], 3);
+}
+
+static void test_planted_zen4_words_are_those_of_the_real_recording(void **state)
+{
+    (void)state;
+    static const struct {
+        struct plant_access access;
+        uint64_t word;
+    } cases[] = {
+        {{.origin = FROM_L2}, 0x429080442},
+        {{.origin = FROM_OWN_LLC}, 0x629800842},
+        {{.origin = FROM_GROUP_HITM}, 0x83629808042},
+        {{.origin = FROM_GROUP_OWNED}, 0x83629088042},
+        {{.origin = FROM_DRAM}, 0x1a29081042},
+        {{.op = PLANT_STORE, .origin = FROM_GROUP_HITM}, 0x1e29080024},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++)
+        assert_int_equal(plant_data_source(&PLANT_MACHINE(PLANT_IBS_ZEN4), &cases[i].access),
+                         cases[i].word);
 }
 
 static void test_sources_that_perf_miscounts(void **state)
@@ -286,12 +418,18 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         WITH_SCRATCH(test_every_format_gives_back_what_was_planted),
+        WITH_SCRATCH(test_what_each_origin_proves_on_each_cpu),
+        cmocka_unit_test(test_hip12_flags_its_own_modified_lines),
+        WITH_SCRATCH(test_zen5_latency_filter_hides_the_l3),
+        WITH_SCRATCH(test_spe_in_a_pid_namespace_goes_by_switch_records),
         WITH_SCRATCH(test_spe_letters),
         WITH_SCRATCH(test_unknown_spe_core_cannot_see_contention),
         WITH_SCRATCH(test_spe_damage_and_gaps_are_counted),
         WITH_SCRATCH(test_perf_agrees),
         cmocka_unit_test(test_data_source_text),
         cmocka_unit_test(test_real_pebs_recording),
+        cmocka_unit_test(test_real_ibs_recording),
+        cmocka_unit_test(test_planted_zen4_words_are_those_of_the_real_recording),
         cmocka_unit_test(test_sources_that_perf_miscounts),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);

@@ -1,19 +1,20 @@
 /*
- * plant pebs|ibs-zen3|ibs-zen4|spe|spe-v2 OUT < scenario
+ * plant pebs|ibs-zen{2,3,4,5}|spe|spe-v2 OUT < scenario
  *
  * Each line is a verb and key=value words, shown here with their defaults; # starts a comment.
  *
  *   machine cpus=16 nodes=1 smt=1 line=64 midr=0x410fd0c0 buffer=131072 context=1   (first line)
+ *           host_ids=0 kernel=612 ldlat=0
  *   process pid=1000 name=app parent=0 time=0          (with a parent: a fork)
  *   thread  pid=1000 tid= name=app time=0
  *   exec    pid=1000 name=app time=0
  *   map     pid=1000 start= length=4096 path=//anon offset=0 inode=0 shared=0 exec=0 time=0
  *   elf     pid=1000 path= base=0 time=0
  *   gap     cpu=0 time=0                               (a truncated AUX buffer)
- *   load | store | other
+ *   load | store | other | update
  *           pid=1000 tid=PID cpu=0 ip=0x401000 addr=0 phys=0 latency=100 period=1000
- *           from=l1|l2|llc|dram|hitm|remote-hitm|remote-dram locked=0 kernel=0 exact=1
- *           count=1 time=1000000000 step=100000 stride=0
+ *           from=l1|l2|llc|dram|hitm|remote-hitm|remote-dram|own-llc|group-hitm|group-owned
+ *           locked=0 kernel=0 exact=1 count=1 time=1000000000 step=100000 stride=0
  *
  * An access repeats `count` times, `step` nanoseconds and `stride` bytes apart. All start at one
  * time unless told otherwise, so they interleave.
@@ -78,13 +79,17 @@ static void read_machine(struct line *line, struct plant_machine *machine)
     machine->midr = number(line, "midr", machine->midr);
     machine->buffer_size = number(line, "buffer", machine->buffer_size);
     machine->without_context = !number(line, "context", 1);
+    machine->host_ids = small(line, "host_ids", 0);
+    machine->kernel = small(line, "kernel", machine->kernel);
+    machine->least_latency = small(line, "ldlat", 0);
 }
 
 static void read_accesses(struct line *line, uint32_t pid, access_list *accesses)
 {
-    static const char *const ops[] = {"load", "store", "other", NULL};
-    static const char *const origins[] = {"l1",   "l2",          "llc",         "dram",
-                                          "hitm", "remote-hitm", "remote-dram", NULL};
+    static const char *const ops[] = {"load", "store", "other", "update", NULL};
+    static const char *const origins[] = {"l1",         "l2",          "llc",         "dram",
+                                          "hitm",       "remote-hitm", "remote-dram", "own-llc",
+                                          "group-hitm", "group-owned", NULL};
     struct plant_access access = {.op = choice(line->verb, ops),
                                   .origin = choice(text(line, "from", "l1"), origins),
                                   .pid = pid,
@@ -133,8 +138,8 @@ static void run_line(struct plant *plant, struct line *line, access_list *access
         GAP,
         FIRST_ACCESS
     };
-    static const char *const verbs[] = {"process", "thread", "exec",  "map",   "elf",
-                                        "gap",     "load",   "store", "other", NULL};
+    static const char *const verbs[] = {"process", "thread", "exec",  "map",    "elf", "gap",
+                                        "load",    "store",  "other", "update", NULL};
     unsigned verb = choice(line->verb, verbs);
     uint32_t pid = small(line, "pid", 1000);
     if (verb >= FIRST_ACCESS) {
@@ -173,11 +178,12 @@ static int order_accesses(const void *left, const void *right)
 
 int main(int argc, char **argv)
 {
-    static const char *const formats[] = {"pebs", "ibs-zen3", "ibs-zen4", "spe", "spe-v2", NULL};
+    static const char *const formats[] = {"pebs",     "ibs-zen2", "ibs-zen3", "ibs-zen4",
+                                          "ibs-zen5", "spe",      "spe-v2",   NULL};
     struct buffer scenario = {0};
     struct error error;
     if (argc != 3)
-        plant_fail("usage: plant pebs|ibs-zen3|ibs-zen4|spe|spe-v2 OUT < scenario");
+        plant_fail("usage: plant pebs|ibs-zen{2,3,4,5}|spe|spe-v2 OUT < scenario");
     if (!file_slurp("/dev/stdin", SIZE_MAX / 2, &scenario, &error))
         plant_fail("%s", error.message);
     struct plant_machine machine = PLANT_MACHINE(choice(argv[1], formats));
