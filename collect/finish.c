@@ -1,4 +1,5 @@
-/* The end of a recording: what went wrong, how it was made, and on what machine. */
+/* What a recording holds besides its records: what went wrong, how it was made, and on what
+ * machine. */
 #include "collect/session.h"
 
 #include <inttypes.h>
@@ -12,11 +13,11 @@
 static void warn_of_gaps(const struct recorder *recorder)
 {
     const struct watch *watch = &recorder->watch;
-    if (watch->lost)
+    if (recorder->usage.lost_samples)
         warnings_add(recorder->warnings,
                      "The recorder fell behind, and the kernel dropped %" PRIu64
                      " records. Lower -F, raise --buffer-size, or write to a faster disk.",
-                     watch->lost);
+                     recorder->usage.lost_samples);
     if (watch->trace_gaps)
         warnings_add(recorder->warnings,
                      "The trace buffer filled up %" PRIu64
@@ -33,7 +34,10 @@ static void warn_of_gaps(const struct recorder *recorder)
                      "lower -F.");
 }
 
-static bool write_settings(const struct recorder *recorder, struct error *error)
+typedef bool part_writer(struct perf_writer *writer, enum own_part_tag tag, uint32_t version,
+                         const void *bytes, size_t size, struct error *error);
+
+static bool write_settings(const struct recorder *recorder, part_writer *write, struct error *error)
 {
     const struct record_request *request = recorder->request;
     struct buffer text = {0};
@@ -52,8 +56,7 @@ static bool write_settings(const struct recorder *recorder, struct error *error)
         buffer_puts(&text, "\n");
     }
     bool ok = text.failed ? FAIL_MEMORY(error)
-                          : perf_writer_add_part(recorder->writer, PART_RECORDER, 1, text.bytes,
-                                                 text.size, error);
+                          : write(recorder->writer, PART_RECORDER, 1, text.bytes, text.size, error);
     buffer_free(&text);
     return ok;
 }
@@ -73,16 +76,23 @@ static bool samples_physical_addresses(const struct event_plan *plan)
     return false;
 }
 
+bool recorder_begin_file(struct recorder *recorder, struct error *error)
+{
+    return (host_describe(recorder->system, samples_physical_addresses(&recorder->events.plan),
+                          &recorder->arena, &recorder->features) ||
+            FAIL_MEMORY(error)) &&
+           perf_writer_note_features(recorder->writer, &recorder->features, error) &&
+           write_settings(recorder, perf_writer_note_part, error) &&
+           recorder_reserve_usage(recorder, error);
+}
+
 bool recorder_finish_file(struct recorder *recorder, struct error *error)
 {
     warn_of_gaps(recorder);
-    struct perf_features features = {0};
-    bool ok = host_describe(recorder->system, samples_physical_addresses(&recorder->events.plan),
-                            &recorder->arena, &features) ||
-              FAIL_MEMORY(error);
+    struct perf_features features = recorder->features;
     /* Each step is tried whatever became of the others, and the first failure is the one told. */
     struct error later;
-    ok = watch_finish(&recorder->watch, &features, ok ? error : &later) && ok;
+    bool ok = watch_finish(&recorder->watch, &features, error);
     if (plan_sees_kernel(&recorder->events.plan) &&
         !kernel_image_identify(&recorder->arena, &features))
         ok = ok && FAIL_MEMORY(error);
@@ -91,6 +101,6 @@ bool recorder_finish_file(struct recorder *recorder, struct error *error)
          ok;
     ok = clock_log_write(&recorder->traces.clocks, recorder->writer, ok ? error : &later) && ok;
     ok = write_vdso(recorder, ok ? error : &later) && ok;
-    ok = write_settings(recorder, ok ? error : &later) && ok;
+    ok = write_settings(recorder, perf_writer_add_part, ok ? error : &later) && ok;
     return perf_writer_finish(recorder->writer, &features, ok ? error : &later) && ok;
 }

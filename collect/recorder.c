@@ -12,6 +12,7 @@ enum {
     LONGEST_SLEEP_MS = 128,
     ATTACH_TRIES = 4,
     MOST_PASSES = 4,
+    LARGE_RECORD = 8 << 10,
     USUAL_FEATURES_SIZE = 32 << 10,
     /* Time for a program that was told to end to write its JIT names and heap log. */
     GRACE_MS = 3000,
@@ -34,6 +35,7 @@ void recorder_destroy(struct recorder *recorder)
 {
     if (!recorder)
         return;
+    meter_close(&recorder->meter);
     events_close(&recorder->events);
     heap_tracking_free(&recorder->heap);
     watch_free(&recorder->watch);
@@ -103,6 +105,13 @@ bool recorder_prepare(struct recorder *recorder, struct error *error)
         return false;
     VEC_EACH (warning, &recorder->events.plan.warnings.list)
         warnings_add(recorder->warnings, "%s", *warning);
+    /* The file does not need this bit, and perf before 6.0 objects to it. */
+    VEC_EACH (event, &recorder->events.plan.events) {
+        recorder->counts_losses = event->attr.read_format & READ_FORMAT_LOST;
+        event->attr.read_format &= ~READ_FORMAT_LOST;
+    }
+    meter_open(&recorder->meter, request, &recorder->target, &recorder->events,
+               &recorder->watch.processes);
     recorder->program.takes_snapshots = request->snapshots;
     recorder->allowed_cpus = target_allowed_cpus(&recorder->target, recorder->system, request);
     struct perf_writer_options options = {.compression_level = request->compression_level};
@@ -148,7 +157,9 @@ static bool empty_rings(struct recorder *recorder)
         VEC_EACH (ring, &recorder->events.rings) {
             if (!VEC_RESERVE(&recorder->round, recorder->round.count + ring->size))
                 return false;
-            recorder->round.count += ring_take(ring, recorder->round.items + recorder->round.count);
+            size_t size = ring_take(ring, recorder->round.items + recorder->round.count);
+            recorder->round.count += size;
+            recorder->found_ring_full |= size > ring->size - min_u64(ring->size / 2, LARGE_RECORD);
         }
     }
     return true;
@@ -164,8 +175,11 @@ static bool drain(struct recorder *recorder, struct error *error)
     if (size < recorder->round.count)
         recorder->end = END_AT_SIZE_LIMIT;
     /* Looking comes first: the processes may be about to exit. */
-    return !size || (watch_samples(&recorder->watch, recorder->round.items, size, error) &&
-                     perf_writer_records(recorder->writer, recorder->round.items, size, error));
+    bool ok = !size || (watch_samples(&recorder->watch, recorder->round.items, size, error) &&
+                        perf_writer_records(recorder->writer, recorder->round.items, size, error));
+    recorder->kept_bytes += ok ? size : 0;
+    recorder->dropped_bytes += recorder->round.count - (ok ? size : 0);
+    return ok;
 }
 
 static bool drain_traces(struct recorder *recorder, enum aux_moment moment, struct error *error)
@@ -239,16 +253,22 @@ static bool wait_out_delay(struct recorder *recorder)
     return false;
 }
 
-static bool sample_until_end(struct recorder *recorder, struct error *error)
+static uint64_t deadline(const struct recorder *recorder)
 {
     double duration = recorder->request->duration;
-    uint64_t until = duration > 0 ? seconds_after(recorder->started, duration) : UINT64_MAX;
+    return duration > 0 ? seconds_after(recorder->started, duration) : UINT64_MAX;
+}
+
+static bool sample_until_end(struct recorder *recorder, struct error *error)
+{
+    uint64_t until = deadline(recorder);
     unsigned sleep_ms = SHORTEST_SLEEP_MS;
     while (recorder->end != END_AT_SIZE_LIMIT && sleep_once(recorder, until, sleep_ms)) {
         enum aux_moment moment = recorder->program.snapshot_asked ? AUX_SNAPSHOT : AUX_ROUND;
         recorder->program.snapshot_asked = false;
         if (!drain_round(recorder, moment, error))
             return false;
+        meter_glance(&recorder->meter);
         if (recorder->end == END_OF_TARGET &&
             membership_has_died_out(&recorder->watch.membership, recorder->system))
             break;
@@ -272,19 +292,21 @@ static bool record(struct recorder *recorder, struct error *error)
 {
     const struct record_request *request = recorder->request;
     /* This writes the header, so a disk that is full already shows before the program starts. */
-    if (!perf_writer_user_record(recorder->writer, RECORD_FINISHED_ROUND, "", 0, error))
+    if (!recorder_begin_file(recorder, error))
         return false;
     bool delayed = request->delay > 0;
     if (delayed && !release_program(recorder, error))
         return false;
     if (delayed && !wait_out_delay(recorder))
         return true;
+    meter_start(&recorder->meter);
     recorder->started = monotonic_now();
     if (delayed || !request_records_program(request) || recorder->events.sees_outsiders) {
         events_enable(&recorder->events, true);
         if (!describe_running_processes(recorder, error))
             return false;
     }
+    meter_start_accounts(&recorder->meter);
     return (delayed || release_program(recorder, error)) && sample_until_end(recorder, error);
 }
 
@@ -297,18 +319,32 @@ bool recorder_run(struct recorder *recorder, struct error *error)
         recorder->end = END_BY_ERROR;
         warnings_add(recorder->warnings, "The recording stopped early: %s", error->message);
     }
+    struct error later;
+    ok = recorder_measure_usage(recorder, ok ? error : &later) && ok;
     if (recorder->end == END_OF_DURATION)
         program_terminate(&recorder->program);
     if (recorder->end != END_AT_SIZE_LIMIT && recorder->end != END_BY_ERROR)
         program_wait(&recorder->program, GRACE_MS);
-    struct error later;
     return recorder_finish_file(recorder, ok ? error : &later) && ok;
+}
+
+/* After a cut the program goes on as it would have, and the meter with it. */
+static void sit_out_rest(struct recorder *recorder)
+{
+    uint64_t until = deadline(recorder);
+    for (uint64_t now; recorder->program.pid && (now = monotonic_now()) < until;)
+        program_wait(&recorder->program, (int)min_u64(60000, (until - now) / 1000000 + 1));
+    recorder_measure_rest(recorder);
+    program_terminate(&recorder->program);
 }
 
 void recorder_wait(struct recorder *recorder)
 {
-    if (recorder->program.channel < 0)
-        program_wait(&recorder->program, -1);
+    if (recorder->program.channel >= 0)
+        return;
+    if (recorder->started && !recorder->usage.saw_end && request_records_program(recorder->request))
+        sit_out_rest(recorder);
+    program_wait(&recorder->program, -1);
 }
 
 struct record_summary recorder_summary(const struct recorder *recorder)
@@ -320,7 +356,7 @@ struct record_summary recorder_summary(const struct recorder *recorder)
         .samples = recorder->watch.samples,
         .is_trace = recorder->events.aux_size != 0,
         .trace_bytes = recorder->traces.bytes,
-        .lost = recorder->watch.lost,
+        .lost = recorder->usage.lost_samples,
         .bytes = recorder->writer ? perf_writer_size(recorder->writer) : 0,
         .seconds = (double)elapsed / 1e9,
         .end = recorder->end,

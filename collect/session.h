@@ -1,7 +1,8 @@
-/* The recorder's state, shared by recorder.c, which fills the file, and finish.c, which ends it. */
+/* The recorder's state, shared by recorder.c, which fills the file, finish.c and usage.c. */
 #pragma once
 
 #include "collect/capture/heap.h"
+#include "collect/capture/meter.h"
 #include "collect/capture/watch.h"
 #include "collect/events/aux_drain.h"
 #include "collect/recorder.h"
@@ -23,12 +24,28 @@ struct recorder {
     struct watch watch;
     struct aux_drain traces;
     struct heap_tracking heap;
+    struct meter meter;
+    struct perf_features features;
 
     VEC(uint8_t) round; /* what one pass over the rings gave */
     size_t allowed_cpus;
     uint64_t started, stopped;
     enum recording_end end;
+
+    struct usage_part usage;
+    uint64_t kept_bytes, dropped_bytes; /* of the records that were taken from the rings */
+    uint64_t recorded_ns;               /* the CPU time until sampling stopped */
+    bool counts_losses;                 /* the kernel says on request how much it has dropped */
+    bool found_ring_full;               /* at any time, so records may have been dropped */
 };
 
+/* Notes what a report needs if the file is never finished. */
+bool recorder_begin_file(struct recorder *recorder, struct error *error);
 /* Adds the warnings, our own parts and the features. */
 bool recorder_finish_file(struct recorder *recorder, struct error *error);
+
+bool recorder_reserve_usage(struct recorder *recorder, struct error *error);
+/* Call when sampling has stopped. */
+bool recorder_measure_usage(struct recorder *recorder, struct error *error);
+/* Call when a program that outlasted a cut has ended. */
+void recorder_measure_rest(struct recorder *recorder);

@@ -44,13 +44,16 @@ enum {
 
 struct own_part {
     uint32_t tag, version;
+    uint32_t stream;
     uint64_t position, size;
 };
 
 struct perf_file {
     const char *path; /* as messages call it */
     bool is_pipe, is_directory, is_compressed, is_foreign_order;
-    bool is_cut_short; /* the recorder was killed, or the rest is damaged */
+    bool is_cut_short;   /* the recorder was killed, or the rest is damaged */
+    bool is_unfinished;  /* of those two, the first */
+    bool lacks_sections; /* its header lists none */
     uint64_t size;
     const char *kcore_folder; /* holds kcore, kallsyms and modules; NULL without `--kcore` */
     struct perf_features features;

@@ -105,12 +105,13 @@ struct event_attr {
 #define ATTR_AUX_OUTPUT BIT(31)
 #define ATTR_CGROUP BIT(32)
 
-/* sample_type bits that older kernel headers lack. */
+/* sample_type and read_format bits that older kernel headers lack. */
 #define SAMPLE_FIELD_CGROUP BIT(21)
 #define SAMPLE_FIELD_DATA_PAGE_SIZE BIT(22)
 #define SAMPLE_FIELD_CODE_PAGE_SIZE BIT(23)
 #define SAMPLE_FIELD_WEIGHT_STRUCT BIT(24)
 #define SAMPLE_FIELD_AUX BIT(20)
+#define READ_FORMAT_LOST BIT(4)
 
 /* The parts of our own feature section. Each has a version of its own. Never renumber. */
 enum own_part_tag {
@@ -123,4 +124,5 @@ enum own_part_tag {
     PART_JIT_NAMES,       /* perf map files and jitdump names as they were when recording ended */
     PART_FILE_IDENTITIES, /* the build-id or content hash of each mapped inode */
     PART_CLOCK_MAP,       /* a trace's clock against CLOCK_MONOTONIC */
+    PART_USAGE = 10,      /* the kernel's count of the target's CPU time */
 };

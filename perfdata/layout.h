@@ -58,12 +58,17 @@ enum {
     MISC_MMAP_BUILD_ID = 1 << 14,
     MISC_BUILD_ID_SIZE = 1 << 15,
     MISC_LOST_BY_FILTER = 1 << 15,
+    /*
+     * A note is a section, or one of our parts, among the records: OWN_SECTION_MAGIC, the feature's
+     * number as a word, and the content. This type fell out of use in 2013, and perf skips it.
+     */
+    RECORD_NOTE = RECORD_HEADER_EVENT_TYPE,
+    NOTE_HEAD_SIZE = RECORD_HEADER_SIZE + 16,
     RECORD_SIMPLEPERF_EVENT_IDS = 32774,
 };
 
 #define BRANCH_HARDWARE_INDEX BIT(17)
 #define BRANCH_COUNTERS BIT(19)
-#define READ_FORMAT_LOST BIT(4)
 
 static inline bool feature_is_set(const struct file_header *header, unsigned feature)
 {

@@ -21,6 +21,7 @@ struct sideband_record {
     union {
         struct mmap_record mmap;
         const char *comm;
+        uint64_t lost; /* for writing LOST */
         struct {
             uint32_t parent_pid, parent_tid;
         } task; /* FORK, EXIT; for writing SWITCH_CPU_WIDE, the other task */

@@ -41,6 +41,19 @@ bool perf_writer_aux(struct perf_writer *writer, const struct aux_buffer *buffer
 /* A part of our own feature section; held in a temporary file until the end. Tags may repeat. */
 bool perf_writer_add_part(struct perf_writer *writer, enum own_part_tag tag, uint32_t version,
                           const void *bytes, size_t size, struct error *error);
+/*
+ * Sections come last, so a killed writer or a full disk leaves none. A note goes among the records
+ * at once, and stands in for them then. One that does not fit a record is left out.
+ */
+bool perf_writer_note_features(struct perf_writer *writer, const struct perf_features *features,
+                               struct error *error);
+bool perf_writer_note_part(struct perf_writer *writer, enum own_part_tag tag, uint32_t version,
+                           const void *bytes, size_t size, struct error *error);
+/* The one part that can be changed in place, even on a full disk or after the finish. */
+bool perf_writer_reserve_part(struct perf_writer *writer, enum own_part_tag tag, uint32_t version,
+                              const void *bytes, size_t size, struct error *error);
+bool perf_writer_amend_part(const struct perf_writer *writer, const void *bytes, size_t size,
+                            struct error *error);
 uint64_t perf_writer_size(const struct perf_writer *writer);
 /* Writes the features and the final header. After a full disk it keeps what it can readable. */
 bool perf_writer_finish(struct perf_writer *writer, const struct perf_features *features,

@@ -9,6 +9,9 @@ void watch_init(struct watch *watch, const struct record_request *request,
                 struct warnings *warnings)
 {
     *watch = (struct watch){.request = request, .events = events, .writer = writer};
+    const struct event_attr *first = &events->plan.events.items[0].attr;
+    if (first->type == PERF_TYPE_SOFTWARE && first->config == PERF_COUNT_SW_CPU_CLOCK)
+        watch->period_offset = perf_sample_layout(first).period;
     membership_init(&watch->membership);
     processes_init(&watch->processes, events->system);
     mapped_binaries_init(&watch->binaries, events->system, warnings);
@@ -64,6 +67,7 @@ static bool describe_namespaces(struct watch *watch, const struct sideband_recor
 static bool see_sideband(struct watch *watch, const struct sideband_record *record,
                          struct error *error)
 {
+    watch->forks += record->type == RECORD_FORK && record->time;
     if (record->type == RECORD_FORK)
         return processes_see_fork(&watch->processes, record) || FAIL_MEMORY(error);
     if (record->type == RECORD_COMM && (record->misc & PERF_RECORD_MISC_COMM_EXEC))
@@ -98,9 +102,9 @@ static bool see_all_sideband(struct watch *watch, struct cursor records, struct 
     for (struct perf_record record; perf_record_next(&records, &record);) {
         struct sideband_record parsed;
         if (record.type == RECORD_LOST && record.size >= 24)
-            watch->lost += load_u64(record.bytes + 16);
+            watch->lost_in_rings += load_u64(record.bytes + 16);
         else if (record.type == RECORD_LOST_SAMPLES && record.size >= 16)
-            watch->lost += load_u64(record.bytes + 8);
+            watch->lost_in_hardware += load_u64(record.bytes + 8);
         else if (record.type == RECORD_AUX && record.size >= 32)
             watch->trace_gaps += (load_u64(record.bytes + 24) & PERF_AUX_FLAG_TRUNCATED) != 0;
         else if (record.type == RECORD_THROTTLE)
@@ -142,6 +146,7 @@ static bool see_sample(struct watch *watch, const struct sample_origin *sample)
     struct process *process = processes_see_sample(&watch->processes, sample);
     if (!process)
         return false;
+    watch->last_time = max_u64(watch->last_time, sample->time);
     watch->binaries.sampled_containers |= process->containers;
     if (watch->request->cgroup && !process->is_described)
         return VEC_PUSH(&watch->strangers, sample->pid);
@@ -196,6 +201,8 @@ bool watch_samples(struct watch *watch, const uint8_t *records, size_t size, str
         if (record.type != RECORD_SAMPLE)
             continue;
         watch->samples++;
+        if (watch->period_offset && record.size >= watch->period_offset + 8)
+            watch->tick_ns += load_u64(record.bytes + watch->period_offset);
         if (kernel_sample_origin(&watch->events->plan, &record, &sample) &&
             !see_sample(watch, &sample))
             return FAIL_MEMORY(error);

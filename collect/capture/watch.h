@@ -22,8 +22,13 @@ struct watch {
     struct jit_runtimes runtimes;
     VEC(struct sideband_record) sideband; /* of the round */
     id_list strangers; /* sampled in the last round, but not known to have started */
-    uint64_t samples, lost, throttles, trace_gaps;
-    bool saw_new_binary; /* in the last round */
+    uint64_t samples, throttles, trace_gaps;
+    uint64_t lost_in_rings, lost_in_hardware;
+    uint64_t forks;         /* of threads too */
+    uint64_t last_time;     /* of any sample */
+    uint16_t period_offset; /* in a sample, if the samples are a timer's ticks; else 0 */
+    uint64_t tick_ns;       /* the sum of those periods */
+    bool saw_new_binary;    /* in the last round */
 };
 
 void watch_init(struct watch *watch, const struct record_request *request,

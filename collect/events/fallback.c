@@ -29,6 +29,12 @@ static void user_only(const struct planned_event *event, struct event_attr *attr
     pmu_set_term(&event->pmu, "swfilt", 1, attr);
 }
 
+static void no_loss_count(const struct planned_event *event, struct event_attr *attr)
+{
+    (void)event;
+    attr->read_format &= ~READ_FORMAT_LOST;
+}
+
 static void plain_weight(const struct planned_event *event, struct event_attr *attr)
 {
     if (event->attr.sample_type & SAMPLE_FIELD_WEIGHT_STRUCT)
@@ -83,6 +89,7 @@ static const struct concession concessions[] = {
     {ANSWERS_FORBIDDEN, 0, 0, user_only,
      "Only user code was sampled. For the kernel too, record as root or run `sudo sysctl "
      "kernel.perf_event_paranoid=1`; --all-user silences this."},
+    {ANSWERS_OLD, 0, 0, no_loss_count, NULL},
     {ANSWERS_OLD, 0, SAMPLE_FIELD_WEIGHT_STRUCT, plain_weight, NULL},
     {ANSWERS_OLD, ATTR_CGROUP, PERF_SAMPLE_CGROUP, NULL, NULL},
     {ANSWERS_OLD, ATTR_NAMESPACES, 0, NULL, NULL},

@@ -113,7 +113,7 @@ static void add_common_settings(struct event_plan *plan, const struct record_req
     VEC_EACH (event, &plan->events) {
         struct event_attr *attr = &event->attr;
         attr->flags |= ATTR_SAMPLE_ID_ALL;
-        attr->read_format = PERF_FORMAT_ID;
+        attr->read_format = PERF_FORMAT_ID | READ_FORMAT_LOST;
         if (!request->system_wide && !request->cgroup)
             attr->flags |= ATTR_INHERIT;
         /* The members of a group follow their leader. */

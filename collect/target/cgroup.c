@@ -97,6 +97,20 @@ bool cgroup_processes(const char *folder, id_list *pids)
     return ok;
 }
 
+bool cgroup_cpu_times(const char *folder, struct cpu_times *times)
+{
+    struct buffer text = {0};
+    read_text(&text, "%s/cpu.stat", folder);
+    const char *user = strstr(buffer_text(&text), "user_usec ");
+    const char *kernel = strstr(buffer_text(&text), "system_usec ");
+    bool found = user && kernel;
+    if (found)
+        *times = (struct cpu_times){1000 * strtoull(user + strcspn(user, " "), NULL, 10),
+                                    1000 * strtoull(kernel + strcspn(kernel, " "), NULL, 10)};
+    buffer_free(&text);
+    return found;
+}
+
 bool cgroup_snapshot(const struct system *system, const struct sideband_sink *sink,
                      struct error *error)
 {

@@ -12,6 +12,7 @@ struct address_range {
 struct process {
     uint32_t pid;
     bool is_described; /* the file has its mappings */
+    bool is_gone;      /* from procfs */
     bool is_sampled, is_contained;
     bool is_jvm, has_run_generated_code;
     uint64_t containers; /* that its binaries are from, as code_origin gives them */

@@ -58,17 +58,77 @@ bool procfs_namespaces(const struct system *system, uint32_t pid, struct sideban
     return record->namespaces.mount != 0;
 }
 
-uint64_t procfs_start_time(const struct system *system, uint32_t pid)
+/* Reads `count` fields of /proc/PID/stat, from the one that proc(5) numbers `first`. */
+static bool read_stat(const struct system *system, uint32_t pid, int first, uint64_t *values,
+                      size_t count)
 {
     struct buffer text = {0};
     read_text(&text, "%s/%u/stat", system->procfs, pid);
-    /* The name, which may hold anything, is the second field; the start time is the 22nd. */
-    const char *at = strrchr(buffer_text(&text), ')');
-    for (int field = 2; at && field < 22; field++)
+    /* The name, which may hold anything, is the second field. */
+    char *at = strrchr(buffer_text(&text), ')');
+    for (int field = 2; at && field < first; field++)
         at = strchr(at + 1, ' ');
-    uint64_t time = at ? strtoull(at, NULL, 10) : 0;
+    bool found = at != NULL;
+    for (size_t i = 0; found && i < count; i++)
+        values[i] = strtoull(at, &at, 10);
     buffer_free(&text);
-    return time;
+    return found;
+}
+
+uint64_t procfs_start_time(const struct system *system, uint32_t pid)
+{
+    uint64_t time;
+    return read_stat(system, pid, 22, &time, 1) ? time : 0;
+}
+
+static uint64_t clock_tick_ns(void)
+{
+    return 1000000000 / (uint64_t)sysconf(_SC_CLK_TCK);
+}
+
+bool procfs_cpu_times(const struct system *system, uint32_t pid, struct cpu_times *times)
+{
+    uint64_t ticks[4]; /* user and kernel, its own and then its children's */
+    if (!read_stat(system, pid, 14, ticks, COUNT_OF(ticks)))
+        return false;
+    *times = (struct cpu_times){(ticks[0] + ticks[2]) * clock_tick_ns(),
+                                (ticks[1] + ticks[3]) * clock_tick_ns()};
+    return true;
+}
+
+struct machine_times procfs_machine_times(const struct system *system, const id_list *cpus)
+{
+    enum {
+        USER,
+        NICE,
+        SYSTEM,
+        IDLE,
+        WAITING,
+        INTERRUPT,
+        SOFT_INTERRUPT,
+        STOLEN,
+        COLUMNS
+    };
+    struct machine_times sum = {0};
+    struct buffer text = {0};
+    read_text(&text, "%s/stat", system->procfs);
+    char *rest = text.bytes;
+    for (char *at; rest && (at = text_next_line(&rest)) && text_starts_with(at, "cpu");) {
+        at += strlen("cpu");
+        bool is_wanted =
+            *at == ' ' ? !cpus->count
+                       : ids_contain(cpus->items, cpus->count, (uint32_t)strtoul(at, &at, 10));
+        if (!is_wanted)
+            continue;
+        uint64_t times[COLUMNS];
+        for (size_t i = 0; i < COLUMNS; i++)
+            times[i] = strtoull(at, &at, 10) * clock_tick_ns();
+        sum.busy.user += times[USER] + times[NICE];
+        sum.busy.kernel += times[SYSTEM] + times[INTERRUPT] + times[SOFT_INTERRUPT];
+        sum.stolen += times[STOLEN];
+    }
+    buffer_free(&text);
+    return sum;
 }
 
 time_t procfs_start_date(uint64_t start_time)

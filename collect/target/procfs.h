@@ -23,6 +23,22 @@ uint64_t procfs_start_time(const struct system *system, uint32_t pid);
 /* Such a time by the wall clock. */
 time_t procfs_start_date(uint64_t start_time);
 
+/* Nanoseconds. */
+struct cpu_times {
+    uint64_t user, kernel;
+};
+
+/* Of all its threads, and of the children that it has waited for. */
+bool procfs_cpu_times(const struct system *system, uint32_t pid, struct cpu_times *times);
+
+struct machine_times {
+    struct cpu_times busy;
+    uint64_t stolen; /* by a hypervisor */
+};
+
+/* Of these CPUs, or of all if there are none. */
+struct machine_times procfs_machine_times(const struct system *system, const id_list *cpus);
+
 struct sideband_sink {
     bool (*take)(void *context, const struct sideband_record *record, struct error *error);
     void *context;

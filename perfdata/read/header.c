@@ -140,7 +140,10 @@ static bool read_features(struct reader *reader, uint32_t stream, const struct f
             missing++;
         else if (!read_feature(reader, feature, region, error))
             return false;
+        else if (feature < 64)
+            reader->sections_read |= BIT(feature);
     }
+    reader->file->lacks_sections = !missing && !reader->sections_read;
     if (missing)
         warnings_add(reader->warnings,
                      "%s: the end of the file is cut short or damaged, so %" PRIu64
@@ -173,10 +176,8 @@ bool read_header(struct reader *reader, uint32_t stream, struct region *records,
         return read_features(reader, stream, &header, error);
     }
     file->is_cut_short = true;
-    warnings_add(reader->warnings,
-                 "%s: %s. All whole records are used, but the event names, build-ids and topology "
-                 "are missing.",
-                 file->path,
+    file->is_unfinished = !header.data.size;
+    warnings_add(reader->warnings, "%s: %s. All whole records are used.", file->path,
                  header.data.size ? "the file is cut short"
                                   : "the recorder was killed, or is still running");
     return true;

@@ -39,7 +39,7 @@ static bool read_parts(struct reader *reader, struct region section, struct erro
         if (!perf_file_read(file, section.stream, at, head, size, error))
             return false;
         struct cursor in = cursor_over(head, size);
-        struct own_part part = {.position = at + size};
+        struct own_part part = {.stream = section.stream, .position = at + size};
         part.tag = cursor_u32(&in);
         part.version = cursor_u32(&in);
         part.size = cursor_u64(&in);
@@ -82,9 +82,28 @@ bool read_own_section(struct reader *reader, struct region section, struct error
                      file->path);
         return true;
     }
-    reader->private->parts_stream = section.stream;
     section.start += HEAD_SIZE;
-    return read_parts(reader, section, error);
+    bool ok = read_parts(reader, section, error);
+    VEC_EACH (part, &file->own_parts)
+        reader->tags_read |= BIT(part->tag % 64);
+    return ok;
+}
+
+bool read_note(struct reader *reader, const struct perf_record *record, uint32_t stream,
+               uint64_t position, struct error *error)
+{
+    if (record->size < NOTE_HEAD_SIZE + sizeof(uint32_t) || reader->file->is_foreign_order ||
+        memcmp(record->bytes + RECORD_HEADER_SIZE, OWN_SECTION_MAGIC, 8) != 0)
+        return true;
+    uint64_t feature = load_u64(record->bytes + NOTE_HEAD_SIZE - 8);
+    struct region content = {stream, position + NOTE_HEAD_SIZE, position + record->size};
+    if (feature == FEATURE_OWN)
+        return (reader->tags_read & BIT(load_u32(record->bytes + NOTE_HEAD_SIZE) % 64)) ||
+               read_parts(reader, content, error);
+    if (feature >= 64 || (reader->sections_read & BIT(feature)))
+        return true;
+    reader->sections_read |= BIT(feature);
+    return read_feature(reader, feature, content, error);
 }
 
 const struct own_part *perf_file_part(const struct perf_file *file, enum own_part_tag tag,
@@ -103,8 +122,7 @@ bool perf_file_read_part(const struct perf_file *file, const struct own_part *pa
     if (offset > part->size || size > part->size - offset)
         return FAIL(error, ERROR_INPUT, "%s: part %u of auxc2c's own section is too short",
                     file->path, part->tag);
-    return perf_file_read(file, file->private->parts_stream, part->position + offset, bytes, size,
-                          error);
+    return perf_file_read(file, part->stream, part->position + offset, bytes, size, error);
 }
 
 const char *perf_file_recorder_value(const struct perf_file *file, const char *key)

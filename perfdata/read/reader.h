@@ -43,7 +43,6 @@ struct perf_file_private {
     VEC(struct cpu_place) cpus;
     VEC(struct memory_range) ranges;
     VEC(struct own_part) parts;
-    uint32_t parts_stream;
     VEC(struct recorder_value) recorder_values;
     SPAN(struct clock_pair) clock_map;
 };
@@ -57,7 +56,8 @@ struct reader {
     bool out_of_memory; /* set anywhere, checked after each step */
     uint64_t done, total;
     uint64_t packed_bytes, unpacked_bytes;
-    uint64_t listed_cpus; /* by all CPU lists so far, to bound the work */
+    uint64_t listed_cpus;              /* by all CPU lists so far, to bound the work */
+    uint64_t sections_read, tags_read; /* a bit for each, which makes its notes needless */
     uint64_t lost_in_rings, lost_at_end, lost_in_hardware;
 };
 
@@ -119,6 +119,8 @@ void parse_memory_topology(struct reader *reader, struct cursor *in);
 void finish_features(struct reader *reader);
 /* parts.c */
 bool read_own_section(struct reader *reader, struct region section, struct error *error);
+bool read_note(struct reader *reader, const struct perf_record *record, uint32_t stream,
+               uint64_t position, struct error *error);
 bool read_clock_map(struct reader *reader, const struct own_part *part, struct error *error);
 
 /* walk.c: indexes records, spooling them first where they are not plain. */

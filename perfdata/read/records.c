@@ -286,6 +286,9 @@ bool index_record(struct reader *reader, const struct perf_record *record, uint3
              read_feature(reader, feature, (struct region){stream, position + 16, after}, error);
         break;
     }
+    case RECORD_NOTE:
+        ok = read_note(reader, record, stream, position, error);
+        break;
     case RECORD_HEADER_BUILD_ID:
         parse_build_ids(reader, &in);
         break;

@@ -43,7 +43,8 @@ static void put_namespaces(struct buffer *out, const struct sideband_record *rec
     }
 }
 
-static bool put_body(struct buffer *out, const struct sideband_record *record)
+static bool put_body(struct buffer *out, const struct perf_event *event,
+                     const struct sideband_record *record)
 {
     switch (record->type) {
     case RECORD_MMAP:
@@ -60,6 +61,10 @@ static bool put_body(struct buffer *out, const struct sideband_record *record)
         put_pair(out, record->pid, record->task.parent_pid);
         put_pair(out, record->tid, record->task.parent_tid);
         buffer_u64(out, record->time);
+        return true;
+    case RECORD_LOST:
+        buffer_u64(out, event->ids.count ? event->ids.items[0] : 0);
+        buffer_u64(out, record->lost);
         return true;
     case RECORD_AUX:
         buffer_u64(out, record->aux.offset);
@@ -136,7 +141,7 @@ bool encode_sideband(const struct perf_event *event, const struct sideband_recor
             misc |= record->pid == UNKNOWN_ID ? PERF_RECORD_MISC_KERNEL : PERF_RECORD_MISC_USER;
     }
     size_t start = record_begin(out, type, misc);
-    if (!put_body(out, record)) {
+    if (!put_body(out, event, record)) {
         buffer_truncate(out, start);
         return false;
     }

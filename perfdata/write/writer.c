@@ -23,6 +23,7 @@ struct perf_writer {
     uint64_t first_time, last_time;
     int parts_fd;
     uint64_t parts_size;
+    uint64_t reserved_position; /* or 0 */
 };
 
 struct perf_writer *perf_writer_create(const char *path, const struct perf_writer_options *options,
@@ -240,6 +241,71 @@ static struct file_summary summarise(const struct perf_writer *writer,
         .compression_level = writer->compression_level,
         .compression_ratio = (uint32_t)(output->unpacked_total / max_u64(output->packed_total, 1)),
     };
+}
+
+static bool write_note(struct perf_writer *writer, enum feature feature, struct buffer *content,
+                       struct error *error)
+{
+    struct buffer body = {0};
+    buffer_puts(&body, OWN_SECTION_MAGIC);
+    buffer_u64(&body, feature);
+    buffer_append(&body, content->bytes, content->size);
+    bool ok = content->failed || body.failed
+                  ? FAIL_MEMORY(error)
+                  : body.size > UINT16_MAX - 2 * RECORD_HEADER_SIZE ||
+                        perf_writer_user_record(writer, (enum record_type)RECORD_NOTE, body.bytes,
+                                                body.size, error);
+    buffer_free(&body);
+    buffer_free(content);
+    return ok;
+}
+
+bool perf_writer_note_features(struct perf_writer *writer, const struct perf_features *features,
+                               struct error *error)
+{
+    static const enum feature needed[] = {FEATURE_OS_RELEASE,   FEATURE_VERSION,
+                                          FEATURE_ARCH,         FEATURE_CPU_COUNT,
+                                          FEATURE_CPU_ID,       FEATURE_COMMAND_LINE,
+                                          FEATURE_PMU_MAPPINGS, FEATURE_EVENT_DESCRIPTIONS,
+                                          FEATURE_CPU_TOPOLOGY, FEATURE_NUMA_TOPOLOGY,
+                                          FEATURE_CACHE,        FEATURE_HYBRID_TOPOLOGY};
+    struct file_summary summary = summarise(writer, features);
+    for (size_t i = 0; i < COUNT_OF(needed); i++) {
+        struct buffer content = {0};
+        if (!encode_feature(&summary, needed[i], &content))
+            buffer_free(&content);
+        else if (!write_note(writer, needed[i], &content, error))
+            return false;
+    }
+    return true;
+}
+
+bool perf_writer_note_part(struct perf_writer *writer, enum own_part_tag tag, uint32_t version,
+                           const void *bytes, size_t size, struct error *error)
+{
+    struct buffer content = {0};
+    buffer_u32(&content, tag);
+    buffer_u32(&content, version);
+    buffer_u64(&content, size);
+    buffer_append(&content, bytes, size);
+    return write_note(writer, FEATURE_OWN, &content, error);
+}
+
+bool perf_writer_reserve_part(struct perf_writer *writer, enum own_part_tag tag, uint32_t version,
+                              const void *bytes, size_t size, struct error *error)
+{
+    if (!perf_writer_note_part(writer, tag, version, bytes, size, error) ||
+        !output_flush(&writer->output, error))
+        return false;
+    writer->reserved_position = writer->output.written - align_up(size, 8);
+    return true;
+}
+
+bool perf_writer_amend_part(const struct perf_writer *writer, const void *bytes, size_t size,
+                            struct error *error)
+{
+    return !writer->reserved_position ||
+           output_write_at(&writer->output, writer->reserved_position, bytes, size, error);
 }
 
 static bool copy_parts(const struct perf_writer *writer, uint64_t to, struct error *error)

@@ -2,6 +2,7 @@
 #include "report/json/json_builder.h"
 #include "report/printer.h"
 #include "symbols/binary/build_id.h"
+#include "synth/usage.h"
 
 static void put_file(struct json_builder *json, json_object *root,
                      const struct recording *recording)
@@ -17,6 +18,24 @@ static void put_file(struct json_builder *json, json_object *root,
     put_size(json, root, "first_time", file->first_time);
     put_size(json, root, "last_time", file->last_time);
     put_count(json, root, "lost", file->lost_samples);
+}
+
+static void put_usage(struct json_builder *json, json_object *root,
+                      const struct recording *recording)
+{
+    static const char *const cuts[] = {[CUT_AT_SIZE_LIMIT] = "max-size",
+                                       [CUT_BY_WRITE_ERROR] = "write-error",
+                                       [CUT_UNFINISHED] = "unfinished",
+                                       [CUT_BY_DAMAGE] = "damage"};
+    struct cpu_usage usage;
+    recording_usage(recording, &usage);
+    json_object *object = put_object(json, root, "usage");
+    put_real(json, object, "wall", (double)usage.wall_ns / 1e9);
+    put_real(json, object, "user", usage.is_known ? (double)usage.user_ns / 1e9 : -1);
+    put_real(json, object, "kernel", usage.is_known ? (double)usage.kernel_ns / 1e9 : -1);
+    put_real(json, object, "unrecorded", usage.is_known ? (double)usage.unrecorded_ns / 1e9 : -1);
+    put_text(json, object, "cut", cuts[usage.cut]);
+    put_bool(json, object, "end_is_missing", usage.is_cut_short);
 }
 
 static void put_header(struct json_builder *json, json_object *header,
@@ -111,6 +130,7 @@ static const char *build_text(json_object *root, const struct recording *recordi
 {
     struct json_builder json = {0};
     put_file(&json, root, recording);
+    put_usage(&json, root, recording);
     put_header(&json, put_object(&json, root, "header"), &recording->file->features);
     json_object *events = put_array(&json, root, "events");
     VEC_EACH (event, &recording->file->events)

@@ -4,6 +4,7 @@
 #include "report/inspect/info.h"
 #include "report/printer.h"
 #include "symbols/binary/build_id.h"
+#include "synth/usage.h"
 
 const char *info_form(const struct recording *recording)
 {
@@ -48,7 +49,8 @@ const char *own_part_name(uint32_t tag)
         [PART_RECORDER] = "recorder",     [PART_HEAP] = "allocations",
         [PART_CODE] = "captured code",    [PART_VDSO] = "vdso",
         [PART_NAMESPACES] = "namespaces", [PART_CONTENT_HASHES] = "content hashes",
-        [PART_JIT_NAMES] = "jit names",   [PART_FILE_IDENTITIES] = "file identities"};
+        [PART_JIT_NAMES] = "jit names",   [PART_FILE_IDENTITIES] = "file identities",
+        [PART_CLOCK_MAP] = "clock map",   [PART_USAGE] = "CPU time"};
     return tag < COUNT_OF(names) ? names[tag] : NULL;
 }
 
@@ -99,6 +101,11 @@ static void print_file(struct printer *out, const struct recording *recording)
     if (file->last_time)
         print_format(out, "%-14s%.6f to %.6f s\n", "Sample times", (double)file->first_time / 1e9,
                      (double)file->last_time / 1e9);
+    struct cpu_usage usage;
+    recording_usage(recording, &usage);
+    if (usage.is_known)
+        print_format(out, "%-14s%.3f s in user code, %.3f s in the kernel\n", "CPU time",
+                     (double)usage.user_ns / 1e9, (double)usage.kernel_ns / 1e9);
     count_row(out, "Lost samples", file->lost_samples, "");
     if (file->aux_kind)
         print_format(out, "%-14s%s, %" PRIu64 " bytes in %zu buffer%s\n", "Trace",
