@@ -18,6 +18,8 @@ enum {
     PID_LIMIT = (4 << 20) + 1,
     USUAL_HIGHEST_FREQUENCY = 100000,
     HIGHEST_COMPRESSION = 22,
+    USUAL_STACK_BYTES = 8192,
+    MOST_STACK_BYTES = 65528,
     SMALLEST_MAX_SIZE = 64 << 10,
     LARGEST_BUFFER = 1 << 30,
 };
@@ -33,6 +35,10 @@ const struct option_spec record_sampling_options[] = {
      "Track the program's allocations, to give heap blocks their size and allocation site"},
     {"call-chains", 'g', OPTION_FLAG, AT(call_graph), NULL,
      "Record call chains; the program needs frame pointers"},
+    {"call-graph", 0, OPTION_OPTIONAL_TEXT, AT(unwinding), "fp|dwarf|lbr",
+     "As in perf: fp is -g; dwarf needs no frame pointers, and keeps 8192 bytes of stack with each "
+     "sample, or as many as dwarf,BYTES says; lbr is taken as dwarf. In run, any other value is "
+     "that of report"},
     {0},
 };
 
@@ -144,6 +150,31 @@ static bool parse_hardware_options(const struct record_options *options,
     return parse_size("--aux-size", options->aux_size, &request->aux_size, error) &&
            (request->aux_size <= LARGEST_BUFFER ||
             FAIL(error, ERROR_USAGE, "--aux-size: the most is 1G"));
+}
+
+bool names_unwinding(const char *call_graph)
+{
+    return call_graph &&
+           (strcmp(call_graph, "fp") == 0 || strcmp(call_graph, "lbr") == 0 ||
+            strcmp(call_graph, "dwarf") == 0 || text_starts_with(call_graph, "dwarf,"));
+}
+
+static bool parse_unwinding(const char *text, struct record_request *request, struct error *error)
+{
+    if (!text)
+        return true;
+    uint64_t bytes = USUAL_STACK_BYTES;
+    const char *comma = strchr(text, ',');
+    if (!names_unwinding(text) ||
+        (comma && (!text_to_u64(comma + 1, &bytes) || !bytes || bytes > MOST_STACK_BYTES)))
+        return FAIL(error, ERROR_USAGE,
+                    "--call-graph takes fp, dwarf, lbr, or dwarf,BYTES with up to %d bytes",
+                    MOST_STACK_BYTES);
+    if (strcmp(text, "lbr") == 0)
+        console_note("--call-graph lbr: unwinding the stack instead, as for dwarf");
+    request->call_graph = true;
+    request->stack_bytes = strcmp(text, "fp") == 0 ? 0 : (uint32_t)align_up(bytes, 8);
+    return true;
 }
 
 static bool parse_target(const struct record_options *options, struct record_request *request,
@@ -295,6 +326,7 @@ struct record_result record_with_options(const struct record_options *options, c
     struct record_result result = {0};
     if (parse_file_options(options, &request, &error) &&
         parse_hardware_options(options, &request, &error) &&
+        parse_unwinding(options->unwinding, &request, &error) &&
         parse_target(options, &request, &error))
         result = record(options, &request, report_follows);
     else

@@ -10,6 +10,7 @@ struct record_options {
     struct text_list events;
     uint64_t frequency, period, load_latency;
     bool call_graph, heap;
+    const char *unwinding;
     bool all_user, all_kernel, user_registers, interrupt_registers, branch_stack, snapshots;
     const char *aux_size;
 
@@ -38,6 +39,9 @@ extern const struct option_spec record_file_options[];
     {"What to record, and when", record_target_options, (at)},                                     \
     {"The recording", record_file_options, (at)}
 /* clang-format on */
+
+/* Whether a value of --call-graph says how to record call chains, not how to show them. */
+bool names_unwinding(const char *call_graph);
 
 struct record_result {
     const char *path; /* NULL unless there is a recording to report on */

@@ -18,6 +18,10 @@ static const struct option_group groups[] = {
 static int run(void *values, char **operands)
 {
     struct run_options *options = values;
+    if (!names_unwinding(options->record.unwinding)) {
+        options->report.call_graph = options->record.unwinding;
+        options->record.unwinding = NULL;
+    }
     if (!report_options_check(&options->report))
         return EXIT_TROUBLE;
     options->record.build_id_cache = options->report.input.build_id_cache;

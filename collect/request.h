@@ -11,6 +11,7 @@ struct record_request {
     uint64_t period;           /* or events between samples */
     uint64_t load_latency;     /* cycles: faster loads are not sampled */
     bool call_graph, heap;
+    uint32_t stack_bytes; /* to unwind the call graph from, instead of following frame pointers */
     bool all_user, all_kernel;
     bool user_registers, interrupt_registers, branch_stack;
     bool snapshots;    /* keep only the trace before each SIGUSR2 and before the end */

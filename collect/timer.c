@@ -48,7 +48,9 @@ static bool timer_plan(const struct system *system, const struct record_request 
     attr->period = 1000000000 / plan_frequency(plan, system, request, usual);
     attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
     attr->sample_regs_user = general_registers(system->arch);
-    attr->sample_stack_user = STACK_WINDOW;
+    attr->sample_stack_user = (uint32_t)max_u64(STACK_WINDOW, request->stack_bytes);
+    if (request->stack_bytes)
+        attr->flags |= ATTR_EXCLUDE_CALLCHAIN_USER;
     if (request->call_graph)
         attr->flags |= ATTR_EXCLUDE_CALLCHAIN_KERNEL;
     /* A CPU that always fired while its rival was in the interrupt would see no contention. */

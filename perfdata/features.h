@@ -7,6 +7,9 @@
 struct build_id {
     uint8_t size;
     uint8_t bytes[20];
+    /* What a longer id has beyond those, where it is known; perf.data has no room for it. */
+    uint8_t rest_size;
+    uint8_t rest[44];
 };
 
 struct build_id_entry {

@@ -9,7 +9,10 @@ struct mmap_record {
     uint64_t inode, generation;
     uint32_t major, minor;
     uint32_t protection, flags; /* PROT_* and MAP_*; for MMAP, what its misc bits imply */
-    struct build_id build_id;
+    struct {
+        uint8_t size;
+        uint8_t bytes[20];
+    } build_id;
     const char *path;
 };
 

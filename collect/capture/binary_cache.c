@@ -34,7 +34,8 @@ static int open_installed_debug_file(int root, const struct build_id *id)
 {
     char path[PATH_MAX];
     struct build_id_text text = build_id_text(id);
-    snprintf(path, sizeof path, "/usr/lib/debug/.build-id/%.2s/%s.debug", text.hex, text.hex + 2);
+    snprintf(path, sizeof path, "/usr/lib/debug/.build-id/%.2s/%s.debug", text.whole,
+             text.whole + 2);
     return open_build(root, path, id);
 }
 

@@ -18,9 +18,14 @@ static void add_requested_fields(const struct event_reader *reader, struct event
 {
     const struct record_request *request = reader->request;
     uint64_t registers = general_registers(reader->system->arch);
-    if (request->user_registers && registers) {
+    if ((request->user_registers || request->stack_bytes) && registers) {
         attr->sample_type |= PERF_SAMPLE_REGS_USER;
         attr->sample_regs_user = registers;
+    }
+    if (request->stack_bytes && registers) {
+        attr->sample_type |= PERF_SAMPLE_STACK_USER;
+        attr->sample_stack_user = request->stack_bytes;
+        attr->flags |= ATTR_EXCLUDE_CALLCHAIN_USER;
     }
     if (request->interrupt_registers && registers) {
         attr->sample_type |= PERF_SAMPLE_REGS_INTR;

@@ -85,6 +85,12 @@ static bool add_traced_switches(struct perf_file *file, struct error *error)
 bool finish_records(struct reader *reader, struct error *error)
 {
     struct perf_file *file = reader->file;
+    if (file->sideband.count < reader->sideband_seen)
+        return FAIL(error, ERROR_MEMORY,
+                    "%s: out of memory for its %" PRIu64 " mappings and tasks, which need %" PRIu64
+                    " MiB",
+                    file->path, reader->sideband_seen,
+                    reader->sideband_seen * sizeof(struct sideband_record) >> 20);
     file->lost_samples = add_saturating(max_u64(reader->lost_in_rings, reader->lost_at_end),
                                         reader->lost_in_hardware);
     if (file->damaged_records)

@@ -56,6 +56,7 @@ struct reader {
     bool out_of_memory; /* set anywhere, checked after each step */
     uint64_t done, total;
     uint64_t packed_bytes, unpacked_bytes;
+    uint64_t sideband_seen;            /* more than are kept, if memory ran out */
     uint64_t listed_cpus;              /* by all CPU lists so far, to bound the work */
     uint64_t sections_read, tags_read; /* a bit for each, which makes its notes needless */
     uint64_t lost_in_rings, lost_at_end, lost_in_hardware;

@@ -178,6 +178,15 @@ static void count_loss(struct reader *reader, struct cursor *in,
     *sum = add_saturating(*sum, cursor_u64(in));
 }
 
+/* Counting goes on without memory: more of it would not help a file that is past the limit. */
+static void keep_sideband(struct reader *reader, const struct sideband_record *record)
+{
+    struct perf_file *file = reader->file;
+    bool has_all = file->sideband.count == reader->sideband_seen++;
+    if (has_all && reader->sideband_seen <= LIMIT_MAPPINGS && !VEC_PUSH(&file->sideband, *record))
+        VEC_FREE(&file->sideband);
+}
+
 static void index_kernel_record(struct reader *reader, const struct perf_record *record,
                                 struct cursor *in)
 {
@@ -190,7 +199,7 @@ static void index_kernel_record(struct reader *reader, const struct perf_record 
     if (event && out.type == RECORD_AUX_OUTPUT_HW_ID)
         out.hardware_id.event = (uint32_t)(event - file->events.items);
     if (take_sideband(reader, in, &out) && !in->failed)
-        reader->out_of_memory |= !VEC_PUSH(&file->sideband, out);
+        keep_sideband(reader, &out);
     if (out.type == RECORD_SWITCH || out.type == RECORD_SWITCH_CPU_WIDE ||
         out.type == RECORD_ITRACE_START)
         add_switch(reader, in, out);
@@ -312,7 +321,7 @@ bool index_record(struct reader *reader, const struct perf_record *record, uint3
             index_kernel_record(reader, record, &in);
     }
     file->damaged_records += in.failed;
-    if (file->sideband.count > LIMIT_MAPPINGS)
+    if (reader->sideband_seen > LIMIT_MAPPINGS)
         return FAIL(error, ERROR_LIMIT, "%s: more than %u mappings and tasks; record for less time",
                     file->path, LIMIT_MAPPINGS);
     return ok;

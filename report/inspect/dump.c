@@ -63,7 +63,8 @@ static void print_value(struct printer *out, char type, struct cursor *in)
         print_hex(out, type == 'x' ? cursor_u64(in) : cursor_u32(in), 0);
     } else if (type == 'b') {
         const uint8_t *bytes = cursor_take(in, 24);
-        struct build_id id = bytes ? build_id_from(bytes + 4, bytes[0]) : (struct build_id){0};
+        struct build_id id =
+            bytes ? build_id_from(bytes + 4, min_u64(bytes[0], 20)) : (struct build_id){0};
         print_text(out, build_id_text(&id).hex);
     } else {
         char *text = strndup((const char *)in->at, cursor_left(in));

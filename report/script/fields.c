@@ -171,6 +171,8 @@ static struct event_style style_of(struct script *script, const struct sample_ev
     style.is_hidden = !style.fields;
     if (!(style.fields & FIELD_IP))
         style.has_call_chains = false;
+    style.is_unwound = style.has_call_chains && (type & PERF_SAMPLE_STACK_USER) &&
+                       (attr->flags & ATTR_EXCLUDE_CALLCHAIN_USER);
     style.needs_extras = (style.fields & EXTRA_FIELDS) || style.has_call_chains;
     return style;
 }

@@ -2,12 +2,31 @@
 
 #include "report/script/state.h"
 #include "synth/payload_text.h"
+#include "synth/refine.h"
+
+static struct words unwound_chain(struct script *script, const struct sample *sample)
+{
+    struct error error;
+    uint64_t *chain = script->unwound;
+    size_t count = 1;
+    chain[0] = sample->ip;
+    if (script->refiner || (script->refiner = refiner_create(script->recording, &error)))
+        count += refiner_callers(script->refiner, sample, chain + 1, MOST_UNWOUND_FRAMES - 1);
+    script->out_of_memory |= !script->refiner;
+    /* As perf does, give a place inside each call rather than the one after it. */
+    const struct machine *machine = script->recording->machine;
+    for (size_t i = 1; i < count; i++)
+        chain[i] -= !machine_is_kernel_address(machine, chain[i - 1]);
+    return (struct words){(const uint8_t *)chain, count};
+}
 
 void gather_extras(struct script *script, const struct sample *sample, struct sample_extras *extras)
 {
     sample_detail(script->recording, sample, &extras->detail);
     if (!sample_parse_record(script->recording, sample, &extras->parsed))
         extras->parsed = (struct perf_sample){.interrupt_registers = extras->detail.registers};
+    if (sample->kind != SAMPLE_ERROR && script->styles[sample->event].is_unwound)
+        extras->detail.callchain = unwound_chain(script, sample);
     if (sample->kind == SAMPLE_ERROR || extras->detail.text)
         return;
     const struct event_attr *attr = &script->recording->events.items[sample->event].attr;
@@ -88,6 +107,7 @@ bool script_write(struct recording *recording, const struct script_options *opti
     };
     bool ok = run(&script, error);
     free(script.styles);
+    refiner_destroy(script.refiner);
     buffer_free(&script.payload);
     names_free(&script);
     sample_filter_free(&script.filter);

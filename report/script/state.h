@@ -66,6 +66,7 @@ struct event_style {
     bool is_branch;       /* shown as "from => to" */
     bool names_address;   /* its `addr` is followed by symbol and binary */
     bool has_call_chains; /* and they are to be shown */
+    bool is_unwound;      /* their user part comes from the sample's stack bytes */
 };
 
 struct time_range {
@@ -94,6 +95,7 @@ struct named_address {
 
 enum {
     PLACE_SLOTS = 1 << 15,
+    MOST_UNWOUND_FRAMES = 256,
 };
 
 /* The start of the last line, up to the flags. In a trace the next is nearly always the same. */
@@ -111,7 +113,9 @@ struct script {
     struct recording *recording;
     const struct script_options *options;
     struct printer *out;
-    struct buffer payload; /* the `synth` text of the current sample, if it came without */
+    struct buffer payload;   /* the `synth` text of the current sample, if it came without */
+    struct refiner *refiner; /* made on first use */
+    uint64_t unwound[MOST_UNWOUND_FRAMES];
     struct field_choice choices[CLASS_COUNT];
     struct filter filter;
     struct event_style *styles;

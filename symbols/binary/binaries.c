@@ -152,7 +152,7 @@ bool binaries_attach(struct binaries *binaries, const struct mmap_record *record
         table_find(&binaries->files, &(struct file_key){facts->path, record->major, record->minor,
                                                         record->inode, record->generation});
     if (record->build_id.size) {
-        identity.id = record->build_id;
+        identity.id = build_id_from(record->build_id.bytes, record->build_id.size);
     } else if (known) {
         identity.id = known->id;
         identity.content_hash = known->content_hash;
@@ -196,13 +196,13 @@ static void warn_of(const struct binary *binary, struct warnings *warnings)
                      identity->path);
     else if (binary->impostor && identity->id.size)
         warnings_add(warnings, "%s was not used: its build-id differs from the recorded %s. %s",
-                     binary->impostor, id.hex, advice);
+                     binary->impostor, id.whole, advice);
     else if (binary->impostor)
         warnings_add(warnings, "%s was not used: it differs from the file that was recorded. %s",
                      binary->impostor, advice);
     else
         warnings_add(warnings, "%s was not found%s%s%s, so nothing in it has a name. %s",
-                     identity->path, id.hex[0] ? " (build-id " : "", id.hex, id.hex[0] ? ")" : "",
+                     identity->path, id.hex[0] ? " (build-id " : "", id.whole, id.hex[0] ? ")" : "",
                      advice);
 }
 

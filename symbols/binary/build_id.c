@@ -35,9 +35,12 @@ bool build_id_equal(const struct build_id *a, const struct build_id *b)
 
 struct build_id_text build_id_text(const struct build_id *id)
 {
-    struct build_id_text text = {""};
+    struct build_id_text text = {"", ""};
     for (size_t i = 0, size = unpadded_size(id); i < size; i++)
         snprintf(text.hex + 2 * i, 3, "%02x", id->bytes[i]);
+    for (size_t i = 0; i < (id->rest_size ? id->size + id->rest_size : unpadded_size(id)); i++)
+        snprintf(text.whole + 2 * i, 3, "%02x",
+                 i < id->size ? id->bytes[i] : id->rest[i - id->size]);
     return text;
 }
 
@@ -46,6 +49,9 @@ struct build_id build_id_from(const void *bytes, size_t size)
     struct build_id id = {.size = (uint8_t)min_u64(size, sizeof id.bytes)};
     if (size)
         memcpy(id.bytes, bytes, id.size);
+    id.rest_size = (uint8_t)min_u64(size - id.size, sizeof id.rest);
+    if (id.rest_size)
+        memcpy(id.rest, (const uint8_t *)bytes + id.size, id.rest_size);
     return id;
 }
 

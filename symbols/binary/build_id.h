@@ -5,13 +5,16 @@
 #include "perfdata/features.h"
 
 struct build_id_text {
-    char hex[41];
+    char hex[41];    /* of the first 20 bytes, which name it in archives and in perf's cache */
+    char whole[129]; /* which names it for debuginfod and in /usr/lib/debug */
 };
 
-/* Old recordings pad a short id with zeros; that makes no difference to either of these. */
+/*
+ * Old recordings pad a short id with zeros; that makes no difference to either of these. Only the
+ * first 20 bytes are compared.
+ */
 bool build_id_equal(const struct build_id *a, const struct build_id *b);
 struct build_id_text build_id_text(const struct build_id *id);
-/* Keeps the first 20 bytes of a longer id, as perf does. */
 struct build_id build_id_from(const void *bytes, size_t size);
 
 /* These are false, and leave an empty id, if there is none. */

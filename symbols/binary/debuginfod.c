@@ -39,7 +39,7 @@ char *debuginfod_fetch(struct debuginfod *debuginfod, const struct build_id *id,
     char *path = NULL;
     if (debuginfod->client) {
         struct build_id_text text = build_id_text(id);
-        const unsigned char *hex = (const unsigned char *)text.hex;
+        const unsigned char *hex = (const unsigned char *)text.whole;
         /* A size of 0 says that the id is text. */
         int fd = what == DEBUGINFOD_EXECUTABLE
                      ? debuginfod_find_executable(debuginfod->client, hex, 0, &path)

@@ -17,7 +17,7 @@ void file_identity_encode(struct buffer *out, const struct file_identity *identi
     if (!strpbrk(key->path, "\r\n"))
         buffer_printf(out, "%x %x %" PRIx64 " %" PRIx64 " %" PRIx64 " :%s %s\n", key->major,
                       key->minor, key->inode, key->generation, identity->content_hash,
-                      build_id_text(&identity->id).hex, key->path);
+                      build_id_text(&identity->id).whole, key->path);
 }
 
 static bool take_build_id(const char **text, struct build_id *id)
@@ -26,12 +26,12 @@ static bool take_build_id(const char **text, struct build_id *id)
         return false;
     const char *hex = *text + 1;
     size_t digits = strspn(hex, "0123456789abcdef");
-    if (digits > 2 * sizeof id->bytes || hex[digits] != ' ')
+    uint8_t bytes[sizeof id->bytes + sizeof id->rest];
+    if (digits > 2 * sizeof bytes || hex[digits] != ' ')
         return false;
-    for (; id->size < digits / 2; id->size++) {
-        const char pair[] = {hex[2 * id->size], hex[2 * id->size + 1], '\0'};
-        id->bytes[id->size] = (uint8_t)strtoul(pair, NULL, 16);
-    }
+    for (size_t i = 0; i < digits / 2; i++)
+        bytes[i] = (uint8_t)strtoul((char[]){hex[2 * i], hex[2 * i + 1], '\0'}, NULL, 16);
+    *id = build_id_from(bytes, digits / 2);
     *text = hex + digits + 1;
     return true;
 }

@@ -191,6 +191,8 @@ static void look_by_id(struct search *search, const char *root, const char *fold
     struct build_id_text id = build_id_text(&search->wanted.id);
     if (id.hex[0])
         look(search, root, "%s/.build-id/%.2s/%s%s", folder, id.hex, id.hex + 2, suffix);
+    if (search->wanted.id.rest_size)
+        look(search, root, "%s/.build-id/%.2s/%s%s", folder, id.whole, id.whole + 2, suffix);
 }
 
 static void look_below_symfs(struct search *search)

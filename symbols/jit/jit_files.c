@@ -6,6 +6,7 @@
 
 #include "base/cursor.h"
 #include "base/table.h"
+#include "base/text.h"
 
 enum {
     LONGEST_ENTRY = 4096,
@@ -30,10 +31,9 @@ bool take_hex_field(const char **text, uint64_t *value)
 
 static void parse_map_line(char *line, uint32_t pid, jit_name_fn *take, void *context)
 {
-    line[strcspn(line, "\r")] = '\0';
-    struct jit_name name = {.pid = pid, .name = line};
-    if (take_hex_field(&name.name, &name.start) && take_hex_field(&name.name, &name.size) &&
-        *name.name && name.size)
+    struct jit_name name = {.pid = pid, .name = text_next_line(&line)};
+    if (name.name && take_hex_field(&name.name, &name.start) &&
+        take_hex_field(&name.name, &name.size) && *name.name && name.size)
         take(context, &name);
 }
 
@@ -45,7 +45,7 @@ void perf_map_read(int fd, uint32_t pid, jit_name_fn *take, void *context)
     /* A last line without its end may be only half written, and is left out. */
     for (off_t offset = 0; (got = pread(fd, block, sizeof block, offset)) > 0; offset += got) {
         for (ssize_t i = 0; i < got; i++) {
-            if (block[i] == '\n') {
+            if (block[i] == '\n' || block[i] == '\r') {
                 line[length] = '\0';
                 parse_map_line(line, pid, take, context);
                 length = 0;

@@ -166,6 +166,18 @@ class Programs(mapped.Case):
             finally:
                 server.shutdown()
 
+    def test_a_build_id_that_is_longer_than_a_recording_holds(self):
+        whole = bytes(range(1, 33)).hex()
+        built = self.compile("placed.c", "-fPIE", "-pie", f"-Wl,--build-id=0x{whole}")
+        debug = self.split(built)
+        write(self.data, segments(built, self.program))
+        self.put(self.here / "served" / "buildid" / whole / "debuginfo", debug)
+        self.put(self.here / "root/usr/lib/debug/.build-id" / whole[:2] / f"{whole[2:]}.debug", debug)
+        self.assert_found("symfs", self.here / "root")
+        self.environment |= {"DEBUGINFOD_URLS": (self.here / "served").as_uri(),
+                             "DEBUGINFOD_CACHE_PATH": str(self.here / "downloads")}
+        self.assert_found()
+
 
 TEXT = 0xFFFFFFFF81000000
 SLID = TEXT + 0x1E00000
@@ -199,6 +211,22 @@ class Kernel(mapped.Case):
         path.parent.mkdir(parents=True)
         path.write_text(kallsyms(TEXT))
         self.assertEqual(self.ask(self.recording(), self.QUESTIONS), self.ANSWERS[:2] + ["-"] * 4)
+
+    def test_kallsyms_from_a_pipe_can_be_read_twice(self):
+        packed = self.here / "k.tar.zst"
+        for name in "-", "/dev/stdin":
+            harness.auxc2c("archive", "-i", self.recording(), "--kallsyms", name, "-o", packed,
+                           input=kallsyms(SLID))
+            self.assertEqual(self.ask(packed, self.QUESTIONS), self.ANSWERS)
+
+    def test_vmlinux_from_a_pipe(self):
+        vmlinux = self.compile("placed.c", "-fPIE", "-pie", "-Wl,--build-id,--defsym=_text=main")
+        data, packed = self.recording(build_id(vmlinux)), self.here / "k.tar.zst"
+        harness.auxc2c("archive", "-i", data, "--vmlinux", "-", "-o", packed, text=False,
+                       input=vmlinux.read_bytes())
+        known = symbols(vmlinux)
+        self.assertEqual(self.ask(packed, [("symbol", SLID + known["tally"][0] - known["main"][0])]),
+                         ["tally+0/16"])
 
     def test_kallsyms_travels_in_an_archive(self):
         path, packed = self.here / "kallsyms", self.here / "k.tar.zst"

@@ -1,13 +1,16 @@
 """docs/limits.md: large machines work, and what is past a limit is refused with its cause."""
 import bz2
+import gzip
 import re
+import resource
 import struct
 import tarfile
 
-from harness import ROOT, Case, auxc2c, main, needs_library, report, tool
+from harness import BUILD, ROOT, Case, auxc2c, main, needs_library, needs_native, report, tool
 
 PIPE_HEADER = b"PERFILE2" + struct.pack("<Q", 16)
 BLOCK = 128 * 1024
+ARCHIVE_FILES = 262144
 
 
 def record(kind, body=b""):
@@ -64,6 +67,27 @@ class Limits(Case):
         events = limit("EVENTS")
         self.assertIn(f"more than {events} events",
                       self.refusal(PIPE_HEADER + event() * (events + 1)))
+
+    @needs_native
+    def test_too_many_tasks_for_the_limit_or_for_memory(self):
+        """ITRACE_START would also be kept as a switch; AUX_OUTPUT_HW_ID is as short, and is not."""
+        if "-fsanitize=address" in (BUILD / "compile_commands.json").read_text():
+            scarce = {"env": {"ASAN_OPTIONS": "allocator_may_return_null=1:max_allocation_size_mb=200"}}
+        else:
+            scarce = {"preexec_fn": lambda: resource.setrlimit(resource.RLIMIT_DATA, (256 << 20,) * 2)}
+        path, many = self.folder / "tasks.data", record(21, bytes(8)) * (1 << 20)
+        self.addCleanup(path.unlink)
+        path.write_bytes(PIPE_HEADER + event())
+        for more, cause in ((3, f"out of memory for its {3 << 20} mappings and tasks"),
+                            (14, f"more than {limit('MAPPINGS')} mappings and tasks")):
+            with open(path, "ab") as file:
+                file.writelines([many] * more)
+            self.assertIn(cause, auxc2c("info", "-j", 1, "-i", path, status=2, **scarce).stderr)
+
+    def test_an_archive_of_too_many_files(self):
+        empty = tarfile.TarInfo("empty").tobuf()
+        self.assertIn(f"more than {ARCHIVE_FILES} files", self.refusal(
+            gzip.compress(empty * 1024, 1) * (ARCHIVE_FILES // 1024 + 1)))
 
     def test_a_deep_call_chain_is_read(self):
         depth = 4 * limit("CALL_DEPTH")

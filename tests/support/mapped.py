@@ -37,7 +37,7 @@ def mapping(path: object, start: int, length: int, offset: int = 0, *, code: boo
 
 def segments(path: Path, name: object = None, *, data: bool = True, base: int = BASE) -> bytes:
     """The file as the kernel would map it, under the path `name`."""
-    records, identity = b"", build_id(path)
+    records, identity = b"", build_id(path)[:40]
     loads = re.findall(r"LOAD +(\w+) (\w+) \w+ (\w+) \w+ (...)", run("readelf", "-lW", path).stdout)
     for offset, address, size, flags in loads:
         start, end = int(address, 16) & ~4095, int(address, 16) + int(size, 16) + 4095 & ~4095
