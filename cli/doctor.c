@@ -104,9 +104,9 @@ static void print_checkup(const struct checkup *checkup)
              platform->is_virtual ? "virtual machine" : "bare metal",
              checkup->has_pmu ? "" : " with no PMU", platform->release);
     print_all("CPU", "", line);
-    snprintf(line, sizeof line, "kernel.perf_event_paranoid is %d; %s%s",
-             checkup->standing.paranoid,
-             checkup->standing.capable ? "root or CAP_PERFMON overrides it" : "no CAP_PERFMON",
+    snprintf(line, sizeof line, "kernel.perf_event_paranoid is %d; %s CAP_%s%s%s",
+             checkup->standing.paranoid, checkup->standing.capable ? "root or" : "no",
+             checkup->standing.capability, checkup->standing.capable ? " overrides it" : "",
              checkup->standing.filtered ? "; under a seccomp filter" : "");
     print_all("Rights", "", line);
     putchar('\n');

@@ -81,6 +81,8 @@ struct event_attr {
 
 #define ATTR_DISABLED BIT(0)
 #define ATTR_INHERIT BIT(1)
+#define ATTR_PINNED BIT(2)
+#define ATTR_EXCLUSIVE BIT(3)
 #define ATTR_EXCLUDE_USER BIT(4)
 #define ATTR_EXCLUDE_KERNEL BIT(5)
 #define ATTR_EXCLUDE_HV BIT(6)

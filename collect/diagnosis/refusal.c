@@ -7,6 +7,8 @@
 
 enum {
     CAPABILITY_PERFMON = 38,
+    /* Debian and Ubuntu add levels above this one, which yield to CAP_SYS_ADMIN alone. */
+    HIGHEST_USUAL_LEVEL = 2,
 };
 
 struct standing read_standing(const struct system *system)
@@ -16,8 +18,10 @@ struct standing read_standing(const struct system *system)
     read_text(&text, "%s/self/status", system->procfs);
     const char *capabilities = find_field(buffer_text(&text), "CapEff");
     const char *seccomp = find_field(buffer_text(&text), "Seccomp");
-    standing.capable = capabilities && (strtoull(capabilities, NULL, 16) &
-                                        (BIT(CAP_SYS_ADMIN) | BIT(CAPABILITY_PERFMON)));
+    bool is_strict = standing.paranoid > HIGHEST_USUAL_LEVEL;
+    uint64_t enough = BIT(CAP_SYS_ADMIN) | (is_strict ? 0 : BIT(CAPABILITY_PERFMON));
+    standing.capability = is_strict ? "SYS_ADMIN" : "PERFMON";
+    standing.capable = capabilities && (strtoull(capabilities, NULL, 16) & enough);
     standing.filtered = seccomp && *seccomp == '2';
     /* Capabilities inside a user namespace do not count for perf events. */
     if (read_text(&text, "%s/self/uid_map", system->procfs) &&
@@ -27,11 +31,13 @@ struct standing read_standing(const struct system *system)
     return standing;
 }
 
-static void explain_filter(struct buffer *out)
+static void explain_filter(struct standing standing, struct buffer *out)
 {
-    buffer_puts(out, "A seccomp filter blocks it, as container runtimes do by default. Start the "
-                     "container with --cap-add PERFMON, or record from the host with -p or "
-                     "--cgroup.");
+    buffer_printf(out,
+                  "A seccomp filter blocks it, as container runtimes do by default. Start the "
+                  "container with --cap-add %s, or record from the host with -p or "
+                  "--cgroup.",
+                  standing.capability);
 }
 
 static void explain_permission(const struct system *system, const struct event_attr *attr,
@@ -41,23 +47,24 @@ static void explain_permission(const struct system *system, const struct event_a
     bool whole_cpus = failure->task->tid == UNKNOWN_ID;
     int needed = whole_cpus ? 0 : attr->flags & ATTR_EXCLUDE_KERNEL ? 2 : 1;
     if (standing.filtered && failure->number == EPERM)
-        explain_filter(out);
+        explain_filter(standing, out);
     else if (!standing.capable && standing.paranoid > needed)
         buffer_printf(out,
                       "kernel.perf_event_paranoid is %d, and %s needs %d or less. Run `sudo sysctl "
-                      "kernel.perf_event_paranoid=%d`, or record as root or with CAP_PERFMON%s.",
+                      "kernel.perf_event_paranoid=%d`, or record as root or with CAP_%s%s.",
                       standing.paranoid,
                       whole_cpus    ? "recording whole CPUs or a cgroup"
                       : needed == 1 ? "sampling the kernel"
                                     : "sampling your own programs",
-                      needed, needed, whole_cpus ? ", or choose your own processes with -p" : "");
+                      needed, needed, standing.capability,
+                      whole_cpus ? ", or choose your own processes with -p" : "");
     else if (!standing.capable && failure->task->is_attached)
         buffer_printf(out,
                       "Process %u belongs to another user or has changed its credentials. Record "
                       "as root, or with CAP_PERFMON and CAP_SYS_PTRACE.",
                       failure->task->pid);
     else if (standing.filtered)
-        explain_filter(out);
+        explain_filter(standing, out);
     else
         buffer_puts(out,
                     "kernel.perf_event_paranoid allows it, so a security module (SELinux, "
@@ -75,7 +82,7 @@ static void explain_open(const struct system *system, const struct event_attr *a
         break;
     case ENOSYS:
         if (read_standing(system).filtered)
-            explain_filter(out);
+            explain_filter(read_standing(system), out);
         else
             buffer_puts(out, "This kernel, sandbox or emulator has no perf events. Record on a "
                              "Linux kernel built with CONFIG_PERF_EVENTS.");

@@ -6,8 +6,9 @@
 /* What decides whether this process may open events. */
 struct standing {
     int paranoid;
-    bool capable;  /* CAP_PERFMON or CAP_SYS_ADMIN, where they count */
-    bool filtered; /* by seccomp */
+    const char *capability; /* the least that overrides `paranoid`, without its CAP_ */
+    bool capable;           /* it has that one, where it counts */
+    bool filtered;          /* by seccomp */
 };
 
 struct standing read_standing(const struct system *system);

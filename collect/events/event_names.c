@@ -16,24 +16,37 @@ struct encode_argument {
     int index, cpu, flags, padding;
 };
 
-static bool ask_libpfm(const char *name, struct event_attr *attr, struct error *error)
+static int encode(const char *name, int usual_levels, struct event_attr *attr)
 {
     struct encode_argument argument = {.attr = attr, .size = sizeof argument};
+    return pfm_get_os_event_encoding(name, usual_levels, PFM_OS_PERF_EVENT_EXT, &argument);
+}
+
+static bool ask_libpfm(const char *name, struct named_event *found, struct error *error)
+{
+    const uint64_t both = ATTR_EXCLUDE_USER | ATTR_EXCLUDE_KERNEL;
+    struct event_attr for_kernel = {0};
     int status = pfm_initialize();
     if (status == PFM_SUCCESS) {
-        status =
-            pfm_get_os_event_encoding(name, PFM_PLM0 | PFM_PLM3, PFM_OS_PERF_EVENT_EXT, &argument);
+        status = encode(name, PFM_PLM3, &found->attr);
+        encode(name, PFM_PLM0, &for_kernel);
         pfm_terminate();
     }
-    return status == PFM_SUCCESS || FAIL(error, ERROR_USAGE,
-                                         "-e %s: sysfs has no such event, and libpfm4 says: %s; "
-                                         "`-e list` shows what there is",
-                                         name, pfm_strerror(status));
+    if (status != PFM_SUCCESS)
+        return FAIL(error, ERROR_USAGE,
+                    "-e %s: sysfs has no such event, and libpfm4 says: %s; `-e list` shows what "
+                    "there is",
+                    name, pfm_strerror(status));
+    /* The name has chosen its levels if the usual ones make no difference. */
+    found->has_levels = !((found->attr.flags ^ for_kernel.flags) & both);
+    return (found->attr.flags & both) != both ||
+           FAIL(error, ERROR_USAGE, "-e %s: it sees neither user nor kernel code; add :u or :k",
+                name);
 }
 #else
-static bool ask_libpfm(const char *name, struct event_attr *attr, struct error *error)
+static bool ask_libpfm(const char *name, struct named_event *found, struct error *error)
 {
-    (void)attr;
+    (void)found;
     return FAIL(error, ERROR_UNSUPPORTED,
                 "-e %s: sysfs has no such event, and this build lacks libpfm4; write it as "
                 "cpu/event=CODE,umask=MASK/",
@@ -53,11 +66,12 @@ bool raw_event_code(const char *name, uint64_t *config)
     return true;
 }
 
-bool event_name_encode(const char *name, struct event_attr *attr, struct error *error)
+bool event_name_encode(const char *name, struct named_event *found, struct error *error)
 {
-    if (!raw_event_code(name, &attr->config))
-        return ask_libpfm(name, attr, error);
-    attr->type = PERF_TYPE_RAW;
+    *found = (struct named_event){0};
+    if (!raw_event_code(name, &found->attr.config))
+        return ask_libpfm(name, found, error);
+    found->attr.type = PERF_TYPE_RAW;
     return true;
 }
 

@@ -199,9 +199,10 @@ static bool read_named_event(const struct event_reader *reader, const char *text
     }
     if (reader->plan->events.count > before)
         return true;
-    struct event_attr found = {0};
-    if (!event_name_encode(name, &found, error))
+    struct named_event named;
+    if (!event_name_encode(name, &named, error))
         return false;
+    struct event_attr found = named.attr;
     struct pmu pmu = {.type = found.type};
     VEC_EACH (core, &cores)
         if (core->type == found.type)
@@ -212,7 +213,12 @@ static bool read_named_event(const struct event_reader *reader, const char *text
     event->attr.config = found.config;
     event->attr.config1 = found.config1;
     event->attr.config2 = found.config2;
-    event->attr.flags |= found.flags & ATTR_PRECISE(3);
+    event->attr.period = found.period;
+    event->attr.flags |= found.flags & (ATTR_PRECISE(3) | ATTR_FREQ | ATTR_EXCLUDE_HOST |
+                                        ATTR_PINNED | ATTR_EXCLUSIVE);
+    if (named.has_levels)
+        event->attr.flags = (event->attr.flags & ~LEVELS) | (found.flags & LEVELS);
+    event->has_levels |= named.has_levels;
     return apply_modifiers(event, modifiers, error);
 }
 

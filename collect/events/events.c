@@ -89,35 +89,58 @@ static int open_event(struct attempt *attempt, size_t index, uint32_t tid, uint3
     return fd;
 }
 
+/* The AUX area must be mapped through the descriptor that mapped the ring, so traces go first. */
+static bool connect_from(struct attempt *attempt, size_t first)
+{
+    struct event_set *events = attempt->events;
+    for (unsigned pass = 0; pass < 2; pass++) {
+        for (size_t i = first; i < events->descriptors.count; i++) {
+            struct event_descriptor *descriptor = &events->descriptors.items[i];
+            bool is_due = events->plan.events.items[descriptor->event].has_aux == (pass == 0);
+            if (is_due && !connect_to_ring(attempt, descriptor))
+                return false;
+        }
+    }
+    return true;
+}
+
+static void close_from(struct event_set *events, size_t first)
+{
+    while (events->descriptors.count > first)
+        events->system->close(events->system->context,
+                              events->descriptors.items[--events->descriptors.count].fd);
+}
+
+/* A task gets all of its events on a CPU, or none. */
 static bool open_task_on_cpu(struct attempt *attempt, const struct target_task *task, uint32_t ring)
 {
     struct event_set *events = attempt->events;
     uint32_t cpu = events->rings.items[ring].cpu;
+    size_t first = events->descriptors.count;
     attempt->failure.task = task;
     for (size_t index = 0; index < events->plan.events.count; index++) {
-        const id_list *cpus = &events->plan.events.items[index].cpus;
-        if (!ids_contain(cpus->items, cpus->count, cpu))
+        const struct planned_event *event = &events->plan.events.items[index];
+        if (!ids_contain(event->cpus.items, event->cpus.count, cpu))
             continue;
         if (!VEC_RESERVE(&events->descriptors, events->descriptors.count + 1))
             return note_failure(attempt, STEP_OPEN, index);
         int fd = attempt->fds[index] = open_event(attempt, index, task->tid, cpu);
-        if (fd < 0 && errno == ESRCH)
-            return true; /* it has just exited */
-        if (fd < 0 && (errno == EACCES || errno == EPERM) && task->is_descendant &&
-            events->descriptors.count) {
-            attempt->forbidden_task = true;
-            return true;
+        if (fd >= 0) {
+            events->descriptors.items[events->descriptors.count++] = (struct event_descriptor){
+                .fd = fd, .event = (uint32_t)index, .ring = ring, .tid = task->tid};
+            continue;
         }
-        if (fd < 0)
+        /* ENODEV is how a group says that its leader went with the thread. */
+        bool has_exited = errno == ESRCH || (errno == ENODEV && task->tid != UNKNOWN_ID &&
+                                             event->group_leader != index);
+        bool is_forbidden = (errno == EACCES || errno == EPERM) && task->is_descendant && first;
+        if (!has_exited && !is_forbidden)
             return note_failure(attempt, STEP_OPEN, index);
-        struct event_descriptor *descriptor =
-            &events->descriptors.items[events->descriptors.count++];
-        *descriptor = (struct event_descriptor){
-            .fd = fd, .event = (uint32_t)index, .ring = ring, .tid = task->tid};
-        if (!connect_to_ring(attempt, descriptor))
-            return false;
+        attempt->forbidden_task |= is_forbidden;
+        close_from(events, first);
+        return true;
     }
-    return true;
+    return connect_from(attempt, first);
 }
 
 static bool open_everything(struct attempt *attempt)
@@ -136,9 +159,7 @@ static void close_descriptors(struct event_set *events)
 {
     VEC_EACH (ring, &events->rings)
         ring_unmap(ring, events->system);
-    VEC_EACH (descriptor, &events->descriptors)
-        events->system->close(events->system->context, descriptor->fd);
-    events->descriptors.count = 0;
+    close_from(events, 0);
 }
 
 /* The program was forked before this, so it keeps the limits it would have had. */

@@ -125,6 +125,9 @@ static struct event_attr attr_with(const struct planned_event *event, uint32_t g
         if (concessions[i].change)
             concessions[i].change(event, &attr);
     }
+    /* Without this, newer kernels ask for the right to see the kernel all the same. */
+    if ((attr.flags & ATTR_EXCLUDE_KERNEL) && (attr.sample_type & PERF_SAMPLE_CALLCHAIN))
+        attr.flags |= ATTR_EXCLUDE_CALLCHAIN_KERNEL;
     if (!(attr.flags & ATTR_USE_CLOCKID))
         attr.clockid = 0;
     if (!(attr.sample_type & PERF_SAMPLE_REGS_INTR))

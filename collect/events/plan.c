@@ -127,7 +127,8 @@ static void add_common_settings(struct event_plan *plan, const struct record_req
         }
         if (plan->events.count > 1)
             attr->sample_type |= PERF_SAMPLE_IDENTIFIER;
-        if (!launches && !event->has_aux)
+        /* For a PEBS record in a trace, the kernel would take an interrupt to learn the cgroup. */
+        if (!launches && !event->has_aux && !(attr->flags & ATTR_AUX_OUTPUT))
             attr->sample_type |= PERF_SAMPLE_CGROUP;
         if (event->tracks)
             attr->flags |=

@@ -91,19 +91,20 @@ static bool etm_plan(const struct system *system, const struct record_request *r
     return true;
 }
 
-/* TRCCONFIGR, as the driver will derive it from the event. */
-static uint64_t configuration_register(const struct planned_event *event)
+/* ETMv3's ETMCR or the later TRCCONFIGR, as the driver will derive it from the event. */
+static uint64_t configuration_register(const struct planned_event *event, enum unit_kind kind)
 {
     static const struct {
         const char *term;
-        uint64_t bits;
-    } options[] = {{"branch_broadcast", BIT(3)},     {"cycacc", BIT(4)},     {"contextid1", BIT(6)},
-                   {"contextid2", BIT(7) | BIT(15)}, {"timestamp", BIT(11)}, {"retstack", BIT(12)}};
+        uint64_t etm3_bits, bits;
+    } options[] = {{"branch_broadcast", 0, BIT(3)}, {"cycacc", BIT(12), BIT(4)},
+                   {"contextid1", 0, BIT(6)},       {"contextid2", 0, BIT(7) | BIT(15)},
+                   {"timestamp", BIT(28), BIT(11)}, {"retstack", BIT(29), BIT(12)}};
     uint64_t value = 0;
     for (size_t i = 0; i < COUNT_OF(options); i++)
         if (pmu_term_value(&event->pmu, options[i].term, &event->attr))
-            value |= options[i].bits;
-    if (!pmu_term_mask(&event->pmu, "contextid1") &&
+            value |= kind == UNIT_ETM3 ? options[i].etm3_bits : options[i].bits;
+    if (kind != UNIT_ETM3 && !pmu_term_mask(&event->pmu, "contextid1") &&
         pmu_term_value(&event->pmu, "contextid", &event->attr))
         value |= BIT(6);
     return value;
@@ -117,13 +118,12 @@ static void describe_unit(const struct planned_event *event, uint32_t cpu, uint6
     const struct pmu *pmu = &event->pmu;
     enum unit_kind kind = unit_kind(pmu, cpu);
     /* A kernel that chooses other trace ids than these says so in records of its own. */
-    uint64_t values[9] = {event->attr.config, 0x10 + 2 * (uint64_t)cpu};
+    uint64_t values[9] = {configuration_register(event, kind), 0x10 + 2 * (uint64_t)cpu};
     size_t count = 2;
     if (kind == UNIT_ETM3) {
         values[count++] = unit_register(pmu, cpu, "mgmt/etmccer");
         values[count++] = unit_register(pmu, cpu, "mgmt/etmidr");
     } else {
-        values[0] = configuration_register(event);
         for (size_t i = 0; i < COUNT_OF(registers); i++)
             values[count++] = unit_register(pmu, cpu, registers[i]);
         if (kind == UNIT_ETE)

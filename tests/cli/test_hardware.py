@@ -2,6 +2,8 @@
 import json
 import re
 import shutil
+import struct
+import subprocess
 import tempfile
 from pathlib import Path
 from types import SimpleNamespace
@@ -18,6 +20,8 @@ RECORDINGS = {
     "3.10 timer": (m.linux_3_10.but(files={}, virtual=True), "timer", "inferred"),
     "zen 3": (m.zen3, "ibs", "inferred"),
     "zen 4": (m.zen4, "ibs", "measured"),
+    "zen 5": (m.zen5, "ibs", "measured"),
+    "n1 in a container": (m.neoverse_n1.but(contained=1), "spe", "measured"),
     "n1": (m.neoverse_n1, "spe", "measured"),
     "n1 as a user": (m.neoverse_n1.but(capable=0), "spe", "measured"),
     "v2": (m.neoverse_v2, "spe", "measured"),
@@ -26,13 +30,18 @@ RECORDINGS = {
     "pebs in pt": (m.alder_lake_n, "pt", "measured"),
     "etm4": (m.coresight_board, "etm", "inferred"),
     "ete": (m.ete_board, "etm", "inferred"),
+    "ete in a container on 7.3": (
+        m.ete_board.but(kernel=703, contained=1, files=m.coresight(True, "config:4-7")),
+        "etm", "inferred"),
 }
 
 
 class Simulated(Case):
-    def simulate(self, machine, *words, program=BINARIES / "tests/simulate", **options):
+    def simulate(self, machine, *words, program=BINARIES / "tests/simulate", running=(), **options):
         root = Path(tempfile.mkdtemp(dir=self.folder))
         machine.write(root)
+        for pid in running:
+            (root / f"proc/{pid}").symlink_to(f"/proc/{pid}")
         done = run(program, root, *machine.settings(), *words, cwd=root, **options)
         return SimpleNamespace(path=root / "perf.data", out=done.stdout,
                                said=" ".join(done.stderr.split()))
@@ -103,7 +112,10 @@ class Recording(Simulated):
     def test_perf_decodes_what_was_recorded(self):
         for name, (_, source, _) in RECORDINGS.items():
             # Those need a newer perf than 6.1.
-            if name in ("unlike cores", "ete"):
+            if name.startswith(("unlike cores", "ete")):
+                continue
+            # perf believes the host's thread ids.
+            if name == "n1 in a container":
                 continue
             with self.subTest(name):
                 made = self.record_case(name, *SMALL_RINGS)
@@ -158,6 +170,31 @@ class Recording(Simulated):
         made = self.record(m.neoverse_n1.but(capable=0), settings=[f"locked_limit={4 * 516 << 10}"])
         self.assertIn("cut the trace buffers to 256 KiB", made.said)
         self.assert_finds_sharing(made)
+
+    def test_a_trace_may_come_after_other_events(self):
+        made = self.record(m.skylake.but(kernel=703), "-e", "cpu/mem-stores/P", "-e", "intel_pt//")
+        self.assertEqual(len(self.info(made)["events"]), 2)
+        self.assertGreaterEqual(sum(self.trace_sizes(made)), made.kernel["trace_bytes"])
+
+    def test_pebs_in_a_trace_of_all_cpus_raises_no_interrupts(self):
+        made = self.record(m.alder_lake_n, "--source", "pt", "-a")
+        self.assertIn("aux-output", self.info(made)["events"][1]["name"])
+        self.assertGreater(made.kernel["trace_bytes"], 0)
+        self.assertEqual(made.kernel["interrupts"], 0)
+
+    def test_a_thread_may_exit_while_its_group_is_opened(self):
+        pids = []
+        for _ in range(2):
+            sleeper = subprocess.Popen(["sleep", "600"])
+            self.addCleanup(sleeper.wait)
+            self.addCleanup(sleeper.kill)
+            pids.append(sleeper.pid)
+        for kernel in 601, 612:
+            made = self.simulate(m.sapphire_rapids.but(kernel=kernel), f"exiting={min(pids)}",
+                                 "record", "--buildid-dir", "cache", "-p", f"{pids[0]},{pids[1]}",
+                                 running=pids)
+            self.assertIn("with the pebs source", made.said)
+            self.assertEqual(self.info(made)["records"]["SAMPLE"], json.loads(made.out)["samples"])
 
     def test_a_trace_keeps_to_max_size(self):
         made = self.record(m.neoverse_n1, "--max-size", "300K")
@@ -235,15 +272,49 @@ class Events(Simulated):
         self.assert_has(events["ibs_op/cnt_ctl/"], "config: 0x80000", "sample_freq }: 1008",
                         "config2 }: 0x1")
 
-    def test_libpfm_names(self):
-        if "libpfm4" not in self.simulate(m.skylake, "record", "-e", "list").out:
+    def test_ibs_keeps_to_its_shortest_period(self):
+        made = self.record(m.zen5, "-c", "100")
+        self.assertIn("with the ibs source", made.said)
+        self.assertIn("one op in 144", made.said)
+        self.assert_has(self.events(made)["ibs_op//"], "sample_freq }: 144")
+
+    def test_zen5_says_what_its_latency_filter_hides(self):
+        made = self.record(m.zen5, "--ldlat", "200")
+        self.assertEqual(made.kernel["samples"], 0)
+        self.assertIn("cores that share an L3", made.said)
+        zen6 = m.zen5.but(identity=("AuthenticAMD", 26, 0x50))
+        self.assertNotIn("L3", self.record(zen6, "--ldlat", "200").said)
+
+    def test_etm3_header_holds_the_register_not_the_events_config(self):
+        for kernel, field in (612, "config:28"), (703, "config:4-7"):
+            machine = m.coresight_board.but(kernel=kernel, files=m.etm3(field))
+            data = self.record(machine, "-e", "cs_etm/cycacc/").path.read_bytes()
+            _, cpu, _, control = struct.unpack_from("<4Q", data, data.index(b"\x30" * 8))
+            self.assertEqual((cpu, control), (1, 1 << 28 | 1 << 12))
+
+    def record_by_libpfm(self, *names, machine=m.skylake):
+        if "libpfm4" not in self.simulate(machine, "record", "-e", "list").out:
             self.skipTest("built without libpfm4")
-        name = "skx::MEM_INST_RETIRED:ALL_STORES:u"
-        made = self.simulate(m.skylake, "record", "-e", name, "--", "/bin/cat", status=None,
+        names = [f"skx::MEM_INST_RETIRED:ALL_STORES:{modifiers}" for modifiers in names]
+        made = self.simulate(machine, "record", "-e", ",".join(names), "--", "/bin/cat", status=None,
                              env={"LIBPFM_FORCE_PMU": "skx", "HOME": str(self.folder)})
         if not made.path.exists() and "not found" in made.said:
             self.skipTest("this libpfm4 has no Intel events")
-        self.assert_has(self.events(made)[name], "82d0", "exclude_kernel: 1")
+        return list(self.events(made).values()) if made.path.exists() else made.said
+
+    def test_libpfm_names_and_their_modifiers(self):
+        wanted = {"u": "4001 exclude_kernel freq", "u=1": "4001 exclude_kernel freq",
+                  "k=1:u=0": "4001 exclude_user freq", "period=5003": "5003",
+                  "u:period=77": "77 exclude_kernel", "freq=99:k": "99 exclude_user freq"}
+        attrs = self.record_by_libpfm(*wanted)
+        self.assert_has(attrs[0], "82d0")
+        shown = r"(?<=sample_freq }: )\d+|exclude_user|exclude_kernel|\bfreq(?=: 1)"
+        self.assertEqual([" ".join(re.findall(shown, attr)) for attr in attrs], [*wanted.values()])
+
+    def test_libpfm_levels_are_not_given_up_or_emptied(self):
+        self.assertIn("sampling the kernel needs 1",
+                      self.record_by_libpfm("u=1:k=1", machine=m.skylake.but(capable=0)))
+        self.assertIn("neither user nor kernel", self.record_by_libpfm("u=0"))
 
     def test_bad_events_are_explained(self):
         for event, words in {
@@ -290,6 +361,13 @@ class Events(Simulated):
         self.assertIn("sampling the kernel needs 1 or less",
                       self.refusal(m.skylake.but(capable=0), "--source", "pebs", "-k"))
 
+    def test_an_ordinary_user_gets_call_chains(self):
+        for machine, source in (m.skylake.but(kernel=612), "pebs"), (m.zen5, "ibs"):
+            for levels in (), ("-u",):
+                made = self.record(machine.but(capable=0), "-g", *levels)
+                self.assertIn(f"with the {source} source", made.said)
+                self.assertIn("CALLCHAIN", next(iter(self.events(made).values())))
+
     def test_auto_says_why_it_fell_back(self):
         made = self.record(m.zen3.but(capable=0))
         self.assertRegex(made.said, "using the timer source, not ibs: .*perf_event_paranoid is 2")
@@ -303,6 +381,7 @@ class Doctor(Simulated):
     def test_usable_sources(self):
         for machine, usable in [
             (m.skylake, "pebs timer pt"), (m.linux_3_10, "pebs timer"), (m.zen3, "ibs timer"),
+            (m.zen4.but(kernel=514), "ibs timer"),  # as Red Hat's, with the newer driver
             (m.neoverse_v2, "spe timer"), (m.coresight_board, "timer etm"),
         ]:
             automatic, sources = self.doctor(machine)
@@ -321,11 +400,16 @@ class Doctor(Simulated):
             (m.skylake.but(files={}, virtual=True), "pebs", "has no PMU", "--source timer"),
             (m.skylake.but(files=m.pmu("cpu", 4, {}), virtual=True), "pebs", "hypervisor", "metal"),
             (m.skylake.but(capable=0, paranoid=3), "pebs", "paranoid is 3", "paranoid=2"),
+            (m.skylake.but(capable=0, paranoid=3), "timer", "paranoid is 3", "CAP_SYS_ADMIN"),
+            (m.skylake.but(only_perfmon=1, paranoid=3), "timer", "paranoid is 3", "CAP_SYS_ADMIN"),
+            (m.skylake.but(seccomp=1, paranoid=3), "timer", "seccomp", "--cap-add SYS_ADMIN"),
             (m.skylake.but(seccomp=1), "timer", "seccomp", "--cap-add PERFMON"),
             (m.skylake, "ibs", "needs an AMD CPU", "--source pebs"),
             (m.zen3.but(capable=0), "ibs", "paranoid is 2", "paranoid=0"),
             (m.zen4.but(capable=0, kernel=608, files=m.amd()), "ibs", "is 2", "paranoid=1"),
             (m.zen3.but(kernel=515), "ibs", "no data address", "Linux 6.1"),
+            (m.zen4.but(kernel=519), "ibs", "no data address", "Linux 6.1"),
+            (m.zen4.but(kernel=600), "ibs", "no data address", "Linux 6.1"),
             (m.neoverse_n1.but(files=m.ARM_CORE, virtual=True), "spe", "hypervisor", "bare metal"),
             (m.neoverse_n1.but(files={**m.ARM_CORE, **meltdown}), "spe", "isolation", "kpti=off"),
             (m.neoverse_n1.but(files=m.ARM_CORE), "spe", "driver", "modprobe arm_spe_pmu"),

@@ -6,7 +6,7 @@ from pathlib import Path
 DEVICES = "sys/bus/event_source/devices"
 COUNTERS = 0x401000
 # As enum sim_cpu.
-SKYLAKE, SAPPHIRE, ALDER, GRACEMONT, ZEN3, ZEN4, NEOVERSE, ETM4, ETE = range(9)
+SKYLAKE, SAPPHIRE, ALDER, GRACEMONT, ZEN3, ZEN4, ZEN5, NEOVERSE, ETM4, ETE = range(10)
 
 
 def under(folder, files):
@@ -47,7 +47,7 @@ def amd(files=None, **terms):
             **pmu("ibs_op", 11, {"cnt_ctl": "config:19", **terms}, files)}
 
 
-def coresight(has_ete):
+def coresight(has_ete, timestamp="config:28"):
     unit = {"trcidr/trcidr0": "0x28000ea1", "trcidr/trcidr2": "0x20001088", "trcidr/trcidr8": "0x0",
             "trcidr/trcidr1": "0x4100fff0" if has_ete else "0x4100f423",
             "mgmt/trcauthstatus": "0xcc"}
@@ -57,9 +57,15 @@ def coresight(has_ete):
     for cpu in range(3):
         files.update(under(f"cpu{cpu}", unit))
     return pmu("cs_etm", 9, {"cycacc": "config:12", "contextid1": "config:14",
-                             "contextid2": "config:15", "timestamp": "config:28",
+                             "contextid2": "config:15", "timestamp": timestamp,
                              "contextid": "config:15" if has_ete else "config:14",
                              "sinkid": "config2:0-31"}, files)
+
+
+def etm3(timestamp):
+    unit = {"mgmt/etmidr": "0x410cf250", "mgmt/etmccer": "0x344008f2"}
+    return pmu("cs_etm", 9, {"cycacc": "config:12", "timestamp": timestamp, "retstack": "config:29"},
+               {**under("cpu1", unit), **under("cpu2", unit)})
 
 
 ARM_CORE = pmu("armv8_pmuv3_0", 7, {"event": "config:0-15"}, {"cpus": "0-3"})
@@ -80,6 +86,8 @@ class Machine:
     paranoid: int = 2
     capable: int = 1
     seccomp: int = 0
+    only_perfmon: int = 0
+    contained: int = 0
     virtual: bool = False
     line: int = COUNTERS  # what the program's loops bump
 
@@ -88,7 +96,8 @@ class Machine:
 
     def settings(self):
         return [f"{key}={getattr(self, key)}"
-                for key in ("cpu", "kernel", "paranoid", "capable", "seccomp")]
+                for key in ("cpu", "kernel", "paranoid", "capable", "seccomp", "only_perfmon",
+                            "contained")]
 
     def processor_files(self):
         if self.cpu >= NEOVERSE:
@@ -101,6 +110,7 @@ class Machine:
                                 f"flags\t\t: fpu{' hypervisor' * self.virtual}"}
 
     def write(self, root: Path):
+        capabilities = self.capable * (1 << 38 | (not self.only_perfmon) << 21)
         files = {
             f"{DEVICES}/software/type": 1,
             "sys/devices/system/cpu/online": "0-3",
@@ -108,7 +118,7 @@ class Machine:
             "sys/devices/system/node/node0/cpulist": "0-3",
             "proc/sys/kernel/osrelease": f"{self.kernel // 100}.{self.kernel % 100}.0",
             "proc/sys/kernel/perf_event_paranoid": self.paranoid,
-            "proc/self/status": f"CapEff:\t{self.capable << 38:016x}\nSeccomp:\t{2 * self.seccomp}",
+            "proc/self/status": f"CapEff:\t{capabilities:016x}\nSeccomp:\t{2 * self.seccomp}",
             "proc/kallsyms": "ffffffff81000000 T _text\nffffffff82000000 T _etext",
             "proc/modules": "loop 32768 0 - Live 0xffffffffc0000000",
             **self.processor_files(), **self.files}
@@ -168,6 +178,9 @@ alder_lake_n = Machine(GRACEMONT, ("GenuineIntel", 6, 190), 612,
 zen3 = Machine(ZEN3, ("AuthenticAMD", 25, 1), 601, amd())
 zen4 = Machine(ZEN4, ("AuthenticAMD", 25, 17), 614,
                amd({"caps/zen4_ibs_extensions": 1}, l3missonly="config:16", swfilt="config2:0"))
+zen5 = Machine(ZEN5, ("AuthenticAMD", 26, 2), 703,
+               amd({"caps/zen4_ibs_extensions": 1, "caps/ldlat": 1}, l3missonly="config:16",
+                   swfilt="config2:0", ldlat="config1:0-11"))
 neoverse_n1 = Machine(NEOVERSE, (N1,) * 4, 515, {**ARM_CORE, **SPE})
 neoverse_v2 = Machine(NEOVERSE, (V2,) * 4, 614, {**ARM_CORE, **SPE})
 coresight_board = Machine(ETM4, (A53,) * 4, 601, {**ARM_CORE, **coresight(False)})

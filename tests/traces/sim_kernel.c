@@ -74,6 +74,9 @@ static int check_mapping(const struct sim_kernel *kernel, const struct sim_event
         return EINVAL;
     if (offset && !sim_is_trace(&event->attr))
         return EOPNOTSUPP;
+    /* It counts a reference up from zero, which logs a warning and leaks the ring. */
+    if (offset && ring != &event->own_ring && kernel->settings.kernel >= 703)
+        plant_fail("the AUX area was mapped through another descriptor than its ring");
     uint64_t limit = kernel->settings.locked_limit;
     return limit && kernel->locked + size > limit ? EPERM : 0;
 }

@@ -15,6 +15,7 @@ enum sim_cpu {
     SIM_GRACEMONT,
     SIM_ZEN3,
     SIM_ZEN4,
+    SIM_ZEN5,
     SIM_NEOVERSE,
     SIM_ETM4,
     SIM_ETE,
@@ -54,6 +55,9 @@ struct sim_settings {
     uint64_t cpu;    /* enum sim_cpu */
     uint64_t kernel; /* 310 for 3.10 */
     uint64_t paranoid, capable, seccomp;
+    uint64_t only_perfmon; /* it is capable by CAP_PERFMON, without CAP_SYS_ADMIN */
+    uint64_t contained;    /* everything runs in a PID namespace */
+    uint64_t exiting;      /* this thread exits once a group's leader is open on it */
     uint64_t locked_limit; /* bytes; 0 for none */
     uint64_t flood;        /* for a while the recorder is kept from reading */
     uint64_t snapshot;     /* SIGUSR2 comes half-way */
@@ -64,6 +68,7 @@ struct sim_settings {
 
 struct sim_tally {
     uint64_t samples, lost, truncations, wraps, trace_bytes;
+    uint64_t interrupts; /* raised by PEBS records that went into a trace */
 };
 
 struct sim_kernel {

@@ -29,6 +29,8 @@ enum {
     SAMPLED_SLICE_NS = 250000,
     SAMPLES_PER_SLICE = 3,
     RAW_TRACE = 0x100,
+    ETE_IGNORE = 0x70, /* the packet that TRBE's driver pads with; frames need none */
+    HOST_IDS = 70000,  /* how far the host's thread ids are from a PID namespace's */
 };
 
 struct play {
@@ -235,6 +237,7 @@ static void take_sample(struct play *play, const struct sim_event *event,
 static void trace_spe(struct play *play, const struct sim_event *event,
                       const struct sim_thread *thread)
 {
+    const struct sim_settings *settings = &play->kernel->settings;
     uint64_t config = event->attr.config, least_latency = event->attr.config2 & 0xfff;
     for (unsigned i = 0; i < BUMPS; i++) {
         struct plant_access access = access_of(play, thread, i % 2);
@@ -244,23 +247,33 @@ static void trace_spe(struct play *play, const struct sim_event *event,
         bool passes = !bits_of(config, 32, 34) || (config & BIT(33 + i % 2));
         if (passes && access.latency >= least_latency)
             plant_spe_record(&play->bytes, &access,
-                             play->kernel->settings.capable ? thread->tid : 0);
+                             settings->capable ? thread->tid + (settings->contained ? HOST_IDS : 0)
+                                               : 0);
     }
 }
 
 static void trace_pt(struct play *play, const struct sim_event *event,
                      const struct sim_thread *thread)
 {
-    bool has_pebs = false;
+    /* A record that holds anything else needs an interrupt, in which the kernel adds it. */
+    const uint64_t in_hardware =
+        PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_TIME | PERF_SAMPLE_ADDR | PERF_SAMPLE_ID |
+        PERF_SAMPLE_IDENTIFIER | PERF_SAMPLE_CPU | PERF_SAMPLE_PERIOD | PERF_SAMPLE_DATA_SRC |
+        PERF_SAMPLE_PHYS_ADDR | PERF_SAMPLE_WEIGHT | SAMPLE_FIELD_WEIGHT_STRUCT;
+    bool has_pebs = false, interrupts = false;
     EACH_EVENT(member, play->kernel, thread)
     {
-        has_pebs |= member->leader == event && (member->attr.flags & ATTR_AUX_OUTPUT);
+        if (member->leader != event || !(member->attr.flags & ATTR_AUX_OUTPUT))
+            continue;
+        has_pebs = true;
+        interrupts |= (member->attr.sample_type & ~in_hardware) || (member->attr.flags & ATTR_FREQ);
     }
     struct pt_writer writer = {.config = event->attr.config, .psb_period = 16 << 10};
     for (unsigned i = 0; i < BUMPS; i++) {
         writer.tsc = sim_counter_at(play->kernel->time + (uint64_t)i * BUMP_NS);
         pt_write_arrival(&writer, thread->loop);
         uint64_t branch = thread->loop + X86_BUMP_SIZE;
+        play->kernel->tally.interrupts += interrupts && i % 10 < 2;
         if (has_pebs && i % 10 < 2)
             pt_write_pebs(&writer, &(struct pt_pebs_record){thread->loop, branch, thread->word,
                                                             i % 2 ? 1 : 6, 250, i % 2});
@@ -277,6 +290,11 @@ static void trace_etm(struct play *play, const struct sim_event *event,
                       const struct sim_thread *thread)
 {
     uint64_t config = event->attr.config;
+    if (play->kernel->settings.kernel >= 703 && bits_of(config, 4, 7))
+        config |= BIT(28);
+    /* The driver leaves out ids that would be the host's. */
+    if (play->kernel->settings.contained)
+        config &= ~(BIT(14) | BIT(15));
     struct etm_writer writer = {.config = (config & BIT(14) ? ETM_CONFIG_CONTEXT_ID : 0u) |
                                           (config & BIT(15) ? ETM_CONFIG_VMID : 0u) |
                                           (config & BIT(28) ? ETM_CONFIG_TIMESTAMPS : 0u)};
@@ -295,7 +313,8 @@ static void trace_etm(struct play *play, const struct sim_event *event,
         buffer_append(&play->bytes, stream.bytes, stream.size);
     else
         etm_write_frames(&play->bytes, &stream, 1, stream.size);
-    buffer_align(&play->bytes, 16);
+    while (play->bytes.size % 16 && !play->bytes.failed)
+        buffer_u8(&play->bytes, ETE_IGNORE);
     buffer_free(&writer.out);
 }
 

@@ -50,8 +50,13 @@ static int check_fields(const struct sim_settings *settings, const struct event_
 
 static int check_rights(const struct sim_settings *settings, const struct event_attr *attr, int pid)
 {
-    bool sees_kernel =
-        !(attr->flags & ATTR_EXCLUDE_KERNEL) || (attr->sample_type & PERF_SAMPLE_PHYS_ADDR);
+    /* Debian's own level. */
+    if (settings->paranoid > 2 && settings->only_perfmon)
+        return EACCES;
+    bool sees_kernel = !(attr->flags & ATTR_EXCLUDE_KERNEL) ||
+                       (attr->sample_type & PERF_SAMPLE_PHYS_ADDR) ||
+                       (settings->kernel >= 612 && (attr->sample_type & PERF_SAMPLE_CALLCHAIN) &&
+                        !(attr->flags & ATTR_EXCLUDE_CALLCHAIN_KERNEL));
     uint64_t highest = pid == -1 ? 0 : sees_kernel ? 1 : 2;
     bool is_forbidden = settings->paranoid > highest || (attr->flags & ATTR_NAMESPACES);
     return is_forbidden && !settings->capable ? EACCES : 0;
@@ -85,11 +90,14 @@ static int check_ibs(const struct sim_settings *settings, const struct event_att
 {
     bool filters = settings->kernel >= 614 && (attr->config2 & 1);
     uint64_t allowed = filters ? ATTR_EXCLUDE_USER | ATTR_EXCLUDE_KERNEL | ATTR_EXCLUDE_HV : 0;
+    uint64_t latency = settings->cpu == SIM_ZEN5 ? attr->config1 & 0xfff : 0;
     if (attr->sample_type & PERF_SAMPLE_BRANCH_STACK)
         return EOPNOTSUPP;
     bool is_bad = (attr->flags & ANY_EXCLUSION & ~allowed) ||
                   (attr->config & ~(BIT(19) | BIT(16))) || !attr->period ||
-                  (!(attr->flags & ATTR_FREQ) && attr->period % 16) ||
+                  (!(attr->flags & ATTR_FREQ) &&
+                   (settings->kernel >= 615 ? attr->period < 144 : attr->period % 16 != 0)) ||
+                  (latency && (latency < 128 || latency > 2048)) ||
                   (settings->kernel < 602 && pid != -1);
     return is_bad ? EINVAL : 0;
 }
@@ -101,7 +109,9 @@ static int check_spe(const struct sim_settings *settings, const struct event_att
     if (attr->flags & ATTR_FREQ)
         return EINVAL;
     /* Physical addresses and physical timestamps. */
-    return (attr->config & (BIT(1) | BIT(2))) && !settings->capable ? EACCES : 0;
+    return (attr->config & (BIT(1) | BIT(2))) && !settings->capable && settings->paranoid > 1
+               ? EACCES
+               : 0;
 }
 
 /* The described CPUs have MTC periods 0, 3, 6 and 9, and PSB periods up to 5. */
@@ -147,6 +157,8 @@ int sim_check_event(const struct sim_kernel *kernel, struct event_attr *attr, in
         number = check_fields(settings, attr);
     if (!number)
         number = check_rights(settings, attr, pid);
+    if (!number && leader && pid > 0 && (uint64_t)pid == settings->exiting)
+        number = settings->kernel >= 612 ? ENODEV : ESRCH;
     if (!number && (cpu < 0 || cpu >= SIM_CPUS))
         number = EINVAL;
     if (!number && leader &&

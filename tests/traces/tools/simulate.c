@@ -24,11 +24,19 @@ static void read_setting(struct sim_settings *settings, const char *word)
     const struct {
         const char *key;
         uint64_t *value;
-    } known[] = {{"cpu=", &settings->cpu},           {"kernel=", &settings->kernel},
-                 {"paranoid=", &settings->paranoid}, {"capable=", &settings->capable},
-                 {"seccomp=", &settings->seccomp},   {"locked_limit=", &settings->locked_limit},
-                 {"flood=", &settings->flood},       {"snapshot=", &settings->snapshot},
-                 {"tenants=", &settings->tenants},   {"no_clock=", &settings->no_clock}};
+    } known[] = {{"cpu=", &settings->cpu},
+                 {"kernel=", &settings->kernel},
+                 {"paranoid=", &settings->paranoid},
+                 {"capable=", &settings->capable},
+                 {"seccomp=", &settings->seccomp},
+                 {"locked_limit=", &settings->locked_limit},
+                 {"flood=", &settings->flood},
+                 {"snapshot=", &settings->snapshot},
+                 {"tenants=", &settings->tenants},
+                 {"no_clock=", &settings->no_clock},
+                 {"only_perfmon=", &settings->only_perfmon},
+                 {"contained=", &settings->contained},
+                 {"exiting=", &settings->exiting}};
     for (size_t i = 0; i < COUNT_OF(known); i++)
         if (text_starts_with(word, known[i].key) &&
             text_to_u64(word + strlen(known[i].key), known[i].value))
@@ -56,8 +64,10 @@ static int record(struct sim_kernel *kernel, char **words)
     const struct sim_tally *tally = &kernel->tally;
     if (kernel->has_started)
         printf("{\"samples\": %" PRIu64 ", \"lost\": %" PRIu64 ", \"truncations\": %" PRIu64
-               ", \"wraps\": %" PRIu64 ", \"trace_bytes\": %" PRIu64 "}\n",
-               tally->samples, tally->lost, tally->truncations, tally->wraps, tally->trace_bytes);
+               ", \"wraps\": %" PRIu64 ", \"trace_bytes\": %" PRIu64 ", \"interrupts\": %" PRIu64
+               "}\n",
+               tally->samples, tally->lost, tally->truncations, tally->wraps, tally->trace_bytes,
+               tally->interrupts);
     return status;
 }
 
