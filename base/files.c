@@ -5,6 +5,7 @@
 #include <ftw.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -92,11 +93,11 @@ struct descriptor_path descriptor_path_of(int fd)
     return path;
 }
 
-static char *temporary_pattern(struct error *error)
+static char *temporary_pattern(const char *ending, struct error *error)
 {
     const char *folder = getenv("TMPDIR");
     char *pattern;
-    if (asprintf(&pattern, "%s/auxc2c-XXXXXX", folder && *folder ? folder : "/tmp") >= 0)
+    if (asprintf(&pattern, "%s/auxc2c-XXXXXX%s", folder && *folder ? folder : "/tmp", ending) >= 0)
         return pattern;
     error_set_memory(error);
     return NULL;
@@ -104,10 +105,15 @@ static char *temporary_pattern(struct error *error)
 
 int temporary_file_create(struct error *error)
 {
-    char *path = temporary_pattern(error);
+    return temporary_file_ending_in("", error);
+}
+
+int temporary_file_ending_in(const char *ending, struct error *error)
+{
+    char *path = temporary_pattern(ending, error);
     if (!path)
         return -1;
-    int fd = mkostemp(path, O_CLOEXEC);
+    int fd = mkostemps(path, (int)strlen(ending), O_CLOEXEC);
     if (fd >= 0)
         unlink(path);
     else
@@ -118,7 +124,7 @@ int temporary_file_create(struct error *error)
 
 char *temporary_folder_create(struct error *error)
 {
-    char *path = temporary_pattern(error);
+    char *path = temporary_pattern("", error);
     if (!path || mkdtemp(path))
         return path;
     error_set_errno(error, "%s: cannot create (TMPDIR chooses another folder)", path);

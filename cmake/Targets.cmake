@@ -23,7 +23,7 @@ endif()
 # What only the program needs; a library of its own so that tests can link it.
 auxc2c_sources_of(frontend_sources collect report tui cli)
 list(FILTER frontend_sources EXCLUDE REGEX "/(cli/main|collect/preload/[^/]+)\\.c$")
-add_library(auxc2c_frontend STATIC ${frontend_sources})
+add_library(auxc2c_frontend STATIC ${frontend_sources} collect/preload/fitness.c)
 target_link_libraries(auxc2c_frontend PUBLIC auxc2c_core PkgConfig::frontend)
 
 add_executable(auxc2c cli/main.c)
@@ -37,7 +37,7 @@ target_compile_options(auxc2c-heap PRIVATE -O2 -fno-sanitize=all -fno-builtin -f
                        -fasynchronous-unwind-tables)
 target_link_options(auxc2c-heap PRIVATE -fno-sanitize=all -static-libgcc
                     LINKER:-z,now LINKER:--exclude-libs,ALL)
-target_link_libraries(auxc2c-heap PRIVATE Threads::Threads ${CMAKE_DL_LIBS})
+target_link_libraries(auxc2c-heap PRIVATE Threads::Threads)
 add_dependencies(auxc2c auxc2c-heap)
 
 foreach(target auxc2c_core auxc2c_frontend auxc2c auxc2c-heap)

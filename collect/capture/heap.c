@@ -2,23 +2,26 @@
 
 #include <fcntl.h>
 #include <glob.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/files.h"
-#include "base/text.h"
-#include "symbols/binary/elf_file.h"
+#include "collect/preload/fitness.h"
 #include "symbols/heap/heap_format.h"
 
 #define LIBRARY_NAME "libauxc2c-heap.so"
 /* The dynamic loader splits LD_PRELOAD at these, and has no way to quote them. */
 #define PRELOAD_SEPARATORS " :"
+#define LOG_IN_MESSAGES "the heap log (TMPDIR chooses its folder)"
 #define LARGEST_LOG (UINT64_C(1) << 30)
 
 enum {
-    SMALLEST_SLOT = 32768,
+    HIGHEST_DESCRIPTOR = 1024, /* any higher would enlarge the table that each fork copies */
+    HANDED_DESCRIPTORS = 2,
     PART_SIZE = 1 << 20,
 };
 
@@ -51,66 +54,22 @@ static char *find_library(struct error *error)
     return found;
 }
 
-static bool needs_address_sanitizer(Elf *elf)
-{
-    GElf_Shdr header;
-    Elf_Data *data = elf_getdata(elf_section_named(elf, ".dynamic", &header), NULL);
-    GElf_Dyn entry;
-    for (int i = 0; data && gelf_getdyn(data, i, &entry); i++) {
-        const char *name =
-            entry.d_tag == DT_NEEDED ? elf_strptr(elf, header.sh_link, entry.d_un.d_val) : NULL;
-        if (name && text_starts_with(name, "libasan"))
-            return true;
-    }
-    return false;
-}
-
-/* The base name of the file's dynamic loader; empty if it is static. */
-static void read_loader_name(const struct elf_file *file, char *name, size_t size)
-{
-    Elf *elf = elf_file_begin(file);
-    GElf_Phdr header;
-    char path[512] = "";
-    for (int i = 0; elf && gelf_getphdr(elf, i, &header); i++)
-        if (header.p_type == PT_INTERP)
-            elf_file_read(file, header.p_offset, path,
-                          (size_t)min_u64(header.p_filesz, sizeof path - 1));
-    snprintf(name, size, "%s", text_base_name(path));
-    elf_end(elf);
-}
-
-enum fitness {
-    FIT,
-    STATIC, /* it ignores the tracker, but what it starts may not */
-    HARMED, /* it would complain of the tracker, or not start at all */
-};
-
 static enum fitness check_program(const char *path, struct warnings *warnings)
 {
-    struct elf_file *program = elf_file_open(path), *self = elf_file_open("/proc/self/exe");
-    const char *obstacle = NULL;
-    enum fitness fitness = FIT;
-    if (program && self) {
-        char loader[512], own_loader[512];
-        read_loader_name(program, loader, sizeof loader);
-        read_loader_name(self, own_loader, sizeof own_loader);
-        Elf *elf = elf_file_begin(program);
-        if (!loader[0])
-            obstacle = "is statically linked";
-        else if (own_loader[0] && strcmp(loader, own_loader) != 0)
-            obstacle = "is built for another C library or architecture";
-        else if (elf && needs_address_sanitizer(elf))
-            obstacle = "is built with AddressSanitizer";
-        elf_end(elf);
-        fitness = !obstacle ? FIT : loader[0] ? HARMED : STATIC;
-    }
-    if (obstacle)
+    static const char *const obstacles[] = {
+        [FITNESS_STATIC] = "is statically linked",
+        [FITNESS_FOREIGN] = "is built for another C library or architecture",
+        [FITNESS_SANITIZED] = "runs with a sanitizer",
+    };
+    const char *preload = getenv("LD_PRELOAD");
+    enum fitness fitness = preload && is_sanitizer_library(preload)
+                               ? FITNESS_SANITIZED
+                               : fitness_of_path(AT_FDCWD, path);
+    if (fitness != FITNESS_FIT)
         warnings_add(warnings,
                      "%s %s, so --heap cannot track its allocations. Its heap data is still named "
                      "by type where there is debug information.",
-                     path, obstacle);
-    elf_file_close(program);
-    elf_file_close(self);
+                     path, obstacles[fitness]);
     return fitness;
 }
 
@@ -127,74 +86,102 @@ static bool kernel_trusts_counter(void)
     return trusted;
 }
 
-static bool create_log(struct heap_tracking *tracking, struct error *error)
+/*
+ * Takes over `fd`, and gives one that the program inherits. Under the usual limit on descriptors it
+ * lies just beyond that, where it takes no number from the program.
+ */
+static int move_out_of_the_way(int fd)
 {
-    if (asprintf(&tracking->log_path, "%s/" HEAP_LOG_NAME, tracking->folder) < 0) {
-        tracking->log_path = NULL;
-        return FAIL_MEMORY(error);
-    }
+    struct rlimit usual = {0};
+    getrlimit(RLIMIT_NOFILE, &usual);
+    uint64_t lowest = min_u64(usual.rlim_cur, HIGHEST_DESCRIPTOR);
+    struct rlimit raised = {usual.rlim_max, usual.rlim_max};
+    setrlimit(RLIMIT_NOFILE, &raised);
+    int high = fcntl(fd, F_DUPFD, (int)min_u64(lowest, usual.rlim_max - HANDED_DESCRIPTORS));
+    setrlimit(RLIMIT_NOFILE, &usual);
+    close(fd);
+    return high;
+}
+
+static bool describe_file(const char *path, int fd, struct handed_file *file, struct error *error)
+{
+    struct stat status;
+    if (fd < 0 || (fd ? fstat(fd, &status) : stat(path, &status)) != 0)
+        return FAIL_ERRNO(error, "%s: cannot be handed to the program", path);
+    *file = (struct handed_file){(uint64_t)fd, status.st_dev, status.st_ino};
+    return true;
+}
+
+/* The lock needs an opening of its own: the program would keep one that it shared. */
+static bool lock_log(struct heap_tracking *tracking)
+{
+    tracking->lock = open(descriptor_path_of(tracking->log).text, O_RDWR | O_CLOEXEC);
+    return fcntl(tracking->lock, F_OFD_SETLK, &(struct flock){.l_type = F_WRLCK}) == 0;
+}
+
+static bool create_log(struct heap_tracking *tracking, struct handed_file *file,
+                       struct error *error)
+{
+    /* The kernel tells the name that it once had with each mapping of a slot. */
+    int fd = temporary_file_ending_in("-" HEAP_LOG_NAME, error);
+    if (fd < 0)
+        return false;
+    tracking->log = move_out_of_the_way(fd);
+    if (!describe_file(LOG_IN_MESSAGES, tracking->log, file, error))
+        return false;
     struct rlimit limit = {.rlim_cur = RLIM_INFINITY};
     getrlimit(RLIMIT_FSIZE, &limit);
     struct heap_log_control control = {
         .version = HEAP_LOG_VERSION,
-        .slot_size = (uint32_t)max_u64(SMALLEST_SLOT, (uint64_t)getpagesize()),
+        .slot_size = heap_slot_size((uint64_t)getpagesize()),
         .size_limit = min_u64(LARGEST_LOG, limit.rlim_cur),
         .trust_counter = kernel_trusts_counter(),
+        .is_locked = lock_log(tracking),
     };
     atomic_init(&control.size, control.slot_size);
-    int fd = open(tracking->log_path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return FAIL_ERRNO(error, "%s: cannot create", tracking->log_path);
-    bool ok = file_write_all(fd, tracking->log_path, &control, sizeof control, error);
-    close(fd);
-    return ok;
+    return file_write_all(tracking->log, LOG_IN_MESSAGES, &control, sizeof control, error);
 }
 
-/* Puts `value` before whatever list the variable holds, if it is one. */
-static bool set_variable(struct heap_tracking *tracking, const char *name, const char *value,
-                         bool is_list, struct error *error)
+/* Root's program may become another user before it runs the next. */
+static bool all_can_reach(char *path)
 {
-    const char *old = is_list ? getenv(name) : NULL;
-    char *setting;
-    if (asprintf(&setting, "%s=%s%s%s", name, value, old && *old ? ":" : "", old ? old : "") < 0)
-        return FAIL_MEMORY(error);
+    bool open_to_all = true;
+    for (char *slash = path; open_to_all && (slash = strchr(slash + 1, '/'));) {
+        struct stat status;
+        *slash = '\0';
+        open_to_all = stat(path, &status) == 0 && (status.st_mode & S_IXOTH);
+        *slash = '/';
+    }
+    return open_to_all;
+}
+
+/* Where its path will not do, the library is loaded through a descriptor. */
+static bool offer_library(struct heap_tracking *tracking, char *path, struct handed_file *file,
+                          struct error *error)
+{
+    if (strpbrk(path, PRELOAD_SEPARATORS) || (geteuid() == 0 && !all_can_reach(path)))
+        tracking->library = move_out_of_the_way(open(path, O_RDONLY | O_CLOEXEC));
+    return describe_file(path, tracking->library, file, error);
+}
+
+static bool set_variables(struct heap_tracking *tracking, const char *library,
+                          const struct heap_handover *handover, struct error *error)
+{
+    const char *own = getenv("LD_PRELOAD");
+    struct buffer preload = {0}, numbers = {0};
+    buffer_printf(&preload, "LD_PRELOAD=%s%s%s",
+                  tracking->library ? descriptor_path_of(tracking->library).text : library,
+                  own ? ":" : "", own ? own : "");
+    buffer_printf(&numbers, HEAP_LOG_VARIABLE "=%" PRIu64, handover->recorder);
+    const struct handed_file files[] = {handover->log, handover->library};
+    for (size_t i = 0; i < COUNT_OF(files); i++)
+        buffer_printf(&numbers, ",%" PRIu64 ",%" PRIu64 ",%" PRIu64, files[i].fd, files[i].device,
+                      files[i].inode);
+    tracking->settings[0] = preload.bytes;
+    tracking->settings[1] = numbers.bytes;
     tracking->environment.items = tracking->settings;
-    tracking->settings[tracking->environment.count++] = setting;
-    return true;
-}
-
-static bool set_preload(struct heap_tracking *tracking, const char *library, struct error *error)
-{
-    if (!strpbrk(library, PRELOAD_SEPARATORS))
-        return set_variable(tracking, "LD_PRELOAD", library, true, error);
-    char *link;
-    if (asprintf(&link, "%s/" LIBRARY_NAME, tracking->folder) < 0)
-        return FAIL_MEMORY(error);
-    bool ok = symlink(library, link) == 0 || FAIL_ERRNO(error, "%s: cannot create", link);
-    if (ok && !strpbrk(link, PRELOAD_SEPARATORS))
-        ok = set_variable(tracking, "LD_PRELOAD", link, true, error);
-    else if (ok && !strpbrk(link, ":;"))
-        ok = set_variable(tracking, "LD_LIBRARY_PATH", tracking->folder, true, error) &&
-             set_variable(tracking, "LD_PRELOAD", LIBRARY_NAME, true, error);
-    else if (ok)
-        ok = FAIL(error, ERROR_USAGE, "the loader cannot take %s; set TMPDIR to a plainer path",
-                  link);
-    free(link);
-    return ok;
-}
-
-/* The program may change its directory, so a relative TMPDIR will not do. */
-static bool create_folder(struct heap_tracking *tracking, struct error *error)
-{
-    tracking->folder = temporary_folder_create(error);
-    if (!tracking->folder)
-        return false;
-    char *absolute = realpath(tracking->folder, NULL);
-    if (!absolute)
-        return FAIL_ERRNO(error, "%s", tracking->folder);
-    free(tracking->folder);
-    tracking->folder = absolute;
-    return true;
+    tracking->environment.count = COUNT_OF(tracking->settings);
+    return (!preload.failed && !numbers.failed) || FAIL_MEMORY(error);
 }
 
 bool heap_tracking_begin(struct heap_tracking *tracking, const char *path,
@@ -204,11 +191,12 @@ bool heap_tracking_begin(struct heap_tracking *tracking, const char *path,
     if (!library)
         return false;
     enum fitness fitness = check_program(path, warnings);
-    tracking->excused = fitness != FIT;
-    bool ok = fitness == HARMED ||
-              (create_folder(tracking, error) && create_log(tracking, error) &&
-               set_variable(tracking, HEAP_LOG_VARIABLE, tracking->log_path, false, error) &&
-               set_preload(tracking, library, error));
+    tracking->excused = fitness != FITNESS_FIT;
+    struct heap_handover handover = {.recorder = (uint64_t)getpid()};
+    bool ok =
+        fitness > FITNESS_STATIC || (create_log(tracking, &handover.log, error) &&
+                                     offer_library(tracking, library, &handover.library, error) &&
+                                     set_variables(tracking, library, &handover, error));
     free(library);
     return ok;
 }
@@ -228,7 +216,7 @@ static bool move_chunks(int fd, const struct heap_log_control *control, uint64_t
                         struct perf_writer *writer, struct error *error)
 {
     uint64_t end = min_u64(control->size, LARGEST_LOG);
-    uint64_t slot_size = max_u64(SMALLEST_SLOT, (uint64_t)getpagesize());
+    uint64_t slot_size = heap_slot_size((uint64_t)getpagesize());
     struct buffer part = {0};
     bool ok = true;
     for (uint64_t offset = slot_size; ok && offset < end;) {
@@ -240,6 +228,8 @@ static bool move_chunks(int fd, const struct heap_log_control *control, uint64_t
                          : perf_writer_add_part(writer, PART_HEAP, HEAP_LOG_VERSION, part.bytes,
                                                 part.size, error);
     }
+    /* Processes that outlive the recording hold the file, and should not hold its room. */
+    fallocate(fd, FALLOC_FL_PUNCH_HOLE | FALLOC_FL_KEEP_SIZE, (off_t)slot_size, (off_t)end);
     buffer_free(&part);
     return ok;
 }
@@ -247,19 +237,12 @@ static bool move_chunks(int fd, const struct heap_log_control *control, uint64_t
 bool heap_tracking_finish(struct heap_tracking *tracking, struct perf_writer *writer,
                           struct warnings *warnings, struct error *error)
 {
-    if (!tracking->log_path)
-        return true;
-    int fd = open(tracking->log_path, O_RDWR | O_CLOEXEC);
     struct heap_log_control control;
-    if (fd < 0 || pread(fd, &control, sizeof control, 0) != (ssize_t)sizeof control) {
-        warnings_add(warnings,
-                     "The heap log %s was removed while the program ran, so heap blocks "
-                     "have no names. TMPDIR chooses another folder for it.",
-                     tracking->log_path);
-        if (fd >= 0)
-            close(fd);
+    int fd = tracking->log;
+    if (fd <= 0)
         return true;
-    }
+    if (!file_read_at(fd, LOG_IN_MESSAGES, 0, &control, sizeof control, error))
+        return false;
     if (control.stopped_at)
         warnings_add(warnings, "The heap log stopped early, as %s. Later samples have no blocks.",
                      control.size >= control.size_limit
@@ -269,18 +252,18 @@ bool heap_tracking_finish(struct heap_tracking *tracking, struct perf_writer *wr
         warnings_add(warnings, "--heap saw no allocations. A program that is static or set-uid, or "
                                "has an allocator built in, cannot be tracked.");
     const uint64_t stop = UINT64_MAX;
-    bool ok = pwrite(fd, &stop, sizeof stop, offsetof(struct heap_log_control, stopped_at)) > 0 ||
-              FAIL_ERRNO(error, "%s: cannot write", tracking->log_path);
-    ok = ok && move_chunks(fd, &control, control.stopped_at, writer, error);
-    close(fd);
-    return ok;
+    return (pwrite(fd, &stop, sizeof stop, offsetof(struct heap_log_control, stopped_at)) > 0 ||
+            FAIL_ERRNO(error, "%s: cannot write", LOG_IN_MESSAGES)) &&
+           move_chunks(fd, &control, control.stopped_at, writer, error);
 }
 
 void heap_tracking_free(struct heap_tracking *tracking)
 {
+    const int descriptors[] = {tracking->log, tracking->lock, tracking->library};
+    for (size_t i = 0; i < COUNT_OF(descriptors); i++)
+        if (descriptors[i] > 0)
+            close(descriptors[i]);
     for (size_t i = 0; i < tracking->environment.count; i++)
         free(tracking->settings[i]);
-    free(tracking->log_path);
-    temporary_folder_destroy(tracking->folder);
     *tracking = (struct heap_tracking){0};
 }

@@ -5,9 +5,9 @@
 
 /* All zeros is one that tracks nothing. */
 struct heap_tracking {
-    char *folder, *log_path;
+    int log, lock, library;   /* descriptors, or 0 */
     SPAN(char *) environment; /* "NAME=value", for the program */
-    char *settings[3];
+    char *settings[2];
     bool excused; /* the user has been told why there may be nothing to collect */
 };
 

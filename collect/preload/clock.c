@@ -2,6 +2,8 @@
 
 #include <time.h>
 
+#include "linkage.h"
+
 enum {
     LONGEST_REACH = 1 << 20,
     SLOWEST_READING = 2000, /* in ticks; a slower one was interrupted */
@@ -10,7 +12,7 @@ enum {
 uint64_t monotonic_time(void)
 {
     struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
+    IN_LIBC(clock_gettime)(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec;
 }
 

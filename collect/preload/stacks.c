@@ -4,8 +4,10 @@
 #include <string.h>
 #include <unwind.h>
 
+#include "linkage.h"
+
 enum {
-    MOST_FRAMES = HEAP_MOST_CALLERS + 4,
+    MOST_FRAMES = HEAP_MOST_CALLERS + 6,
     LARGEST_SEARCHED_FRAME = 1 << 20,
 };
 
@@ -51,7 +53,8 @@ static _Unwind_Reason_Code visit_frame(struct _Unwind_Context *context, void *ar
     if (!place)
         return _URC_END_OF_STACK;
     walk->places[walk->count++] = place;
-    if (address < (uintptr_t)__ehdr_start || address >= (uintptr_t)_end)
+    if ((address < (uintptr_t)__ehdr_start || address >= (uintptr_t)_end) &&
+        !linkage_is_in_standard_new(address))
         walk->callers->addresses[walk->callers->count++] = address;
     bool full = walk->count == MOST_FRAMES || walk->callers->count == HEAP_MOST_CALLERS;
     return full ? _URC_END_OF_STACK : _URC_NO_REASON;

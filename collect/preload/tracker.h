@@ -1,56 +1,57 @@
 /* Logs allocations, each thread to a slot of its own. Nothing here changes errno. */
 #pragma once
 
-#include <stdbool.h>
-#include <stddef.h>
+#include <stdlib.h>
 
-#include "symbols/heap/heap_format.h"
+#include "threads.h"
 
-#define ALWAYS_INLINE __attribute__((always_inline)) static inline
-#define EXPORTED __attribute__((visibility("default")))
-
-struct tracked_thread {
-    struct writer *writer;
-    /* Inside the tracker or the allocator, whose own calls are not the program's. */
-    bool busy;
-    bool exiting;
-    /* For operator new and delete, which may or may not go through malloc and free. */
-    const void *last_allocated, *being_deleted;
-    const void *site; /* the return address of the latest call to allocate */
-};
-
-/* Any other model of thread-local storage may itself allocate. */
-extern _Thread_local struct tracked_thread this_thread __attribute__((tls_model("initial-exec")));
-
-/* Gives what to pass to `track_leave`: whether this is the program's own call. */
-static inline bool track_enter(void)
+/* The thread, now marked busy, if this is the program's own call and is to be logged; or NULL. */
+ALWAYS_INLINE struct tracked_thread *track_enter(void)
 {
-    bool outermost = !this_thread.busy;
-    this_thread.busy = true;
-    return outermost;
+    struct tracked_thread *thread = this_thread();
+    if (!thread || thread->busy)
+        return NULL;
+    thread->busy = true;
+    return thread;
 }
 
-static inline void track_leave(bool outermost)
+ALWAYS_INLINE void track_leave(struct tracked_thread *thread)
 {
-    this_thread.busy = !outermost;
+    if (thread)
+        thread->busy = false;
 }
 
-/* Between the two above. Log a beginning after it happened and an end before, as others race. */
-void track_allocation(const void *block, size_t size);
-void track_free(const void *block);
-void track_mapping(enum heap_entry entry, const void *address, size_t size);
+/*
+ * Between the two above. As other threads race, a beginning is logged after it happened and an end
+ * before. `site` is where the program called us.
+ */
+void track_allocation(struct tracked_thread *thread, const void *block, size_t size,
+                      const void *site);
+void track_mapping(struct tracked_thread *thread, const void *address, size_t size,
+                   const void *site);
+void track_free(struct tracked_thread *thread, const void *block);
+/* For an end that may fail: the moment is taken before the call, and logged once that succeeds. */
+uint64_t track_moment(struct tracked_thread *thread, enum heap_entry entry);
+void track_end(struct tracked_thread *thread, uint64_t moment, enum heap_entry entry,
+               const void *address, size_t size);
 
 /* Logs a new block, if there is one, and leaves. */
-ALWAYS_INLINE void *track_allocated(bool outermost, void *block, size_t size)
+ALWAYS_INLINE void *track_allocated(struct tracked_thread *thread, void *block, size_t size)
 {
-    if (outermost && block) {
-        this_thread.site = __builtin_return_address(0);
-        track_allocation(block, size);
-        this_thread.last_allocated = block;
+    if (thread && block) {
+        track_allocation(thread, block, size, __builtin_return_address(0));
+        thread->last_allocated = block;
     }
-    track_leave(outermost);
+    track_leave(thread);
     return block;
 }
 
-/* The definition of `name` that ours hides, or NULL. */
-void *hidden_function(const char *name);
+/* The whole of free. */
+ALWAYS_INLINE void track_freeing(void *block)
+{
+    struct tracked_thread *thread = block ? track_enter() : NULL;
+    if (thread && block != thread->being_deleted)
+        track_free(thread, block);
+    NEXT(free)(block);
+    track_leave(thread);
+}

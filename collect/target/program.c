@@ -90,11 +90,22 @@ char *program_find(struct program *program, const char *name, struct error *erro
     return NULL;
 }
 
+/* A shell sets _ to the command that it runs, which was to be the program. */
+static void rename_last_command(const char *path)
+{
+    const char *last = getenv("_");
+    struct stat named, self;
+    if (last && stat(last, &named) == 0 && stat("/proc/self/exe", &self) == 0 &&
+        named.st_dev == self.st_dev && named.st_ino == self.st_ino)
+        setenv("_", path, 1);
+}
+
 static _Noreturn void become_program(const struct program *program, int channel,
                                      const struct launch *launch)
 {
     char go;
     if (read(channel, &go, 1) == 1) {
+        rename_last_command(launch->path);
         VEC_EACH (change, &launch->environment)
             putenv(*change);
         if (launch->divert_output)

@@ -23,6 +23,7 @@ struct perf_writer {
     uint64_t first_time, last_time;
     int parts_fd;
     uint64_t parts_size;
+    uint64_t features_size;     /* once they are written, with the parts */
     uint64_t reserved_position; /* or 0 */
 };
 
@@ -220,7 +221,8 @@ bool perf_writer_add_part(struct perf_writer *writer, enum own_part_tag tag, uin
 
 uint64_t perf_writer_size(const struct perf_writer *writer)
 {
-    return writer->output.written + writer->output.pending.size + writer->output.unpacked.size;
+    return writer->output.written + writer->output.pending.size + writer->output.unpacked.size +
+           writer->features_size;
 }
 
 static struct file_summary summarise(const struct perf_writer *writer,
@@ -349,6 +351,8 @@ static bool write_features(struct perf_writer *writer, const struct perf_feature
               output_write_at(output, output->written, table, count * sizeof *table, error) &&
               output_write_at(output, base, bodies.bytes, bodies.size, error) &&
               copy_parts(writer, base + bodies.size, error);
+    if (ok)
+        writer->features_size = base + bodies.size + writer->parts_size - output->written;
     buffer_free(&bodies);
     return ok;
 }

@@ -17,6 +17,7 @@
 
 enum {
     HEAP_LOG_VERSION = 1,
+    HEAP_SMALLEST_SLOT = 32768,
     HEAP_ENTRY_BITS = 3,
     HEAP_MOST_CALLERS = 24,
     HEAP_LONGEST_NUMBER = 10,
@@ -30,11 +31,22 @@ enum heap_entry {
     HEAP_STACK,    /* stack id, count, that many return addresses */
 };
 
+struct handed_file {
+    uint64_t fd; /* in the recorder, and inherited from it; or 0 */
+    uint64_t device, inode;
+};
+
+/* HEAP_LOG_VARIABLE holds these numbers, with commas between them. The log has no name. */
+struct heap_handover {
+    uint64_t recorder; /* its pid */
+    struct handed_file log, library;
+};
+
 struct heap_log_control {
     uint32_t version, slot_size;
     uint64_t size_limit;
-    uint32_t trust_counter; /* the CPUs' cycle counters run in step */
-    uint32_t unused;
+    uint32_t trust_counter;      /* the CPUs' cycle counters run in step */
+    uint32_t is_locked;          /* by the recorder, for as long as that lives */
     _Atomic uint64_t stopped_at; /* the time from which entries are missing, or 0 */
     /* Written now and then, so kept off the line that every allocation reads. */
     _Alignas(128) _Atomic uint64_t size;
@@ -47,6 +59,11 @@ struct heap_chunk {
     uint64_t home;   /* the offset of the slot that its writer mapped */
     uint64_t time;   /* CLOCK_MONOTONIC */
 };
+
+static inline uint32_t heap_slot_size(uint64_t page_size)
+{
+    return page_size > HEAP_SMALLEST_SLOT ? (uint32_t)page_size : HEAP_SMALLEST_SLOT;
+}
 
 static inline uint8_t *heap_put_number(uint8_t *at, uint64_t number)
 {

@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "base/text.h"
 #include "perfdata/clock_map.h"
 
 struct region_key {
@@ -196,7 +195,7 @@ static bool read_chunks(struct log_reader *reader, struct cursor in)
 static bool find_homes(const struct perf_file *file, struct table *homes)
 {
     VEC_EACH (record, &file->sideband) {
-        if (record->type != RECORD_MMAP || !text_ends_with(record->mmap.path, HEAP_LOG_NAME))
+        if (record->type != RECORD_MMAP || !strstr(record->mmap.path, HEAP_LOG_NAME))
             continue;
         struct home_slot *home = table_insert(homes, &record->mmap.file_offset, NULL);
         if (!home)

@@ -1,6 +1,7 @@
 """--heap on real programs, which themselves say what the log must hold."""
 import glob
 import os
+import re
 import shutil
 import unittest
 
@@ -19,7 +20,7 @@ class Tracking(harness.LiveCase):
                    env=os.environ | environment)
         self.assertNotIn("heap", done.stderr.replace(str(data), ""))
         claims = [line.split() for line in done.stdout.splitlines()]
-        self.assertEqual(len(claims), 36)
+        self.assertEqual(len(claims), 37)
         questions = "".join(f"block {' '.join(claim[1:4])}\n" for claim in claims)
         answers = tool("ask_machine", data, input=questions).stdout.splitlines()
         self.assertEqual(len(answers), len(claims))
@@ -68,6 +69,13 @@ class Tracking(harness.LiveCase):
         self.check(self.plain(), recorder)
         self.check(self.plain(), recorder, TMPDIR=str(prefix / "tmp"))
         self.assertEqual(os.listdir(prefix / "tmp"), [])
+
+    def test_the_size_that_is_told_includes_the_log(self):
+        data = self.folder / "size.data"
+        done = auxc2c("record", "--heap", "-o", data, "--", self.plain())
+        number, unit = re.search(r"\(([0-9.]+) ([kM])B\)", done.stderr).groups()
+        self.assertAlmostEqual(float(number), data.stat().st_size / {"k": 1e3, "M": 1e6}[unit],
+                               delta=0.1)
 
     def test_static_program_is_pointed_out(self):
         program = self.compile("placed.c", "-static")

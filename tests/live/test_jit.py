@@ -6,7 +6,7 @@ import shutil
 import unittest
 from pathlib import Path
 
-from harness import PROGRAMS, SHARED, auxc2c, main, needs, needs_shared, report, run
+from harness import AUXC2C, PROGRAMS, SHARED, auxc2c, main, needs, needs_shared, report, run
 from live import RecorderCase, wait_until
 
 
@@ -128,6 +128,11 @@ class AnyProgram(RecorderCase):
     def test_its_name_puts_nothing_in_its_environment(self):
         program = shutil.copy(shutil.which("env"), self.folder / "scalability_bench.jar")
         self.assertEqual(self.record("--", program).stdout, run(program).stdout)
+
+    @needs("bash")
+    def test_it_is_the_shells_last_command(self):
+        done = run("bash", "-c", '"$0" record -o "$1" -- printenv _', AUXC2C, self.data)
+        self.assertEqual(done.stdout, run("bash", "-c", "printenv _").stdout)
 
     def test_a_command_that_only_sets_the_end_gets_no_signal(self):
         target = self.start("sleep", "0.3")

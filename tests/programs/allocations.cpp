@@ -55,7 +55,11 @@ static void c_forms()
     free(POINTER(first));
     expect("freed", first + 1999, 0, 0);
     uintptr_t second = BLOCK("reused", 1990, malloc(1990));
-    BLOCK("realloc", 5000, realloc(POINTER(second), 5000));
+    int line = __LINE__ + 1;
+    uintptr_t grown = BLOCK("realloc", 5000, realloc(POINTER(second), 5000));
+    volatile size_t absurd = SIZE_MAX / 4;
+    if (!realloc(POINTER(grown), absurd))
+        expect("realloc_failed", grown, 5000, line);
     BLOCK("aligned_alloc", 192, aligned_alloc(64, 192));
     BLOCK("memalign", 100, memalign(256, 100));
     void *block = nullptr;
