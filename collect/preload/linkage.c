@@ -19,7 +19,7 @@ enum {
     GNU_HASH_HEADER = 4, /* words: buckets, first symbol, words of the filter, its shift */
 };
 
-struct linkage linkage;
+struct hook_targets linkage;
 
 typedef ElfW(Sym) elf_symbol;
 

@@ -36,7 +36,7 @@ enum hook {
 };
 /* clang-format on */
 
-struct linkage {
+struct hook_targets {
     void *_Atomic next[HOOK_COUNT]; /* what a call would have reached */
     void *in_libc[HOOK_COUNT];
     /* The size of `next`, if it is a C++ library's operator whose work the hooks on malloc see. */
@@ -48,7 +48,7 @@ struct linkage {
     atomic_bool is_known;
 };
 
-extern struct linkage linkage __attribute__((visibility("hidden")));
+extern struct hook_targets linkage __attribute__((visibility("hidden")));
 
 /* Fills `linkage` if need be, and gives the function, or NULL. Keeps errno. */
 void *linkage_find(enum hook hook);
