@@ -1,56 +1,49 @@
 # Defines auxc2c_dependencies: everything the library links, and HAVE_* for the optional parts.
-find_package(PkgConfig REQUIRED)
+# docs/library.md lists the same versions.
+include(${CMAKE_CURRENT_LIST_DIR}/LibraryChecks.cmake)
 find_package(Threads REQUIRED)
-pkg_check_modules(required REQUIRED IMPORTED_TARGET libdw libelf libdebuginfod libzstd libarchive)
-pkg_check_modules(frontend REQUIRED IMPORTED_TARGET json-c ncursesw)
-pkg_check_modules(cmocka QUIET IMPORTED_TARGET cmocka)
-
 add_library(auxc2c_dependencies INTERFACE)
 target_link_libraries(auxc2c_dependencies INTERFACE
                       PkgConfig::required Threads::Threads m ${CMAKE_DL_LIBS})
 
-# For libraries that ship no usable pkg-config file.
-function(auxc2c_find_library name header)
-  find_path(${name}_INCLUDE_DIR ${header})
-  set(found ${${name}_INCLUDE_DIR})
-  set(paths)
-  foreach(library ${ARGN})
-    find_library(${library}_LIBRARY ${library})
-    if(NOT ${library}_LIBRARY)
-      set(found FALSE)
-    endif()
-    list(APPEND paths ${${library}_LIBRARY})
-  endforeach()
-  if(found)
-    target_include_directories(auxc2c_dependencies SYSTEM INTERFACE ${${name}_INCLUDE_DIR})
-    target_link_libraries(auxc2c_dependencies INTERFACE ${paths})
-    set(HAVE_${name} TRUE PARENT_SCOPE)
-  endif()
-endfunction()
+auxc2c_require_library(LINUX linux-headers "linux-libc-dev, kernel-headers"
+                       HEADERS linux/version.h LEAST 5.12 VERSION linux/version.h
+                       "_MAJOR ([0-9]+).*_PATCHLEVEL ([0-9]+)")
+auxc2c_require_module(libdw 0.183 "libdw-dev, elfutils-devel")
+auxc2c_require_module(libelf 0.183 "libelf-dev, elfutils-libelf-devel")
+auxc2c_require_module(libdebuginfod 0.183 "libdebuginfod-dev, elfutils-debuginfod-client-devel")
+auxc2c_require_module(libzstd 1.4.8 "libzstd-dev, libzstd-devel")
+auxc2c_require_module(libarchive 3.4.3 "libarchive-dev, libarchive-devel")
+auxc2c_require_module(json-c 0.15 "libjson-c-dev, json-c-devel")
+auxc2c_require_module(ncursesw 6.2 "libncurses-dev, ncurses-devel")
+auxc2c_require_library(ZYDIS Zydis "libzydis-dev, zydis-devel"
+                       HEADERS Zydis/Zydis.h LIBRARIES Zydis LEAST 4.0
+                       VERSION Zydis/Zydis.h "define ZYDIS_VERSION [^x]*x000(.)000(.)")
+auxc2c_require_library(UTF8PROC utf8proc "libutf8proc-dev, utf8proc-devel"
+                       HEADERS utf8proc.h LIBRARIES utf8proc LEAST 2.5
+                       VERSION utf8proc.h "_VERSION_MAJOR ([0-9]+).*_VERSION_MINOR ([0-9]+)")
+auxc2c_require_library(LIBIBERTY libiberty "libiberty-dev, binutils-devel"
+                       HEADERS libiberty/demangle.h demangle.h LIBRARIES iberty)
 
-function(auxc2c_require_library name header)
-  auxc2c_find_library(${name} ${header} ${ARGN})
-  if(NOT HAVE_${name})
-    message(FATAL_ERROR "${header} or its library is missing; scripts/setup installs it")
-  endif()
-endfunction()
+auxc2c_optional_library("Intel PT decoding" LIBIPT libipt "libipt-dev, libipt-devel"
+                        HEADERS intel-pt.h LIBRARIES ipt LEAST 2.0
+                        VERSION intel-pt.h "_VERSION_MAJOR ([0-9]+).*_VERSION_MINOR ([0-9]+)")
+auxc2c_optional_library("CoreSight decoding" OPENCSD OpenCSD "libopencsd-dev, opencsd-devel"
+                        HEADERS opencsd/c_api/opencsd_c_api.h LIBRARIES opencsd_c_api opencsd
+                        LEAST 1.3 VERSION opencsd/ocsd_if_version.h
+                        "OCSD_VER_MAJOR 0x([0-9]+).*OCSD_VER_MINOR 0x([0-9]+)")
+auxc2c_optional_library("event names" LIBPFM libpfm "libpfm4-dev, libpfm-devel"
+                        HEADERS perfmon/pfmlib.h LIBRARIES pfm LEAST 4.0 VERSION perfmon/pfmlib.h
+                        "define LIBPFM_VERSION[^0-9]+([0-9]+) << 16 . ([0-9]+)")
+auxc2c_report_lacks()
 
-macro(auxc2c_optional_library name purpose header)
-  option(AUXC2C_WITH_${name} "${purpose}" ON)
-  if(AUXC2C_WITH_${name})
-    auxc2c_find_library(${name} ${header} ${ARGN})
-  endif()
-  if(HAVE_${name})
-    target_compile_definitions(auxc2c_dependencies INTERFACE HAVE_${name})
+pkg_check_modules(required REQUIRED IMPORTED_TARGET libdw libelf libdebuginfod libzstd libarchive)
+pkg_check_modules(frontend REQUIRED IMPORTED_TARGET json-c ncursesw)
+if(AUXC2C_TESTS)
+  auxc2c_check_module(cmocka 1.1.5 "libcmocka-dev, libcmocka-devel")
+  if(lack)
+    message(STATUS "Building without the tests: ${lack}")
   else()
-    message(STATUS "Building without: ${purpose}")
+    pkg_check_modules(cmocka REQUIRED IMPORTED_TARGET cmocka)
   endif()
-endmacro()
-
-auxc2c_require_library(ZYDIS Zydis/Zydis.h Zydis)
-auxc2c_require_library(UTF8PROC utf8proc.h utf8proc)
-auxc2c_require_library(LIBIBERTY libiberty/demangle.h iberty)
-auxc2c_optional_library(LIBIPT "Intel PT decoding (libipt)" intel-pt.h ipt)
-auxc2c_optional_library(OPENCSD "CoreSight decoding (OpenCSD)"
-                        opencsd/c_api/opencsd_c_api.h opencsd_c_api opencsd)
-auxc2c_optional_library(LIBPFM "Event names (libpfm4)" perfmon/pfmlib.h pfm)
+endif()

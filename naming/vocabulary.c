@@ -1,11 +1,11 @@
 #include "naming/vocabulary.h"
 
 #include <ctype.h>
-#include <libiberty/demangle.h>
 #include <stdlib.h>
 #include <string.h>
 #include <strings.h>
 
+#include "base/demangle.h"
 #include "base/text.h"
 
 const char *demangle(struct name_store *store, const char *symbol)

@@ -1,7 +1,7 @@
 /* The names that `script` prints, remembered so that a line costs few look-ups. */
-#include <libiberty/demangle.h>
 #include <stdlib.h>
 
+#include "base/demangle.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "decoder/insn.h"
