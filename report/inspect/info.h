@@ -12,4 +12,10 @@ bool info_write_json(const struct recording *recording, FILE *out, struct error 
 const char *info_form(const struct recording *recording);
 const char *sample_field_name(unsigned bit);
 const char *own_part_name(uint32_t tag);
-uint64_t trace_size(const struct perf_file *file);
+
+/* A trace comes in buffers of its own, or inside samples. */
+struct trace_size {
+    uint64_t bytes, buffers, samples;
+};
+
+bool trace_size_of(const struct perf_file *file, struct trace_size *size, struct error *error);

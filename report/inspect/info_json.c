@@ -83,7 +83,8 @@ static void put_event(struct json_builder *json, json_object *object,
             put_text(json, fields, NULL, sample_field_name(bit));
 }
 
-static void put_records(struct json_builder *json, json_object *root, const struct perf_file *file)
+static void put_records(struct json_builder *json, json_object *root, const struct perf_file *file,
+                        uint64_t trace_bytes)
 {
     json_object *records = put_object(json, root, "records");
     for (uint32_t type = 0; type < RECORD_TYPE_COUNT; type++)
@@ -99,7 +100,7 @@ static void put_records(struct json_builder *json, json_object *root, const stru
     }
     json_object *trace = put_object(json, root, "trace");
     put_text(json, trace, "kind", aux_kind_name(file->aux_kind));
-    put_count(json, trace, "bytes", trace_size(file));
+    put_count(json, trace, "bytes", trace_bytes);
 }
 
 static void put_lists(struct json_builder *json, json_object *root,
@@ -126,7 +127,8 @@ static void put_lists(struct json_builder *json, json_object *root,
         put_text(json, list, NULL, *warning);
 }
 
-static const char *build_text(json_object *root, const struct recording *recording)
+static const char *build_text(json_object *root, const struct recording *recording,
+                              uint64_t trace_bytes)
 {
     struct json_builder json = {0};
     put_file(&json, root, recording);
@@ -135,7 +137,7 @@ static const char *build_text(json_object *root, const struct recording *recordi
     json_object *events = put_array(&json, root, "events");
     VEC_EACH (event, &recording->file->events)
         put_event(&json, put_object(&json, events, NULL), event);
-    put_records(&json, root, recording->file);
+    put_records(&json, root, recording->file, trace_bytes);
     put_lists(&json, root, recording);
     buffer_free(&json.scratch);
     int layout = JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE;
@@ -144,9 +146,12 @@ static const char *build_text(json_object *root, const struct recording *recordi
 
 bool info_write_json(const struct recording *recording, FILE *out, struct error *error)
 {
+    struct trace_size trace;
+    if (!trace_size_of(recording->file, &trace, error))
+        return false;
     struct printer *printer = printer_create(out);
     json_object *root = json_object_new_object();
-    const char *text = printer && root ? build_text(root, recording) : NULL;
+    const char *text = printer && root ? build_text(root, recording, trace.bytes) : NULL;
     if (text) {
         print_text(printer, text);
         print_char(printer, '\n');

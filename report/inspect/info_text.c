@@ -54,14 +54,6 @@ const char *own_part_name(uint32_t tag)
     return tag < COUNT_OF(names) ? names[tag] : NULL;
 }
 
-uint64_t trace_size(const struct perf_file *file)
-{
-    uint64_t size = 0;
-    VEC_EACH (buffer, &file->aux_buffers)
-        size += buffer->size;
-    return size;
-}
-
 static void start_row(struct printer *out, const char *title)
 {
     print_format(out, "%-14s", title);
@@ -82,7 +74,18 @@ static void count_row(struct printer *out, const char *title, uint64_t count, co
         print_format(out, "%-14s%" PRIu64 "%s\n", title, count, unit);
 }
 
-static void print_file(struct printer *out, const struct recording *recording)
+static void print_trace(struct printer *out, uint32_t kind, const struct trace_size *size)
+{
+    print_format(out, "%-14s%s, %" PRIu64 " bytes in ", "Trace", aux_kind_name(kind), size->bytes);
+    if (size->buffers || !size->samples)
+        print_format(out, "%" PRIu64 " buffer%s%s", size->buffers, text_plural(size->buffers),
+                     size->samples ? " and " : "\n");
+    if (size->samples)
+        print_format(out, "%" PRIu64 " sample%s\n", size->samples, text_plural(size->samples));
+}
+
+static void print_file(struct printer *out, const struct recording *recording,
+                       const struct trace_size *trace)
 {
     const struct perf_file *file = recording->file;
     text_row(out, "Recording", file->path);
@@ -108,9 +111,7 @@ static void print_file(struct printer *out, const struct recording *recording)
                      (double)usage.user_ns / 1e9, (double)usage.kernel_ns / 1e9);
     count_row(out, "Lost samples", file->lost_samples, "");
     if (file->aux_kind)
-        print_format(out, "%-14s%s, %" PRIu64 " bytes in %zu buffer%s\n", "Trace",
-                     aux_kind_name(file->aux_kind), trace_size(file), file->aux_buffers.count,
-                     text_plural(file->aux_buffers.count));
+        print_trace(out, file->aux_kind, trace);
     for (uint32_t tag = PART_RECORDER; own_part_name(tag); tag++) {
         uint64_t size = 0;
         VEC_EACH (part, &file->own_parts)
@@ -182,10 +183,13 @@ static void print_contents(struct printer *out, const struct perf_file *file)
 
 bool info_write_text(const struct recording *recording, FILE *out, struct error *error)
 {
+    struct trace_size trace;
+    if (!trace_size_of(recording->file, &trace, error))
+        return false;
     struct printer *printer = printer_create(out);
     if (!printer)
         return FAIL_MEMORY(error);
-    print_file(printer, recording);
+    print_file(printer, recording, &trace);
     print_machine(printer, &recording->file->features);
     if (!recording->snapshot_folder)
         print_contents(printer, recording->file);
