@@ -53,24 +53,50 @@ static inline bool answered(struct ipt_walker *walker, int status)
             walker->status = status;
         return false;
     }
-    uint64_t offset = walker->next_offset;
     walker->status = status;
     walker->loop_steps = 0;
-    pt_qry_get_offset(walker->query, &walker->next_offset);
-    if (walker->next_offset != offset)
-        ipt_advance(walker, offset);
     return true;
+}
+
+/* libipt does not tell when it starts on a packet's bits, which is when time moves on. */
+static void enter_tnt(struct ipt_walker *walker)
+{
+    const struct ipt_segment *segment = &walker->segment;
+    struct ipt_packet_context context = {0};
+    struct ipt_packet packet;
+    for (uint64_t at = walker->tnt_search;
+         at < segment->size &&
+         ipt_packet_read(&context, segment->bytes + at, segment->size - at, &packet);
+         at += packet.size) {
+        if (packet.type == IPT_TNT && packet.detail) {
+            walker->tnt_search = at + packet.size;
+            walker->bits_left = packet.detail - 1u;
+            ipt_advance(walker, at);
+            return;
+        }
+    }
+    walker->tnt_search = segment->size;
 }
 
 static inline bool take_bit(struct ipt_walker *walker, int *taken)
 {
-    return answered(walker, pt_qry_cond_branch(walker->query, taken));
+    if (!answered(walker, pt_qry_cond_branch(walker->query, taken)))
+        return false;
+    if (walker->bits_left)
+        walker->bits_left--;
+    else
+        enter_tnt(walker);
+    return true;
 }
 
 static bool take_target(struct ipt_walker *walker, uint64_t *to)
 {
     *to = 0;
-    return walker->status >= 0 && answered(walker, pt_qry_indirect_branch(walker->query, to));
+    uint64_t offset = ipt_answer_offset(walker);
+    if (walker->status < 0 || !answered(walker, pt_qry_indirect_branch(walker->query, to)))
+        return false;
+    ipt_advance(walker, offset);
+    return true;
 }
 
 static void push_return(struct ipt_walker *walker, uint64_t ip)
@@ -328,6 +354,7 @@ static void enter_segment(struct ipt_walker *walker, uint64_t offset, bool has_i
     walker->at.is_following = has_ip && depth == IPT_DEPTH_CODE && !walker->is_lost;
     walker->has_event = false;
     walker->next_note = walker->return_count = 0;
+    walker->tnt_search = walker->bits_left = walker->at.offset = 0;
     if (header->has_mode)
         ipt_blocks_set_mode(walker->blocks, header->mode);
     ipt_advance(walker, 0);
@@ -356,7 +383,6 @@ static void walk_segment(struct ipt_walker *walker, uint64_t offset, const struc
     }
     uint64_t ip;
     walker->status = pt_qry_sync_set(walker->query, &ip, 0);
-    pt_qry_get_offset(walker->query, &walker->next_offset);
     /* libipt knows when a PSB+ has an address that it should not have (erratum BDM70). */
     enter_segment(walker, offset,
                   segment->header.has_ip &&

@@ -6,7 +6,7 @@
 void ipt_advance(struct ipt_walker *walker, uint64_t offset)
 {
     struct ipt_position *at = &walker->at;
-    at->offset = (uint32_t)offset;
+    at->offset = (uint32_t)max_u64(at->offset, offset);
     if (LIKELY(!at->next_mark || at->next_mark->offset > offset))
         return;
     const struct ipt_time_mark *end = walker->segment.marks.items + walker->segment.marks.count;
@@ -85,12 +85,22 @@ void ipt_begin(struct ipt_walker *walker, uint64_t ip)
     visit(walker, ip);
 }
 
+/* libipt 2.1 tells at each PSB whether tracing is on, in the events that start and stop it. */
+static bool repeats_header(const struct pt_event *event)
+{
+    return event->status_update && (event->type == ptev_enabled || event->type == ptev_disabled);
+}
+
 void ipt_fetch_event(struct ipt_walker *walker)
 {
-    walker->event_offset = walker->next_offset;
+    uint64_t before = ipt_query_offset(walker);
+    walker->event_offset = ipt_answer_offset(walker);
+    /* To work around an erratum, libipt may have passed over some branches. */
+    walker->tnt_search = max_u64(walker->tnt_search, before);
+    walker->bits_left = 0;
     walker->status = pt_qry_event(walker->query, &walker->event, sizeof walker->event);
-    walker->has_event = walker->status >= 0;
-    pt_qry_get_offset(walker->query, &walker->next_offset);
+    walker->has_event = walker->status >= 0 && !repeats_header(&walker->event);
+    walker->event_end = IPT_READS_AHEAD ? before : ipt_query_offset(walker);
 }
 
 bool ipt_event_address(const struct pt_event *event, uint64_t *ip)
@@ -141,7 +151,7 @@ static void change_mode(struct ipt_walker *walker, const struct pt_event *event)
     if (!walker->has_next_mode)
         ipt_blocks_set_mode(walker->blocks, walker->next_mode);
     if (!event->status_update)
-        tell_notes(walker, walker->next_offset, walker->at.ip);
+        tell_notes(walker, walker->event_end, walker->at.ip);
 }
 
 static void interrupt(struct ipt_walker *walker, uint64_t from, uint64_t to)
@@ -247,7 +257,7 @@ void ipt_apply_event(struct ipt_walker *walker)
         stop_following(walker, false);
         break;
     case ptev_exstop:
-        tell_notes(walker, walker->next_offset, ip);
+        tell_notes(walker, walker->event_end, ip);
         break;
     case ptev_ptwrite: {
         struct ipt_event written = {

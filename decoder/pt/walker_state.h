@@ -22,14 +22,15 @@ struct ipt_walker {
     struct ipt_segment segment;
     struct pt_query_decoder *query;
     int status;                         /* libipt's latest; negative once the segment is over */
-    uint64_t next_offset;               /* of the packet that libipt reads next */
+    uint64_t tnt_search;                /* the next TNT packet is here or later */
+    unsigned bits_left;                 /* of the one before */
     uint64_t cycles_before, latest_tsc; /* the bounds that other segments set */
     size_t next_note;
 
     bool has_event; /* `event` has been read, and waits for the flow to reach it */
     struct pt_event event;
-    uint64_t event_offset;
-    bool has_next_mode; /* for the target of the next TIP */
+    uint64_t event_offset, event_end; /* of its packets */
+    bool has_next_mode;               /* for the target of the next TIP */
     uint8_t next_mode;
 
     uint64_t returns[IPT_RETURN_STACK];
@@ -37,6 +38,23 @@ struct ipt_walker {
     /* Brent's cycle search, over the blocks since a packet was last needed. */
     uint64_t loop_ip, loop_steps;
 };
+
+/* libipt 2.0 stops before the packets of its next answer; 2.1 has read them already. */
+#define IPT_READS_AHEAD (LIBIPT_VERSION >= 0x201)
+
+static inline uint64_t ipt_query_offset(const struct ipt_walker *walker)
+{
+    uint64_t offset = 0;
+    pt_qry_get_offset(walker->query, &offset);
+    return offset;
+}
+
+/* Behind the timing packets that come before libipt's next answer, and before all others. */
+static inline uint64_t ipt_answer_offset(const struct ipt_walker *walker)
+{
+    uint64_t offset = ipt_query_offset(walker);
+    return IPT_READS_AHEAD && offset ? offset - 1 : offset;
+}
 
 /* Moves time on to that of the packet at `offset`. */
 void ipt_advance(struct ipt_walker *walker, uint64_t offset);

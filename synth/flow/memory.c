@@ -130,6 +130,8 @@ void flow_announce_address(struct flow *flow, uint64_t ip, const uint8_t *code, 
             break;
         offset += insn->length;
     }
+    /* It may as well have been a store, so a clean verdict cannot rest on it. */
+    flow->sink->counts.unresolved++;
     deliver_access(flow, ip, 0, &(struct insn_access){.reads = true}, address);
 }
 

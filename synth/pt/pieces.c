@@ -156,3 +156,34 @@ void pt_streams_free(struct pt_streams *streams)
     VEC_FREE(&streams->extents);
     VEC_FREE(&streams->pieces);
 }
+
+static bool holds_packet(const uint8_t *bytes, size_t size, enum ipt_packet_type type)
+{
+    struct ipt_packet_context context = {0};
+    for (size_t at = 0; at < size;) {
+        struct ipt_packet packet;
+        if (!ipt_packet_read(&context, bytes + at, size - at, &packet))
+            at += 1 + ipt_find_psb(bytes + at + 1, size - at - 1);
+        else if (packet.type == type)
+            return true;
+        else
+            at += packet.size;
+    }
+    return false;
+}
+
+bool pt_streams_find_packet(const struct pt_streams *streams, enum ipt_packet_type type,
+                            bool *is_found, struct error *error)
+{
+    VEC(uint8_t) bytes = {0};
+    bool ok = true;
+    *is_found = false;
+    for (size_t i = 0; ok && !*is_found && i < streams->pieces.count; i++) {
+        const struct pt_piece *piece = &streams->pieces.items[i];
+        ok = (VEC_RESERVE(&bytes, piece->size) || FAIL_MEMORY(error)) &&
+             pt_streams_read(streams, piece->extent, piece->start, bytes.items, piece->size, error);
+        *is_found = ok && holds_packet(bytes.items, piece->size, type);
+    }
+    VEC_FREE(&bytes);
+    return ok;
+}

@@ -6,8 +6,6 @@
 #include "synth/pt/state.h"
 
 enum {
-    /* Registers are followed through a job, so M gains from long ones. */
-    MEMORY_JOB_SIZE = 4 << 20,
     ACCESSES_PER_BYTE = 2,
     BYTES_PER_PEBS_RECORD = 64,
 };
@@ -27,15 +25,14 @@ static bool plan_jobs(struct pt_source *source, struct error *error)
     const struct pt_streams *streams = &source->streams;
     bool follows_registers =
         (source->plan.kinds & BIT(SAMPLE_MEMORY)) && source->setup.settings.depth == IPT_DEPTH_CODE;
-    uint64_t enough = source->plan.needs_history ? UINT64_MAX
-                      : follows_registers        ? MEMORY_JOB_SIZE
-                                                 : 1;
+    /* A loop may run to the end of the trace on a pointer that was set before it began. */
+    bool takes_whole_queues = source->plan.needs_history || follows_registers;
     for (struct pt_job job = {0}; job.end_piece < streams->pieces.count;) {
         uint32_t queue = pt_extent_of(streams, job.end_piece)->queue;
-        job.first_piece = job.end_piece;
-        for (uint64_t size = 0; size < enough && job.end_piece < streams->pieces.count &&
-                                pt_extent_of(streams, job.end_piece)->queue == queue;)
-            size += streams->pieces.items[job.end_piece++].size;
+        job.first_piece = job.end_piece++;
+        while (takes_whole_queues && job.end_piece < streams->pieces.count &&
+               pt_extent_of(streams, job.end_piece)->queue == queue)
+            job.end_piece++;
         if (!VEC_PUSH(&source->jobs, job))
             return FAIL_MEMORY(error);
     }
@@ -43,11 +40,27 @@ static bool plan_jobs(struct pt_source *source, struct error *error)
     return true;
 }
 
-static void describe_memory(struct pt_source *source)
+/* Whether PTWRITEs are to be taken as addresses, and there are some. */
+static bool find_announcements(const struct pt_source *source, bool *is_found, struct error *error)
+{
+    *is_found = false;
+    if (!source->plan.itrace.ptwrite_addresses)
+        return true;
+    if (!pt_streams_find_packet(&source->streams, IPT_PTW, is_found, error))
+        return false;
+    if (!*is_found)
+        warnings_add(&source->recording->warnings,
+                     "--ptwrite-addresses has no effect: the trace holds no PTWRITE. The program "
+                     "must execute that instruction, and be recorded with "
+                     "-e intel_pt/ptw,fup_on_ptw/u.");
+    return true;
+}
+
+static void describe_memory(struct pt_source *source, bool has_announcements)
 {
     const struct pt_pebs *pebs = &source->pebs;
     bool has_flow = source->setup.settings.depth == IPT_DEPTH_CODE;
-    bool has_inferred = has_flow || source->plan.itrace.ptwrite_addresses;
+    bool has_inferred = has_flow || has_announcements;
     struct source *base = &source->source;
     base->yields_memory =
         (source->plan.kinds & BIT(SAMPLE_MEMORY)) && (has_inferred || pebs->has_memory);
@@ -60,7 +73,8 @@ static void describe_memory(struct pt_source *source)
                                      : source->streams.size / BYTES_PER_PEBS_RECORD;
     source->spreads_time =
         source->shows_time && source->plan.itrace.letters == itrace_bit('M') && !pebs->is_recorded;
-    if ((source->plan.kinds & BIT(SAMPLE_MEMORY)) && !base->yields_memory)
+    if ((source->plan.kinds & BIT(SAMPLE_MEMORY)) && !base->yields_memory &&
+        !source->plan.itrace.ptwrite_addresses)
         warnings_add(
             &source->recording->warnings,
             "The Intel PT trace gives no data addresses: that takes its full control flow, "
@@ -103,12 +117,13 @@ static bool prepare(struct pt_source *source, struct error *error)
     };
     if (!itrace->letters) /* only for `dump` */
         return true;
+    bool has_announcements;
     if (!flow_plan_create(&source->plan, recording, &traits, error) ||
         !pt_events_plan(source, error) || !pt_pebs_plan(source, error) ||
         !pt_streams_build(&source->streams, recording->file, setup, error) ||
-        !plan_jobs(source, error))
+        !plan_jobs(source, error) || !find_announcements(source, &has_announcements, error))
         return false;
-    describe_memory(source);
+    describe_memory(source, has_announcements);
     warn_of_doubts(source);
     return pt_annotations_build(source, error) && pt_log_write(source, error);
 }

@@ -43,6 +43,10 @@ void pt_streams_free(struct pt_streams *streams);
 bool pt_streams_read(const struct pt_streams *streams, size_t extent, uint64_t start, void *bytes,
                      size_t size, struct error *error);
 
+/* Reads the pieces until it meets a packet of that type. */
+bool pt_streams_find_packet(const struct pt_streams *streams, enum ipt_packet_type type,
+                            bool *is_found, struct error *error);
+
 static inline const struct pt_extent *pt_extent_of(const struct pt_streams *streams, size_t piece)
 {
     return &streams->extents.items[streams->pieces.items[piece].extent];

@@ -2,7 +2,7 @@
 import struct
 
 from harness import SHARED, main, needs_shared
-from pt_traces import BareTraceCase
+from pt_traces import BareTraceCase, script
 
 PSB = b"\x02\x82" * 8 + b"\x02\x23"
 MODE_64, MODE_32, TIP_PGD, OVERFLOW = b"\x99\x01", b"\x99\x02", b"\x01", b"\x02\xf3"
@@ -38,6 +38,12 @@ class Bare(BareTraceCase):
     def test_an_interrupt_into_traced_code(self):
         trace = start(0) + fup(10) + tip(27) + TIP_PGD
         self.assertEqual(self.instructions(trace), [0, 5, 27, 32, 37])
+
+    def test_a_pointer_is_known_through_a_long_trace(self):
+        taken, not_taken = b"\x06", b"\x04"
+        stretch = PSB[:16] + MODE_64 + fup(0x97) + PSB[16:] + taken + bytes(100_000)
+        path = self.write(start(0x90) + taken + stretch * 60 + not_taken + TIP_PGD)
+        self.assertEqual(script(path, "M", "addr"), [[f"{self.BASE:x}"]] * 62)
 
     def test_a_deferred_tip(self):
         not_taken_then_taken = b"\x0a"

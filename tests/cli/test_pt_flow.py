@@ -11,7 +11,8 @@ COMPLETE = {
     "migrating": TIMED + "cyc cpus=3 migrate_period=4000",
     "events": TIMED + "pwr_evt event aside_period=5003 interrupt_period=3001",
     "pebs": TIMED + "pebs_period=50",
-    "straddling": TIMED + "cyc buffer_size=37",
+    "straddling": TIMED + "cyc buffer_size=37 straddles=1",
+    "many_buffers": TIMED + "cyc cpus=2 buffer_size=500",
     "snapshots": TIMED + "psb_period=200 buffer_size=700 snapshot_size=1500",
     "in_samples": TIMED + "cpus=2 psb_period=200 buffer_size=704 snapshot_size=1504 in_samples=1",
     "overflow": TIMED + "overflow_period=5003 ptw",
@@ -45,7 +46,7 @@ class Flow(PtCase):
 
     @needs("perf")
     def test_the_flow_is_what_perf_finds(self):
-        for name in ("plain", "timeless", "migrating"):
+        for name in ("plain", "timeless", "migrating", "many_buffers"):
             for itrace, fields in (("b", "tid,ip,addr,flags,event"), ("i1i", "tid,ip,flags")):
                 with self.subTest(name, itrace=itrace):
                     self.assert_same(script(self.traces[name], itrace, fields),
@@ -79,6 +80,8 @@ class Flow(PtCase):
                                 for decode in (script, perf_script))
                 if itrace == "p":  # one sleep's packets are reported in another order
                     ours, theirs = sorted(ours), sorted(theirs)
+                if "brstack" in fields:  # newer perf adds a field for speculation
+                    theirs = [[word.removesuffix("/-") for word in row] for row in theirs]
                 if "e" in itrace:  # perf dates an overflow before the time that follows it
                     ours, theirs = ([row[-8:] for row in rows] for rows in (ours, theirs))
                 self.assert_same(ours, theirs)
@@ -86,7 +89,9 @@ class Flow(PtCase):
     @needs("perf")
     def test_call_chains_are_those_of_perf(self):
         for itrace in ("i100ig", "i100ig3"):
-            ours, theirs = ([row[0] for row in decode(self.traces["plain"], itrace, "ip,sym")]
+            # perf 6.1 lists offsets into the binary, and 6.12 addresses.
+            ours, theirs = ([int(row[0], 16) % 4096
+                             for row in decode(self.traces["plain"], itrace, "ip,sym")]
                             for decode in (script, perf_script))
             self.assert_same(ours, theirs)
 
@@ -169,6 +174,12 @@ class Flow(PtCase):
     def test_the_thread_count_changes_nothing(self):
         arguments = (self.traces["many_jobs"], "bpM", "time,ip,addr,event", "--ns")
         self.assert_same(script(*arguments, "-j1"), script(*arguments, "-j4"))
+
+    def test_a_trace_without_ptwrite_says_so(self):
+        for name, has_none in (("pebs", True), ("tsc_only", True), ("no_flow", False)):
+            with self.subTest(name):
+                done = auxc2c("script", "-i", self.traces[name], "--itrace=M", "--ptwrite-addresses")
+                self.assertEqual("holds no PTWRITE" in done.stderr, has_none, done.stderr)
 
     def test_the_log_holds_packets_and_errors(self):
         for itrace, name, expected in (("d", "plain", "PSBEND"), ("d+e", "overflow", "ERROR")):

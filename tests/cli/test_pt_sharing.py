@@ -1,4 +1,6 @@
 """Threads in Intel PT traces, and the false sharing that `report` finds in them."""
+from collections import Counter
+
 from harness import main, needs, report
 from pt_traces import TIMED, PtCase, perf_script, script, truth
 
@@ -60,8 +62,10 @@ class Sharing(PtCase):
         for name in ("announced", "announced_alone"):
             with self.subTest(name):
                 _, (line,) = self.false_sharing(name, "--ptwrite-addresses")
-                self.assertEqual(sorted((access["offset"], access["size"], access["stores"])
-                                        for access in line["accesses"]), [(0, 8, 600), (8, 8, 600)])
+                stores = Counter()  # a compiler may unroll the loop
+                for access in line["accesses"]:
+                    stores[access["offset"], access["size"]] += access["stores"]
+                self.assertEqual(stores, {(0, 8): 600, (8, 8): 600})
 
 
 if __name__ == "__main__":

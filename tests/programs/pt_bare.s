@@ -29,3 +29,9 @@ _start:                     # the eight instructions of a published trace of "he
     jz 2f
     nop
 2:  syscall
+
+    .org 0x90               # a loop on a pointer that is set before it
+    lea _start(%rip), %rdx
+3:  incq (%rdx)
+    jnz 3b
+    syscall

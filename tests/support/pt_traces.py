@@ -89,8 +89,7 @@ class BareTraceCase(PtCase):
 
     BASE = 0x401000
 
-    def instructions(self, trace):
-        """The offset of each instruction, and the last word of each error."""
+    def write(self, trace):
         program = self.compile("pt_bare.s", "-nostdlib", "-static", "-no-pie", "-Wl,-z,separate-code")
 
         def record(kind, body, misc=0):
@@ -106,5 +105,9 @@ class BareTraceCase(PtCase):
             + record(3, struct.pack("<II", 7, 7) + b"bare\0")
             + record(1, struct.pack("<IIQQQ", 7, 7, self.BASE, 4096, 4096) + bytes(program) + b"\0", 2)
             + record(71, struct.pack("<QQQIIiI", len(trace), 0, 0, 0, 7, -1, 0)) + trace)
+        return path
+
+    def instructions(self, trace):
+        """The offset of each instruction, and the last word of each error."""
         return [row[-1] if "error" in row else int(row[0], 16) - self.BASE
-                for row in script(path, "i1ie", "ip")]
+                for row in script(self.write(trace), "i1ie", "ip")]

@@ -1,5 +1,6 @@
 #include <inttypes.h>
 
+#include "decoder/pt/packet.h"
 #include "perfdata/writer.h"
 #include "symbols/binary/build_id.h"
 #include "traces/pt_recording.h"
@@ -169,17 +170,30 @@ static bool write_sample(const struct output *out, struct perf_sample sample, si
     return write_buffer(out, &record);
 }
 
+/* The kernel stops the trace before it hands a buffer over, so that ends with a whole packet. */
+static uint64_t end_of_packets(const uint8_t *bytes, uint64_t size, uint64_t at, uint64_t least,
+                               struct ipt_packet_context *context)
+{
+    for (struct ipt_packet packet;
+         at < least && ipt_packet_read(context, bytes + at, size - at, &packet);)
+        at += packet.size;
+    return max_u64(at, least);
+}
+
 static bool write_trace(const struct output *out, size_t stream)
 {
     const struct pt_scenario *scenario = out->scenario;
     const struct pt_writer *writer = &out->played->streams.items[stream].writer;
     const uint8_t *bytes = (const uint8_t *)writer->bytes.bytes;
+    struct ipt_packet_context context = {0};
     bool ok = true;
     for (uint64_t start, end = 0; ok && end < writer->bytes.size;) {
         start = end;
         end = min_u64(end + scenario->buffer_size, writer->bytes.size);
         if (scenario->snapshot_size)
             start = end - min_u64(end, scenario->snapshot_size);
+        else if (!scenario->straddles)
+            end = end_of_packets(bytes, writer->bytes.size, start, end, &context);
         struct aux_buffer buffer = {0,
                                     (uint32_t)stream,
                                     stream_tid(out, stream),

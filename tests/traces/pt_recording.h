@@ -12,6 +12,7 @@ struct pt_scenario {
     uint64_t cpus;        /* 0: a stream for each thread */
     uint64_t psb_period;  /* in bytes */
     uint64_t buffer_size; /* of each AUXTRACE record */
+    uint64_t straddles;   /* records end within packets, which a kernel's never do */
     uint64_t
         snapshot_size;   /* each record is the last so many bytes, so they overlap or leave gaps */
     uint64_t in_samples; /* those snapshots travel inside samples */

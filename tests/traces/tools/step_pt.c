@@ -41,6 +41,7 @@ static const struct {
     FIELD(in_samples),  FIELD(migrate_period), FIELD(interrupt_period), FIELD(overflow_period),
     FIELD(loss_period), FIELD(aside_period),   FIELD(sample_period),    FIELD(pebs_period),
     FIELD(repeats),     FIELD(kernel),         FIELD(filter_start),     FIELD(filter_size),
+    FIELD(straddles),
 };
 
 static bool apply(const char *setting, struct pt_scenario *scenario)
