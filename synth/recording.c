@@ -1,9 +1,11 @@
 #include "synth/recording.h"
 
 #include <stdlib.h>
+#include <strings.h>
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/letter_case.h"
 #include "base/limits.h"
 #include "base/pool.h"
 #include "base/text.h"
@@ -15,12 +17,13 @@ static bool find_snapshot(struct recording *recording, const char *path, struct 
 {
     static const char ini[] = "snapshot.ini";
     const char *folder = path, *name = text_base_name(path);
-    if (strcmp(name, ini) == 0)
+    if (strcasecmp(name, ini) == 0)
         folder =
             name == path ? "." : arena_strndup(&recording->arena, path, (size_t)(name - path) - 1);
-    const char *file = folder ? arena_printf(&recording->arena, "%s/%s", folder, ini) : NULL;
+    char *file = folder ? arena_printf(&recording->arena, "%s/%s", folder, ini) : NULL;
     if (!file)
         return FAIL_MEMORY(error);
+    path_match_case(file, strlen(folder) + 1);
     if (!*path || access(file, F_OK) != 0)
         return true;
     recording->snapshot_folder = arena_strdup(&recording->arena, folder);

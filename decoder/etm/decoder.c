@@ -8,6 +8,7 @@
 #include <string.h>
 
 #include "decoder/etm/screen.h"
+#include "decoder/etm/stand_ins.h"
 
 #if defined(__has_feature)
 #if __has_feature(address_sanitizer)
@@ -28,6 +29,8 @@ enum {
     MOST_SPECULATED = 1 << 16,
     /* A damaged address sends the decoder through all the code that there is. */
     LONGEST_WALK = 1 << 20,
+    INSTRUMENTATION_HEADER = 0x09,
+    INSTRUMENTATION_PAYLOAD = 9,
 };
 
 struct etm_decoder {
@@ -38,6 +41,15 @@ struct etm_decoder {
     uint64_t position;
     uint64_t walked; /* bytes of code read since the last element */
     struct etm_screen screen;
+    bool is_in_a64;       /* by the latest packet; only known for ETE */
+    size_t bytes_to_skip; /* of a packet that OpenCSD does not know */
+
+    /* A walk through code, up to a branch or a hole, waits here for what comes next. */
+    struct etm_event held[2];
+    unsigned held_count;
+    struct etm_event cycles; /* of a packet that also commits, for after what it commits */
+    /* Where the code was last missing, and how many addresses the trace had given by then. */
+    uint64_t hole, addresses_at_hole;
 };
 
 /* OpenCSD keeps every tree in lists of its own, which it does not lock. */
@@ -93,6 +105,12 @@ static enum etm_event_kind kind_of_lost_sync(unsync_info_t reason)
                                          : ETM_BREAK;
 }
 
+/* One handler leads straight to the next, and the return address is only a mark for that. */
+static bool is_tail_chained(const struct etm_unit *unit, const ocsd_generic_trace_elem *element)
+{
+    return unit->profile == ETM_PROFILE_M && element->en_addr == 0xfffffffe;
+}
+
 /* False for an element that says nothing of the flow. */
 static bool describe(const struct etm_unit *unit, const ocsd_generic_trace_elem *element,
                      struct etm_event *event)
@@ -109,7 +127,8 @@ static bool describe(const struct etm_unit *unit, const ocsd_generic_trace_elem 
         return true;
     case OCSD_GEN_TRC_ELEM_EXCEPTION:
         event->kind = ETM_EXCEPTION;
-        event->start = element->excep_ret_addr ? element->en_addr : 0;
+        event->start =
+            element->excep_ret_addr && !is_tail_chained(unit, element) ? element->en_addr : 0;
         event->cause = cause_of(unit, element->exception_number);
         return true;
     case OCSD_GEN_TRC_ELEM_NO_SYNC:
@@ -148,6 +167,56 @@ static uint64_t widen(const struct etm_decoder *decoder, ocsd_trc_index_t index)
                : decoder->position + (uint64_t)distance;
 }
 
+static void release_held(struct etm_decoder *decoder)
+{
+    for (unsigned i = 0; i < decoder->held_count; i++) {
+        const struct etm_event *event = &decoder->held[i];
+        if (event->kind == ETM_NO_CODE) {
+            decoder->hole = event->start;
+            decoder->addresses_at_hole = decoder->screen.address_count;
+        }
+        decoder->client.on_event(decoder->client.context, event);
+    }
+    decoder->held_count = 0;
+}
+
+static void end_packet(struct etm_decoder *decoder)
+{
+    release_held(decoder);
+    if (decoder->cycles.cycles)
+        decoder->client.on_event(decoder->client.context, &decoder->cycles);
+    decoder->cycles.cycles = 0;
+}
+
+/*
+ * For an ETMv4 exception, OpenCSD walks from its last address to the return address. It does so
+ * from a hole that the flow has long left and, in 1.3, from beyond the return address too.
+ */
+static bool holds_false_walk(const struct etm_decoder *decoder, const struct etm_event *exception)
+{
+    const struct etm_event *walk = decoder->held;
+    if (!decoder->held_count || !etm_is_v4(&decoder->unit) || walk->position != exception->position)
+        return false;
+    return walk->start >= exception->start ||
+           (walk->kind == ETM_NO_CODE && walk->start == decoder->hole &&
+            decoder->screen.address_count == decoder->addresses_at_hole);
+}
+
+static void pass_on(struct etm_decoder *decoder, const struct etm_event *event)
+{
+    bool continues_walk = event->kind == ETM_NO_CODE && decoder->held_count == 1 &&
+                          decoder->held[0].kind == ETM_RANGE &&
+                          decoder->held[0].position == event->position;
+    if (event->kind == ETM_EXCEPTION && holds_false_walk(decoder, event))
+        decoder->held_count = 0;
+    if (!continues_walk)
+        release_held(decoder);
+    if (event->kind == ETM_RANGE || event->kind == ETM_NO_CODE)
+        decoder->held[decoder->held_count++] = *event;
+    else
+        decoder->client.on_event(decoder->client.context, event);
+}
+
 static ocsd_datapath_resp_t on_element(const void *context, const ocsd_trc_index_t index,
                                        const uint8_t trace_id,
                                        const ocsd_generic_trace_elem *element)
@@ -159,33 +228,61 @@ static ocsd_datapath_resp_t on_element(const void *context, const ocsd_trc_index
                               .start = element->st_addr,
                               .cycles = element->has_cc ? element->cycle_count : 0};
     if (describe(&decoder->unit, element, &event))
-        decoder->client.on_event(decoder->client.context, &event);
+        pass_on(decoder, &event);
     return OCSD_RESP_CONT;
 }
+
+_Static_assert((int)OCSD_MEM_SPACE_EL1S == ETM_SPACE_EL1_SECURE &&
+                   (int)OCSD_MEM_SPACE_EL1N == ETM_SPACE_EL1 &&
+                   (int)OCSD_MEM_SPACE_EL2 == ETM_SPACE_EL2 &&
+                   (int)OCSD_MEM_SPACE_EL3 == ETM_SPACE_EL3 &&
+                   (int)OCSD_MEM_SPACE_EL2S == ETM_SPACE_EL2_SECURE,
+               "spaces are passed on as they are");
 
 static uint32_t on_read(const void *context, const ocsd_vaddr_t address,
                         const ocsd_mem_space_acc_t space, const uint32_t size, uint8_t *bytes)
 {
-    (void)space;
     struct etm_decoder *decoder = (struct etm_decoder *)context;
     decoder->walked += size;
     if (decoder->walked > LONGEST_WALK)
         return 0;
-    return (uint32_t)decoder->client.read_code(decoder->client.context, address, bytes, size);
+    size_t got = decoder->client.read_code(decoder->client.context, space, address, bytes, size);
+    if (decoder->is_in_a64)
+        etm_replace_a64_branches(bytes, got);
+    else if (decoder->unit.profile == ETM_PROFILE_M)
+        got = etm_replace_loop_branch(bytes, got);
+    return (uint32_t)got;
+}
+
+static bool has_instrumentation(const struct etm_unit *unit)
+{
+    return unit->protocol == ETM_ETE && (unit->idr[0] & BIT(22));
+}
+
+/* OpenCSD 1.3 takes the header of FEAT_ITE's packet, which says nothing of the flow, for damage. */
+static bool skip_instrumentation(struct etm_decoder *decoder, const ocsd_etmv4_i_pkt *packet,
+                                 const uint8_t *bytes, uint32_t size)
+{
+    if (!has_instrumentation(&decoder->unit) || packet->type != ETM4_PKT_I_RESERVED || size != 1 ||
+        bytes[0] != INSTRUMENTATION_HEADER)
+        return false;
+    decoder->bytes_to_skip = INSTRUMENTATION_PAYLOAD;
+    return true;
 }
 
 static void list_packet(const void *context, const ocsd_datapath_op_t operation,
                         const ocsd_trc_index_t index, const void *packet, const uint32_t size,
                         const uint8_t *bytes)
 {
-    const struct etm_decoder *decoder = context;
+    struct etm_decoder *decoder = (struct etm_decoder *)context;
     if (operation != OCSD_OP_DATA)
         return;
-    char text[1024];
+    char text[1024] = "I_ITE : Instrumentation";
     ocsd_trace_protocol_t protocol = etm_is_v4(&decoder->unit)           ? OCSD_PROTOCOL_ETMV4I
                                      : decoder->unit.protocol == ETM_PTM ? OCSD_PROTOCOL_PTM
                                                                          : OCSD_PROTOCOL_ETMV3;
-    if (ocsd_pkt_str(protocol, packet, text, sizeof text) != OCSD_OK)
+    if (!skip_instrumentation(decoder, packet, bytes, size) &&
+        ocsd_pkt_str(protocol, packet, text, sizeof text) != OCSD_OK)
         text[0] = '\0';
     buffer_printf(decoder->listing, ".  %08" PRIx64 ": ", widen(decoder, index));
     for (uint32_t i = 0; i < LISTED_BYTES; i++) {
@@ -199,15 +296,52 @@ static void list_packet(const void *context, const ocsd_datapath_op_t operation,
     buffer_printf(decoder->listing, "  %s\n", text);
 }
 
+/* How many elements a cycle count packet commits; 0 for any other packet. */
+static uint32_t committed_by_count(const struct etm_decoder *decoder,
+                                   const ocsd_etmv4_i_pkt *packet, const uint8_t *bytes,
+                                   uint32_t size)
+{
+    uint32_t most = decoder->screen.most_speculated;
+    bool commits_apart = decoder->unit.idr[0] & BIT(29);
+    if (!most || commits_apart)
+        return 0;
+    /* For this format, OpenCSD 1.5 takes the header's flag from the byte after it. */
+    if (packet->type == ETM4_PKT_I_CCNT_F2 && size == 2)
+        return (bytes[1] >> 4) + (bytes[0] & 1 ? most - 15 : 1);
+    return packet->type == ETM4_PKT_I_CCNT_F1 || packet->type == ETM4_PKT_I_CCNT_F3
+               ? packet->commit_elements
+               : 0;
+}
+
+/* OpenCSD 1.5 overlooks that a cycle count commits, and loses what is left at the end. */
+static void separate_commit(struct etm_decoder *decoder, ocsd_etmv4_i_pkt *packet,
+                            ocsd_trc_index_t index, uint32_t count)
+{
+    if (!count)
+        return;
+    packet->type = ETM4_PKT_I_COMMIT;
+    packet->commit_elements = count;
+    decoder->cycles = (struct etm_event){
+        .kind = ETM_CYCLES, .cycles = packet->cycle_count, .position = widen(decoder, index)};
+}
+
 /* Runs just before the decoder gets the same packet, and makes a harmful one a bad one. */
 static void screen_packet(const void *context, const ocsd_datapath_op_t operation,
                           const ocsd_trc_index_t index, const void *packet, const uint32_t size,
                           const uint8_t *bytes)
 {
-    (void)index, (void)size, (void)bytes;
     struct etm_decoder *decoder = (struct etm_decoder *)context;
-    if (operation == OCSD_OP_DATA && !etm_screen_allows(&decoder->screen, packet))
-        ((ocsd_etmv4_i_pkt *)packet)->type = ETM4_PKT_I_BAD_SEQUENCE;
+    ocsd_etmv4_i_pkt *next = (ocsd_etmv4_i_pkt *)packet;
+    if (operation != OCSD_OP_DATA)
+        return;
+    /* The last packet's elements are complete, and the count of addresses is still theirs. */
+    end_packet(decoder);
+    decoder->is_in_a64 = decoder->unit.protocol == ETM_ETE && next->context.SF;
+    separate_commit(decoder, next, index, committed_by_count(decoder, next, bytes, size));
+    if (skip_instrumentation(decoder, next, bytes, size))
+        next->type = ETM4_PKT_I_IGNORE;
+    else if (!etm_screen_allows(&decoder->screen, next))
+        next->type = ETM4_PKT_I_BAD_SEQUENCE;
 }
 
 /* One decoder serves ETMv4 and ETE, but OpenCSD 1.3 shows packets only under the first name. */
@@ -283,6 +417,7 @@ static void reset_screen(struct etm_decoder *decoder)
 {
     uint32_t most = (uint32_t)min_u64(decoder->unit.idr[8], MOST_SPECULATED);
     decoder->screen = (struct etm_screen){.most_speculated = most};
+    decoder->hole = decoder->bytes_to_skip = 0;
 }
 
 static struct etm_decoder *create(struct etm_decoder wanted)
@@ -327,6 +462,7 @@ void etm_decoder_destroy(struct etm_decoder *decoder)
 static void command(struct etm_decoder *decoder, ocsd_datapath_op_t operation)
 {
     ocsd_dt_process_data(decoder->tree, operation, 0, 0, NULL, NULL);
+    end_packet(decoder);
     reset_screen(decoder);
 }
 
@@ -340,22 +476,34 @@ static void report_damage(const struct etm_decoder *decoder)
             &(struct etm_event){.kind = ETM_BAD_PACKET, .position = decoder->position});
 }
 
+/* Returns how many bytes were used, which is at least one. */
+static size_t feed_some(struct etm_decoder *decoder, const uint8_t *bytes, size_t size)
+{
+    uint32_t offered = (uint32_t)min_u64(size, MOST_AT_ONCE), taken = 0;
+    const uint8_t *header =
+        has_instrumentation(&decoder->unit) ? memchr(bytes, INSTRUMENTATION_HEADER, offered) : NULL;
+    if (header)
+        offered = (uint32_t)(header - bytes) + 1;
+    ocsd_datapath_resp_t response = ocsd_dt_process_data(
+        decoder->tree, OCSD_OP_DATA, (ocsd_trc_index_t)decoder->position, offered, bytes, &taken);
+    end_packet(decoder);
+    bool is_stuck = !OCSD_DATA_RESP_IS_CONT(response) || !taken;
+    taken = (uint32_t)min_u64(max_u64(taken, 1), offered);
+    decoder->position += taken;
+    if (is_stuck) {
+        report_damage(decoder);
+        command(decoder, OCSD_OP_RESET);
+    }
+    return taken;
+}
+
 void etm_decoder_feed(struct etm_decoder *decoder, const uint8_t *bytes, size_t size)
 {
-    while (size) {
-        uint32_t offered = (uint32_t)min_u64(size, MOST_AT_ONCE), taken = 0;
-        ocsd_datapath_resp_t response =
-            ocsd_dt_process_data(decoder->tree, OCSD_OP_DATA, (ocsd_trc_index_t)decoder->position,
-                                 offered, bytes, &taken);
-        bool is_stuck = !OCSD_DATA_RESP_IS_CONT(response) || !taken;
-        taken = (uint32_t)min_u64(max_u64(taken, 1), offered);
-        bytes += taken;
-        size -= taken;
-        decoder->position += taken;
-        if (is_stuck) {
-            report_damage(decoder);
-            command(decoder, OCSD_OP_RESET);
-        }
+    for (size_t at = 0; at < size;) {
+        size_t skipped = min_u64(decoder->bytes_to_skip, size - at);
+        decoder->bytes_to_skip -= skipped;
+        decoder->position += skipped;
+        at += skipped ? skipped : feed_some(decoder, bytes + at, size - at);
     }
 }
 

@@ -57,10 +57,20 @@ struct etm_event {
     };
 };
 
+/* The same address can mean other memory in each of these. */
+enum etm_space {
+    ETM_SPACE_EL1_SECURE = 1 << 0, /* this and the next include EL0 */
+    ETM_SPACE_EL1 = 1 << 1,
+    ETM_SPACE_EL2 = 1 << 2,
+    ETM_SPACE_EL3 = 1 << 3,
+    ETM_SPACE_EL2_SECURE = 1 << 4,
+};
+
 struct etm_client {
     void (*on_event)(void *context, const struct etm_event *event);
-    /* Copies up to `size` bytes, and returns how many. */
-    size_t (*read_code)(void *context, uint64_t address, uint8_t *bytes, size_t size);
+    /* Copies up to `size` bytes, and returns how many. `spaces`: where the core may be. */
+    size_t (*read_code)(void *context, unsigned spaces, uint64_t address, uint8_t *bytes,
+                        size_t size);
     void *context;
 };
 

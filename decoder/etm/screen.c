@@ -10,6 +10,12 @@ enum {
     PRECEDES_TIMING = 1 << 2, /* a timestamp, cycle count or event, which outlives a cancel */
 };
 
+/* Before 1.4.1, OpenCSD goes on to use what it freed for a cancel or a mispredict across those. */
+static uint8_t harmful(uint8_t flag)
+{
+    return ocsd_get_version() < 0x010401 ? flag : 0;
+}
+
 static uint8_t *newest(struct etm_screen *screen)
 {
     return &screen->elements[(screen->end - 1) % ETM_SCREEN_DEPTH];
@@ -31,7 +37,7 @@ static void commit(struct etm_screen *screen, uint32_t count)
 static bool cancel(struct etm_screen *screen, uint32_t count)
 {
     for (; count; count--, screen->depth--, screen->end--)
-        if (!screen->depth || (*newest(screen) & PRECEDES_TIMING))
+        if (!screen->depth || (*newest(screen) & harmful(PRECEDES_TIMING)))
             return false;
     return true;
 }
@@ -40,7 +46,7 @@ static bool mispredict(struct etm_screen *screen, const ocsd_etmv4_i_pkt *packet
 {
     speculate(screen, packet->atom.num, IS_ATOM);
     return cancel(screen, packet->cancel_elements) && screen->depth &&
-           (*newest(screen) & (IS_ATOM | PRECEDES_ADDRESS)) == IS_ATOM;
+           (*newest(screen) & (IS_ATOM | harmful(PRECEDES_ADDRESS))) == IS_ATOM;
 }
 
 static bool is_address(ocsd_etmv4_i_pkt_type type)
@@ -68,6 +74,12 @@ static bool may_complete(struct etm_screen *screen, ocsd_etmv4_i_pkt_type type)
     return completes;
 }
 
+static void note_address(struct etm_screen *screen)
+{
+    *newest(screen) |= PRECEDES_ADDRESS;
+    screen->address_count++;
+}
+
 static bool may_follow(struct etm_screen *screen, const ocsd_etmv4_i_pkt *packet)
 {
     switch (packet->type) {
@@ -79,6 +91,7 @@ static bool may_follow(struct etm_screen *screen, const ocsd_etmv4_i_pkt *packet
         return true;
     case ETM4_PKT_I_Q:
         screen->needs_address = !packet->Q_pkt.addr_present;
+        screen->address_count++;
         screen->depth = 0;
         return true;
     case ETM4_PKT_I_COMMIT:
@@ -94,9 +107,6 @@ static bool may_follow(struct etm_screen *screen, const ocsd_etmv4_i_pkt *packet
     case ETM4_PKT_I_CCNT_F1:
     case ETM4_PKT_I_CCNT_F2:
     case ETM4_PKT_I_CCNT_F3:
-        commit(screen, packet->pkt_valid.bits.commit_elem_valid ? packet->commit_elements : 0);
-        *newest(screen) |= PRECEDES_TIMING;
-        return true;
     case ETM4_PKT_I_TIMESTAMP:
     case ETM4_PKT_I_EVENT:
     case ETE_PKT_I_TS_MARKER:
@@ -123,7 +133,7 @@ bool etm_screen_allows(struct etm_screen *screen, const ocsd_etmv4_i_pkt *packet
     else if (type >= ETM4_PKT_I_ATOM_F6 && type <= ETM4_PKT_I_ATOM_F3)
         speculate(screen, packet->atom.num, IS_ATOM);
     else if (is_address(type) || is_address_with_context(type))
-        *newest(screen) |= PRECEDES_ADDRESS;
+        note_address(screen);
     else
         allows = may_follow(screen, packet);
     if (!allows)

@@ -18,6 +18,7 @@ struct etm_screen {
     uint32_t most_speculated; /* TRCIDR8 */
     uint32_t unseen;          /* speculated before the trace began */
     bool needs_address, has_context;
+    uint64_t address_count; /* of the packets that say where the flow went on */
     /* The newest elements that are surely still uncommitted, in a ring. */
     uint32_t depth, end;
     uint8_t elements[ETM_SCREEN_DEPTH];

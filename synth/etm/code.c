@@ -30,12 +30,13 @@ static const uint8_t *page_at(struct etm_code *code, uint32_t pid, uint64_t time
     return page->is_filled ? page->bytes : NULL;
 }
 
-static size_t read_some(struct etm_code *code, const struct flow_context *who, uint64_t time,
+static size_t read_some(struct etm_code *code, const struct flow_context *who, struct etm_view view,
                         uint64_t address, uint8_t *bytes, size_t size)
 {
     const struct etm_trace *trace = code->trace;
     if (trace->snapshot)
-        return etm_snapshot_read_code(trace->snapshot, who->cpu, address, bytes, size);
+        return etm_snapshot_read_code(trace->snapshot, who->cpu, view.spaces, address, bytes, size);
+    uint64_t time = view.time;
     size_t within = address % ETM_CODE_PAGE;
     const uint8_t *page = page_at(code, who->pid, time, address - within);
     if (page) {
@@ -51,12 +52,12 @@ static size_t read_some(struct etm_code *code, const struct flow_context *who, u
     return got;
 }
 
-size_t etm_code_read(struct etm_code *code, const struct flow_context *who, uint64_t time,
+size_t etm_code_read(struct etm_code *code, const struct flow_context *who, struct etm_view view,
                      uint64_t address, uint8_t *bytes, size_t size)
 {
     size = min_u64(size, UINT64_MAX - address);
     size_t done = 0;
     for (size_t got = 1; got && done < size; done += got)
-        got = read_some(code, who, time, address + done, bytes + done, size - done);
+        got = read_some(code, who, view, address + done, bytes + done, size - done);
     return done;
 }

@@ -50,8 +50,7 @@ static void tell_range(struct etm_follower *follower, uint64_t target, uint16_t 
                                   .size = (uint32_t)min_u64(event->end - at, PART_BYTES)};
         size_t got = 0;
         if (is_thumb || wants_code)
-            got =
-                etm_code_read(follower->code, &step->context, step->code_time, at, code, part.size);
+            got = etm_code_read(follower->code, &step->context, step->view, at, code, part.size);
         if (is_thumb) {
             part.size = (uint32_t)got;
             measure_thumb(code, lengths, &part);

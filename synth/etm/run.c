@@ -22,6 +22,7 @@ struct etm_worker {
     struct flow_context now; /* with the time of the last timestamp, or an estimate */
     uint32_t traced_tid;     /* from the trace itself; UNKNOWN_ID until it says */
     int level;
+    unsigned spaces;     /* that the decoder last read code from */
     uint64_t task_until; /* when the switch records next change the thread */
     bool is_anchored;    /* `now.time` is from a timestamp, and tracing has been on since */
     bool has_run;        /* since the decoder last started */
@@ -188,7 +189,8 @@ static void take_step(struct etm_worker *worker, const struct etm_event *event)
         release(worker);
     struct etm_step *step = &worker->steps[worker->step_count];
     worker->weight += event->kind == ETM_RANGE ? (event->end - event->start + 3) / 4 : 0;
-    *step = (struct etm_step){*event, worker->now, worker->now.time, worker->weight};
+    *step =
+        (struct etm_step){*event, worker->now, {worker->now.time, worker->spaces}, worker->weight};
     step->context.in_kernel =
         worker->level >= 0 ? worker->level > 0
                            : machine_is_kernel_address(etm->trace.recording->machine, event->start);
@@ -219,10 +221,13 @@ static void on_event(void *context, const struct etm_event *event)
         take_step(worker, event);
 }
 
-static size_t read_code(void *context, uint64_t address, uint8_t *bytes, size_t size)
+static size_t read_code(void *context, unsigned spaces, uint64_t address, uint8_t *bytes,
+                        size_t size)
 {
     struct etm_worker *worker = context;
-    return etm_code_read(&worker->code, &worker->now, worker->now.time, address, bytes, size);
+    worker->spaces = spaces;
+    return etm_code_read(&worker->code, &worker->now, (struct etm_view){worker->now.time, spaces},
+                         address, bytes, size);
 }
 
 static void end_stretch(struct etm_worker *worker, bool is_truncated)

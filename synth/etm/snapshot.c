@@ -6,6 +6,7 @@
 
 #include "base/limits.h"
 #include "base/text.h"
+#include "decoder/etm/decoder.h"
 #include "synth/etm/snapshot_files.h"
 
 struct device {
@@ -13,6 +14,9 @@ struct device {
     bool is_core, is_source;
     uint32_t cpu; /* cores count in the order of the device list */
     ini_entries entries;
+    const struct device *core; /* of a source; like the next, NULL if not stated */
+    const char *buffer;
+    bool is_read; /* a source whose buffer was found */
 };
 
 struct loader {
@@ -45,13 +49,37 @@ static bool go_without(const struct loader *loader, const char *what, const stru
     return true;
 }
 
+/* A dump that names no space, or one that is not known here, may be of any. */
+static unsigned spaces_named(const char *name)
+{
+    static const struct {
+        const char *name;
+        unsigned spaces;
+    } known[] = {
+        {"S", ETM_SPACE_EL1_SECURE | ETM_SPACE_EL2_SECURE | ETM_SPACE_EL3},
+        {"N", ETM_SPACE_EL1 | ETM_SPACE_EL2},
+        {"H", ETM_SPACE_EL2},
+        {"EL1S", ETM_SPACE_EL1_SECURE},
+        {"EL1N", ETM_SPACE_EL1},
+        {"EL2", ETM_SPACE_EL2 | ETM_SPACE_EL2_SECURE},
+        {"EL2N", ETM_SPACE_EL2},
+        {"EL2S", ETM_SPACE_EL2_SECURE},
+        {"EL3", ETM_SPACE_EL3},
+    };
+    for (size_t i = 0; name && i < COUNT_OF(known); i++)
+        if (strcasecmp(name, known[i].name) == 0)
+            return known[i].spaces;
+    return ~0u;
+}
+
 static bool add_dump(struct loader *loader, const struct device *core,
                      const struct ini_entry *first, struct error *error)
 {
     struct etm_snapshot *snapshot = loader->snapshot;
     const char *name = ini_value_from(&core->entries, first, "file");
     const char *address = ini_value_from(&core->entries, first, "address");
-    struct memory_dump dump = {.cpu = core->cpu};
+    struct memory_dump dump = {
+        .cpu = core->cpu, .spaces = spaces_named(ini_value_from(&core->entries, first, "space"))};
     if (!name || !address || !text_to_u64(address, &dump.address))
         return FAIL(error, ERROR_INPUT, "[%s] of %s lacks a file or an address", first->section,
                     core->name);
@@ -92,18 +120,47 @@ static bool add_device(struct loader *loader, const char *file, struct error *er
     return true;
 }
 
-static const struct device *core_of(const struct loader *loader, const struct device *source)
+/* Letter case counts only where it alone tells two devices apart. */
+static struct device *device_named(const struct loader *loader, const char *name, bool is_core)
+{
+    struct device *found = NULL;
+    VEC_EACH (device, &loader->devices) {
+        if (!(is_core ? device->is_core : device->is_source) || strcasecmp(device->name, name) != 0)
+            continue;
+        if (strcmp(device->name, name) == 0)
+            return device;
+        found = found ? found : device;
+    }
+    return found;
+}
+
+/* The name of a buffer as its own section spells it. */
+static const char *buffer_named(const struct loader *loader, const char *name)
+{
+    const char *found = name;
+    VEC_EACH (entry, &loader->metadata) {
+        if (strcasecmp(entry->key, "name") != 0 || strcasecmp(entry->value, name) != 0)
+            continue;
+        if (strcmp(entry->value, name) == 0)
+            return name;
+        found = entry->value;
+    }
+    return found;
+}
+
+/* Gives each source its core and its buffer, as the metadata names them. */
+static void connect_sources(const struct loader *loader)
 {
     VEC_EACH (entry, &loader->metadata) {
-        if (strcasecmp(entry->section, "core_trace_sources") != 0 ||
-            strcmp(entry->value, source->name) != 0)
+        bool names_core = strcasecmp(entry->section, "core_trace_sources") == 0;
+        if (!names_core && strcasecmp(entry->section, "source_buffers") != 0)
             continue;
-        VEC_EACH (device, &loader->devices)
-            if (device->is_core && strcmp(device->name, entry->key) == 0)
-                return device;
-        break;
+        struct device *source = device_named(loader, names_core ? entry->value : entry->key, false);
+        if (source && names_core && !source->core)
+            source->core = device_named(loader, entry->key, true);
+        if (source && !names_core && !source->buffer)
+            source->buffer = buffer_named(loader, entry->value);
     }
-    return NULL;
 }
 
 static uint32_t register_of(const struct device *source, const char *name)
@@ -113,10 +170,11 @@ static uint32_t register_of(const struct device *source, const char *name)
 
 static enum etm_profile profile_of(const char *core)
 {
-    if (starts_like(core, "Cortex-M") || text_ends_with(core, "-M"))
+    const char *end = strrchr(core, '-');
+    if (starts_like(core, "Cortex-M") || (end && strcasecmp(end, "-M") == 0))
         return ETM_PROFILE_M;
-    return starts_like(core, "Cortex-R") || text_ends_with(core, "-R") ? ETM_PROFILE_R
-                                                                       : ETM_PROFILE_A;
+    return starts_like(core, "Cortex-R") || (end && strcasecmp(end, "-R") == 0) ? ETM_PROFILE_R
+                                                                                : ETM_PROFILE_A;
 }
 
 /* False for a source that traces no instructions. */
@@ -145,8 +203,7 @@ static bool describe_unit(const struct device *source, struct etm_unit *unit)
 
 static bool feeds(const struct loader *loader, const struct device *source, const char *buffer)
 {
-    const char *named = ini_value(&loader->metadata, "source_buffers", source->name);
-    return named ? strcmp(named, buffer) == 0 : loader->has_one_route;
+    return source->buffer ? strcmp(source->buffer, buffer) == 0 : loader->has_one_route;
 }
 
 static bool add_units(struct loader *loader, const char *buffer, struct etm_fragment *fragment)
@@ -156,7 +213,8 @@ static bool add_units(struct loader *loader, const char *buffer, struct etm_frag
         struct etm_unit unit = {.sink = fragment->sink};
         if (!source->is_source || !feeds(loader, source, buffer) || !describe_unit(source, &unit))
             continue;
-        const struct device *core = core_of(loader, source);
+        const struct device *core = source->core;
+        source->is_read = true;
         unit.cpu = core ? core->cpu : loader->core_count++;
         unit.profile = core ? profile_of(core->type) : ETM_PROFILE_A;
         if (fragment->unit == UNKNOWN_ID) {
@@ -246,6 +304,25 @@ static bool add_buffers(struct loader *loader, const char *metadata, struct erro
     return true;
 }
 
+static void warn_of_loose_ends(const struct loader *loader, const char *metadata)
+{
+    VEC_EACH (source, &loader->devices) {
+        struct etm_unit unit = {0};
+        if (!source->is_source || !describe_unit(source, &unit))
+            continue;
+        if (!source->is_read)
+            warnings_add(loader->warnings,
+                         "%s of the snapshot is left out: [source_buffers] in %s gives it no "
+                         "buffer that could be read.",
+                         source->name, metadata);
+        else if (!source->core)
+            warnings_add(loader->warnings,
+                         "%s of the snapshot is shown as a CPU of its own: [core_trace_sources] in "
+                         "%s gives it no core of the device list.",
+                         source->name, metadata);
+    }
+}
+
 static bool load(struct loader *loader, struct error *error)
 {
     const char *folder = loader->snapshot->folder;
@@ -267,8 +344,11 @@ static bool load(struct loader *loader, struct error *error)
         if (!add_device(loader, entry->value, error) && !go_without(loader, "A device", error))
             return false;
     }
-    return add_buffers(loader, metadata, error) &&
-           (etm_index_units(loader->trace) || FAIL_MEMORY(error));
+    connect_sources(loader);
+    if (!add_buffers(loader, metadata, error))
+        return false;
+    warn_of_loose_ends(loader, metadata);
+    return etm_index_units(loader->trace) || FAIL_MEMORY(error);
 }
 
 bool etm_snapshot_open(struct etm_trace *trace, const char *folder, struct error *error)

@@ -10,6 +10,6 @@ void etm_snapshot_close(struct etm_snapshot *snapshot);
 
 bool etm_snapshot_read(const struct etm_snapshot *snapshot, uint32_t file, uint64_t position,
                        void *bytes, size_t size, struct error *error);
-/* From the dumps of this core, or else of another. Returns how many bytes one dump had. */
-size_t etm_snapshot_read_code(const struct etm_snapshot *snapshot, uint32_t cpu, uint64_t address,
-                              uint8_t *bytes, size_t size);
+/* Prefers a dump of those spaces, and then one of this core. Returns how many bytes it had. */
+size_t etm_snapshot_read_code(const struct etm_snapshot *snapshot, uint32_t cpu, unsigned spaces,
+                              uint64_t address, uint8_t *bytes, size_t size);

@@ -6,13 +6,14 @@
 #include "synth/etm/ini.h"
 
 struct snapshot_file {
-    const char *path;
-    int fd;
-    uint64_t size;
+    const char *path, *real_path;
+    int fd; /* -1 if it is opened for each read, for want of descriptors */
+    uint64_t size, device, inode;
 };
 
 struct memory_dump {
     uint32_t cpu, file;
+    unsigned spaces; /* enum etm_space */
     uint64_t address, offset, size;
 };
 

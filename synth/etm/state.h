@@ -23,12 +23,18 @@ struct etm_source {
     size_t *pieces_by_place; /* indexes, in the order of the file */
 };
 
+/* How the decoder saw code. */
+struct etm_view {
+    uint64_t time;
+    unsigned spaces; /* enum etm_space */
+};
+
 /* An event, with who ran it and when. */
 struct etm_step {
     struct etm_event event;
     struct flow_context context;
-    uint64_t code_time; /* the time at which the decoder read its code */
-    uint64_t weight;    /* roughly the instructions since the last timestamp */
+    struct etm_view view;
+    uint64_t weight; /* roughly the instructions since the last timestamp */
 };
 
 struct etm_code_page {
@@ -45,8 +51,8 @@ struct etm_code {
 };
 
 void etm_code_reset(struct etm_code *code, const struct etm_trace *trace);
-/* Copies up to `size` bytes, as `who` saw them at `time`, and returns how many. */
-size_t etm_code_read(struct etm_code *code, const struct flow_context *who, uint64_t time,
+/* Copies up to `size` bytes, as `who` saw them, and returns how many. */
+size_t etm_code_read(struct etm_code *code, const struct flow_context *who, struct etm_view view,
                      uint64_t address, uint8_t *bytes, size_t size);
 
 /* A branch's target is the start of what comes next, so one step always waits. */

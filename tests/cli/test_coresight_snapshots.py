@@ -1,12 +1,14 @@
 """Real CoreSight traces: snapshot folders against OpenCSD's own lister, and simpleperf's files."""
 import configparser
+import gzip
 import random
 import re
+import resource
 import shutil
 import struct
 from collections import defaultdict
 
-from harness import SHARED, Case, auxc2c, main, needs, needs_library, needs_shared, run
+from harness import SHARED, Case, auxc2c, main, needs, needs_library, needs_native, needs_shared, run
 
 TRACES = SHARED / "traces" / "coresight"
 RANGE = re.compile(r"ID:(\w+); OCSD_GEN_TRC_ELEM_INSTR_RANGE\(exec range=(\w+):\[(\w+)\] "
@@ -25,19 +27,43 @@ def instructions_by_cpu(path):
     return list(found.values())
 
 
+def ranges_by_id(listing):
+    by_id = defaultdict(list)
+    for trace_id, start, end, count, last, isa in RANGE.findall(listing):
+        by_id[trace_id].append((int(start, 16), int(end, 16), int(count), int(last), isa))
+    return list(by_id.values())
+
+
+def published_ranges(snapshot):
+    """What OpenCSD 1.8 listed, by the name of the buffer."""
+    found = {}
+    for suffix in ("", "_multi_sess"):
+        path = snapshot / "expected" / f"{snapshot.name}{suffix}.ppl.gz"
+        listing = gzip.decompress(path.read_bytes()).decode() if path.exists() else ""
+        parts = re.split(r"(?:^Using |Source name = )(\w+)", listing, flags=re.M)
+        found |= {name: ranges_by_id(part) for name, part in zip(parts[1::2], parts[2::2])}
+    return found
+
+
 def listed_ranges(snapshot, scratch):
-    """The lister's ranges, as a list for each trace id of each buffer."""
+    """What the installed lister gives, likewise."""
     metadata = re.search(r"metadata=(\S+)", (snapshot / "snapshot.ini").read_text())[1]
     ini = configparser.ConfigParser(strict=False)
     ini.read(snapshot / metadata)
-    for section in re.findall(r"\w+", ini["trace_buffers"]["buffers"]):
-        name = ini[section]["name"]
-        listing = run("trc_pkt_lister", "-ss_dir", snapshot, "-src_name", name, "-decode",
-                      "-decode_only", "-logstdout", status=None, cwd=scratch).stdout
-        by_id = defaultdict(list)
-        for trace_id, start, end, count, last, isa in RANGE.findall(listing):
-            by_id[trace_id].append((int(start, 16), int(end, 16), int(count), int(last), isa))
-        yield from by_id.values()
+    names = [ini[section]["name"] for section in re.findall(r"\w+", ini["trace_buffers"]["buffers"])]
+    return {name: ranges_by_id(run("trc_pkt_lister", "-ss_dir", snapshot, "-src_name", name,
+                                   "-decode", "-decode_only", "-logstdout", status=None,
+                                   cwd=scratch).stdout) for name in names}
+
+
+def expected_ranges(snapshot, scratch):
+    """A list for each trace id of each buffer, and whether that covers all buffers."""
+    published, listed = published_ranges(snapshot), listed_ranges(snapshot, scratch)
+    # Where the installed lister is too old for one buffer, it is no guide to the others.
+    is_too_old = any(listed[name] != published[name] for name in published)
+    names = [name for name in listed if name in published or not is_too_old]
+    return ([ranges for name in names for ranges in published.get(name, listed[name])],
+            len(names) == len(listed))
 
 
 def take_ranges(ips, ranges):
@@ -73,7 +99,7 @@ class RealTraces(Case):
         for snapshot in sorted(path.parent for path in TRACES.glob("opencsd/*/*/snapshot.ini")):
             with self.subTest(snapshot.name):
                 cpus = instructions_by_cpu(snapshot)
-                streams = list(listed_ranges(snapshot, self.folder))
+                streams, is_all = expected_ranges(snapshot, self.folder)
                 for ranges in streams:
                     rests = [take_ranges(ips, ranges) for ips in cpus]
                     matches = [i for i, rest in enumerate(rests) if rest is not None]
@@ -81,7 +107,7 @@ class RealTraces(Case):
                     best = min(matches, key=lambda i: len(rests[i]))
                     cpus[best] = rests[best]
                     compared += sum(count for _, _, count, _, _ in ranges)
-                if streams:
+                if streams and is_all:
                     self.assertEqual([len(ips) for ips in cpus], [0] * len(cpus))
                 elif not cpus:
                     done = script(snapshot, "--itrace=i1ie")
@@ -96,6 +122,50 @@ class RealTraces(Case):
             path.write_bytes(b"\xef\xbb\xbf" + text.encode())
         self.assertGreater(before.count("\n"), 1000)
         self.assertEqual(script(snapshot, "--itrace=b").stdout, before)
+
+    def test_letter_case_changes_nothing(self):
+        snapshot = self.copy("etm/TC2")
+        before = script(snapshot, "--itrace=b")
+        metadata = (snapshot / "trace.ini").read_text()
+        (snapshot / "trace.ini").write_text(metadata.swapcase())
+        for path in [*snapshot.glob("cpu_*.ini"), *snapshot.glob("*.bin"), snapshot / "snapshot.ini"]:
+            path.rename(path.with_name(path.name.title()))
+        for path in (snapshot, snapshot / "Snapshot.Ini"):
+            after = script(path, "--itrace=b")
+            self.assertTrue(after.stdout == before.stdout)
+            self.assertEqual(after.stderr.count("\n"), before.stderr.count("\n"), after.stderr)
+        (snapshot / "trace.ini").write_text(metadata.replace("=ETB_0", "=etb_0", 2))
+        self.assertTrue(script(snapshot, "--itrace=b").stdout == before.stdout)
+
+    def test_a_name_that_matches_nothing_is_told(self):
+        snapshot = self.copy("etm/TC2")
+        metadata = (snapshot / "trace.ini").read_text()
+        self.assertNotIn("of the snapshot is", script(snapshot, "--itrace=b").stderr)
+        for good, bad, warning in (("cpu_1=", "cpu_l=", "ETM_1 .* a CPU of its own"),
+                                   ("ETM_1=", "ETM_l=", "ETM_1 .* left out")):
+            (snapshot / "trace.ini").write_text(metadata.replace(good, bad))
+            self.assertRegex(script(snapshot, "--itrace=b").stderr, warning)
+        (snapshot / "trace.ini").write_text(metadata, encoding="utf-16")
+        self.assertIn("trace.ini is UTF-16", script(snapshot, status=2).stderr)
+
+    def test_code_comes_from_the_space_that_it_ran_in(self):
+        snapshot = self.copy("ete/feat_cmpbr")  # runs at EL1, and is not secure
+        before = script(snapshot, "--itrace=be").stdout
+        (snapshot / "zeros").write_bytes(bytes(1 << 16))
+        core = (snapshot / "cpu_0.ini").read_text()
+        for space, is_same in (("EL1S", True), ("el3", True), ("N", False)):
+            other = f"[dump0]\nfile=zeros\naddress=0x1000000\nspace={space}\n"
+            (snapshot / "cpu_0.ini").write_text(other + core)
+            self.assertEqual(script(snapshot, "--itrace=be").stdout == before, is_same, space)
+
+    @needs_native
+    def test_few_descriptors_are_enough(self):
+        snapshot = TRACES / "opencsd/ete/001-ack_test"
+        free, bound = (script(snapshot, "--itrace=be", preexec_fn=limit) for limit in
+                       (None, lambda: resource.setrlimit(resource.RLIMIT_NOFILE, (32, 32))))
+        self.assertGreater(free.stdout.count("\n"), 1000)
+        self.assertEqual(bound.stderr, free.stderr)
+        self.assertTrue(bound.stdout == free.stdout)
 
     def test_names_cannot_leave_the_folder(self):
         snapshot = self.copy("etm/juno_r1_1")

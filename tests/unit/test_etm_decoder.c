@@ -91,6 +91,8 @@ static void a_barrier_forgets_the_id(void **state)
 
 #ifdef HAVE_OPENCSD
 
+#include <opencsd/c_api/opencsd_c_api.h>
+
 #define RET 0xd65f03c0u
 
 struct tally {
@@ -104,9 +106,10 @@ static void count_event(void *context, const struct etm_event *event)
     tally->damages += event->kind == ETM_BAD_PACKET;
 }
 
-static size_t read_returns(void *context, uint64_t address, uint8_t *bytes, size_t size)
+static size_t read_returns(void *context, unsigned spaces, uint64_t address, uint8_t *bytes,
+                           size_t size)
 {
-    (void)context;
+    (void)context, (void)spaces;
     size = address < 0x8000 ? min_u64(size, 4) : 0;
     memcpy(bytes, &(uint32_t){RET}, size);
     return size;
@@ -150,22 +153,60 @@ static void packets_that_opencsd_cannot_survive_are_damage(void **state)
     static const struct {
         const char *bytes;
         uint32_t most_speculated;
+        bool is_valid; /* and survived since OpenCSD 1.4.1 */
     } cases[] = {
-        {"\x06\x1d\x2d\x01", 0},         /* an exception, committed without its address */
-        {"\x06\x1d\x80\x2d\x01", 0},     /* the same after a context */
-        {"\xac\x01\x2d\x01", 0},         /* a Q element likewise */
-        {"\x2e\x05", 8},                 /* more cancelled than there is */
-        {"\xf7\x02\x01\x2e\x01", 8},     /* a cancel across a timestamp */
-        {"\xf7\x95\x01\x95\x02\x30", 8}, /* a mispredict across addresses */
-        {"\xf7\x06\x1d\x95\x01", 0},     /* a return with nothing on the return stack */
+        {"\x06\x1d\x2d\x01", 0, false},        /* an exception, committed without its address */
+        {"\x06\x1d\x80\x2d\x01", 0, false},    /* the same after a context */
+        {"\xac\x01\x2d\x01", 0, false},        /* a Q element likewise */
+        {"\x2e\x05", 8, false},                /* more cancelled than there is */
+        {"\xf7\x02\x01\x2e\x01", 8, true},     /* a cancel across a timestamp */
+        {"\xf7\x95\x01\x95\x02\x30", 8, true}, /* a mispredict across addresses */
+        {"\xf7\x06\x1d\x95\x01", 0, false},    /* a return with nothing on the return stack */
     };
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct tally tally = decode_around(ete_unit(cases[i].most_speculated), cases[i].bytes,
                                            strlen(cases[i].bytes));
-        if (tally.damages != 1 || tally.ranges != 1)
+        bool is_survived = cases[i].is_valid && ocsd_get_version() >= 0x010401;
+        if (is_survived ? tally.damages != 0 : tally.damages != 1 || tally.ranges != 1)
             fail_msg("case %zu: %u damages, %u ranges after", i, tally.damages, tally.ranges);
     }
     assert_int_equal(decode_around(ete_unit(0), "", 0).damages, 0);
+}
+
+static void count_holes(void *context, const struct etm_event *event)
+{
+    *(unsigned *)context += event->kind == ETM_NO_CODE;
+}
+
+static void an_exception_does_not_return_to_a_hole(void **state)
+{
+    (void)state;
+    /* A return to 0x9000 and a branch there; then an interrupt, after or before that address. */
+    static const struct {
+        const char *bytes;
+        unsigned holes;
+    } cases[] = {
+        {"\xf7\x06\x1d\x95\x10", 1},
+        {"\xf7\x06\x1d\x95\x81\x41", 1},
+        {"\xf7\x90\x06\x1d\x95\x10", 2}, /* the trace says that the flow came back */
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        unsigned holes = 0;
+        struct etm_unit unit = ete_unit(0);
+        unit.config = 0;
+        struct etm_writer writer = {0};
+        etm_write_sync(&writer);
+        etm_write_instruction(&writer, 1, 0x4000, RET, 0x9000);
+        buffer_puts(&writer.out, cases[i].bytes);
+        struct etm_decoder *decoder =
+            etm_decoder_create(&unit, (struct etm_client){count_holes, read_returns, &holes});
+        assert_non_null(decoder);
+        etm_decoder_feed(decoder, (const uint8_t *)writer.out.bytes, writer.out.size);
+        etm_decoder_restart(decoder);
+        etm_decoder_destroy(decoder);
+        buffer_free(&writer.out);
+        assert_int_equal(holes, cases[i].holes);
+    }
 }
 
 static void decoding_resumes_after_any_bytes(void **state)
@@ -195,6 +236,7 @@ int main(void)
         cmocka_unit_test(a_barrier_forgets_the_id),
 #ifdef HAVE_OPENCSD
         cmocka_unit_test(packets_that_opencsd_cannot_survive_are_damage),
+        cmocka_unit_test(an_exception_does_not_return_to_a_hole),
         cmocka_unit_test(decoding_resumes_after_any_bytes),
 #endif
     };
