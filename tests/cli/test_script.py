@@ -1,5 +1,6 @@
 """script and inject on real recordings, against the installed perf."""
 import json
+import re
 import shutil
 import subprocess
 
@@ -15,6 +16,14 @@ def samples(path, *arguments):
     return [json.loads(line) for line in lines]
 
 
+def comparable(text):
+    """Our text is that of perf 6.1. Later ones widen columns, and add to each branch record."""
+    version = re.search(r"(\d+)\.(\d+)", run("perf", "--version").stdout)
+    if (int(version[1]), int(version[2])) <= (6, 1):
+        return text.splitlines()
+    return [" ".join(word.removesuffix("/-") for word in line.split()) for line in text.splitlines()]
+
+
 @needs_shared
 @needs("perf")
 class AgainstPerf(Case):
@@ -27,8 +36,8 @@ class AgainstPerf(Case):
                 (TRACES / "format/perf.data.branch-4.14", "-F", "ip,brstack"),
                 (TRACES / "format/perf.data.callgraph-3.8", "-G", "-F", "comm,tid,ip")):
             with self.subTest(path=path.name, arguments=arguments):
-                theirs = run("perf", "script", "-i", path, *arguments).stdout.splitlines()
-                ours = auxc2c("script", "-i", path, *arguments).stdout.splitlines()
+                theirs = comparable(run("perf", "script", "-i", path, *arguments).stdout)
+                ours = comparable(auxc2c("script", "-i", path, *arguments).stdout)
                 self.assertTrue(theirs)
                 self.assertEqual(len(ours), len(theirs))
                 for our_line, their_line in zip(ours, theirs):
@@ -48,11 +57,11 @@ class AgainstPerf(Case):
         trace, output = TRACES / "pt/perf.data.intel_pt-4.14", self.folder / "injected.data"
         auxc2c("inject", "--itrace=bp", "-i", trace, "-o", output)
         fields = ("-F", "tid,time,event,synth,ip")
-        decoded = sorted(auxc2c("script", "--itrace=bp", "-i", trace, *fields).stdout.splitlines())
+        decoded = sorted(comparable(auxc2c("script", "--itrace=bp", "-i", trace, *fields).stdout))
         self.assertTrue(any("cbr: 29" in line for line in decoded))
         for program in (AUXC2C, "perf"):
             listed = run(program, "script", "-i", output, *fields).stdout
-            self.assertEqual(sorted(listed.splitlines()), decoded, program)
+            self.assertEqual(sorted(comparable(listed)), decoded, program)
 
 
 @needs_shared
