@@ -1,6 +1,7 @@
 /*
- * PART_CLOCK_MAP. A trace can be timed only by the kernel's perf clock, while programs know only
- * CLOCK_MONOTONIC, which NTP steers. The recorder reads both every so often.
+ * PART_CLOCK_MAP. A trace, and any record before Linux 4.1, can be timed only by the kernel's perf
+ * clock. Programs know only CLOCK_MONOTONIC, which NTP steers. The recorder reads both every so
+ * often.
  */
 #pragma once
 

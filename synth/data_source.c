@@ -3,7 +3,6 @@
 enum {
     CYCLES_STORE_HIT = 1,
     CYCLES_LOAD_HIT = 4,
-    CYCLES_MISS = 30, /* the usual sampling threshold for a slow load */
 };
 
 #define ANY_RAM (SOURCE_LOCAL_RAM | SOURCE_REMOTE_RAM | SOURCE_FAR_RAM)

@@ -87,6 +87,10 @@ enum hops {
 #define SOURCE_AT_L3 (SOURCE_L3 | SOURCE_NUMBER(NUMBER_L3))
 #define SOURCE_AT_LOCAL_RAM (SOURCE_LOCAL_RAM | SOURCE_NUMBER(NUMBER_RAM))
 
+enum {
+    CYCLES_MISS = 30, /* the usual sampling threshold for a slow load */
+};
+
 struct access_class {
     uint16_t flags; /* enum sample_flag; neither load nor store if the word names no access */
     uint8_t level;  /* enum memory_level */

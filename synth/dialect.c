@@ -64,6 +64,9 @@ struct access_class dialect_classify(enum dialect dialect, uint64_t data_source)
     /* AMD's "one hop" stays in the node, which Linux 6.1 has no hop count to say. */
     if (meaning->is_ibs && (data_source & SOURCE_REMOTE_CACHE))
         class.flags &= (uint16_t)~SAMPLE_REMOTE;
+    /* IBS names the level of every hit in L1 or L2, and of no store beyond them. */
+    if (meaning->is_ibs && class.level == LEVEL_UNKNOWN)
+        class.assumed_latency = CYCLES_MISS;
     for (size_t i = 0; i < COUNT_OF(meaning->proofs) && meaning->proofs[i]; i++)
         if ((class.flags & SAMPLE_LOAD) && !(~data_source & meaning->proofs[i]))
             class.flags |= SAMPLE_OTHER_CORE;

@@ -35,11 +35,9 @@ static struct trace_span take(struct event_set *events, uint32_t index, enum aux
 bool aux_drain(struct aux_drain *drain, struct event_set *events, enum aux_moment moment,
                struct perf_writer *writer, uint64_t size_limit, struct error *error)
 {
-    if (!events->aux_size)
-        return true;
     if (!clock_log_note(&drain->clocks, events, moment == AUX_END))
         return FAIL_MEMORY(error);
-    if (events->snapshots && moment == AUX_ROUND)
+    if (!events->aux_size || (events->snapshots && moment == AUX_ROUND))
         return true;
     if (!VEC_RESERVE(&drain->copy, events->aux_size))
         return FAIL_MEMORY(error);

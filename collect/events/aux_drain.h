@@ -1,4 +1,4 @@
-/* Moves hardware traces from the AUX rings to the file. */
+/* Moves hardware traces from the AUX rings to the file, and keeps the log of their clock. */
 #pragma once
 
 #include "collect/events/clock_log.h"

@@ -273,6 +273,32 @@ static void watch_all(struct event_set *events)
     }
 }
 
+/* Records that are not timed by CLOCK_MONOTONIC can be related to it through the counter. */
+static bool learn_clock(struct event_set *events, const struct record_request *request,
+                        struct error *error)
+{
+    if (events->plan.events.items[0].attr.flags & ATTR_USE_CLOCKID)
+        return true;
+    VEC_EACH (ring, &events->rings) {
+        events->clock = ring_clock(ring);
+        if (events->clock.valid)
+            return true;
+    }
+    if (events->aux_size && request->heap)
+        return FAIL(
+            error, ERROR_UNSUPPORTED,
+            "The kernel does not relate this trace's timestamps to its own clock, so --heap "
+            "could not tell which block held an address. Leave it out, or use --source "
+            "timer.");
+    warnings_add(&events->plan.warnings, "%s",
+                 events->aux_size
+                     ? "The kernel does not relate the trace's timestamps to its own clock, so "
+                       "accesses may be put down to the wrong thread or time."
+                     : "This kernel cannot time samples by the monotonic clock, so heap blocks and "
+                       "JIT code that reuse an address may be confused.");
+    return true;
+}
+
 bool events_open(struct event_set *events, const struct record_request *request,
                  const struct target *target, struct error *error)
 {
@@ -310,21 +336,8 @@ bool events_open(struct event_set *events, const struct record_request *request,
         warnings_add(&events->plan.warnings,
                      "Some descendants of the chosen processes belong to another user and were "
                      "not recorded. Record as root to include them.");
-    VEC_EACH (ring, &events->rings)
-        if (events->aux_size && !events->clock.valid)
-            events->clock = ring_clock(ring);
-    if (events->aux_size && !events->clock.valid && request->heap)
-        return FAIL(
-            error, ERROR_UNSUPPORTED,
-            "The kernel does not relate this trace's timestamps to its own clock, so --heap "
-            "could not tell which block held an address. Leave it out, or use --source "
-            "timer.");
-    if (events->aux_size && !events->clock.valid)
-        warnings_add(&events->plan.warnings,
-                     "The kernel does not relate the trace's timestamps to its own clock, so "
-                     "accesses may be put down to the wrong thread or time.");
     watch_all(events);
-    return true;
+    return learn_clock(events, request, error);
 }
 
 void events_close(struct event_set *events)

@@ -21,7 +21,7 @@ struct event_set {
     size_t ring_size, aux_size; /* for each CPU; `aux_size` is 0 without a trace */
     bool snapshots;             /* the kernel overwrites the AUX rings */
     bool sees_outsiders;        /* opened on whole CPUs, though the target is only some processes */
-    struct time_conversion clock; /* of a trace's timestamps, as the file will hold it */
+    struct time_conversion clock; /* not valid if records are timed by CLOCK_MONOTONIC */
     struct pollfd *polled;        /* one for each ring, then the caller's */
     size_t *watched;              /* for each ring, the descriptor that is polled */
 };

@@ -96,9 +96,7 @@ static const struct concession concessions[] = {
     {ANSWERS_OLD, ATTR_CONTEXT_SWITCH, 0, NULL,
      "This kernel does not report context switches, so a trace may be put down to the wrong "
      "thread."},
-    {ANSWERS_OLD, ATTR_USE_CLOCKID, 0, NULL,
-     "This kernel cannot time samples by the monotonic clock, so heap blocks and JIT code that "
-     "reuse an address may be confused."},
+    {ANSWERS_OLD, ATTR_USE_CLOCKID, 0, NULL, NULL},
     {ANSWERS_OLD | BIT(EPERM) | ANSWERS_UNSUPPORTED, 0, PERF_SAMPLE_REGS_INTR, NULL,
      "The kernel refused --intr-regs, so those registers were not recorded."},
     {ANSWERS_OLD, ATTR_MMAP2 | ATTR_COMM_EXEC, 0, NULL,

@@ -23,7 +23,7 @@ bool read_clock_map(struct reader *reader, const struct own_part *part, struct e
         sound++;
     if (sound * sizeof *pairs != part->size)
         warnings_add(reader->warnings,
-                     "%s: what relates its trace's clock to the program's is damaged or needs a "
+                     "%s: what relates its clock to the program's is damaged or needs a "
                      "newer auxc2c, so heap blocks and JIT code may have wrong names.",
                      reader->file->path);
     private->clock_map.items = pairs;

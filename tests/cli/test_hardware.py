@@ -17,6 +17,7 @@ RECORDINGS = {
     "sapphire rapids": (m.sapphire_rapids, "pebs", "measured"),
     "alder lake": (m.alder_lake, "pebs", "measured"),
     "3.10": (m.linux_3_10, "pebs", "measured"),
+    "3.19": (m.linux_3_10.but(kernel=319), "pebs", "measured"),
     "3.10 timer": (m.linux_3_10.but(files={}, virtual=True), "timer", "inferred"),
     "zen 3": (m.zen3, "ibs", "inferred"),
     "zen 4": (m.zen4, "ibs", "measured"),
@@ -232,6 +233,9 @@ class Heap(Simulated):
 
     def test_spe(self):
         self.assert_names_the_second_block("n1")
+
+    def test_samples_of_a_kernel_without_a_choice_of_clocks(self):
+        self.assert_names_the_second_block("3.19", hex(self.MAPPED))
 
     def test_traces_of_control_flow(self):
         for name in ("pt", "pebs in pt", "etm4", "ete"):

@@ -103,8 +103,8 @@ static void *sim_map(void *context, int fd, size_t size, uint64_t offset, bool w
         (struct sim_ring){.control = control, .data = (uint8_t *)pages + page, .size = size - page};
     event->ring = &event->own_ring;
     /* The conversion leads only to the kernel's own clock. */
-    control->cap_user_time_zero =
-        !(event->attr.flags & ATTR_USE_CLOCKID) && !kernel->settings.no_clock;
+    control->cap_user_time_zero = !(event->attr.flags & ATTR_USE_CLOCKID) &&
+                                  kernel->settings.kernel >= 312 && !kernel->settings.no_clock;
     control->time_shift = 10;
     control->time_mult = 512;
     control->time_zero = 1000000;

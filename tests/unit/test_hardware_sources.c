@@ -191,6 +191,14 @@ static void test_what_each_origin_proves_on_each_cpu(void **state)
     }
 }
 
+static void test_an_ibs_store_without_a_level_costs_a_miss(void **state)
+{
+    (void)state;
+    struct plant_access store = {.op = PLANT_STORE, .origin = FROM_GROUP_HITM};
+    uint64_t word = plant_data_source(&PLANT_MACHINE(PLANT_IBS_ZEN4), &store);
+    assert_int_equal(dialect_classify(DIALECT_ZEN4, word).assumed_latency, CYCLES_MISS);
+}
+
 static void test_hip12_flags_its_own_modified_lines(void **state)
 {
     (void)state;
@@ -419,6 +427,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         WITH_SCRATCH(test_every_format_gives_back_what_was_planted),
         WITH_SCRATCH(test_what_each_origin_proves_on_each_cpu),
+        cmocka_unit_test(test_an_ibs_store_without_a_level_costs_a_miss),
         cmocka_unit_test(test_hip12_flags_its_own_modified_lines),
         WITH_SCRATCH(test_zen5_latency_filter_hides_the_l3),
         WITH_SCRATCH(test_spe_in_a_pid_namespace_goes_by_switch_records),
