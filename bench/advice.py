@@ -12,7 +12,7 @@ from pathlib import Path
 from measure import AUXC2C, ROOT, run, side_by_side
 
 sys.path.append(str(ROOT / "tests" / "support"))
-from edits import apply_proposal  # noqa: E402
+from edits import apply_patch  # noqa: E402
 
 PAIRS = 20
 
@@ -40,7 +40,8 @@ def hunt(example: Path, folder: Path) -> None:
     before = record(slow, "before.data")
     advice = json.loads(run([AUXC2C, "report", "--json", "-i", before]))["findings"][0]["advice_details"]
     edited = folder / example.name
-    edited.write_text(apply_proposal(example.read_text(), advice["code"]))
+    edited.write_text(example.read_text())
+    apply_patch(run([AUXC2C, "fix", "-i", before, "--source-root", folder]).encode(), folder)
     fast = build(edited, folder / "fast")
     verdict = changes(before, record(fast, "after.data"))
     was, now = side_by_side([[slow], [fast]], 5)

@@ -135,6 +135,10 @@ int report_recording(const struct report_options *options, const char *path)
         return EXIT_TROUBLE;
     setlocale(LC_CTYPE, "");
     int status = EXIT_TROUBLE;
+    struct error error;
+    job.settings.view.patch = patch_create(options->source_root, &error);
+    if (!job.settings.view.patch && options->source_root)
+        return console_fail("%s", error.message);
     job.recording = input_open(&input, ITRACE_FOR_REPORT, &job.progress);
     if (job.recording && settle_times(&job))
         status = wants_viewer(options) ? browse_report(&job) : print_report(&job);
@@ -142,6 +146,7 @@ int report_recording(const struct report_options *options, const char *path)
         status = gate_status(&options->gate, job.settings.view.analysis);
     auxc2c_analysis_free(job.analysis);
     auxc2c_close(job.recording);
+    patch_destroy(job.settings.view.patch);
     if (job.ending_signal)
         raise(job.ending_signal);
     return status;

@@ -12,6 +12,9 @@ const struct option_spec report_output_options[] = {
     {"html", 0, OPTION_OUTPUT, VALUE(html), "FILE",
      "Write the report as one self-contained web page; - is stdout, and a file already there "
      "becomes FILE.old"},
+    {"source-root", 0, OPTION_FOLDER, VALUE(source_root), "DIR",
+     "Where the sources are, for the patch and the source in the viewer and the web page "
+     "(default: the current folder)"},
     {"stats", 0, OPTION_FLAG, VALUE(stats), NULL, "Print only the statistics"},
     {"top", 0, OPTION_NUMBER, VALUE(top), "N",
      "Show the N costliest findings (default: 10 in text, 100 in HTML, all in JSON)"},

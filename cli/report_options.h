@@ -9,7 +9,7 @@ struct report_options {
     struct gate_options gate;
 
     bool brief, stdio, tui, json, stats;
-    const char *html;
+    const char *html, *source_root;
     uint64_t top;
 
     uint64_t line_size;

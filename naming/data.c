@@ -1,6 +1,7 @@
 /* The names of data: first the object that holds an address, then the field. */
 #include <inttypes.h>
 
+#include "base/text.h"
 #include "naming/namer_state.h"
 #include "naming/path.h"
 #include "naming/vocabulary.h"
@@ -41,7 +42,8 @@ static bool name_global(struct namer *namer, const struct data_query *query, str
     uint64_t offset = data.address - global->start;
     name_by_symbol(namer, global->name, (struct extent){query->address - offset, global->size},
                    query->address, name);
-    name->declared_at = global->declared_at;
+    name->variable = global->declared;
+    name->declared_at = global->declared ? global->declared->at : NULL;
     struct path path;
     if (global->type &&
         path_find(global->type, global->piece_offset + offset, query->size, &path)) {
@@ -66,21 +68,54 @@ static void name_mapping(struct namer *namer, const struct data_query *query,
     if (mapping->kind == MAPPING_HEAP || mapping->kind == MAPPING_STACK)
         name->kind = mapping->kind == MAPPING_HEAP ? OBJECT_HEAP : OBJECT_STACK;
     name->object = mapping->path;
+    name->is_in_shared_memory = mapping->shared;
+    name->is_in_file = mapping->kind == MAPPING_FILE && !mapping->binary &&
+                       !text_starts_with(mapping->path, "/dev/") &&
+                       !text_ends_with(mapping->path, "(deleted)");
     if (name->kind == OBJECT_MAPPING && mapping->kind != MAPPING_ANONYMOUS)
         name->bounds = (struct extent){mapping->start, mapping->end - mapping->start};
 }
 
-static const char *allocation_site(struct namer *namer, const struct heap_block *block)
+/* The innermost of the user's frames that does more than hand memory on. */
+static const struct code_frame *allocating_frame(struct namer *namer,
+                                                 const struct heap_block *block)
 {
+    VEC_EACH (caller, &block->callers) {
+        const struct code_name *code =
+            namer_code_at(namer, block->pid, block->allocated, *caller - 1);
+        if (!code || !code->binary || code->is_library)
+            continue;
+        if (!code->source)
+            break;
+        VEC_EACH (frame, &code->frames)
+            if (frame->file && frame->line && !frame->is_library && !frame->is_allocator)
+                return frame;
+    }
+    return NULL;
+}
+
+static void name_allocation(struct namer *namer, const struct heap_block *block,
+                            struct data_name *name)
+{
+    struct name_store *store = &namer->store;
+    const struct code_frame *frame = allocating_frame(namer, block);
+    if (frame) {
+        name->allocated_at =
+            store_printf(store, "%s:%" PRIu32, text_base_name(frame->file), frame->line);
+        struct declaration call = {
+            .path = frame->file, .line = frame->line, .at = name->allocated_at};
+        name->allocation = store_copy(store, &call, 1, sizeof call);
+        return;
+    }
     const struct code_name *code = namer_own_caller(namer, block->pid, block->allocated,
                                                     block->callers.items, block->callers.count);
     if (!code && block->callers.count)
         code = namer_code_at(namer, block->pid, block->allocated, block->callers.items[0] - 1);
-    if (!code || code->source)
-        return code ? code->source : NULL;
-    if (!code->symbol)
-        return code->binary;
-    return store_printf(&namer->store, "%s+0x%" PRIx64, code->symbol, code->symbol_offset + 1);
+    if (code && code->symbol && !code->source)
+        name->allocated_at =
+            store_printf(store, "%s+0x%" PRIx64, code->symbol, code->symbol_offset + 1);
+    else if (code)
+        name->allocated_at = code->source ? code->source : code->binary;
 }
 
 static bool name_block(struct namer *namer, const struct data_query *query, struct data_name *name)
@@ -95,7 +130,7 @@ static bool name_block(struct namer *namer, const struct data_query *query, stru
         name->object = NULL;
     }
     name->bounds = (struct extent){block.start, block.size};
-    name->allocated_at = allocation_site(namer, &block);
+    name_allocation(namer, &block, name);
     name->reached_by = "the heap log";
     return true;
 }

@@ -204,6 +204,13 @@ static struct unit *indexed_unit(struct debug_info *info, Dwarf_Die *die)
     return unit;
 }
 
+bool debug_unit(struct debug_info *info, size_t index, Dwarf_Die *unit)
+{
+    if (index < info->all_units.count)
+        *unit = info->all_units.items[index];
+    return index < info->all_units.count;
+}
+
 bool debug_unit_at(struct debug_info *info, uint64_t pc, Dwarf_Die *unit)
 {
     return info && find_range(&info->unit_ranges, pc, unit);
@@ -223,7 +230,7 @@ const char *debug_typedef_name(struct debug_info *info, Dwarf_Die *record)
     return entry ? entry->name : NULL;
 }
 
-static bool enclosing_scope(struct debug_info *info, Dwarf_Die *die, Dwarf_Die *scope)
+bool debug_enclosing_scope(struct debug_info *info, Dwarf_Die *die, Dwarf_Die *scope)
 {
     const struct unit *unit = indexed_unit(info, die);
     if (!unit)
@@ -249,7 +256,7 @@ static void append_scopes(struct debug_info *info, Dwarf_Die *die, bool with_fun
                           unsigned depth, struct buffer *out)
 {
     Dwarf_Die origin = die_origin(die), scope, described;
-    if (depth >= LIMIT_TYPE_DEPTH || !enclosing_scope(info, &origin, &scope) ||
+    if (depth >= LIMIT_TYPE_DEPTH || !debug_enclosing_scope(info, &origin, &scope) ||
         (dwarf_tag(&scope) == DW_TAG_subprogram && !with_functions))
         return;
     append_scopes(info, &scope, with_functions, depth + 1, out);
@@ -413,7 +420,7 @@ bool debug_variable_at(struct debug_info *info, uint64_t address, const char *na
 static uint64_t qualified_hash(struct debug_info *info, Dwarf_Die *die, unsigned depth)
 {
     Dwarf_Die scope;
-    bool is_nested = depth < LIMIT_TYPE_DEPTH && enclosing_scope(info, die, &scope);
+    bool is_nested = depth < LIMIT_TYPE_DEPTH && debug_enclosing_scope(info, die, &scope);
     return hash_in_scope(is_nested ? qualified_hash(info, &scope, depth + 1) : 0, die);
 }
 

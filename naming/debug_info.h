@@ -19,6 +19,8 @@ struct static_variable {
 struct debug_info *debug_info_create(struct name_store *store, Dwarf *dwarf);
 void debug_info_destroy(struct debug_info *info);
 
+/* Each unit in turn, for an index that counts from 0. */
+bool debug_unit(struct debug_info *info, size_t index, Dwarf_Die *unit);
 bool debug_unit_at(struct debug_info *info, uint64_t pc, Dwarf_Die *unit);
 /* The function that was not inlined. */
 bool debug_function_at(struct debug_info *info, uint64_t pc, Dwarf_Die *function);
@@ -30,6 +32,8 @@ bool debug_declaration(struct debug_info *info, const char *name, uint64_t pc, D
 /* The definition of a struct, class or union that is only declared. */
 bool debug_definition(struct debug_info *info, Dwarf_Die *declaration, Dwarf_Die *definition);
 
+/* The namespace, record or function that an entry lies in. */
+bool debug_enclosing_scope(struct debug_info *info, Dwarf_Die *die, Dwarf_Die *scope);
 /* With its namespaces and classes, and for a function also the functions around it; or NULL. */
 const char *debug_qualified_name(struct debug_info *info, Dwarf_Die *die);
 /* The name of the first typedef for this record in its own unit, or NULL. */

@@ -1,7 +1,5 @@
 #include "naming/die.h"
 
-#include <inttypes.h>
-
 #include "base/limits.h"
 #include "base/text.h"
 
@@ -115,11 +113,10 @@ const char *die_file(Dwarf_Die *die, unsigned attribute)
     return dwarf_filesrc(files, index, NULL, NULL);
 }
 
-const char *die_declared_at(struct name_store *store, Dwarf_Die *die)
+const char *die_full_path(struct name_store *store, Dwarf_Die *unit, const char *file)
 {
-    const char *file = die_file(die, DW_AT_decl_file);
-    uint64_t line;
-    if (!file || !die_number(die, DW_AT_decl_line, &line))
-        return NULL;
-    return store_printf(store, "%s:%" PRIu64, text_base_name(file), line);
+    const char *folder = file && file[0] != '/' ? die_string(unit, DW_AT_comp_dir) : NULL;
+    if (!folder || text_starts_with(file, folder))
+        return file;
+    return store_printf(store, "%s/%s", folder, file);
 }

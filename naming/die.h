@@ -28,5 +28,5 @@ enum language die_language(Dwarf_Die *die);
 
 /* The path that DW_AT_decl_file or DW_AT_call_file gives; it may be relative to the unit. */
 const char *die_file(Dwarf_Die *die, unsigned attribute);
-/* "pool.h:12", or NULL. */
-const char *die_declared_at(struct name_store *store, Dwarf_Die *die);
+/* Accepts NULL for the file. */
+const char *die_full_path(struct name_store *store, Dwarf_Die *unit, const char *file);

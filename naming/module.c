@@ -2,6 +2,7 @@
 
 #include "base/limits.h"
 #include "base/text.h"
+#include "naming/declaration.h"
 #include "naming/vocabulary.h"
 
 enum {
@@ -25,6 +26,7 @@ struct module *module_create(struct name_store *store, struct binary *binary)
     module->globals = TABLE_OF(struct global_entry, uint64_t);
     module->routines = TABLE_OF(struct routine_entry, uint64_t);
     types_init(&module->types, store, module->info);
+    module->types.is_library = module->is_library;
     return module;
 }
 
@@ -48,7 +50,7 @@ static void read_global(struct module *module, const struct symbol *symbol, uint
     if (debug_variable_at(module->info, symbol->start, symbol->name, near_pc, &variable)) {
         Dwarf_Die *die = &variable.die;
         global->name = debug_qualified_name(module->info, die);
-        global->declared_at = die_declared_at(module->store, die);
+        global->declared = declaration_at(&module->types, die, die_language(die));
         global->piece_offset = variable.piece_offset;
         struct type *type = type_complete(type_of(&module->types, die, die_language(die)));
         global->type = type->core->kind == TYPE_VOID ? NULL : type;
@@ -80,12 +82,20 @@ const char *module_function_name(struct module *module, Dwarf_Die *function)
                                              : debug_qualified_name(module->info, function);
 }
 
-static const char *full_path(struct module *module, Dwarf_Die *unit, const char *file)
+/* A thread's function returns a void pointer too, but takes no number. */
+static bool is_allocator(Dwarf_Die *function)
 {
-    const char *folder = file && file[0] != '/' ? die_string(unit, DW_AT_comp_dir) : NULL;
-    if (!folder || text_starts_with(file, folder))
-        return file;
-    return store_printf(module->store, "%s/%s", folder, file);
+    Dwarf_Die origin = die_origin(function);
+    Dwarf_Die result, peeled, target;
+    if (!die_reference(function, DW_AT_type, &result) || dwarf_peel_type(&result, &peeled) < 0 ||
+        dwarf_tag(&peeled) != DW_TAG_pointer_type || die_reference(&peeled, DW_AT_type, &target))
+        return false;
+    DIE_EACH (child, &origin)
+        if (dwarf_tag(child) == DW_TAG_formal_parameter &&
+            die_reference(child, DW_AT_type, &target) && dwarf_peel_type(&target, &peeled) == 0 &&
+            dwarf_tag(&peeled) == DW_TAG_base_type)
+            return true;
+    return false;
 }
 
 static bool enter_scope(Dwarf_Die *scope, uint64_t pc, unsigned depth)
@@ -125,8 +135,9 @@ static struct code_frame line_at(struct module *module, Dwarf_Die *unit, uint64_
     int line;
     if (!row || dwarf_lineno(row, &line) != 0)
         return (struct code_frame){0};
-    return (struct code_frame){.file = full_path(module, unit, dwarf_linesrc(row, NULL, NULL)),
-                               .line = (uint32_t)line};
+    return (struct code_frame){
+        .file = die_full_path(module->store, unit, dwarf_linesrc(row, NULL, NULL)),
+        .line = (uint32_t)line};
 }
 
 void module_frames(struct module *module, uint64_t pc, struct code_name *name)
@@ -143,10 +154,12 @@ void module_frames(struct module *module, uint64_t pc, struct code_name *name)
         Dwarf_Die *function = &chain[count - 1 - i];
         uint64_t line = 0;
         frames[i].function = module_function_name(module, function);
+        frames[i].is_allocator = is_allocator(function);
         if (i + 1 == count)
             break;
         die_number(function, DW_AT_call_line, &line);
-        frames[i + 1].file = full_path(module, &unit, die_file(function, DW_AT_call_file));
+        frames[i + 1].file =
+            die_full_path(module->store, &unit, die_file(function, DW_AT_call_file));
         frames[i + 1].line = (uint32_t)line;
     }
     name->frames.items = frames;

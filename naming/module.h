@@ -24,8 +24,8 @@ struct module {
 
 struct global {
     const char *name;
-    const char *declared_at;
-    struct type *type; /* NULL without DWARF */
+    const struct declaration *declared; /* NULL without DWARF, as is the type */
+    struct type *type;
     uint64_t start, size;
     uint64_t piece_offset; /* where `start` lies in the type, if the compiler split it up */
 };

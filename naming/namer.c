@@ -75,10 +75,12 @@ static bool is_atomic_wrapper(const struct code_name *name, const struct code_fr
 static void choose_own_frame(struct name_store *store, struct code_name *name)
 {
     const struct code_frame *own = NULL;
-    VEC_EACH (frame, &name->frames)
-        if (!own && !is_atomic_wrapper(name, frame) &&
-            !(frame->file ? is_library_file(frame->file) : is_library_name(frame->function)))
-            own = frame;
+    VEC_EACH (frame, &name->frames) {
+        frame->is_library =
+            is_atomic_wrapper(name, frame) ||
+            (frame->file ? is_library_file(frame->file) : is_library_name(frame->function));
+        own = own || frame->is_library ? own : frame;
+    }
     name->is_library = is_library_binary(name->binary) || (!own && name->frames.count);
     if (name->frames.count)
         name->own = own ? *own : name->frames.items[0];

@@ -7,6 +7,8 @@ struct code_frame {
     const char *function; /* demangled, without parameters */
     const char *file;     /* the full path */
     uint32_t line;
+    bool is_library;   /* also a project's own inlined wrapper of an atomic */
+    bool is_allocator; /* it takes a number and returns untyped memory, as xmalloc does */
 };
 
 struct code_name {
@@ -16,8 +18,8 @@ struct code_name {
     uint64_t symbol_offset;
     /* Where a binary has no symbol for it, in the file's own addresses: "server+0x1a48b". */
     const char *place, *function_place;
-    bool is_stripped; /* its binary was found, but no debug information for that */
-    SPAN(const struct code_frame) frames; /* inlined ones first; the last is `symbol` itself */
+    bool is_stripped;               /* its binary was found, but no debug information for that */
+    SPAN(struct code_frame) frames; /* inlined ones first; the last is `symbol` itself */
     /* The innermost frame in the user's own code rather than a library header, else the first. */
     struct code_frame own;
     const char *source; /* of `own`: "stats.c:5" */
@@ -53,21 +55,62 @@ enum language {
     LANGUAGE_GO,
 };
 
+typedef SPAN(const char *) path_span;
+
+enum declared_scope {
+    SCOPE_LOCAL,
+    SCOPE_UNIT, /* static */
+    SCOPE_PROGRAM,
+    SCOPE_MEMBER,
+};
+
+/* Where the source declares a variable, a member or a type, or makes a call. */
+struct declaration {
+    const char *name; /* as written there: no scopes, no template arguments */
+    const char *path; /* the full one; rustc gives none for types and members */
+    uint32_t line, column;
+    enum language language;
+    enum declared_scope scope;
+    uint64_t alignment;   /* if it states one */
+    bool is_library;      /* not the user's to edit */
+    bool is_captured;     /* a lambda's or a parallel region's member, for a variable outside */
+    bool is_a_use;        /* the place is only one where the name can be seen */
+    const char *at;       /* "pool.h:12" */
+    path_span unit_files; /* the user's files that went into its unit */
+    path_span main_files; /* of all the user's units in the binary */
+};
+
 struct type_member {
     const char *name;
     /* NULL for what the compiler adds, such as the pointer to the virtual functions. */
     const char *declaration; /* in the program's language, without the semicolon: "long sent[4]" */
+    const struct declaration *declared; /* never NULL, nor is the type */
+    const struct type_layout *type;
     uint64_t offset, size, alignment;
     uint8_t bit_size; /* of a bit-field */
     bool is_base_class;
 };
 
+/* A damaged file can make a type contain itself. */
 struct type_layout {
-    const char *name;        /* "struct slot"; NULL if it has none */
-    const char *declared_at; /* "pool.h:12" */
+    const char *name;                   /* "struct slot"; NULL for a record that has none */
+    const struct declaration *declared; /* of a record, else NULL */
+    const struct type_layout *element;  /* of an array, else NULL */
     uint64_t size, alignment;
-    bool is_union;
-    SPAN(const struct type_member) members; /* by offset */
+    bool is_union, is_packed, is_primitive;
+    bool is_owned;      /* a record that the user declared, and no primitive */
+    bool ends_in_array; /* of no or one element, so that allocations may reach past its size */
+    /* The most alignment that all its objects would get if it asked: 0 unless all are variables. */
+    uint64_t alignable_to;
+    SPAN(const struct type_member) members; /* by offset; in Rust, as declared */
+};
+
+/* One of the things that lie around a field, each inside the one before. */
+struct data_level {
+    const struct type_layout *type;
+    const struct type_member *member; /* what it is of the level before; NULL for an element */
+    uint64_t lead;                    /* its start is that of the field, less this */
+    bool is_placed;                   /* false where an unknown index leaves `lead` open */
 };
 
 /* A run-time range of addresses. */
@@ -93,7 +136,7 @@ struct data_name {
     const char *field_type;
     struct extent field_extent;
     bool is_primitive;
-    bool is_reference_count;
+    bool is_lock, is_reference_count;
     bool is_known_by_type_only; /* as in "pthread_mutex_t in flush()" */
 
     /* The innermost struct or class around the field that is not a primitive. */
@@ -104,9 +147,14 @@ struct data_name {
     const char *array; /* "pool.shards" */
     struct extent element;
     const char *element_type;
-    /* In an array of arrays, the inner one, where it is known which. */
-    struct extent row;
-    const char *row_type;
+
+    /* From the outermost type that is known down to a scalar or a primitive. */
+    SPAN(const struct data_level) levels;
+    const struct declaration *variable;   /* that the first level is */
+    const struct declaration *holder;     /* or the pointer or vector that leads to it */
+    bool is_indexed;                      /* the holder leads to several of the first level */
+    const struct declaration *allocation; /* the call behind `allocated_at` */
+    bool is_in_shared_memory, is_in_file;
 
     enum language language;
     const char *reached_by; /* how we know: "the variable s in heap()", "the symbol table" */

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "naming/vocabulary.h"
 
 enum {
     MAX_STEPS_TRIED = 4096, /* nested unions multiply the ways down */
@@ -325,10 +326,6 @@ static void describe_surroundings(const struct path *path, size_t first, const c
         const struct path_step *step = &path->steps[element];
         name->element = (struct extent){base + step->start, step->size};
         name->element_type = step->type->name;
-        if (element > first + 1 && !step[-1].member && element > path->unknown_until) {
-            name->row = (struct extent){base + step[-1].start, step[-1].size};
-            name->row_type = step[-1].type->name;
-        }
     }
     if (ends_in_padding(path))
         owner = path->count;
@@ -341,6 +338,40 @@ static void describe_surroundings(const struct path *path, size_t first, const c
             return;
         }
     }
+}
+
+static const struct type_member *member_at(const struct path *path, size_t at)
+{
+    const struct member *member = path->steps[at].member;
+    const struct type_layout *record = member ? type_layout_of(path->steps[at - 1].type) : NULL;
+    for (size_t i = 0; record && i < record->members.count; i++) {
+        const struct type_member *found = &record->members.items[i];
+        if (found->offset == member->offset && found->type == member->type->layout &&
+            (member->is_base_class || found->name == member->name))
+            return found;
+    }
+    return NULL;
+}
+
+static void describe_levels(const struct path *path, uint64_t base, struct data_name *name)
+{
+    struct name_store *store = path->steps[0].type->types->store;
+    struct data_level *levels = store_array(store, path->count, sizeof *levels);
+    size_t count = 0;
+    for (; levels && count < path->count && !(count && levels[count - 1].type->is_primitive);
+         count++) {
+        const struct path_step *step = &path->steps[count];
+        levels[count] = (struct data_level){
+            .type = type_layout_of(step->type),
+            .member = member_at(path, count),
+            .lead = name->field_extent.start - (base + step->start),
+            .is_placed = count >= path->unknown_until,
+        };
+        if (!levels[count].type)
+            break;
+    }
+    name->levels.items = levels;
+    name->levels.count = count;
 }
 
 void path_describe(const struct path *path, size_t first, const char *root, uint64_t address,
@@ -358,7 +389,10 @@ void path_describe(const struct path *path, size_t first, const char *root, uint
         name->field_type = field->type->name;
         name->field_extent = (struct extent){field->start, field->size};
         name->is_primitive = holds_primitive(path, last);
+        for (size_t at = last; at < path->count; at++)
+            name->is_lock |= name->is_primitive && is_named_like_lock(path->steps[at].type->name);
     }
     name->field_extent.start += base;
     describe_surroundings(path, first, root, base, name);
+    describe_levels(path, base, name);
 }

@@ -37,8 +37,8 @@ void path_append(const struct path *path, size_t first, bool with_indexes, struc
 bool path_is_user_record(const struct path_step *step);
 
 /*
- * Fills in the field, the owner and the array. `root` is what to call step `first`, and `address`
- * is where the offset that was asked for lies at run time.
+ * Fills in the field, the owner, the array and the levels. `root` is what to call step `first`, and
+ * `address` is where the offset that was asked for lies at run time.
  */
 void path_describe(const struct path *path, size_t first, const char *root, uint64_t address,
                    struct data_name *name);

@@ -9,9 +9,6 @@
 enum {
     /* A larger type that is named like a lock is a data structure with fields of its own. */
     MAX_LOCK_SIZE = 64,
-    /* Of the anonymous records that a declaration spells out. */
-    MAX_SPELLED_DEPTH = 3,
-    MAX_SPELLED_MEMBERS = 16,
 };
 
 /* Keeps sums of offsets and sizes far from overflow. */
@@ -53,7 +50,7 @@ static void place_bit_field(Dwarf_Die *die, uint64_t bits, struct member *member
 
 static void read_member(struct type *record, Dwarf_Die *die, member_list *list, unsigned depth)
 {
-    struct member member = {.is_base_class = dwarf_tag(die) == DW_TAG_inheritance};
+    struct member member = {.is_base_class = dwarf_tag(die) == DW_TAG_inheritance, .die = *die};
     uint64_t bits;
     if (dwarf_hasattr(die, DW_AT_declaration) || !read_offset(die, &member.offset))
         return;
@@ -159,6 +156,7 @@ static void complete_record(struct type *record, unsigned depth)
         is_packed |= !member->bit_size && member->offset % member->alignment;
     }
     if (is_packed || record->size % record->alignment) {
+        record->is_packed = true;
         record->alignment = 1;
         VEC_EACH (member, &record->members)
             member->alignment = 1;
@@ -240,87 +238,4 @@ static struct type *complete(struct type *type, unsigned depth)
 struct type *type_complete(struct type *type)
 {
     return complete(type, 0);
-}
-
-static const char *declaration_of(const struct type *record, const struct member *member,
-                                  unsigned depth);
-
-/* What a declaration has before the name, with the members of a record that has no name itself. */
-static const char *spelled_out(const struct type *type, unsigned depth)
-{
-    static const char gap[] = "{...}";
-    const char *at = strstr(type->before, gap);
-    const struct type *record = type;
-    while (at && (record->kind == TYPE_ARRAY || record->kind == TYPE_ALIAS))
-        record = record->target;
-    if (!at || record->kind != TYPE_RECORD || !record->is_anonymous || record->is_closure ||
-        depth == MAX_SPELLED_DEPTH || record->members.count > MAX_SPELLED_MEMBERS)
-        return type->before;
-    struct buffer text = {0};
-    buffer_append(&text, type->before, (size_t)(at + 1 - type->before));
-    VEC_EACH (member, &record->members) {
-        const char *declaration = declaration_of(record, member, depth + 1);
-        if (declaration)
-            buffer_printf(&text, " %s;", declaration);
-    }
-    buffer_printf(&text, " }%s", at + strlen(gap));
-    return store_text(type->types->store, &text);
-}
-
-static const char *declaration_of(const struct type *record, const struct member *member,
-                                  unsigned depth)
-{
-    struct name_store *store = record->types->store;
-    const struct type *type = member->type;
-    if (!member->name)
-        return spelled_out(type, depth);
-    if (record->language == LANGUAGE_RUST)
-        return store_printf(store, "%s: %s", member->name, type->name);
-    if (record->language == LANGUAGE_GO)
-        return store_printf(store, "%s %s", member->name, type->name);
-    if (text_starts_with(member->name, "_vptr.") || text_starts_with(member->name, "_vptr$"))
-        return NULL;
-    if (member->bit_size)
-        return store_printf(store, "%s %s : %u", type->name, member->name, member->bit_size);
-    bool is_joined = text_ends_with(type->before, "*") || text_ends_with(type->before, "&");
-    return store_printf(store, "%s%s%s%s", spelled_out(type, depth), is_joined ? "" : " ",
-                        member->name, type->after);
-}
-
-const struct type_layout *type_layout_of(struct type *type)
-{
-    if (type->layout)
-        return type->layout;
-    struct type *record = type->core;
-    struct name_store *store = type->types->store;
-    struct type_layout *layout = STORE_NEW(store, struct type_layout);
-    if (!layout)
-        return NULL;
-    if (record == type) {
-        struct type_member *members = store_array(store, record->members.count, sizeof *members);
-        if (!members)
-            return NULL;
-        layout->members.items = members;
-        VEC_EACH (member, &record->members)
-            members[layout->members.count++] = (struct type_member){
-                .name = member->is_base_class ? member->type->name : member->name,
-                .declaration = declaration_of(record, member, 0),
-                .offset = member->offset,
-                .size = member->size,
-                .alignment = member->alignment,
-                .bit_size = member->bit_size,
-                .is_base_class = member->is_base_class,
-            };
-        layout->declared_at = die_declared_at(store, &record->die);
-        layout->size = record->size;
-        layout->alignment = record->alignment;
-        layout->is_union = record->members_overlap;
-    } else {
-        const struct type_layout *shared = type_layout_of(record);
-        if (!shared || text_compare(shared->name, type_record_name(type)) == 0)
-            return type->layout = shared;
-        *layout = *shared;
-    }
-    layout->name = type_record_name(type);
-    return type->layout = layout;
 }

@@ -6,6 +6,7 @@
 
 #include "base/limits.h"
 #include "base/text.h"
+#include "naming/declaration.h"
 #include "naming/vocabulary.h"
 
 enum {
@@ -31,11 +32,13 @@ void types_init(struct types *types, struct name_store *store, struct debug_info
         .nothing = {.name = "void", .before = "void", .after = "", .alignment = 1, .types = types},
     };
     types->nothing.core = &types->nothing;
+    declarations_init(types);
 }
 
 void types_free(struct types *types)
 {
     table_free(&types->by_entry);
+    declarations_free(types);
 }
 
 static struct type *read_type_of(struct types *types, Dwarf_Die *die, enum language language,
@@ -76,24 +79,24 @@ static void read_tagged(struct type *type, const char *keyword)
     spell(type, name, "");
 }
 
-static bool is_closure(struct type *type)
+bool is_closure_entry(Dwarf_Die *record, enum language language)
 {
-    const char *name = dwarf_diename(&type->die);
+    const char *name = dwarf_diename(record);
     if (name)
         return text_starts_with(name, ".omp_data") || text_starts_with(name, "{closure") ||
                text_starts_with(name, "<lambda") || text_starts_with(name, "._anon");
     /* GCC's record of the variables that an OpenMP region shares. */
-    if (dwarf_hasattr(&type->die, DW_AT_artificial))
+    if (dwarf_hasattr(record, DW_AT_artificial))
         return true;
-    if (type->language != LANGUAGE_CXX)
+    if (language != LANGUAGE_CXX)
         return false;
-    DIE_EACH (child, &type->die) {
+    DIE_EACH (child, record) {
         const char *member = dwarf_diename(child);
         if (member && (text_starts_with(member, "operator()") || !strcmp(member, "~<lambda>")))
             return true;
     }
     /* Clang leaves the call operator out, but only a lambda is a class without a name. */
-    return dwarf_tag(&type->die) == DW_TAG_class_type;
+    return dwarf_tag(record) == DW_TAG_class_type;
 }
 
 static void read_record(struct type *type)
@@ -101,7 +104,7 @@ static void read_record(struct type *type)
     type->kind = TYPE_RECORD;
     type->is_union = dwarf_tag(&type->die) == DW_TAG_union_type;
     read_tagged(type, type->is_union ? "union" : "struct");
-    type->is_closure = is_closure(type);
+    type->is_closure = is_closure_entry(&type->die, type->language);
     if (type->language == LANGUAGE_RUST)
         /* Slices and trait objects are records too. */
         type->is_library = is_library_name(type->name) || strchr("&*", type->name[0]);

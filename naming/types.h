@@ -19,6 +19,7 @@ struct member {
     uint64_t alignment;
     uint8_t bit_size;
     bool is_base_class;
+    Dwarf_Die die;
 };
 
 struct type {
@@ -39,7 +40,7 @@ struct type {
     uint64_t size, alignment;
     bool is_primitive;
     bool has_arrays;
-    bool members_overlap;
+    bool members_overlap, is_packed;
     SPAN(struct member) members; /* by offset */
 
     const struct type_layout *layout; /* set by type_layout_of */
@@ -48,7 +49,10 @@ struct type {
 struct types {
     struct name_store *store;
     struct debug_info *info;
+    bool is_library; /* the binary is not the user's */
     struct table by_entry;
+    struct table declarations, units, confined; /* see declaration.c */
+    path_span main_files;
     struct type nothing;
 };
 
@@ -65,6 +69,9 @@ struct type *type_definition(struct type *record);
 struct type *type_argument(struct type *record);
 /* What to call a complete record, whichever qualifiers and typedefs led to it; or NULL. */
 const char *type_record_name(const struct type *type);
+/* Whether the compiler made the record, of captured variables. */
+bool is_closure_entry(Dwarf_Die *record, enum language language);
 /* Without const and volatile. */
 const struct type *type_unqualified(const struct type *type);
+/* Of a complete type. NULL without memory. */
 const struct type_layout *type_layout_of(struct type *type);

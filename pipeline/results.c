@@ -70,6 +70,7 @@ enum auxc2c_status auxc2c_get_finding(const struct auxc2c_analysis *analysis, si
         .advice = inner->advice.summary,
         .proposed_code = inner->advice.code,
         .line_count = inner->lines.count,
+        .advice_notes = inner->advice.notes,
     };
     return sized_export(finding, &ours, sizeof ours);
 }

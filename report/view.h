@@ -1,7 +1,7 @@
 /* An analysis with the user's choices of how to show it. */
 #pragma once
 
-#include "c2c/analysis.h"
+#include "patch/patch.h"
 
 /* What ranks the lines in the tables of perf c2c. */
 enum display {
@@ -28,6 +28,7 @@ enum node_format {
 
 struct view {
     const struct analysis *analysis;
+    struct patch *patch; /* over the source root; NULL shows no patches */
     enum display display;
     enum node_format node_format;
     struct chain_format chains;

@@ -8,8 +8,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parent.parent
 NO_LAYERS = {"bench", "examples", "include", "tests"}
-CHAIN = ["base", "perfdata", "symbols", "decoder", "synth", "naming", "c2c", "pipeline", "report",
-         "tui"]
+CHAIN = ["base", "perfdata", "symbols", "decoder", "synth", "naming", "c2c", "pipeline", "patch",
+         "report", "tui"]
 MAY_USE: dict[str, set[str]] = {name: set(CHAIN[:place]) for place, name in enumerate(CHAIN)}
 MAY_USE["collect"] = {"base", "perfdata", "symbols", "decoder"}
 MAY_USE["cli"] = set(CHAIN) | {"collect"}

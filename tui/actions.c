@@ -131,7 +131,7 @@ void open_editor(struct viewer *viewer, int amount)
         return;
     }
     /* A path that starts with a slash cannot be taken for an option. */
-    char *path = realpath(own->file, NULL), line[16];
+    char *path = realpath(patch_source_path(viewer->view.patch, own->file), NULL), line[16];
     if (!path) {
         tell(viewer, "%s is not on this machine.", own->file);
         return;

@@ -95,8 +95,8 @@ static size_t show_source_lines(struct page *page, const struct line *line,
                : explain(page, "", own->file, " has changed: it has no such line now.");
 }
 
-size_t show_source(struct page *page, const struct line *line, const struct access *access,
-                   uint32_t context)
+size_t show_source(struct page *page, struct patch *patch, const struct line *line,
+                   const struct access *access, uint32_t context)
 {
     const struct code_frame *own = &access_own_code(access)->own;
 
@@ -105,9 +105,11 @@ size_t show_source(struct page *page, const struct line *line, const struct acce
                        access->code->binary ? access->code->binary : "an unknown binary",
                        ". Build it with -g, or point --symfs at its debug information.");
     struct buffer text = {0};
-    size_t focus = read_source(own->file, &text)
-                       ? show_source_lines(page, line, access, buffer_text(&text), context)
-                       : explain(page, "The source file ", own->file, " cannot be read here.");
+    size_t focus =
+        read_source(patch_source_path(patch, own->file), &text)
+            ? show_source_lines(page, line, access, buffer_text(&text), context)
+            : explain(page, "The source file ", own->file,
+                      " cannot be read here. --source-root DIR says where the sources are.");
     buffer_free(&text);
     return focus;
 }

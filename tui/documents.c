@@ -48,14 +48,17 @@ static size_t show_callers(struct viewer *viewer, struct page *page)
     return focus;
 }
 
-static void show_finding_advice(struct page *page, const struct analysis *analysis,
+static void show_finding_advice(struct page *page, const struct view *view,
                                 const struct finding *finding)
 {
+    const struct analysis *analysis = view->analysis;
     page_heading(page, STYLE_STRONG, "What to change", NULL);
     page_paragraph(page, STYLE_PLAIN, 2, verdict_meaning(finding->verdict));
     page_end_line(page);
     show_advice(page, &finding->advice);
     page_end_line(page);
+    if (show_patch(page, view, finding))
+        page_end_line(page);
     struct buffer *text = page_draft(page);
     buffer_puts(text, "It now costs ");
     say_cost(text, analysis, finding->share);
@@ -82,7 +85,7 @@ static size_t write_tab(struct viewer *viewer, struct page *page)
     case TAB_CALLERS:
         return show_callers(viewer, page);
     case TAB_SOURCE:
-        return access ? show_source(page, line, access, SOURCE_CONTEXT) : 0;
+        return access ? show_source(page, viewer->view.patch, line, access, SOURCE_CONTEXT) : 0;
     case TAB_ASSEMBLY:
         return access ? show_disassembly(page, recording_of(viewer->request->recording)->machine,
                                          line, access)
@@ -95,7 +98,7 @@ static size_t write_tab(struct viewer *viewer, struct page *page)
         show_rivals(page, line);
         return 0;
     case TAB_ADVICE:
-        show_finding_advice(page, analysis, line->finding);
+        show_finding_advice(page, &viewer->view, line->finding);
         return 0;
     default:
         show_overview(page, analysis);

@@ -28,7 +28,7 @@ static void write_access_preview(struct viewer *viewer, const struct access *acc
     struct page *page = &viewer->page;
     show_access_heading(page, access);
     if (!viewer->previews_callers) {
-        show_source(page, viewer->line, access, (rows - 2) / 2);
+        show_source(page, viewer->view.patch, viewer->line, access, (rows - 2) / 2);
         return;
     }
     show_chains(page, &viewer->view.chains, access, 1);
@@ -56,8 +56,8 @@ static void write_line_preview(struct viewer *viewer, const struct line *line, u
     }
     struct advice advice = line->finding->advice;
     if (detail == DETAIL_WITHOUT_EFFECT)
-        advice =
-            (struct advice){advice.summary, advice.code, .extra_bytes = -1, .removed_share = -1};
+        advice = (struct advice){
+            .summary = advice.summary, .code = advice.code, .extra_bytes = -1, .removed_share = -1};
     if (detail == DETAIL_WITHOUT_CODE)
         advice.code = NULL;
     show_line_map(page, viewer->view.analysis, line,

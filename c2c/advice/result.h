@@ -1,12 +1,80 @@
-/* What to change about a finding, as plain data. */
+/*
+ * What to change about a finding, as plain data. The replay, the words, the proposed code and the
+ * patch all derive from the edits. No edit changes the order of members.
+ */
 #pragma once
 
+#include "base/buffer.h"
 #include "naming/names.h"
 
+enum edit_kind {
+    EDIT_RECORD,   /* gaps between its members, or after the last */
+    EDIT_VARIABLE, /* it starts a line */
+    EDIT_ELEMENTS, /* each becomes the first of `factor` */
+    EDIT_ROWS,     /* each gets `factor` more elements */
+    EDIT_BLOCKS,   /* each is allocated a line longer */
+    EDIT_VALUES,   /* that a pointer leads to, with no sign of what holds them */
+    EDIT_RANGES,   /* the work is dealt out differently, and the layout stays */
+};
+
+/* Why an edit is the user's to make. */
+enum obstacle {
+    OBSTACLE_NONE,
+    OBSTACLE_PACKED,
+    OBSTACLE_FILE,
+    OBSTACLE_SHARED_MEMORY,
+    OBSTACLE_BIT_FIELDS,
+    OBSTACLE_TRAILING_ARRAY,
+};
+
+struct gap {
+    size_t before;  /* a member's index; the count of members for the end */
+    size_t after;   /* the member that it keeps away */
+    uint64_t bytes; /* of padding, unless the edit aligns */
+};
+
+struct edit {
+    enum edit_kind kind;
+    enum obstacle obstacle;
+    const struct data_name *example;
+    const struct code_name *code;     /* the user's, at that example */
+    const struct declaration *target; /* the type, variable, array, pointer or call; or NULL */
+    const struct type_layout *type;   /* the record, variable, element or row; or NULL */
+    const struct type_layout *array;  /* of those elements or rows, if its length is known */
+    uint32_t line_size;
+    bool aligns;           /* every gap ends at a line, and the record is aligned to one */
+    bool can_regroup;      /* another order of members would need fewer gaps */
+    SPAN(struct gap) gaps; /* in order */
+    uint32_t subscripts;   /* that lead from the target to an element or a row */
+    uint64_t factor;
+    uint64_t old_size, new_size; /* of the array if there is one, else of the type or block */
+};
+
+/* The user's functions that led to a finding's accesses, innermost first. */
+struct caller_share {
+    SPAN(const char *) chain;
+    double share; /* of the finding's cost */
+};
+
 struct advice {
-    const char *summary;  /* a sentence or two; never NULL */
-    const char *code;     /* the proposed declaration, over several lines; or NULL */
-    int64_t extra_bytes;  /* what it adds to each object, or -1 */
+    SPAN(const struct edit) edits;
+    SPAN(const struct caller_share) callers; /* costliest first */
+    const char *summary;                     /* at most three lines; never NULL */
+    const char *notes;                       /* alternatives and cautions; or NULL */
+    const char *code;                        /* the edited declarations; or NULL */
+    int64_t extra_bytes;                     /* what they add to one of each, or -1 */
     double removed_share; /* of the finding's conflicts, by replaying them; or -1 */
     double most_speedup;  /* 1.5 if the run could take 1/1.5 of the time at best; or 0 */
 };
+
+/* Whether it is a change of layout that is safe to make as it stands. */
+static inline bool edit_is_ready(const struct edit *edit)
+{
+    return !edit->obstacle && edit->kind != EDIT_VALUES && edit->kind != EDIT_RANGES;
+}
+
+/* "it is packed, so ..." */
+const char *obstacle_reason(enum obstacle obstacle);
+/* Appends the unnamed bit-fields of a gap in C or C++, with `line_break` between their lines. */
+void spell_gap(const struct edit *edit, const struct gap *gap, const char *line_break,
+               struct buffer *out);

@@ -250,6 +250,7 @@ struct auxc2c_finding {
     uint64_t stride;
     const char *advice, *proposed_code;
     size_t line_count;
+    const char *advice_notes; /* what did not fit in `advice`, alternatives and cautions; or NULL */
 };
 
 struct auxc2c_line {

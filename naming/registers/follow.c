@@ -28,6 +28,7 @@ struct question {
     struct namer *namer;
     const struct data_query *query;
     struct extent block;
+    bool is_folded; /* the code is that of several functions, so its own variables prove nothing */
 };
 
 /* "reference count" or "weak count" for those of a shared_ptr, an Arc or an Rc; else NULL. */
@@ -164,6 +165,8 @@ static void choose(const struct question *question, const struct walk_result *wa
 {
     struct pointer_choice other;
     VEC_EACH (pointer, &walk->pointers) {
+        if (question->is_folded && !pointer->is_from_caller && pointer->function)
+            continue;
         other.pointer = *pointer;
         assess(question, walk->size, &other);
         if (other.rank != RANK_NOTHING && is_better(&other, best))
@@ -261,6 +264,22 @@ static void describe_field(const struct question *question, const struct pointer
         add_function(store, pointer->function ? pointer->function : using_function(question), name);
 }
 
+/* Compilers often give no place for what a closure captures, but it can be seen from the access. */
+static const struct declaration *placed_holder(const struct question *question,
+                                               const struct declaration *holder)
+{
+    const struct data_query *query = question->query;
+    if (!holder || holder->path || holder->language == LANGUAGE_RUST)
+        return holder;
+    const struct code_name *code =
+        namer_code_at(question->namer, query->pid, query->time, query->ip);
+    struct declaration seen = *holder;
+    seen.path = code ? code->own.file : NULL;
+    seen.line = code ? code->own.line : 0;
+    seen.is_a_use = true;
+    return store_copy(&question->namer->store, &seen, 1, sizeof seen);
+}
+
 static void describe(const struct question *question, const struct pointer_choice *choice,
                      struct data_name *name)
 {
@@ -276,6 +295,9 @@ static void describe(const struct question *question, const struct pointer_choic
         store_printf(&question->namer->store, "%s%s%s", pointer->source,
                      pointer->is_from_caller ? ", up the call chain" : "",
                      path->is_ambiguous ? "; other members of a union lie there too" : "");
+    name->variable = pointer->is_variable ? pointer->declared : NULL;
+    name->holder = pointer->is_variable ? NULL : placed_holder(question, pointer->declared);
+    name->is_indexed = choice->target.is_element;
     if (pointer->is_on_stack && !question->block.size) {
         name->kind = OBJECT_STACK;
         name->object = pointer->name;
@@ -314,10 +336,17 @@ static void describe_generated(const struct question *question, struct data_name
                                     code->symbol ? code->symbol : "generated code");
 }
 
+static bool is_folded(struct namer *namer, const struct data_query *query)
+{
+    struct site site;
+    return namer_site(namer, query->pid, query->time, query->ip, &site) &&
+           !site.module->is_library && binary_is_folded(site.module->binary, site.address);
+}
+
 void namer_follow_registers(struct namer *namer, const struct data_query *query,
                             struct extent block, struct data_name *name)
 {
-    const struct question question = {namer, query, block};
+    const struct question question = {namer, query, block, is_folded(namer, query)};
     const struct walk_result *walk = walk_of_query(namer, query, false);
     if (!walk) {
         describe_generated(&question, name);

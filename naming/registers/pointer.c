@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "naming/declaration.h"
 #include "naming/registers/value.h"
 #include "naming/vocabulary.h"
 
@@ -130,6 +131,20 @@ static void note_holders(const struct path *path, struct pointer *loaded)
     }
 }
 
+/* The last member on the path that the user declared or captured, else the variable at its start.
+ */
+static const struct declaration *holder_on(const struct pointer *from, const struct path *path)
+{
+    for (size_t at = path->count; at-- > 1;) {
+        const struct type *record = path->steps[at - 1].type->core;
+        const struct member *member = path->steps[at].member;
+        Dwarf_Die die = member ? member->die : (Dwarf_Die){0};
+        if (member && member->name && !record->is_library)
+            return declaration_at(record->types, &die, record->language);
+    }
+    return from->names_object ? from->declared : NULL;
+}
+
 static void name_loaded(const struct pointer *from, const struct pointer_target *target,
                         struct pointer *loaded)
 {
@@ -172,6 +187,7 @@ bool pointer_load(const struct pointer *from, struct pointer *loaded)
         return false;
     *loaded = (struct pointer){
         .type = type->target,
+        .declared = holder_on(from, &target.path),
         .quality = from->quality,
         .names_object = type->is_reference,
         .function = from->function,

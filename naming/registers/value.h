@@ -20,7 +20,8 @@ enum name_quality {
 struct pointer {
     struct type *type;
     struct progression at;
-    const char *name; /* the user's expression for the pointer */
+    const char *name;                   /* the user's expression for the pointer */
+    const struct declaration *declared; /* of the variable or member behind that name */
     enum name_quality quality;
     bool names_object; /* `name` is the object's, as for a reference */
     bool is_sequence;  /* it is the storage of a vector or a slice */

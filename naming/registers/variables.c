@@ -3,6 +3,7 @@
 #include <ctype.h>
 #include <string.h>
 
+#include "naming/declaration.h"
 #include "naming/vocabulary.h"
 
 static bool is_users_name(const struct routine *routine, Dwarf_Die *function, const char *name)
@@ -23,6 +24,7 @@ static struct pointer variable_of(const struct routine *routine, const struct va
         .type = type_of(&module->types, &variable, routine->language),
         .at = {place->piece_offset, 0},
         .name = is_named ? store_printf(module->store, "%s", name) : NULL,
+        .declared = is_named ? declaration_at(&module->types, &variable, routine->language) : NULL,
         .quality = is_named ? NAME_LOCAL : NAME_NONE,
         .names_object = true,
         .is_variable = true,
@@ -115,13 +117,15 @@ static void add_stack_variables(const struct routine *routine, uint64_t pc, stru
     }
 }
 
-static void add_named_global(struct type *type, const char *name, struct progression at,
+static void add_named_global(struct type *type, const char *name,
+                             const struct declaration *declared, struct progression at,
                              struct value *value)
 {
     struct pointer pointer = {
         .type = type,
         .at = at,
         .name = name,
+        .declared = declared,
         .quality = NAME_STORED,
         .names_object = true,
         .is_variable = true,
@@ -139,7 +143,7 @@ static void add_global(const struct routine *routine, uint64_t pc, struct value 
     if (!global || !global->type)
         return;
     at.offset += global->piece_offset - global->start;
-    add_named_global(global->type, global->name, at, value);
+    add_named_global(global->type, global->name, global->declared, at, value);
 }
 
 void variables_imported(const struct routine *routine, uint64_t pc, const char *symbol,
@@ -150,7 +154,7 @@ void variables_imported(const struct routine *routine, uint64_t pc, const char *
     const char *name;
     if (debug_declaration(module->info, symbol, pc, &die) &&
         (name = debug_qualified_name(module->info, &die)))
-        add_named_global(type_of(&module->types, &die, routine->language), name,
+        add_named_global(type_of(&module->types, &die, routine->language), name, NULL,
                          (struct progression){0}, value);
 }
 

@@ -94,6 +94,8 @@ void show_advice(struct page *page, const struct advice *advice)
     const char *effect = say_effect(page_draft(page), advice);
     if (*effect)
         show_labelled(page, STYLE_STRONG, "Effect", effect);
+    if (advice->notes)
+        show_labelled(page, STYLE_STRONG, "Note", advice->notes);
 }
 
 void show_finding_heading(struct page *page, const struct analysis *analysis,
@@ -129,6 +131,8 @@ static void show_body(struct page *page, const struct view *view, const struct l
     show_fields(page, view, finding, rows_at(brevity, USUAL_FIELDS));
     show_labelled(page, STYLE_STRONG, "Data",
                   say_data(page_draft(page), finding, line, view_name_width(view)));
+    if (*say_callers(page_draft(page), finding, brevity == BREVITY_NONE))
+        show_labelled(page, STYLE_STRONG, "Callers", buffer_text(&page->draft));
     if (brevity < BREVITY_WITHOUT_SURE_EVIDENCE || !is_sure)
         show_labelled(page, STYLE_STRONG, "Evidence",
                       say_basis(page_draft(page), analysis, finding));

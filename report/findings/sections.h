@@ -16,6 +16,8 @@ void show_finding_within(struct page *page, const struct view *view, const struc
                          size_t rows);
 void show_code(struct page *page, const char *code, unsigned indent);
 void show_advice(struct page *page, const struct advice *advice);
+/* The finding's diff against the source root, and what it leaves out. False if it shows nothing. */
+bool show_patch(struct page *page, const struct view *view, const struct finding *finding);
 void show_hints(struct page *page, const struct analysis *analysis, size_t most);
 void show_access_heading(struct page *page, const struct access *access);
 void show_chains(struct page *page, const struct chain_format *format, const struct access *access,

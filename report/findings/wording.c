@@ -327,6 +327,30 @@ const char *say_basis(struct buffer *out, const struct analysis *analysis,
     return buffer_text(out);
 }
 
+const char *say_callers(struct buffer *out, const struct finding *finding, bool in_full)
+{
+    enum {
+        USUAL_CHAINS = 2,
+        USUAL_DEPTH = 2,
+        NAME_WIDTH = 28,
+    };
+    const struct advice *advice = &finding->advice;
+    bool is_in_library = finding->fields.count && finding->fields.items->example->code->is_library;
+    /* The one way into the user's own function says nothing new. */
+    if (!in_full && !is_in_library && advice->callers.count < 2)
+        return buffer_text(out);
+    for (size_t i = 0; i < advice->callers.count && (in_full || i < USUAL_CHAINS); i++) {
+        const struct caller_share *caller = &advice->callers.items[i];
+        buffer_puts(out, i ? "; " : "");
+        say_share(out, caller->share);
+        for (size_t at = 0; at < caller->chain.count && (in_full || at < USUAL_DEPTH); at++) {
+            buffer_puts(out, at ? " from " : " ");
+            name_shorten(out, caller->chain.items[at], NAME_WIDTH);
+        }
+    }
+    return buffer_text(out);
+}
+
 const char *say_effect(struct buffer *out, const struct advice *advice)
 {
     if (advice->removed_share >= 0) {
@@ -337,7 +361,8 @@ const char *say_effect(struct buffer *out, const struct advice *advice)
     if (advice->extra_bytes > 0) {
         buffer_puts(out, "Adds ");
         say_count(out, (uint64_t)advice->extra_bytes, "byte");
-        buffer_puts(out, " to each object. ");
+        bool is_array = advice->edits.count && advice->edits.items->array;
+        buffer_puts(out, is_array ? ". " : " to each object. ");
     }
     /* So near to all of the time, a bound says little. */
     if (advice->most_speedup >= 20)

@@ -73,6 +73,7 @@ static void write_explanation(struct html *html, const struct finding *finding)
         say_data(page_draft(page), finding, finding->lines.items[0], view_name_width(html->view)));
     write_term(html, STYLE_PLAIN, "Evidence",
                say_basis(page_draft(page), html->view->analysis, finding));
+    write_term(html, STYLE_PLAIN, "Callers", say_callers(page_draft(page), finding, true));
     write_term(html, STYLE_GOOD, "Fix", finding->advice.summary);
     if (finding->advice.code) {
         fputs("<dt></dt><dd>", html->out);
@@ -81,6 +82,13 @@ static void write_explanation(struct html *html, const struct finding *finding)
         fputs("</dd>", html->out);
     }
     write_term(html, STYLE_PLAIN, "Effect", say_effect(page_draft(page), &finding->advice));
+    write_term(html, STYLE_PLAIN, "Note", finding->advice.notes ? finding->advice.notes : "");
+    if (show_patch(page, html->view, finding)) {
+        html_element(html, "dt", STYLE_GOOD, "Patch");
+        fputs("<dd>", html->out);
+        html_page(html);
+        fputs("</dd>", html->out);
+    }
     fputs("</dl>\n", html->out);
 }
 

@@ -271,6 +271,14 @@ static void put_advice(struct json_builder *b, json_object *to, const struct adv
     put_real(b, details, "extra_bytes", (double)advice->extra_bytes);
     put_real(b, details, "removed_share", advice->removed_share);
     put_real(b, details, "most_speedup", advice->most_speedup > 0 ? advice->most_speedup : -1);
+    put_text(b, details, "notes", advice->notes);
+    json_object *callers = put_array(b, to, "callers");
+    VEC_EACH (caller, &advice->callers) {
+        json_object *item = put_object(b, callers, NULL), *chain = put_array(b, item, "chain");
+        VEC_EACH (function, &caller->chain)
+            put_text(b, chain, NULL, *function);
+        put_real(b, item, "share", caller->share);
+    }
 }
 
 void json_finding(struct json_builder *b, json_object *to, const struct finding *finding)

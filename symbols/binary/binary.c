@@ -198,6 +198,12 @@ bool binary_symbol(struct binary *binary, uint64_t address, struct symbol *symbo
     return entry != NULL;
 }
 
+bool binary_is_folded(struct binary *binary, uint64_t address)
+{
+    const struct symbol_entry *entry = find_symbol(binary, address);
+    return entry && entry->is_folded;
+}
+
 bool binary_function_bounds(struct binary *binary, uint64_t address, uint64_t *start, uint64_t *end)
 {
     const struct symbol_entry *entry = find_symbol(binary, address);

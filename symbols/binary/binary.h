@@ -15,6 +15,8 @@ enum arch binary_arch(struct binary *binary);
 const uint8_t *binary_bytes(struct binary *binary, uint64_t address, size_t *size);
 /* The function or variable that covers `address`. */
 bool binary_symbol(struct binary *binary, uint64_t address, struct symbol *symbol);
+/* Whether the compiler or the linker made one of several functions with the code at `address`. */
+bool binary_is_folded(struct binary *binary, uint64_t address);
 /* The function around `address`, by its symbol or else its .eh_frame entry. */
 bool binary_function_bounds(struct binary *binary, uint64_t address, uint64_t *start,
                             uint64_t *end);

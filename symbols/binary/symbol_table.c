@@ -38,6 +38,20 @@ static const struct symbol_entry *covering(const struct symbol_entry *entries, s
     return NULL;
 }
 
+/* As "__read" and "read@V2" are, and the variants C1 and C2 of one constructor. */
+static bool are_one_function(const char *a, const char *b)
+{
+    size_t same = 0;
+    a += underscores(a);
+    b += underscores(b);
+    while (a[same] && a[same] == b[same])
+        same++;
+    if (strchr(".@", a[same]) && strchr(".@", b[same]))
+        return true;
+    return same && a[same] && b[same] && a[0] == 'Z' && strchr("CD", a[same - 1]) &&
+           strcmp(a + same + 1, b + same + 1) == 0;
+}
+
 void symbol_table_finish(struct symbol_table *table)
 {
     VEC_SORT(&table->entries, by_start_then_merit);
@@ -45,8 +59,10 @@ void symbol_table_finish(struct symbol_table *table)
     size_t kept = 0, count = table->entries.count;
     for (size_t i = 0, next = 0; i < count; i = next) {
         struct symbol_entry entry = entries[i];
-        while (next < count && entries[next].start == entry.start)
-            next++;
+        for (; next < count && entries[next].start == entry.start; next++)
+            entry.is_folded |= next > i && entry.is_code && entries[next].size == entry.size &&
+                               entry.name && entries[next].name &&
+                               !are_one_function(entry.name, entries[next].name);
         const struct symbol_entry *outer = covering(entries, kept, entry.start);
         if (entry.size == 0) {
             uint64_t end = min_u64(entry.limit, next < count ? entries[next].start : UINT64_MAX);

@@ -10,6 +10,7 @@ struct symbol_entry {
     uint32_t outer; /* index + 1 of the symbol that was still open where this one starts */
     uint8_t rank;   /* among aliases, the lowest gives the name */
     bool is_code;
+    bool is_folded; /* an alias has an unrelated name */
 };
 
 struct symbol_table {

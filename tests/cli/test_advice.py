@@ -16,7 +16,7 @@ class Proposals(PlantedCase):
         """The text, code and new size for threads that each update one offset of a variable."""
         finding = self.report(program, lambda at: "".join(
             side(thread, at[symbol] + offset) for thread, offset in enumerate(offsets)))["findings"][0]
-        size = re.search(r"to (\d+) bytes\.", finding["advice"])
+        size = re.search(r"to (\d+) bytes", finding["advice"])
         return finding["advice"], finding["advice_details"]["code"], size and int(size[1])
 
     def test_bit_fields_and_anonymous_members_compile(self):
@@ -24,23 +24,22 @@ class Proposals(PlantedCase):
         harness.run("cc", "-fsyntax-only", "-xc", "-", input=f"""{code}
             _Static_assert(sizeof(struct link) == {size}, "");
             int use(struct link *l) {{ return l->ports[1].remote + l->code; }}""")
-        self.assertRegex(code, r"(?s)rx_count.*_Alignas.*tx_busy")
+        self.assertRegex(code, r"(?s)rx_count.*int :32.*tx_busy")
 
     def test_a_member_from_a_quiet_line_is_not_put_beside_a_written_one(self):
         _, code, size = self.advice(self.compile("proposals.c", "-no-pie"), "late", 48, 56)
-        self.assertIn("_Alignas(64) long mask;", code)
-        self.assertEqual(size, 192)
+        self.assertNotIn("_Alignas", code)
+        self.assertEqual(size, 24 + 64)
 
     def test_locks_are_not_to_be_kept_in_locals(self):
         text, code, _ = self.advice(self.compile("proposals.c", "-no-pie"), "locks", 0, 4)
         self.assertNotIn("local", text)
-        self.assertIn("_Alignas(64) pthread_spinlock_t value;", code)
+        self.assertIn("pthread_spinlock_t locks[4][16];", code)
 
     def test_rows_are_padded_if_each_thread_has_its_own(self):
         program = self.compile("proposals.c", "-no-pie")
-        self.assertIn("_Alignas(64) int value[4];", self.advice(program, "histogram", 4, 24)[1])
-        self.assertEqual(self.advice(program, "histogram", 0, 4, 24)[1],
-                         "struct padded {\n    _Alignas(64) int value;\n};")
+        self.assertIn("int histogram[2][4 + 16];", self.advice(program, "histogram", 4, 24)[1])
+        self.assertIn("int histogram[2][4][16];", self.advice(program, "histogram", 0, 4, 24)[1])
 
     def test_padding_is_not_proposed_for_elements_that_all_threads_write(self):
         finding = self.report(self.compile("proposals.c", "-no-pie"), lambda at: "".join(
@@ -68,7 +67,7 @@ class Proposals(PlantedCase):
     @harness.needs("c++")
     def test_a_template_with_virtual_functions(self):
         _, code, _ = self.advice(self.compile("proposals.cpp", "-no-pie", name="classes"), "queue", 8, 16)
-        self.assertIn("alignas(64) std::atomic<unsigned long> tail;", code)
+        self.assertRegex(code, r"head;\s+long long :64.*\s+std::atomic<unsigned long> tail;")
         harness.run("c++", "-fsyntax-only", "-xc++", "-",
                     input="#include <atomic>\n" + code.replace("/* as before */", "class Count"))
 

@@ -63,7 +63,7 @@ class Buffers(PlantedCase):
 
         pinning = finding("pin", (0, 1, 2), (0, 1, 2))
         self.assertEqual(pinning["verdict"], "mixed")
-        self.assertIn("Padding will not help struct buffer.pins:", pinning["advice"])
+        self.assertIn("True sharing remains in struct buffer.pins", pinning["advice"])
         self.assertEqual(finding("id_of", (0, 1, 2), (0, 1, 2))["verdict"], "false-sharing")
         self.assertEqual(finding("pin_other", (0, 1, 2), (0, 1, 2))["verdict"], "false-sharing")
         self.assertEqual(finding("pin", (0, 1), (2,))["verdict"], "false-sharing")
@@ -76,7 +76,7 @@ class Buffers(PlantedCase):
                               self.by("count_hit", 1, line + HITS, "count=8 step=1200000"))
             finding = harness.report(path)["findings"][0]
             self.assertEqual(finding["name"], f"data in server+{self.starts['id_of']:#x}")
-            self.assertIn("server needs debug information", finding["advice"])
+            self.assertIn("server needs debug information", finding["advice_details"]["notes"])
             self.assertIn(f"server+{self.accesses['id_of']:#x}",
                           harness.auxc2c("report", "--stdio", "-i", path).stdout)
 

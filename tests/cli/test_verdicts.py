@@ -237,7 +237,7 @@ class Findings(PlantedCase):
                          [("tally.rx", 8), ("tally.tx", 8)])
         self.assertIn("from 16 to 128 bytes", finding["advice"])
         self.assertEqual(finding["advice_details"]["code"],
-                         "struct tally {\n    _Alignas(64) long rx;\n    _Alignas(64) long tx;\n};")
+                         "struct tally {\n    long rx;\n    _Alignas(64) long tx;\n};")
         self.assertEqual((finding["advice_details"]["extra_bytes"], finding["advice_details"]["removed_share"]), (112, 1))
 
     def test_an_instruction_that_reaches_elsewhere_gives_no_size(self):
@@ -249,14 +249,14 @@ class Findings(PlantedCase):
     def test_a_read_only_field_is_parted_from_each_writer(self):
         finding = self.finding(lambda at: f"load tid=1002 cpu=2 addr={at['settings']:#x} from=hitm count=100\n" +
                                side(0, at["settings"] + 8) + side(1, at["settings"] + 32))
-        self.assertEqual(finding["advice_details"]["code"].count("_Alignas(64)"), 3)
+        self.assertEqual(finding["advice_details"]["code"].count("_Alignas(64)"), 2)
         self.assertEqual(finding["advice_details"]["extra_bytes"], 192 - 40)
 
     def test_padding_leaves_the_true_part_of_mixed_sharing(self):
         finding = self.finding(lambda at: side(0, at["tally"]) + side(1, at["tally"]) + side(2, at["tally"] + 8))
         self.assertEqual(finding["verdict"], "mixed")
         self.assertTrue(0.4 < finding["advice_details"]["removed_share"] < 0.9)
-        self.assertIn("Padding will not help tally.rx", finding["advice"])
+        self.assertIn("True sharing remains in tally.rx", finding["advice"])
 
     def test_fields_that_every_thread_updates_together_are_truly_shared(self):
         def both(at):
@@ -275,7 +275,7 @@ class Findings(PlantedCase):
             side(t, at["per_thread"] + 64 * line + 8 * t) for line in range(8) for t in range(2)))
         self.assertEqual((finding["name"], finding["stride"], len(finding["lines"]), self.count),
                          ("per_thread", 8, 8, 1))
-        self.assertIn("a stride of 64 bytes instead of 8", finding["advice"])
+        self.assertIn("one contiguous range of per_thread", finding["advice"])
 
     def test_cost_spread_over_ten_thousand_lines_is_the_top_finding(self):
         def thin(at):

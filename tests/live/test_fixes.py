@@ -2,7 +2,7 @@
 import json
 
 import harness
-from edits import apply_proposal
+from edits import apply_patch
 
 
 class Fixes(harness.LiveCase):
@@ -20,7 +20,8 @@ class Fixes(harness.LiveCase):
         self.assertGreater(finding["advice_details"]["removed_share"], 0.95)
 
         edited = self.folder / example
-        edited.write_text(apply_proposal(source.read_text(), finding["advice_details"]["code"]))
+        edited.write_text(source.read_text())
+        apply_patch(harness.auxc2c("fix", "-i", before, "--source-root", self.folder, text=False).stdout, self.folder)
         after = self.record(edited, source.stem + "-fixed")
         changes = json.loads(harness.auxc2c("diff", "--json", before, after).stdout)["findings"]
         self.assertEqual([(change["name"], change["change"]) for change in changes], [(name, "fixed")])

@@ -1,13 +1,8 @@
-"""Applies a finding's proposed declaration to a source file, as a user would paste it."""
-import re
+"""Applies the patch of `auxc2c fix` as a user would."""
+import subprocess
+from pathlib import Path
 
 
-def apply_proposal(source: str, code: str) -> str:
-    """Replaces the definition of the struct that `code` declares."""
-    name = re.match(r"struct (?:alignas\(\d+\) )?(\w+) \{", code)
-    if not name:
-        raise ValueError(f"not a struct: {code}")
-    edited, count = re.subn(rf"struct {name[1]} \{{.*?\n\}};", lambda _: code, source, 1, re.DOTALL)
-    if count != 1:
-        raise ValueError(f"struct {name[1]} is not in the source")
-    return edited
+def apply_patch(patch: bytes, root: Path) -> None:
+    """Stops git from taking a repository around `root` for the tree to patch."""
+    subprocess.run(["git", "--git-dir=/nonexistent", "apply", "--whitespace=nowarn"], input=patch, cwd=root, check=True)

@@ -1,0 +1,34 @@
+/* The steps of advise(), for the files of this folder. Each is false only without memory. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/buffer.h"
+#include "c2c/analysis.h"
+
+/* Two members of a record that must not meet, and the bytes that they are short of that. */
+struct member_feud {
+    size_t edit, first, second;
+    uint64_t shortfall;
+};
+
+struct edit_plan {
+    const struct finding *finding;
+    uint32_t line_size;
+    VEC(struct edit) edits;
+    VEC(struct member_feud) feuds;
+    double all, removed;           /* conflicts, weighed by their line's cost */
+    const struct access *worst[2]; /* the costliest conflict that no edit removes */
+    bool failed;
+};
+
+bool choose_edits(struct edit_plan *plan);
+/* The index of the last member up to `last` that a gap can go before, or else `first`. */
+size_t last_cut(const struct type_layout *record, size_t first, size_t last);
+/* Turns feuds into gaps, and works out every new size. */
+bool settle_edits(struct edit_plan *plan, struct arena *arena);
+bool is_same_type(const struct type_layout *a, const struct type_layout *b);
+
+bool list_callers(const struct finding *finding, struct arena *arena, struct advice *advice);
+void say_advice(const struct edit_plan *plan, bool stalls_late, struct buffer *summary,
+                struct buffer *notes);
+void declare_edit(const struct edit *edit, struct buffer *code);

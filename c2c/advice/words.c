@@ -1,0 +1,395 @@
+/* Every sentence of advice, made last and from the edits. */
+#include <ctype.h>
+#include <inttypes.h>
+#include <string.h>
+#include <strings.h>
+
+#include "base/short_name.h"
+#include "base/text.h"
+#include "c2c/advice/steps.h"
+
+enum {
+    LONGEST_SUMMARY = 190, /* three lines beside a label, on 80 columns */
+    LONGEST_NAME = 44,
+    MOST_NAMES = 3,
+    MOST_EDITS_SAID = 4,
+};
+
+/* Sentences go into the summary while it has room, and then into the notes. */
+struct speech {
+    struct buffer *summary, *notes;
+    struct buffer sentence, names[2];
+    size_t room;
+    bool is_full;
+};
+
+/* What fits one kind of true sharing. */
+struct cure {
+    const char *signs; /* any of these words, in a function's or a field's name */
+    const char *what, *how;
+};
+
+static const struct cure library_cures[] = {
+    {"rand random drand48 lrand48", "the one state of rand()",
+     "give each thread its own, with rand_r() or random_r()"},
+    {"malloc free calloc realloc memalign", "the allocator's arena",
+     "reuse blocks within each thread, or link an allocator with larger thread caches"},
+    {"IO printf fprintf vfprintf fwrite fputs puts putc putchar fread fgets getc",
+     "one stdio stream", "give each thread its own buffer or stream, and write in large pieces"},
+    {"barrier libgomp libomp", "the threads' barrier",
+     "do more work between barriers, or drop those not needed (in OpenMP, nowait)"},
+};
+
+static const struct cure reference_count = {
+    "ref refs refcount refcnt references", "a reference count",
+    "borrow the object instead of copying the pointer, or copy it once for each thread"};
+static const struct cure queue_index = {
+    "head tail top front back push pop enqueue dequeue cursor", "a queue's or stack's end",
+    "move several items at once, cache the other side's index, or give each thread its own"};
+static const struct cure lock = {"", "a lock", "take it less often, or shard what it guards"};
+static const struct cure slots = {"", "passed from thread to thread",
+                                  "hand over whole lines of items at once"};
+static const struct cure bitmap = {"", "written all over by every thread",
+                                   "test before writing, or give each thread a copy to merge"};
+static const struct cure flag = {
+    "", "polled while it is written",
+    "write only when the value changes, and poll less often or wait on a condition"};
+static const struct cure counter = {
+    "", "a counter", "count per thread and add up when reading, or batch the updates"};
+
+/* Whether a name has one of the words, between underscores or other marks, or in camel case. */
+static bool has_word(const char *name, const char *words)
+{
+    for (size_t length; name && *words; words += length + (words[length] == ' ')) {
+        length = strcspn(words, " ");
+        for (const char *at = name; *at; at++) {
+            bool starts = at == name || !isalpha((uint8_t)at[-1]) ||
+                          (isupper((uint8_t)*at) && islower((uint8_t)at[-1]));
+            if (starts && !strncasecmp(at, words, length) && !islower((uint8_t)at[length]))
+                return true;
+        }
+    }
+    return false;
+}
+
+static const char *brief(struct speech *speech, int slot, const char *name, const char *otherwise)
+{
+    buffer_truncate(&speech->names[slot], 0);
+    return name_shorten(&speech->names[slot], name ? name : otherwise, LONGEST_NAME);
+}
+
+static void end_sentence(struct speech *speech)
+{
+    struct buffer *summary = speech->summary;
+    speech->is_full |= summary->size && summary->size + speech->sentence.size >= speech->room;
+    struct buffer *to = speech->is_full ? speech->notes : summary;
+    buffer_printf(to, "%s%s.", to->size ? " " : "", buffer_text(&speech->sentence));
+    to->failed |= speech->sentence.failed | speech->names[0].failed | speech->names[1].failed;
+    buffer_truncate(&speech->sentence, 0);
+}
+
+#define SAY(speech, ...) buffer_printf(&(speech)->sentence, __VA_ARGS__)
+
+static const char *member_name(struct speech *speech, int slot, const struct edit *edit,
+                               size_t index)
+{
+    const struct type_member *member = &edit->type->members.items[index];
+    return brief(speech, slot, member->declaration ? member->name : "the virtual table pointer",
+                 "an unnamed member");
+}
+
+static void say_record(struct speech *speech, const struct edit *edit)
+{
+    const struct gap *first = edit->gaps.items;
+    const char *at = edit->target->at,
+               *object = edit->example->variable ? edit->example->object : NULL;
+    bool is_whole = first->before == edit->type->members.count;
+    SAY(speech, "%s %s%s", is_whole ? "Give each" : "In",
+        edit->type->name ? ""
+        : is_whole       ? "struct of "
+                         : "the struct of ",
+        brief(speech, 0, edit->type->name ? edit->type->name : object, edit->example->pattern));
+    if (at)
+        SAY(speech, " (%s)", brief(speech, 0, at, NULL));
+    if (is_whole)
+        SAY(speech, " lines of its own%s",
+            edit->obstacle ? ""
+            : edit->aligns ? " by aligning it"
+                           : " by padding its end");
+    else if (first->after == first->before)
+        SAY(speech, ", put a gap before %s", member_name(speech, 0, edit, first->before));
+    else
+        SAY(speech, ", separate %s from %s", member_name(speech, 0, edit, first->after),
+            member_name(speech, 1, edit, first->before));
+    for (const struct gap *gap = first + 1; gap < first + edit->gaps.count; gap++) {
+        if (gap->before == edit->type->members.count)
+            SAY(speech, ", and from the next object");
+        else if (gap - first < MOST_NAMES - 1)
+            SAY(speech, ", and from %s", member_name(speech, 0, edit, gap->before));
+        else if (gap - first == MOST_NAMES - 1)
+            SAY(speech, ", and so on");
+    }
+}
+
+static void say_change(struct speech *speech, const struct edit *edit)
+{
+    const struct data_name *data = edit->example;
+    const char *array = brief(speech, 1, data->array ? data->array : data->pattern, "the array");
+    switch (edit->kind) {
+    case EDIT_RECORD:
+        say_record(speech, edit);
+        break;
+    case EDIT_VARIABLE:
+        SAY(speech, "Align %s to %u bytes", brief(speech, 0, data->object, data->pattern),
+            edit->line_size);
+        break;
+    case EDIT_ELEMENTS:
+        SAY(speech, "Give each element of %s its own line", array);
+        break;
+    case EDIT_ROWS:
+        SAY(speech, "Pad each row of %.*s by a line", (int)strcspn(array, "["), array);
+        break;
+    case EDIT_BLOCKS:
+        SAY(speech,
+            "The allocator put small blocks of different threads side by side: ask for %u bytes "
+            "more ",
+            edit->line_size);
+        if (data->allocated_at)
+            SAY(speech, "at %s", brief(speech, 0, data->allocated_at, NULL));
+        else
+            SAY(speech, "where %s is allocated", array);
+        break;
+    case EDIT_VALUES:
+        SAY(speech, "Give each %s its own line, where it is declared or allocated",
+            brief(speech, 0, data->pattern, "value"));
+        break;
+    default:
+        SAY(speech,
+            "Give each thread one contiguous range of %s, in whole lines%s, or let it add up in a "
+            "local",
+            array,
+            has_word(edit->code->symbol, "omp") ? " (schedule(static), with no chunk size)" : "");
+    }
+}
+
+static void say_edit(struct speech *speech, const struct edit *edit)
+{
+    say_change(speech, edit);
+    if (edit->obstacle)
+        SAY(speech, ", if you can: %s", obstacle_reason(edit->obstacle));
+    else if (edit->kind != EDIT_BLOCKS && edit->new_size != edit->old_size)
+        SAY(speech, "; %s goes from %" PRIu64 " to %" PRIu64 " bytes",
+            edit->kind == EDIT_RECORD || edit->kind == EDIT_VARIABLE ? "its size"
+            : edit->array                                            ? "the array"
+                                                                     : "the stride",
+            edit->old_size, edit->new_size);
+    end_sentence(speech);
+}
+
+const char *obstacle_reason(enum obstacle obstacle)
+{
+    static const char *const reasons[] = {
+        [OBSTACLE_PACKED] = "it is packed, so something outside may rely on its layout",
+        [OBSTACLE_FILE] = "it lies in a mapped file, whose format would change",
+        [OBSTACLE_SHARED_MEMORY] = "it lies in shared memory, so all that maps it must change too",
+        [OBSTACLE_BIT_FIELDS] = "these bit-fields share one word",
+        [OBSTACLE_TRAILING_ARRAY] = "its last array must stay last, so pad its allocation",
+    };
+    return reasons[obstacle];
+}
+
+/* The cure for state that the C library or a runtime keeps for itself, or NULL. */
+static const struct cure *library_cure(const struct access *access)
+{
+    const struct call_chain *chain = access->chains.count ? access->chains.items : NULL;
+    const struct cure *found = NULL;
+    VEC_EACH (level, &access->data->levels)
+        if (level->type->is_owned)
+            return NULL;
+    /* The outermost function of the library is the one that the user called. */
+    for (size_t i = 0; i <= (chain ? chain->callers.count : 0); i++) {
+        const struct code_name *code = i ? chain->callers.items[i - 1] : access->code;
+        for (size_t at = 0; code->is_library && at < COUNT_OF(library_cures); at++)
+            if (has_word(code->symbol, library_cures[at].signs) ||
+                (!i && has_word(code->binary, library_cures[at].signs)))
+                found = &library_cures[at];
+        if (!code->is_library)
+            break;
+    }
+    return found;
+}
+
+static const struct cure *cure_for(const struct finding_field *field)
+{
+    const struct data_name *data = field->example->data;
+    const char *last = strrchr(field->name, '.') ? strrchr(field->name, '.') : field->name;
+    if (data->is_lock)
+        return &lock;
+    if (data->is_reference_count || has_word(last, reference_count.signs))
+        return &reference_count;
+    if (text_ends_with(field->name, "[]") && field->writers)
+        return field->writers > 1 && !field->readers ? &bitmap : &slots;
+    if (has_word(last, queue_index.signs) ||
+        has_word(code_function(field->example->code), queue_index.signs))
+        return &queue_index;
+    return field->readers && (field->writers < 2 || field->loads > 4 * field->stores) ? &flag
+                                                                                      : &counter;
+}
+
+static void say_library(struct speech *speech, const struct cure *cure, const struct access *access)
+{
+    const struct code_name *own = access_own_code(access);
+    if (own->is_library)
+        SAY(speech, "All threads use %s: %s", cure->what, cure->how);
+    else
+        SAY(speech, "Calls from %s%s%s all use %s: %s",
+            brief(speech, 0, code_label(own), "your code"), own->source ? " at " : "",
+            brief(speech, 1, own->source, ""), cure->what, cure->how);
+    end_sentence(speech);
+}
+
+static void say_true_sharing(struct speech *speech, const struct finding *finding)
+{
+    const struct finding_field *field = NULL, *next = NULL;
+    VEC_EACH (other, &finding->fields) {
+        next = other->is_shared && field && !next ? other : next;
+        field = other->is_shared && !field ? other : field;
+    }
+    if (!field && !(field = finding->fields.items))
+        return;
+    const struct cure *cure = library_cure(field->example);
+    if (cure) {
+        say_library(speech, cure, field->example);
+        return;
+    }
+    cure = cure_for(field);
+    SAY(speech, "%s %s, %s",
+        speech->summary->size ? "True sharing remains in" : "Padding will not help",
+        brief(speech, 0, field->name, NULL), cure->what);
+    if (next && !speech->summary->size)
+        SAY(speech, ", nor %s", brief(speech, 0, next->name, NULL));
+    speech->is_full = false;
+    speech->room = LONGEST_SUMMARY;
+    end_sentence(speech);
+    SAY(speech, "%c%s", toupper((uint8_t)cure->how[0]), cure->how + 1);
+    end_sentence(speech);
+}
+
+/* Java's agents write "Lapp/Main;::run" or "void app.Main.run(int)"; V8 and .NET write neither. */
+static bool is_java(const struct code_name *code)
+{
+    const char *symbol = code->is_jit ? code->symbol : NULL;
+    return symbol && ((symbol[0] == 'L' && strchr(symbol, ';')) ||
+                      (!strchr(symbol, ':') && strchr(symbol, '.') && strchr(symbol, '(')));
+}
+
+static void say_access(struct speech *speech, const struct access *access)
+{
+    const char *field = access->data->field, *function = code_label(access_own_code(access));
+    if (field)
+        SAY(speech, "%s", brief(speech, 0, field, NULL));
+    else
+        SAY(speech, "the data at offset %u", access->offset);
+    if (function && !(field && strstr(field, function)))
+        SAY(speech, " (in %s)", brief(speech, 0, function, NULL));
+}
+
+static void say_without_edits(struct speech *speech, const struct edit_plan *plan)
+{
+    const struct access *const *worst = plan->worst;
+    const struct cure *cure = worst[0] ? library_cure(worst[0]) : NULL;
+    const struct data_name *data = worst[0] ? worst[0]->data : NULL;
+    if (cure && library_cure(worst[1])) {
+        if (plan->finding->verdict == VERDICT_FALSE_SHARING)
+            say_library(speech, cure, worst[0]);
+        return;
+    }
+    if (!data || worst[0] == worst[1]) {
+        SAY(speech, "Put the data that different threads use on separate %u-byte lines",
+            plan->line_size);
+    } else if (data->levels.count &&
+               (data->variable || data->is_primitive || data->levels.count > 1)) {
+        SAY(speech, "Keep the %s that ",
+            brief(speech, 1, data->levels.items->type->name, "object"));
+        SAY(speech, "%s uses %u bytes from its neighbours, or give each thread its own",
+            brief(speech, 0, code_label(access_own_code(worst[0])), "each thread"),
+            plan->line_size);
+    } else {
+        SAY(speech, "Move ");
+        say_access(speech, worst[0]);
+        SAY(speech, " and ");
+        say_access(speech, worst[1]);
+        SAY(speech, " at least %u bytes apart", plan->line_size);
+    }
+    end_sentence(speech);
+    if (!data || !worst[0]->code->is_jit)
+        return;
+    SAY(speech, is_java(worst[0]->code)
+                    ? "In Java, mark the fields @Contended and run with -XX:-RestrictContended, or "
+                      "put padding fields between them"
+                    : "Leave unused elements or fields between them");
+    end_sentence(speech);
+}
+
+static void note(struct speech *speech, bool applies, const char *sentence)
+{
+    if (applies) {
+        SAY(speech, "%s", sentence);
+        end_sentence(speech);
+    }
+}
+
+static void say_notes(struct speech *speech, const struct edit_plan *plan, bool stalls_late)
+{
+    const struct finding *finding = plan->finding;
+    const struct access *example = finding->fields.count ? finding->fields.items->example : NULL;
+    bool can_regroup = false, lacks_site = false;
+    speech->is_full = true;
+    VEC_EACH (edit, &plan->edits) {
+        can_regroup |= edit->can_regroup && !edit->obstacle;
+        lacks_site |= edit->kind == EDIT_BLOCKS || edit->kind == EDIT_VALUES;
+    }
+    note(speech, can_regroup,
+         "Or, in less room, group the members by the thread that writes them, if no initialiser "
+         "relies on their order");
+    note(speech,
+         example && example->data->kind == OBJECT_HEAP && !example->data->allocated_at &&
+             example->code->source && (lacks_site || (!plan->edits.count && plan->worst[0])),
+         "--heap shows where the data is allocated");
+    note(speech, stalls_late,
+         "Plain stores stall the code that follows them, so this can cost far more than its share");
+    note(speech, finding->only_hyperthreads,
+         "Here the threads shared one core, which is cheap; on separate cores this costs far more");
+    const struct code_name *code = example ? access_own_code(example) : NULL;
+    if (code && code->is_stripped && code->binary && !example->data->owner) {
+        SAY(speech,
+            "For names, %s needs debug information: install its debug package or set "
+            "DEBUGINFOD_URLS and report again, or build it with -g",
+            code->binary);
+        end_sentence(speech);
+    }
+}
+
+void say_advice(const struct edit_plan *plan, bool stalls_late, struct buffer *summary,
+                struct buffer *notes)
+{
+    enum verdict verdict = plan->finding->verdict;
+    /* What remains of mixed sharing has its place, however many edits there are. */
+    struct speech speech = {summary, notes,
+                            .room = verdict == VERDICT_MIXED ? LONGEST_SUMMARY * 2 / 3
+                                                             : LONGEST_SUMMARY};
+    for (size_t i = 0; i < min_u64(plan->edits.count, MOST_EDITS_SAID); i++)
+        say_edit(&speech, &plan->edits.items[i]);
+    note(&speech, plan->edits.count > MOST_EDITS_SAID, "'auxc2c fix' has the other edits");
+    if (!plan->edits.count && (verdict == VERDICT_FALSE_SHARING || verdict == VERDICT_MIXED))
+        say_without_edits(&speech, plan);
+    if (verdict == VERDICT_TRUE_SHARING || verdict == VERDICT_MIXED)
+        say_true_sharing(&speech, plan->finding);
+    note(&speech, verdict == VERDICT_UNCLEAR,
+         "Too little was sampled to tell what to change. Record for longer, with stores, and with "
+         "every process that shares this memory");
+    say_notes(&speech, plan, stalls_late);
+    buffer_free(&speech.sentence);
+    buffer_free(&speech.names[0]);
+    buffer_free(&speech.names[1]);
+}

@@ -1,0 +1,248 @@
+#include "naming/declaration.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "base/limits.h"
+#include "base/text.h"
+#include "naming/vocabulary.h"
+
+struct declaration_entry {
+    const void *die;
+    const struct declaration *declaration;
+};
+
+struct unit_facts {
+    const Dwarf_CU *key;
+    path_span files;
+    bool is_surveyed;
+};
+
+/* A record that some of its objects keep from asking for more than this alignment. */
+struct confined_record {
+    const void *die;
+    uint64_t alignment;
+};
+
+typedef VEC(const char *) path_list;
+
+void declarations_init(struct types *types)
+{
+    types->declarations = TABLE_OF(struct declaration_entry, const void *);
+    types->units = TABLE_OF(struct unit_facts, const void *);
+    types->confined = TABLE_OF(struct confined_record, const void *);
+}
+
+void declarations_free(struct types *types)
+{
+    table_free(&types->declarations);
+    table_free(&types->units);
+    table_free(&types->confined);
+}
+
+/* rustc appends the name of the codegen unit: "src/main.rs/@/app.1a2b-cgu.0". */
+static const char *main_file_of(struct name_store *store, Dwarf_Die *unit)
+{
+    const char *name = dwarf_diename(unit), *end = name ? strstr(name, "/@/") : NULL;
+    if (end)
+        name = store_printf(store, "%.*s", (int)(end - name), name);
+    return die_full_path(store, unit, name);
+}
+
+static void add_file(struct name_store *store, path_list *list, const char *path)
+{
+    if (path && !is_library_file(path) && !strchr(text_base_name(path), '<'))
+        STORE_PUSH(store, list, path);
+}
+
+static path_span main_files(struct types *types)
+{
+    path_list list = {0};
+    Dwarf_Die unit;
+    if (types->main_files.count)
+        return types->main_files;
+    for (size_t i = 0; debug_unit(types->info, i, &unit); i++)
+        add_file(types->store, &list, main_file_of(types->store, &unit));
+    STORE_KEEP(types->store, &types->main_files, &list);
+    return types->main_files;
+}
+
+static path_span unit_files(struct types *types, Dwarf_Die *unit)
+{
+    bool added;
+    struct unit_facts *facts = store_insert(types->store, &types->units, &unit->cu, &added);
+    if (!facts || !added)
+        return facts ? facts->files : (path_span){0};
+    path_list list = {0};
+    Dwarf_Files *files;
+    size_t count;
+    add_file(types->store, &list, main_file_of(types->store, unit));
+    if (dwarf_getsrcfiles(unit, &files, &count) != 0)
+        count = 0;
+    for (size_t i = 1; i < count; i++)
+        add_file(types->store, &list,
+                 die_full_path(types->store, unit, dwarf_filesrc(files, i, NULL, NULL)));
+    STORE_KEEP(types->store, &facts->files, &list);
+    return facts->files;
+}
+
+/* Go says nothing of where a type is declared, but its name starts with the package. */
+static bool is_go_library(const char *name)
+{
+    static const char *const packages[] = {
+        "sync", "runtime", "internal", "time",    "os",        "context",
+        "net",  "bufio",   "bytes",    "strings", "container", "math",
+    };
+    size_t length = name ? strcspn(name, "./") : 0;
+    for (size_t i = 0; name && i < COUNT_OF(packages); i++)
+        if (strlen(packages[i]) == length && text_starts_with(name, packages[i]))
+            return true;
+    return false;
+}
+
+static void settle_scope(struct types *types, Dwarf_Die *die, struct declaration *declared)
+{
+    Dwarf_Die origin = die_origin(die), scope;
+    bool is_nested = debug_enclosing_scope(types->info, &origin, &scope);
+    declared->is_captured =
+        is_nested && die_is_record(&scope) && is_closure_entry(&scope, declared->language);
+    if (is_nested && die_is_record(&scope))
+        declared->scope = SCOPE_MEMBER;
+    else if (is_nested && dwarf_tag(&scope) == DW_TAG_subprogram)
+        declared->scope = SCOPE_LOCAL;
+    else
+        declared->scope = dwarf_hasattr_integrate(die, DW_AT_external) ? SCOPE_PROGRAM : SCOPE_UNIT;
+}
+
+static void read_declaration(struct types *types, Dwarf_Die *die, Dwarf_Die *unit,
+                             struct declaration *declared)
+{
+    struct name_store *store = types->store;
+    const char *name = dwarf_diename(die);
+    uint64_t line = 0, column = 0;
+    die_number(die, DW_AT_decl_line, &line);
+    die_number(die, DW_AT_decl_column, &column);
+    die_number(die, DW_AT_alignment, &declared->alignment);
+    declared->line = (uint32_t)line;
+    declared->column = (uint32_t)column;
+    if (name)
+        declared->name = store_printf(store, "%.*s", (int)strcspn(name, "<"), name);
+    if (line)
+        declared->path = die_full_path(store, unit, die_file(die, DW_AT_decl_file));
+    if (declared->path)
+        declared->at = store_printf(store, "%s:%" PRIu64, text_base_name(declared->path), line);
+    declared->is_library = types->is_library || is_library_file(declared->path) ||
+                           (declared->language == LANGUAGE_GO && is_go_library(name));
+    if (declared->is_library)
+        return;
+    settle_scope(types, die, declared);
+    /* GCC and rustc put these before the name of the variable. */
+    if (declared->is_captured && name && text_starts_with(name, "_ref__"))
+        declared->name += strlen("_ref__");
+    else if (declared->is_captured && name && text_starts_with(name, "__"))
+        declared->name += strlen("__");
+    declared->unit_files = unit_files(types, unit);
+    declared->main_files = main_files(types);
+}
+
+const struct declaration *declaration_at(struct types *types, Dwarf_Die *die,
+                                         enum language language)
+{
+    Dwarf_Die unit;
+    struct declaration_entry *entry =
+        store_insert(types->store, &types->declarations, &die->addr, NULL);
+    if (!entry || entry->declaration)
+        return entry ? entry->declaration : NULL;
+    struct declaration *declared = STORE_NEW(types->store, struct declaration);
+    entry->declaration = declared;
+    if (declared && dwarf_diecu(die, &unit, NULL, NULL)) {
+        declared->language = language;
+        read_declaration(types, die, &unit, declared);
+    }
+    return declared;
+}
+
+/* Passes on to what the type is made of. `alignment` is 0 where objects may come from malloc. */
+static void confine(struct types *types, Dwarf_Die *user, uint64_t alignment, unsigned depth)
+{
+    Dwarf_Die type;
+    bool added;
+    if (depth >= LIMIT_TYPE_DEPTH || !die_reference(user, DW_AT_type, &type))
+        return;
+    int tag = dwarf_tag(&type);
+    if (tag == DW_TAG_pointer_type || tag == DW_TAG_reference_type || tag == DW_TAG_subroutine_type)
+        return;
+    if (!die_is_record(&type)) {
+        confine(types, &type, alignment, depth + 1);
+        return;
+    }
+    struct confined_record *entry =
+        store_insert(types->store, &types->confined, &type.addr, &added);
+    if (!entry || (!added && entry->alignment <= alignment))
+        return;
+    entry->alignment = alignment;
+    DIE_EACH (member, &type)
+        if (dwarf_tag(member) == DW_TAG_member || dwarf_tag(member) == DW_TAG_inheritance)
+            confine(types, member, alignment, depth + 1);
+}
+
+/* The pointer that a variable, member or result is, or is an array of. */
+static bool find_pointer(Dwarf_Die *die, Dwarf_Die *pointer)
+{
+    Dwarf_Die type;
+    *pointer = *die;
+    for (unsigned depth = 0;
+         depth < LIMIT_TYPE_DEPTH && die_reference(pointer, DW_AT_type, &type) &&
+         dwarf_peel_type(&type, pointer) == 0;
+         depth++)
+        if (dwarf_tag(pointer) != DW_TAG_array_type)
+            return dwarf_tag(pointer) == DW_TAG_pointer_type;
+    return false;
+}
+
+static void survey(struct types *types, Dwarf_Die *parent, bool is_c, unsigned depth)
+{
+    DIE_EACH (die, parent) {
+        int tag = dwarf_tag(die);
+        bool is_declared = tag == DW_TAG_variable || tag == DW_TAG_member ||
+                           tag == DW_TAG_subprogram || tag == DW_TAG_formal_parameter;
+        Dwarf_Die pointer;
+        uint64_t stated;
+        if (tag == DW_TAG_template_type_parameter || tag == DW_TAG_inheritance ||
+            (is_c && tag == DW_TAG_pointer_type))
+            confine(types, die, 0, 0);
+        /* A method's `this` is no sign of an allocation. */
+        else if (is_declared && !is_c && !dwarf_hasattr_integrate(die, DW_AT_artificial) &&
+                 find_pointer(die, &pointer))
+            confine(types, &pointer, 0, 0);
+        /* _Alignas may not ask for less than its type does. */
+        else if (is_declared && die_number(die, DW_AT_alignment, &stated) && stated >= 16)
+            confine(types, die, stated, 0);
+        if (depth < LIMIT_TYPE_DEPTH)
+            survey(types, die, is_c, depth + 1);
+    }
+}
+
+/*
+ * Only a record of a unit's main file can be known to live in variables alone: no other unit sees
+ * it, and this one has no pointer to it or to anything that holds it.
+ */
+uint64_t most_safe_alignment(struct type *record)
+{
+    struct types *types = record->types;
+    Dwarf_Die unit;
+    if (record->language == LANGUAGE_RUST)
+        return UINT64_MAX;
+    const struct declaration *declared = declaration_at(types, &record->die, record->language);
+    if (!declared || !declared->path || !dwarf_diecu(&record->die, &unit, NULL, NULL) ||
+        dwarf_tag(&unit) != DW_TAG_compile_unit ||
+        text_compare(declared->path, main_file_of(types->store, &unit)) != 0)
+        return 0;
+    struct unit_facts *facts = table_find(&types->units, &unit.cu);
+    if (facts && !facts->is_surveyed) {
+        facts->is_surveyed = true;
+        survey(types, &unit, record->language == LANGUAGE_C, 0);
+    }
+    const struct confined_record *confined = table_find(&types->confined, &record->die.addr);
+    return !facts ? 0 : confined ? confined->alignment : UINT64_MAX;
+}

@@ -1,0 +1,43 @@
+/* As much of the declarations of C and C++ as an edit needs. */
+#pragma once
+
+#include "patch/tree.h"
+
+#define C_QUALIFIERS "const volatile restrict __restrict __restrict__ _Atomic"
+
+/* One name of a declaration that may have several, as in `static long a, *b = 0;`. */
+struct declarator {
+    const struct source_file *file;
+    const struct token *name;
+    const struct token *start;          /* of the whole declaration */
+    const struct token *specifiers_end; /* where the first declarator starts; NULL if not clear */
+    const struct token *comma;          /* before this one, or NULL */
+    const struct token *end;            /* the comma or semicolon after it */
+};
+
+struct declarator c_declarator(const struct source_file *file, const struct token *name);
+/* Makes it start a declaration, and with `alone` end it too. Refuses if that cannot be done. */
+bool c_split(struct patch *patch, const struct declarator *declarator, bool alone);
+/* What follows the name in the #define of a word, earlier in its file; or NULL. */
+const struct token *c_definition(const struct token *word);
+/* Whether a word is being declared rather than used. In doubt, it is. */
+bool c_is_declared_here(const struct token *word);
+/* Where the scope of a declared name ends. */
+const struct token *c_scope_end(const struct token *name);
+/* The declaration of `name` that can be seen from a token of the same file, or NULL. */
+const struct token *c_visible(const struct token *from, const char *name);
+/* The name of a variable or member at the place that was recorded for it. Refuses otherwise. */
+const struct token *c_find_name(struct patch *patch, const struct source_file *file,
+                                const struct declaration *declared);
+/* Whether a macro on the recorded line may have made the declaration. */
+bool c_may_be_macro(const struct source_file *file, const struct declaration *declared);
+/* For a declaration that is not where it was recorded. */
+void c_refuse_missing(struct patch *patch, const struct source_file *file,
+                      const struct declaration *declared);
+/* The first token of the value, past a cast; NULL unless `name`, with any subscripts, is assigned
+ * to. */
+const struct token *c_assigned_value(const struct token *name);
+/* The first call of malloc or its like from `first` up to `end`, or NULL. */
+const struct token *c_allocation(const struct token *first, const struct token *end);
+/* Checks that nothing relies on the present size of an edit's record, and mends what it can. */
+bool c_allow_growth(struct patch *patch, const struct edit *edit);

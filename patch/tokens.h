@@ -1,0 +1,77 @@
+/* C, C++ and Rust as tokens, without comments. No macro is expanded. */
+#pragma once
+
+#include <string.h>
+
+#include "base/vec.h"
+
+enum token_kind {
+    TOKEN_END, /* several stand at both ends, so a token's neighbours always exist */
+    TOKEN_WORD,
+    TOKEN_NUMBER,
+    TOKEN_STRING,
+    TOKEN_MARK,
+};
+
+struct token {
+    const char *text;
+    uint32_t size, line;
+    enum token_kind kind;
+    uint32_t directive;          /* the line on which its #directive starts, or 0 */
+    const struct token *partner; /* of a bracket that has one */
+    const struct token *parent;  /* the opening bracket around it, or NULL */
+};
+
+struct token_list {
+    VEC(struct token) all;
+    const struct token *first;
+};
+
+/* The text ends with a NUL. False without memory. */
+bool tokenize(const char *text, size_t size, bool is_rust, struct token_list *list);
+/* The first token on the line or after it. */
+const struct token *token_at_line(const struct token_list *list, uint32_t line);
+/* Whether it is one of the words, which have a space between them. */
+bool token_among(const struct token *token, const char *words);
+/* Whether it is a word with this in it, in any letter case. */
+bool token_has(const struct token *token, const char *part);
+/* Whether it is in capitals, as macros are. */
+bool token_is_capitals(const struct token *token);
+/* The first of the words at or after `token` outside any further brackets, else where those end. */
+const struct token *token_seek(const struct token *token, const char *words);
+/* The first such word from `first` up to `end`, at any depth; or NULL. */
+const struct token *token_find(const struct token *first, const struct token *end,
+                               const char *words);
+/* The > of a <, or NULL. */
+const struct token *token_angle_end(const struct token *open);
+
+static inline bool token_is(const struct token *token, const char *text)
+{
+    return token && token->size && token->text[0] == text[0] &&
+           !strncmp(token->text, text, token->size) && !text[token->size];
+}
+
+static inline bool token_equals(const struct token *a, const struct token *b)
+{
+    return a->size == b->size && !memcmp(a->text, b->text, a->size);
+}
+
+static inline bool token_opens(const struct token *token, const char *bracket)
+{
+    return token_is(token, bracket) && token->partner;
+}
+
+/* The next token, or that after the brackets that this one opens. */
+static inline const struct token *token_skip(const struct token *token)
+{
+    return (token->partner && token->partner > token ? token->partner : token) + 1;
+}
+
+static inline const char *token_end(const struct token *token)
+{
+    return token->text + token->size;
+}
+
+/* The arguments for "%.*s". */
+#define TOKEN_TEXT(token) (int)(token)->size, (token)->text
+#define TOKENS_TEXT(first, last) (int)(token_end(last) - (first)->text), (first)->text

@@ -1,0 +1,91 @@
+/* The sources under the root, and the changes to them so far. For the files of this folder. */
+#pragma once
+
+#include "base/arena.h"
+#include "base/table.h"
+#include "patch/patch.h"
+#include "patch/tokens.h"
+
+struct source_file {
+    const char *path; /* from the root */
+    struct buffer text;
+    struct token_list tokens;
+};
+
+typedef VEC(const struct source_file *) source_list;
+
+/* The order of the changes at one place. Two findings may ask for the same; one is kept. */
+enum splice_rank {
+    RANK_CLOSE,
+    RANK_NEW_ITEM,
+    RANK_GAP,
+    RANK_ALIGNMENT,
+    RANK_SPECIFIERS,
+    RANK_OPEN,
+};
+
+struct splice {
+    const struct source_file *file;
+    size_t offset, removed;
+    enum splice_rank rank;
+    bool yields; /* to another of its rank */
+    size_t number;
+    const char *text;
+};
+
+struct patch {
+    char *root;
+    bool is_root_named;
+    struct arena arena;
+    struct table by_recorded_path;
+    VEC(struct source_file *) files;
+    VEC(struct splice) splices;
+    struct buffer refusal; /* of the edit at hand */
+    bool failed;           /* for want of memory */
+};
+
+/* Says why the edit at hand cannot be made. The first reason stands. */
+void patch_refuse(struct patch *patch, const char *format, ...) PRINTF_LIKE(2);
+#define REFUSE(patch, ...) (patch_refuse(patch, __VA_ARGS__), false)
+/* Never NULL. */
+const char *patch_printf(struct patch *patch, const char *format, ...) PRINTF_LIKE(2);
+/* "src/pool.c:12" */
+const char *source_place(struct patch *patch, const struct source_file *file,
+                         const struct token *at);
+
+/* The file that a path of the debug information stands for, or NULL. */
+struct source_file *source_open(struct patch *patch, const struct declaration *from,
+                                const char *path);
+/* The file at a path from the root, or NULL. */
+struct source_file *source_in_root(struct patch *patch, const char *path);
+/* The file of the declaration itself. Refuses if there is none. */
+struct source_file *source_of(struct patch *patch, const struct declaration *declared);
+/* Adds the file unless it is NULL or there already. */
+void source_list_add(struct patch *patch, source_list *list, const struct source_file *file);
+/* The C and C++ files that can see a declaration: its unit's, and with `all_units` the others'. */
+void sources_around(struct patch *patch, const struct declaration *declared, bool all_units,
+                    source_list *list);
+
+struct splice *splice_text(struct patch *patch, const struct source_file *file, const char *at,
+                           size_t removed, enum splice_rank rank, const char *text);
+/* Puts text around a stretch of tokens. Either may be empty. */
+void splice_around(struct patch *patch, const struct source_file *file, const struct token *first,
+                   const struct token *last, const char *before, const char *after);
+/*
+ * Puts an item between a token and the one before: on a line of its own, indented as `model` is and
+ * above the token's comments, if the two are on different lines. Its line breaks are \n.
+ */
+void splice_item(struct patch *patch, const struct source_file *file, const struct token *next,
+                 const struct token *model, enum splice_rank rank, const char *item);
+/* The file's line end, and the indentation of the token's line. */
+const char *line_break_at(struct patch *patch, const struct source_file *file,
+                          const struct token *token);
+/* With `line_break` for each \n. */
+const char *with_line_breaks(struct patch *patch, const char *text, const char *line_break);
+
+/* Each makes one edit or refuses; its splices are then taken back by the caller. */
+bool patch_c_record(struct patch *patch, const struct edit *edit);
+bool patch_c_variable(struct patch *patch, const struct edit *edit);
+bool patch_c_array(struct patch *patch, const struct edit *edit);
+bool patch_c_blocks(struct patch *patch, const struct edit *edit);
+bool patch_rust(struct patch *patch, const struct edit *edit);
