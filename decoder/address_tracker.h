@@ -5,21 +5,15 @@
  */
 #pragma once
 
-#include "decoder/insn.h"
+#include "decoder/registers.h"
 
 enum {
     TRACKED_CALLS = 16,
 };
 
-struct known_registers {
-    uint32_t mask;
-    uint64_t values[REGISTER_COUNT];
-};
-
 /* Plain data: it may be copied, and needs no freeing. */
 struct address_tracker {
     struct known_registers registers;
-    uint32_t preserved; /* the registers that a callee hands back unchanged */
     /* The innermost calls, in a ring. A callee saves registers in memory, which is not followed. */
     struct tracked_call {
         uint64_t return_address;
@@ -30,7 +24,7 @@ struct address_tracker {
 };
 
 /* At the start, and wherever instructions were missed: a gap, a switch of threads, an interrupt. */
-void address_tracker_reset(struct address_tracker *tracker, enum arch arch);
+void address_tracker_reset(struct address_tracker *tracker);
 
 /*
  * Executes `insn`, which was decoded at `ip`. Bit i of the result says that addresses[i] now holds

@@ -105,10 +105,11 @@ static bool sets_frame_pointer(const struct code_region *function)
     uint64_t ip = function->start;
     struct insn insn;
     for (int i = 0; i < LONGEST_PROLOGUE && code_region_decode(function, ip, &insn); i++) {
+        const struct operation *value = insn_assigned(&insn, insn_frame_register(arch));
         if (insn.written & BIT(insn_frame_register(arch)))
-            return insn.effect == EFFECT_ADDRESS &&
-                   (insn.value.base == insn_stack_register(arch) ||
-                    (arch == ARCH_I386 && insn.value.index == X86_SP));
+            return value && value->kind == OP_SUM &&
+                   (value->a == insn_stack_register(arch) ||
+                    (arch == ARCH_I386 && value->b == X86_SP));
         ip += insn.length;
     }
     return false;

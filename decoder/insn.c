@@ -8,18 +8,32 @@ static uint32_t aarch64_word(const uint8_t *code)
     return code[0] | (uint32_t)code[1] << 8 | (uint32_t)code[2] << 16 | (uint32_t)code[3] << 24;
 }
 
+/* A bit for each register that a callee hands back unchanged. */
+static uint32_t preserved_registers(enum arch arch)
+{
+    switch (arch) {
+    case ARCH_X86_64:
+        return 0x00f000c2; /* BX, BP, SP, R12 to R15 */
+    case ARCH_AARCH64:
+        return 0xbff80000; /* X19 to X29, SP */
+    default:
+        return BIT(
+            X86_SP); /* i386 code gets its own address by a call that breaks the convention */
+    }
+}
+
 bool insn_decode(enum arch arch, const uint8_t *code, size_t size, uint64_t address,
                  struct insn *insn)
 {
-    *insn = (struct insn){.result = REGISTER_NONE,
-                          .stored = REGISTER_NONE,
-                          .adjusted = REGISTER_NONE,
-                          .value = address_at(REGISTER_NONE, 0)};
+    *insn = (struct insn){0};
+    bool is_valid = false;
     if (arch == ARCH_X86_64 || arch == ARCH_I386)
-        return size > 0 && x86_decode(arch, code, size, address, insn);
-    if (arch == ARCH_AARCH64)
-        return size >= 4 && aarch64_decode(aarch64_word(code), address, insn);
-    return false;
+        is_valid = size > 0 && x86_decode(arch, code, size, address, insn);
+    else if (arch == ARCH_AARCH64)
+        is_valid = size >= 4 && aarch64_decode(aarch64_word(code), address, insn);
+    if (insn->flow == FLOW_CALL)
+        insn->clobbered = ~preserved_registers(arch);
+    return is_valid;
 }
 
 bool insn_outline(enum arch arch, const uint8_t *code, size_t size, uint64_t address,

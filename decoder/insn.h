@@ -5,14 +5,26 @@
  */
 #pragma once
 
+#include <string.h>
+
 #include "base/arch.h"
 #include "base/buffer.h"
+#include "decoder/operation.h"
 
 enum {
     INSN_MAX_LENGTH = 15,
     INSN_MAX_ACCESSES = 2,
-    REGISTER_NONE = 0xff,
+    INSN_MAX_ASSIGNMENTS = 3,
+    REGISTER_NONE = NO_OPERAND,
     REGISTER_COUNT = 32,
+};
+
+/* What can stand in place of a register. */
+enum {
+    OPERAND_MEMORY = REGISTER_COUNT, /* that of accesses[0]; of a pair, the first half */
+    OPERAND_SECOND_HALF,
+    OPERAND_THREAD_BASE,
+    OPERAND_COUNT,
 };
 
 enum {
@@ -32,7 +44,7 @@ struct address_expression {
     bool index_signed;
     bool narrow;       /* the sum wraps at 32 bits */
     bool thread_local; /* relative to FS or GS */
-    bool opaque;       /* needs what samples do not hold, such as a vector of indexes */
+    bool opaque;       /* adds what samples do not hold, such as a vector of indexes */
     int64_t displacement;
 };
 
@@ -40,9 +52,22 @@ struct insn_access {
     struct address_expression address;
     uint16_t size; /* of one element where a mask, predicate or count decides how many */
     bool reads, writes;
-    bool atomic;   /* locked, exclusive or an LSE atomic */
-    bool implicit; /* the stack access of a push, pop, call or return */
+    bool atomic;        /* locked, exclusive or an LSE atomic */
+    bool implicit;      /* the stack access of a push, pop, call or return */
+    bool is_pair;       /* its halves go to two general registers, or come from them */
+    bool is_bit_string; /* the address is that of bit 0, and the register `bit` says which is meant
+                         */
+    uint8_t bit;
 };
+
+/* Which word of a bit string is accessed. */
+static inline struct operation bit_string_word(const struct insn_access *access)
+{
+    unsigned bits = 8u * access->size;
+    struct operation word =
+        operation_of(OP_SHIFT_RIGHT, NO_OPERAND, access->bit, (unsigned)__builtin_ctz(bits));
+    return operation_extending(word, bits, true);
+}
 
 enum insn_flow {
     FLOW_NEXT,
@@ -53,12 +78,10 @@ enum insn_flow {
     FLOW_SYSTEM, /* system calls, traps and their returns */
 };
 
-/* How the instruction sets `result`, where that is simple enough to follow. */
-enum insn_effect {
-    EFFECT_OTHER,
-    EFFECT_ADDRESS, /* result = `value`: lea, adrp, a move of a register or constant, an add */
-    EFFECT_LOAD,    /* result = the memory of accesses[0] */
-    EFFECT_MASK,    /* result = (value.base & kept_bits) | value.displacement: and, movk */
+/* What a register or the memory holds afterwards. Every operand is as it was before. */
+struct assignment {
+    uint8_t target;
+    struct operation value;
 };
 
 /* When a conditional branch is taken. An odd one is the opposite of the even one before it. */
@@ -71,10 +94,6 @@ enum insn_condition {
     CONDITION_LESS_OR_EQUAL = 10,
     CONDITION_NEGATIVE = 12,
     CONDITION_NOT = 1,
-};
-
-enum {
-    OPERAND_MEMORY = 0xfe, /* in place of a register: the memory of accesses[0] */
 };
 
 /* What cmp or test puts in the flags, or what a branch such as cbz tests for itself. */
@@ -92,17 +111,10 @@ struct insn {
     uint64_t target; /* of a direct branch */
     uint8_t access_count;
     struct insn_access accesses[INSN_MAX_ACCESSES];
-    uint64_t written; /* a bit for each register that it changes */
-    enum insn_effect effect;
-    uint8_t result;
-    uint8_t result_bits; /* 32 or 64; a 32-bit result is zero-extended */
-    struct address_expression value;
-    uint8_t stored;   /* the register that a plain store writes to accesses[0], or REGISTER_NONE */
-    bool load_signed; /* EFFECT_LOAD extends the sign to result_bits */
-    uint64_t kept_bits;
-    /* A register that moves by a constant on the side: push, pop, pre- and post-indexing. */
-    uint8_t adjusted;
-    int32_t adjustment;
+    /* A bit for each register that it changes itself, and for each that a callee may. */
+    uint32_t written, clobbered;
+    uint8_t assignment_count; /* what is written without one gets a value that is not followed */
+    struct assignment assignments[INSN_MAX_ASSIGNMENTS];
     bool repeats;  /* a rep prefix: it can be interrupted half-way */
     bool is_fence; /* it waits for earlier stores */
     bool may_set_flags;
@@ -110,13 +122,49 @@ struct insn {
     struct insn_comparison comparison;
 };
 
-/* The low `bits` of a value, extended to 64. */
-static inline uint64_t extend_bits(uint64_t value, unsigned bits, bool is_signed)
+/* NULL if the instruction has none for that target. */
+static inline const struct operation *insn_assigned(const struct insn *insn, uint8_t target)
 {
-    if (bits == 0 || bits >= 64)
-        return value;
-    uint64_t low = value & (BIT(bits) - 1);
-    return is_signed ? (low ^ BIT(bits - 1)) - BIT(bits - 1) : low;
+    for (unsigned i = 0; i < insn->assignment_count; i++)
+        if (insn->assignments[i].target == target)
+            return &insn->assignments[i].value;
+    return NULL;
+}
+
+/* Whether the target gets all 64 bits of `source`, as they are. */
+static inline bool insn_copies(const struct insn *insn, uint8_t target, uint8_t source)
+{
+    const struct operation *value = insn_assigned(insn, target), copy = operation_offset(source, 0);
+    return value && memcmp(value, &copy, sizeof copy) == 0;
+}
+
+/* The access whose memory an operand is. */
+static inline struct insn_access insn_memory(const struct insn *insn, uint8_t operand)
+{
+    struct insn_access part = insn->accesses[0];
+    if (part.is_pair)
+        part.size /= 2;
+    part.address.displacement += operand == OPERAND_SECOND_HALF ? part.size : 0;
+    return part;
+}
+
+static inline bool operand_is_memory(uint8_t operand)
+{
+    return operand == OPERAND_MEMORY || operand == OPERAND_SECOND_HALF;
+}
+
+/* Without what makes it opaque or thread-local. */
+static inline struct operation address_sum(const struct address_expression *address)
+{
+    return (struct operation){OP_SUM,
+                              address->base,
+                              address->index,
+                              NO_OPERAND,
+                              address->narrow ? 32 : 64,
+                              address->scale,
+                              address->index_bits,
+                              address->index_signed,
+                              (uint64_t)address->displacement};
 }
 
 /* Pass 0 for a register that the expression lacks. */
@@ -136,19 +184,6 @@ static inline uint8_t insn_stack_register(enum arch arch)
 static inline uint8_t insn_frame_register(enum arch arch)
 {
     return arch == ARCH_AARCH64 ? AARCH64_FP : X86_BP;
-}
-
-/* A bit for each register that a callee hands back unchanged. */
-static inline uint32_t insn_preserved_registers(enum arch arch)
-{
-    switch (arch) {
-    case ARCH_X86_64:
-        return 0x00f00042; /* BX, BP, R12 to R15 */
-    case ARCH_AARCH64:
-        return 0x3ff80000; /* X19 to X29 */
-    default:
-        return 0; /* i386 code gets its own address by a call that breaks the convention */
-    }
 }
 
 static inline bool insn_has_decoder(enum arch arch)

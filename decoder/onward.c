@@ -1,5 +1,8 @@
 #include "decoder/onward.h"
 
+#include "base/hash.h"
+#include "decoder/registers.h"
+
 enum {
     MOST_BEFORE = 24,
     MOST_AFTER = 160,
@@ -7,55 +10,38 @@ enum {
     FARTHEST_WRITE = 512,
 };
 
-/* An unknown value plus a constant. Origin 0 stands for zero. */
-struct term {
-    uint64_t origin, offset;
-};
-
 struct state {
     uint64_t ip;
-    struct term registers[REGISTER_COUNT];
+    struct known_registers registers;
 };
 
 struct onward_search {
-    enum arch arch;
     const struct code_region *region;
-    uint64_t origins; /* the last one handed out */
-    struct term accessed;
+    uint64_t made_up; /* how many numbers so far */
+    uint64_t accessed;
     uint64_t visited[MOST_AFTER];
     struct state branches[MOST_BRANCHES];
     size_t visited_count, branch_count;
 };
 
-static struct term unknown(struct onward_search *search)
+/* Made-up numbers lie far apart, so two addresses are close only if they come from the same ones.
+ */
+static void make_up_unknowns(struct onward_search *search, struct known_registers *registers)
 {
-    return (struct term){++search->origins, 0};
-}
-
-static struct term term_of(struct onward_search *search, const struct state *state,
-                           const struct address_expression *expression)
-{
-    if (expression->index != REGISTER_NONE || expression->thread_local || expression->opaque ||
-        expression->narrow)
-        return unknown(search);
-    struct term term = {0};
-    if (expression->base < REGISTER_COUNT)
-        term = state->registers[expression->base];
-    term.offset += (uint64_t)expression->displacement;
-    return term;
+    for (uint32_t left = (uint32_t)~registers->mask; left; left &= left - 1)
+        known_set(registers, (uint8_t)__builtin_ctz(left), hash_u64(++search->made_up));
 }
 
 static void execute(struct onward_search *search, struct state *state, const struct insn *insn)
 {
-    bool is_copy = insn->effect == EFFECT_ADDRESS && insn->result < REGISTER_COUNT;
-    struct term result = is_copy ? term_of(search, state, &insn->value) : (struct term){0};
-    uint64_t lost =
-        insn->written | (insn->flow == FLOW_CALL ? ~insn_preserved_registers(search->arch) : 0);
-    for (unsigned reg = 0; reg < REGISTER_COUNT; reg++)
-        if (lost & BIT(reg))
-            state->registers[reg] = unknown(search);
-    if (is_copy && (insn->result_bits == 64 || !result.origin))
-        state->registers[insn->result] = result;
+    known_step_over(&state->registers, insn);
+    /* What keeps only a few bits of such a number would bring unrelated addresses close. */
+    for (unsigned i = 0; i < insn->assignment_count; i++) {
+        const struct operation *value = &insn->assignments[i].value;
+        if (value->kind > OP_MULTIPLE || value->index_bits < 32)
+            state->registers.mask &= ~BIT(insn->assignments[i].target);
+    }
+    make_up_unknowns(search, &state->registers);
 }
 
 /* The pointer is often copied to a safer register before its first use. */
@@ -71,8 +57,7 @@ static void lead_up_to(struct onward_search *search, uint64_t ip, struct state *
         path[count++] = before.addresses[0];
     }
     state->ip = ip;
-    for (unsigned reg = 0; reg < REGISTER_COUNT; reg++)
-        state->registers[reg] = unknown(search);
+    make_up_unknowns(search, &state->registers);
     struct insn insn;
     while (count && code_region_decode(search->region, path[--count], &insn))
         execute(search, state, &insn);
@@ -93,10 +78,12 @@ static void note_writes(struct onward_search *search, const struct state *state,
                         const struct insn *insn, struct onward_writes *writes)
 {
     for (size_t i = 0; i < insn->access_count && writes->count < MOST_ONWARD_WRITES; i++) {
-        struct term term = term_of(search, state, &insn->accesses[i].address);
-        int64_t distance = (int64_t)(term.offset - search->accessed.offset);
-        if (insn->accesses[i].writes && term.origin == search->accessed.origin &&
-            distance > -FARTHEST_WRITE && distance < FARTHEST_WRITE)
+        uint64_t address;
+        if (!insn->accesses[i].writes ||
+            !known_address(&state->registers, &insn->accesses[i], &address))
+            continue;
+        int64_t distance = (int64_t)(address - search->accessed);
+        if (distance > -FARTHEST_WRITE && distance < FARTHEST_WRITE)
             writes->distances[writes->count++] = (int16_t)distance;
     }
 }
@@ -117,16 +104,16 @@ static void follow(struct onward_search *search, struct state state, struct onwa
     }
 }
 
-void find_onward_writes(enum arch arch, const struct code_region *region, uint64_t ip,
-                        struct onward_writes *writes)
+void find_onward_writes(const struct code_region *region, uint64_t ip, struct onward_writes *writes)
 {
     *writes = (struct onward_writes){0};
     struct insn insn;
     if (!code_region_decode(region, ip, &insn) || insn.access_count != 1)
         return;
-    struct onward_search search = {.arch = arch, .region = region, .branch_count = 1};
+    struct onward_search search = {.region = region, .branch_count = 1};
     lead_up_to(&search, ip, &search.branches[0]);
-    search.accessed = term_of(&search, &search.branches[0], &insn.accesses[0].address);
+    if (!known_address(&search.branches[0].registers, &insn.accesses[0], &search.accessed))
+        return;
     for (size_t next = 0; next < search.branch_count; next++)
         follow(&search, search.branches[next], writes);
 }

@@ -12,6 +12,6 @@ struct onward_writes {
     int16_t distances[MOST_ONWARD_WRITES]; /* from the address of the access */
 };
 
-/* Follows copies between registers, but no pointer that passes through memory. */
-void find_onward_writes(enum arch arch, const struct code_region *region, uint64_t ip,
+/* Follows copies and sums, but no pointer that passes through memory. */
+void find_onward_writes(const struct code_region *region, uint64_t ip,
                         struct onward_writes *writes);

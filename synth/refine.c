@@ -104,7 +104,7 @@ bool refiner_leads_to_write(struct refiner *refiner, uint32_t pid, uint64_t time
     bool is_function;
     if (!site->has_looked_onward &&
         code_reader_region(&refiner->reader, &place, &region, &is_function) && region.map)
-        find_onward_writes(refiner->reader.arch, &region, ip, &site->onward);
+        find_onward_writes(&region, ip, &site->onward);
     site->has_looked_onward = true;
     for (size_t i = 0; i < site->onward.count; i++)
         if (site->onward.distances[i] == distance)

@@ -9,13 +9,6 @@ static unsigned width_of(uint32_t word)
     return a64_bit(word, 31) ? 64 : 32;
 }
 
-static void set_value(struct insn *insn, uint8_t result, unsigned bits,
-                      struct address_expression value)
-{
-    insn->value = value;
-    insn_set_effect(insn, EFFECT_ADDRESS, result, bits);
-}
-
 /* A logical immediate is a rotated run of ones, repeated to fill the register. */
 static bool logical_immediate(uint32_t word, uint64_t *value)
 {
@@ -51,14 +44,10 @@ static bool decode_logical_immediate(uint32_t word, struct insn *insn)
     uint64_t immediate;
     if (!logical_immediate(word, &immediate))
         return false;
-    insn_writes(insn, result);
-    if (operation == ORR && source == REGISTER_NONE) {
-        set_value(insn, result, width_of(word), address_at(REGISTER_NONE, (int64_t)immediate));
-    } else if (operation != EOR && source != REGISTER_NONE) {
-        insn->value = address_at(source, operation == ORR ? (int64_t)immediate : 0);
-        insn->kept_bits = operation == ORR ? ~immediate : immediate;
-        insn_set_effect(insn, EFFECT_MASK, result, width_of(word));
-    }
+    enum operation_kind kind = operation == ORR ? OP_OR : operation == EOR ? OP_XOR : OP_AND;
+    if (operation == ORR && source == REGISTER_NONE)
+        kind = OP_SUM;
+    insn_assign(insn, result, width_of(word), operation_of(kind, source, REGISTER_NONE, immediate));
     return true;
 }
 
@@ -71,18 +60,17 @@ static void decode_move_wide(uint32_t word, struct insn *insn)
     } operation = a64_field(word, 29, 30);
     uint8_t result = a64_register_or_zero(word, 0);
     unsigned shift = 16u * a64_field(word, 21, 22);
-    uint64_t value = bits_of(word, 5, 20) << shift;
+    uint64_t half = bits_of(word, 5, 20),
+             whole = operation == MOVN ? ~(half << shift) : half << shift;
+    struct operation value = operation_offset(REGISTER_NONE, (int64_t)whole);
     if (operation == MOVK) {
-        insn->value = address_at(result, (int64_t)value);
-        insn->kept_bits = ~(UINT64_C(0xffff) << shift);
-        insn_set_effect(insn, EFFECT_MASK, result, width_of(word));
-        return;
+        value = operation_of(OP_INSERT, result, REGISTER_NONE, half);
+        value.scale = (uint8_t)shift;
     }
-    value = operation == MOVN ? ~value : value;
-    set_value(insn, result, width_of(word), address_at(REGISTER_NONE, (int64_t)value));
+    insn_assign(insn, result, width_of(word), value);
 }
 
-/* The bit-field moves that scale an index: lsl, sxtw, sbfiz and ubfiz. */
+/* The shifts and extensions: a field of a register, moved down to bit 0 or up from there. */
 static void decode_bit_field(uint32_t word, struct insn *insn)
 {
     enum {
@@ -92,20 +80,16 @@ static void decode_bit_field(uint32_t word, struct insn *insn)
     } operation = a64_field(word, 29, 30);
     unsigned width = width_of(word), rotation = a64_field(word, 16, 21);
     unsigned bits = a64_field(word, 10, 15) + 1u, shift = (width - rotation) % width;
-    uint8_t result = a64_register_or_zero(word, 0);
-    insn_writes(insn, result);
-    if (operation == BFM || rotation >= width || shift > 7 || bits + shift > width)
-        return;
-    if (bits + shift == width)
-        bits = 64;
-    if (bits != 8 && bits != 16 && bits != 32 && bits != 64)
-        return;
-    struct address_expression value = address_at(REGISTER_NONE, 0);
-    value.index = a64_register_or_zero(word, 5);
-    value.index_bits = (uint8_t)bits;
-    value.index_signed = operation == SBFM;
-    value.scale = (uint8_t)(1 << shift);
-    set_value(insn, result, width, value);
+    uint8_t source = a64_register_or_zero(word, 5);
+    struct operation value = operation_of(OP_SHIFT_RIGHT, REGISTER_NONE, source, rotation);
+    if (rotation == 0 || bits <= rotation) {
+        value = operation_multiple(REGISTER_NONE, source, BIT(shift));
+        bits = bits + shift == width ? 64 : bits;
+    }
+    if (operation == BFM || rotation >= width)
+        value.kind = OP_UNKNOWN;
+    insn_assign(insn, a64_register_or_zero(word, 0), width,
+                operation_extending(value, bits, operation == SBFM));
 }
 
 /* An add or subtract that sets the flags cannot write SP. */
@@ -122,14 +106,15 @@ static bool decode_immediate_data(uint32_t word, uint64_t address, struct insn *
         uint64_t offset = (uint64_t)a64_signed(word, 5, 23) << 2 | a64_field(word, 29, 30);
         uint64_t value =
             a64_bit(word, 31) ? (address & ~UINT64_C(0xfff)) + (offset << 12) : address + offset;
-        set_value(insn, a64_register_or_zero(word, 0), 64,
-                  address_at(REGISTER_NONE, (int64_t)value));
+        insn_assign(insn, a64_register_or_zero(word, 0), 64,
+                    operation_offset(REGISTER_NONE, (int64_t)value));
         return true;
     }
     case 2: {
         int64_t amount = (int64_t)(bits_of(word, 10, 21) << (a64_bit(word, 22) ? 12 : 0));
-        set_value(insn, arithmetic_result(word), width_of(word),
-                  address_at(a64_register_or_sp(word, 5), a64_bit(word, 30) ? -amount : amount));
+        insn_assign(
+            insn, arithmetic_result(word), width_of(word),
+            operation_offset(a64_register_or_sp(word, 5), a64_bit(word, 30) ? -amount : amount));
         return true;
     }
     case 3:
@@ -156,23 +141,31 @@ static void decode_register_data(uint32_t word, struct insn *insn)
     bool only_sets_flags = (word & 0x1fe00000) == 0x1a000000 && a64_field(word, 10, 15) != 0;
     if (compares || only_sets_flags)
         return;
+    uint8_t first = a64_register_or_zero(word, 5), second = a64_register_or_zero(word, 16);
+    uint64_t sign = a64_bit(word, 30) ? UINT64_MAX : 1;
+    struct operation value = {0};
     if ((word & 0x7fe0ffe0) == 0x2a0003e0) { /* mov */
-        set_value(insn, result, width_of(word), address_at(a64_register_or_zero(word, 16), 0));
-    } else if ((word & 0x5fe0e000) == 0x0b000000) { /* add, shifted left by up to 7 */
-        struct address_expression value = address_at(a64_register_or_zero(word, 5), 0);
-        value.index = a64_register_or_zero(word, 16);
-        value.scale = (uint8_t)(1 << a64_field(word, 10, 12));
-        set_value(insn, result, width_of(word), value);
-    } else if ((word & 0x1fe00000) == 0x0b200000) { /* add or subtract, extended */
-        struct address_expression value = address_at(a64_register_or_sp(word, 5), 0);
-        a64_extended_index(word, a64_field(word, 10, 12), &value);
+        value = operation_offset(second, 0);
+    } else if ((word & 0x1fe0fc00) == 0x0a000000) { /* and, orr, eor and ands */
+        static const enum operation_kind kinds[] = {OP_AND, OP_OR, OP_XOR, OP_AND};
+        value = operation_of(kinds[a64_field(word, 29, 30)], first, second, 0);
+    } else if ((word & 0x1fe00000) == 0x0b000000) { /* add or subtract, shifted left */
+        value = operation_multiple(first, second, sign << a64_field(word, 10, 15));
+    } else if ((word & 0x1fe00000) == 0x0b200000) { /* or extended */
+        value = operation_multiple(a64_register_or_sp(word, 5), second,
+                                   sign << a64_field(word, 10, 12));
+        value = operation_extending(value, 8u << a64_field(word, 13, 14), a64_bit(word, 15));
         result = arithmetic_result(word);
-        if (!a64_bit(word, 30))
-            set_value(insn, result, width_of(word), value);
+    } else if ((word & 0x7f400000) == 0x1b000000) { /* madd, msub and their long forms */
+        value = operation_of(OP_PRODUCT, a64_register_or_zero(word, 10), first,
+                             a64_bit(word, 15) ? UINT64_MAX : 1);
+        value.c = second;
+    } else if ((word & 0x7fe00c00) == 0x1a800000) { /* csel */
+        value = operation_of(OP_CHOICE, first, second, 0);
     } else if ((word & 0xffe0fc00) == 0x9ac01000) { /* irg */
         result = a64_register_or_sp(word, 0);
     }
-    insn_writes(insn, result);
+    insn_assign(insn, result, width_of(word), value);
 }
 
 static void set_branch(struct insn *insn, enum insn_flow flow, uint64_t address, int64_t words)
@@ -191,7 +184,8 @@ static void decode_register_branch(uint32_t word, struct insn *insn)
 
 static void decode_system(uint32_t word, struct insn *insn)
 {
-    if ((word & 0xffffffe0) == 0xd50b7420) { /* dc zva, on all but a few cores 64 bytes */
+    if ((word & 0xffffffe0) == 0xd50b7420 || (word & 0xffffffe0) == 0xd50b7480) {
+        /* dc zva and gzva, on all but a few cores 64 bytes */
         insn->accesses[insn->access_count++] = (struct insn_access){
             .address = address_at(a64_register_or_zero(word, 0), 0), .size = 64, .writes = true};
     } else if ((word & 0xfffff01f) == 0xd503201f) { /* hints, of which some sign a pointer */
@@ -202,6 +196,9 @@ static void decode_system(uint32_t word, struct insn *insn)
             insn_writes(insn, 17);
     } else if ((word & 0xfffff2df) == 0xd503329f) { /* dmb and dsb, unless only of loads */
         insn->is_fence = true;
+    } else if ((word & 0xffffffe0) == 0xd53bd040) { /* mrs from tpidr_el0 */
+        insn_assign(insn, a64_register_or_zero(word, 0), 64,
+                    operation_offset(OPERAND_THREAD_BASE, 0));
     } else if (a64_bit(word, 21)) {
         insn_writes(insn, a64_register_or_zero(word, 0));
     }
@@ -318,7 +315,9 @@ static bool decode_by_group(uint32_t word, uint64_t address, struct insn *insn)
         decode_floating_point(word, insn);
     else if (group == 2)
         decode_sve(word, insn);
-    else if (group == 0 && a64_bit(word, 31)) /* SME, whose tiles no sample describes */
+    else if ((word & 0xfe000000) == 0xe0000000)
+        aarch64_decode_sme_memory(word, insn);
+    else if (group == 0 && a64_bit(word, 31)) /* the rest of SME */
         insn_writes(insn, a64_register_or_zero(word, 0));
     else
         return false;
@@ -335,8 +334,8 @@ bool aarch64_decode(uint32_t word, uint64_t address, struct insn *insn)
         return true;
     }
     find_comparison(word, insn);
-    /* Loads and stores keep the flags, and so does a followed effect without its S bit. */
-    bool is_plain = insn->effect != EFFECT_OTHER && !a64_bit(word, 29);
+    /* Loads and stores keep the flags, and so does an assignment without its S bit. */
+    bool is_plain = insn->assignment_count && !a64_bit(word, 29);
     insn->may_set_flags = insn->repeats || !(insn->access_count || word == AARCH64_NOP ||
                                              is_plain || insn->flow == FLOW_JUMP);
     return true;

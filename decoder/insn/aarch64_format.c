@@ -42,10 +42,11 @@ static void put_address(const struct insn *insn, struct buffer *out)
     if (address->displacement)
         buffer_printf(out, ", #%" PRId64, address->displacement);
     buffer_puts(out, "]");
-    if (insn->adjusted != REGISTER_NONE && address->displacement)
+    const struct operation *moved = insn_assigned(insn, address->base);
+    if (moved && moved->a == address->base && address->displacement)
         buffer_puts(out, "!");
-    else if (insn->adjusted != REGISTER_NONE)
-        buffer_printf(out, ", #%d", insn->adjustment);
+    else if (moved && moved->a == address->base)
+        buffer_printf(out, ", #%" PRId64, (int64_t)moved->constant);
 }
 
 static const char *size_suffix(unsigned size)
@@ -106,14 +107,14 @@ static bool put_single(uint32_t word, const struct insn *insn, struct buffer *ou
         return false;
     const char *suffix = a64_bit(word, 26) ? "" : size_suffix(access->size);
     char kind = register_kind(word, access->size);
-    if (insn->load_signed) {
+    bool is_signed = a64_bit(word, 23) && !a64_bit(word, 26);
+    if (is_signed) {
         suffix = access->size == 4 ? "w" : suffix;
         kind = a64_bit(word, 22) ? 'w' : 'x';
     }
     uint32_t form = word & 0x01200c00;
     buffer_printf(out, "%s%sr%s%s ", access->reads ? "ld" : "st",
-                  form == 0 ? "u" : (form == 0x800 ? "t" : ""), insn->load_signed ? "s" : "",
-                  suffix);
+                  form == 0 ? "u" : (form == 0x800 ? "t" : ""), is_signed ? "s" : "", suffix);
     put_operand(out, kind, word, 0);
     return true;
 }

@@ -27,11 +27,9 @@ static void apply_offset(struct insn *insn, uint32_t word, int64_t offset, enum 
 {
     if (insn->access_count && indexing != INDEX_AFTER)
         insn->accesses[0].address.displacement = offset;
-    if (indexing == INDEX_NONE)
-        return;
-    insn->adjusted = a64_register_or_sp(word, 5);
-    insn->adjustment = (int32_t)offset;
-    insn_writes(insn, insn->adjusted);
+    uint8_t base = a64_register_or_sp(word, 5);
+    if (indexing != INDEX_NONE)
+        insn_assign(insn, base, 64, operation_offset(base, offset));
 }
 
 /* Two bits in which odd means write-back, as in pairs and nine-bit offsets. */
@@ -42,10 +40,18 @@ static enum indexing indexing_at(uint32_t word, unsigned low)
     return a64_bit(word, low + 1) ? INDEX_BEFORE : INDEX_AFTER;
 }
 
-static void set_loaded(struct insn *insn, uint32_t word, unsigned bits, bool is_signed)
+/* Between the access and Rt, and Rt2 for a pair. `bits` is the width of a loaded register. */
+static void transfer(struct insn *insn, uint32_t word, unsigned bits, bool is_signed)
 {
-    insn->load_signed = is_signed;
-    insn_set_effect(insn, EFFECT_LOAD, a64_register_or_zero(word, 0), bits);
+    const struct insn_access *access = &insn->accesses[0];
+    unsigned halves = 1u + access->is_pair, each = 8u * access->size / halves;
+    for (unsigned i = 0; i < halves; i++) {
+        uint8_t reg = a64_register_or_zero(word, 10 * i), memory = (uint8_t)(OPERAND_MEMORY + i);
+        if (access->reads)
+            insn_assign(insn, reg, bits, operation_copy(memory, each, is_signed));
+        else
+            insn_assign(insn, memory, each, operation_copy(reg, each, false));
+    }
 }
 
 /* ld1 to ld4 and their stores, of whole vectors or of one lane. */
@@ -70,13 +76,10 @@ static bool decode_structures(uint32_t word, struct insn *insn)
     if (!a64_bit(word, 23))
         return true;
     uint8_t base = a64_register_or_sp(word, 5), step = a64_register_or_zero(word, 16);
-    if (step == REGISTER_NONE) {
+    if (step == REGISTER_NONE)
         apply_offset(insn, word, size, INDEX_AFTER);
-    } else {
-        insn->value = address_at(base, 0);
-        insn->value.index = step;
-        insn_set_effect(insn, EFFECT_ADDRESS, base, 64);
-    }
+    else
+        insn_assign(insn, base, 64, operation_multiple(base, step, 1));
     return true;
 }
 
@@ -94,16 +97,11 @@ static void decode_ordered(uint32_t word, struct insn *insn)
         return;
     }
     add_access(insn, word, (two ? 2u : 1u) << shift, loads)->atomic = exclusive;
-    if (loads && two) {
-        insn_writes(insn, a64_register_or_zero(word, 0));
-        insn_writes(insn, a64_register_or_zero(word, 10));
-    } else if (loads) {
-        set_loaded(insn, word, shift == 3 ? 64 : 32, false);
-    } else if (exclusive) {
+    insn->accesses[0].is_pair = two;
+    if (exclusive && !loads) /* it may fail */
         insn_writes(insn, status);
-    } else {
-        insn->stored = a64_register_or_zero(word, 0);
-    }
+    else
+        transfer(insn, word, 64, false);
 }
 
 static void decode_literal(uint32_t word, uint64_t address, struct insn *insn)
@@ -121,7 +119,7 @@ static void decode_literal(uint32_t word, uint64_t address, struct insn *insn)
     uint64_t literal = address + (uint64_t)a64_signed(word, 5, 23) * 4;
     add_access(insn, word, size, true)->address = address_at(REGISTER_NONE, (int64_t)literal);
     if (!vector)
-        set_loaded(insn, word, kind == WORD ? 32 : 64, kind == SIGNED_WORD);
+        transfer(insn, word, 64, kind == SIGNED_WORD);
 }
 
 static void decode_pair(uint32_t word, struct insn *insn)
@@ -130,13 +128,11 @@ static void decode_pair(uint32_t word, struct insn *insn)
     bool vector = a64_bit(word, 26), loads = a64_bit(word, 22);
     bool with_tag = !vector && !loads && kind == 1;
     unsigned each = vector ? 4u << kind : (kind >= 2 || with_tag ? 8 : 4);
-    add_access(insn, word, 2 * each, loads);
+    add_access(insn, word, 2 * each, loads)->is_pair = !vector;
+    if (!vector)
+        transfer(insn, word, 64, kind == 1);
     apply_offset(insn, word, a64_signed(word, 15, 21) * (with_tag ? 16 : each),
                  indexing_at(word, 23));
-    if (loads && !vector) {
-        insn_writes(insn, a64_register_or_zero(word, 0));
-        insn_writes(insn, a64_register_or_zero(word, 10));
-    }
 }
 
 /* What all forms that move one register share. Returns log2 of the size. */
@@ -157,10 +153,7 @@ static unsigned decode_transfer(uint32_t word, struct insn *insn)
     if (shift == 3 && kind == SIGNED_TO_64) /* a prefetch */
         return shift;
     add_access(insn, word, 1u << shift, kind != STORE);
-    if (kind == STORE)
-        insn->stored = a64_register_or_zero(word, 0);
-    else
-        set_loaded(insn, word, shift == 3 || kind == SIGNED_TO_64 ? 64 : 32, kind != LOAD);
+    transfer(insn, word, kind == SIGNED_TO_32 ? 32 : 64, kind != LOAD);
     return shift;
 }
 
@@ -175,11 +168,11 @@ static void decode_atomic(uint32_t word, struct insn *insn)
     unsigned shift = a64_field(word, 30, 31), operation = a64_field(word, 12, 15);
     if (operation == LOAD_ACQUIRE) {
         add_access(insn, word, 1u << shift, true);
-        set_loaded(insn, word, shift == 3 ? 64 : 32, false);
+        transfer(insn, word, 64, false);
     } else if (operation > SWAP && shift == 3) {
         add_access(insn, word, 64, operation == LOAD_64);
         if (operation == LOAD_64)
-            insn->written |= (UINT64_C(0xff) << a64_field(word, 0, 4)) & (BIT(31) - 1);
+            insn->written |= (UINT32_C(0xff) << a64_field(word, 0, 4)) & INT32_MAX;
         else if (operation != STORE_64)
             insn_writes(insn, a64_register_or_zero(word, 16));
     } else {
@@ -209,7 +202,11 @@ static void decode_single(uint32_t word, struct insn *insn)
         decode_authenticated(word, insn);
     } else if (a64_bit(word, 11)) {
         unsigned shift = decode_transfer(word, insn);
-        a64_extended_index(word, a64_bit(word, 12) ? shift : 0, &insn->accesses[0].address);
+        struct address_expression *address = &insn->accesses[0].address;
+        address->index = a64_register_or_zero(word, 16);
+        address->index_bits = (uint8_t)(8 << a64_field(word, 13, 14));
+        address->index_signed = a64_bit(word, 15);
+        address->scale = (uint8_t)(a64_bit(word, 12) ? 1 << shift : 1);
     } else {
         decode_atomic(word, insn);
     }
@@ -231,11 +228,14 @@ static void decode_tags(uint32_t word, struct insn *insn)
 /* cpy and set. Each core keeps their progress in the registers in a way of its own. */
 static void decode_copy_or_set(uint32_t word, struct insn *insn)
 {
-    add_access(insn, word, 1, false)->address.opaque = true;
+    struct address_expression *to = &add_access(insn, word, 1, false)->address;
+    *to = address_at(a64_register_or_zero(word, 0), 0);
+    to->opaque = true;
     insn_writes(insn, a64_register_or_zero(word, 0));
     insn_writes(insn, a64_register_or_zero(word, 5));
     if (a64_field(word, 22, 23) != 3) {
-        add_access(insn, word, 1, true)->address.opaque = true;
+        add_access(insn, word, 1, true)->address = *to;
+        insn->accesses[1].address.base = a64_register_or_zero(word, 16);
         insn_writes(insn, a64_register_or_zero(word, 16));
     }
     insn->repeats = true;
@@ -284,4 +284,19 @@ void aarch64_decode_sve_memory(uint32_t word, struct insn *insn)
         address->scale = (uint8_t)(1 << shift);
     }
     address->opaque = !by_register && !at_base;
+    bool is_contiguous = a64_field(word, 29, 31) == 5 || (word & 0xfe00e000) == 0xe400e000;
+    if (address->opaque && !is_contiguous) /* the base may be a vector */
+        address->base = REGISTER_NONE;
+}
+
+/* A slice of a tile, at a register's offset or at a multiple of the vector length. */
+void aarch64_decode_sme_memory(uint32_t word, struct insn *insn)
+{
+    bool is_whole = a64_field(word, 22, 24) == 4;
+    unsigned shift = is_whole ? 0 : a64_bit(word, 24) ? 4 : a64_field(word, 22, 23);
+    struct address_expression *address =
+        &add_access(insn, word, 1u << shift, !a64_bit(word, 21))->address;
+    address->index = is_whole ? REGISTER_NONE : a64_register_or_zero(word, 16);
+    address->scale = (uint8_t)(1 << shift);
+    address->opaque = is_whole && a64_field(word, 0, 3);
 }

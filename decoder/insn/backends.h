@@ -15,6 +15,7 @@ size_t x86_format(enum arch arch, const uint8_t *code, size_t size, uint64_t add
 bool aarch64_decode(uint32_t word, uint64_t address, struct insn *insn);
 bool aarch64_decode_memory(uint32_t word, uint64_t address, struct insn *insn);
 void aarch64_decode_sve_memory(uint32_t word, struct insn *insn);
+void aarch64_decode_sme_memory(uint32_t word, struct insn *insn);
 void aarch64_format(uint32_t word, const struct insn *insn, struct buffer *out);
 
 static inline struct address_expression address_at(uint8_t base, int64_t displacement)
@@ -28,20 +29,19 @@ static inline struct address_expression address_at(uint8_t base, int64_t displac
 
 static inline void insn_writes(struct insn *insn, uint8_t reg)
 {
-    if (reg != REGISTER_NONE)
-        insn->written |= BIT(reg);
+    if (reg < REGISTER_COUNT)
+        insn->written |= (uint32_t)BIT(reg);
 }
 
-/* A result in no register, as when AArch64 computes into XZR, is no effect. */
-static inline void insn_set_effect(struct insn *insn, enum insn_effect effect, uint8_t result,
-                                   unsigned bits)
+/* A result in no register, as when AArch64 computes into XZR, is dropped. */
+static inline void insn_assign(struct insn *insn, uint8_t target, unsigned bits,
+                               struct operation value)
 {
-    if (result == REGISTER_NONE)
+    insn_writes(insn, target);
+    if (target == REGISTER_NONE || value.kind == OP_UNKNOWN)
         return;
-    insn->effect = effect;
-    insn->result = result;
-    insn->result_bits = (uint8_t)bits;
-    insn_writes(insn, result);
+    value.bits = (uint8_t)min_u64(bits, value.bits);
+    insn->assignments[insn->assignment_count++] = (struct assignment){target, value};
 }
 
 /* Fields of an AArch64 instruction. */
@@ -70,14 +70,4 @@ static inline uint8_t a64_register_or_zero(uint32_t word, unsigned low)
 {
     uint8_t reg = a64_field(word, low, low + 4);
     return reg == 31 ? REGISTER_NONE : reg;
-}
-
-/* The index of a register-offset access or an extended add: Rm, as bits 13 to 15 extend it. */
-static inline void a64_extended_index(uint32_t word, unsigned shift,
-                                      struct address_expression *expression)
-{
-    expression->index = a64_register_or_zero(word, 16);
-    expression->index_bits = (uint8_t)(8 << a64_field(word, 13, 14));
-    expression->index_signed = a64_bit(word, 15);
-    expression->scale = (uint8_t)(1 << shift);
 }

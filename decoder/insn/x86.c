@@ -62,7 +62,16 @@ static struct address_expression expression_of(const struct decoded *decoded,
     expression.narrow = decoded->head.address_width == 32;
     expression.thread_local =
         memory->segment == ZYDIS_REGISTER_FS || memory->segment == ZYDIS_REGISTER_GS;
-    expression.opaque = memory->type == ZYDIS_MEMOP_TYPE_VSIB || decoded->head.address_width == 16;
+    if (decoded->head.mnemonic == ZYDIS_MNEMONIC_XLAT) {
+        expression.index = general_register(ZYDIS_REGISTER_RAX);
+        expression.index_bits = 8;
+    }
+    /* One of the two segments is the thread's own. The other has a base of the program's choice. */
+    ZydisRegister other = decoded->head.stack_width == 64 ? ZYDIS_REGISTER_GS : ZYDIS_REGISTER_FS;
+    bool has_no_base = memory->type != ZYDIS_MEMOP_TYPE_AGEN && memory->segment == other;
+    has_no_base |= decoded->head.address_width == 16;
+    expression.opaque = has_no_base || memory->type == ZYDIS_MEMOP_TYPE_VSIB;
+    expression.base = has_no_base ? REGISTER_NONE : expression.base;
     return expression;
 }
 
@@ -87,26 +96,17 @@ static bool only_hints(const ZydisDecodedInstruction *head)
     }
 }
 
-/* These add a register to their memory operand in a way of their own. */
-static bool has_hidden_offset(const struct decoded *decoded)
-{
-    switch (decoded->head.mnemonic) {
-    case ZYDIS_MNEMONIC_BT:
-    case ZYDIS_MNEMONIC_BTC:
-    case ZYDIS_MNEMONIC_BTR:
-    case ZYDIS_MNEMONIC_BTS:
-        return decoded->operands[1].type == ZYDIS_OPERAND_TYPE_REGISTER;
-    default:
-        return decoded->head.mnemonic == ZYDIS_MNEMONIC_XLAT;
-    }
-}
-
 static bool is_masked(const ZydisDecodedInstruction *head)
 {
-    return head->avx.mask.reg > ZYDIS_REGISTER_K0 || head->mnemonic == ZYDIS_MNEMONIC_VMASKMOVPS ||
-           head->mnemonic == ZYDIS_MNEMONIC_VMASKMOVPD ||
-           head->mnemonic == ZYDIS_MNEMONIC_VPMASKMOVD ||
-           head->mnemonic == ZYDIS_MNEMONIC_VPMASKMOVQ;
+    switch (head->mnemonic) {
+    case ZYDIS_MNEMONIC_VMASKMOVPS:
+    case ZYDIS_MNEMONIC_VMASKMOVPD:
+    case ZYDIS_MNEMONIC_VPMASKMOVD:
+    case ZYDIS_MNEMONIC_VPMASKMOVQ:
+        return true;
+    default:
+        return head->avx.mask.reg > ZYDIS_REGISTER_K0;
+    }
 }
 
 static void add_access(const struct decoded *decoded, const ZydisDecodedOperand *operand,
@@ -128,7 +128,10 @@ static void add_access(const struct decoded *decoded, const ZydisDecodedOperand 
         .implicit = operand->visibility == ZYDIS_OPERAND_VISIBILITY_HIDDEN &&
                     operand->mem.segment == ZYDIS_REGISTER_SS,
     };
-    access->address.opaque |= has_hidden_offset(decoded);
+    if (head->meta.category == ZYDIS_CATEGORY_BITBYTE && head->operand_count_visible == 2) {
+        access->bit = low_register(&decoded->operands[1]);
+        access->is_bit_string = access->bit != REGISTER_NONE;
+    }
     if (access->implicit)
         access->address.narrow = head->stack_width == 32;
     if (access->implicit && writes)
@@ -172,145 +175,107 @@ static void find_flow(const struct decoded *decoded, struct insn *insn)
         insn->target = (uint32_t)insn->target;
 }
 
-static void find_stack_effect(const struct decoded *decoded, struct insn *insn)
+/* REGISTER_NONE for an immediate; false for what is not followed, such as AH or a vector. */
+static bool read_operand(const ZydisDecodedOperand *operand, uint8_t *number)
+{
+    *number = operand->type == ZYDIS_OPERAND_TYPE_MEMORY ? OPERAND_MEMORY : low_register(operand);
+    return *number != REGISTER_NONE || operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+}
+
+static void assign_stack(const struct decoded *decoded, struct insn *insn)
 {
     const ZydisDecodedInstruction *head = &decoded->head;
     const ZydisDecodedOperand *first = &decoded->operands[0];
     uint8_t reg = low_register(first);
-    int32_t word = head->operand_width / 8;
+    unsigned bits = head->operand_width;
+    int64_t word = bits / 8, step = 0;
+    bool is_near = head->meta.branch_type == ZYDIS_BRANCH_TYPE_NEAR;
     if (head->mnemonic == ZYDIS_MNEMONIC_PUSH) {
-        insn->adjustment = -word;
-        insn->stored = reg;
+        step = -word;
+        if (reg != REGISTER_NONE)
+            insn_assign(insn, OPERAND_MEMORY, bits, operation_copy(reg, bits, false));
     } else if (head->mnemonic == ZYDIS_MNEMONIC_POP && reg != X86_SP) {
-        insn->adjustment = word;
-        if (word >= 4)
-            insn_set_effect(insn, EFFECT_LOAD, reg, head->operand_width);
-    } else if (head->meta.branch_type != ZYDIS_BRANCH_TYPE_NEAR) {
-        return;
-    } else if (insn->flow == FLOW_CALL) {
-        insn->adjustment = -word;
-    } else if (insn->flow == FLOW_RETURN) {
+        step = word;
+        if (bits >= 32)
+            insn_assign(insn, reg, bits, operation_copy(OPERAND_MEMORY, bits, false));
+    } else if (is_near && insn->flow == FLOW_CALL) {
+        step = -word;
+    } else if (is_near && insn->flow == FLOW_RETURN) {
         bool pops_more = first->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
-        insn->adjustment = word + (pops_more ? (uint16_t)first->imm.value.u : 0);
+        step = word + (pops_more ? (uint16_t)first->imm.value.u : 0);
     }
-    if (insn->adjustment)
-        insn->adjusted = X86_SP;
+    if (step)
+        insn_assign(insn, X86_SP, head->stack_width, operation_offset(X86_SP, step));
 }
 
-static struct address_expression scaled(uint8_t reg, uint64_t scale)
-{
-    struct address_expression value = address_at(REGISTER_NONE, 0);
-    value.index = reg;
-    value.scale = (uint8_t)scale;
-    return value;
-}
-
-static enum insn_effect move_effect(const ZydisDecodedOperand *source, bool is_signed,
-                                    struct insn *insn)
-{
-    uint8_t reg = low_register(source);
-    if (source->type == ZYDIS_OPERAND_TYPE_MEMORY) {
-        insn->load_signed = is_signed;
-        return EFFECT_LOAD;
-    }
-    if (source->type == ZYDIS_OPERAND_TYPE_IMMEDIATE) {
-        insn->value = address_at(REGISTER_NONE, source->imm.value.s);
-    } else if (reg == REGISTER_NONE) {
-        return EFFECT_OTHER;
-    } else if (source->size == 64) {
-        insn->value = address_at(reg, 0);
-    } else {
-        insn->value = scaled(reg, 1);
-        insn->value.index_bits = (uint8_t)source->size;
-        insn->value.index_signed = is_signed;
-    }
-    return EFFECT_ADDRESS;
-}
-
-static enum insn_effect immediate_effect(ZydisMnemonic mnemonic, uint8_t reg, uint64_t immediate,
-                                         struct insn *insn)
-{
-    switch (mnemonic) {
-    case ZYDIS_MNEMONIC_ADD:
-        insn->value = address_at(reg, (int64_t)immediate);
-        return EFFECT_ADDRESS;
-    case ZYDIS_MNEMONIC_SUB:
-        insn->value = address_at(reg, (int64_t)-immediate);
-        return EFFECT_ADDRESS;
-    case ZYDIS_MNEMONIC_SHL:
-        insn->value = scaled(reg, BIT(immediate & 7));
-        return immediate < 8 ? EFFECT_ADDRESS : EFFECT_OTHER;
-    case ZYDIS_MNEMONIC_IMUL:
-        insn->value = scaled(reg, immediate);
-        return reg != REGISTER_NONE && immediate <= UINT8_MAX ? EFFECT_ADDRESS : EFFECT_OTHER;
-    case ZYDIS_MNEMONIC_AND:
-        insn->value = address_at(reg, 0);
-        insn->kept_bits = immediate;
-        return EFFECT_MASK;
-    default:
-        return EFFECT_OTHER;
-    }
-}
-
-/* The effect on `result`, the whole of the first operand. */
-static enum insn_effect register_effect(const struct decoded *decoded, uint8_t result,
-                                        struct insn *insn)
+/* What the first operand `a` becomes, where the second is `b` or an immediate. */
+static struct operation result_of(const struct decoded *decoded, uint8_t a, uint8_t b)
 {
     const ZydisDecodedOperand *operands = decoded->operands;
     ZydisMnemonic mnemonic = decoded->head.mnemonic;
-    unsigned visible = decoded->head.operand_count_visible;
+    uint64_t immediate = b == REGISTER_NONE ? operands[1].imm.value.u : 0;
+    unsigned bits = operands[0].size, shift = (unsigned)immediate & (bits == 64 ? 63 : 31);
+    struct operation result = {0};
     switch (mnemonic) {
-    case ZYDIS_MNEMONIC_LEA:
-        insn->value = expression_of(decoded, &operands[1]);
-        insn->value.thread_local = false;
-        return insn->value.opaque ? EFFECT_OTHER : EFFECT_ADDRESS;
+    case ZYDIS_MNEMONIC_LEA: {
+        struct address_expression address = expression_of(decoded, &operands[1]);
+        return address.opaque ? result : address_sum(&address);
+    }
     case ZYDIS_MNEMONIC_MOV:
     case ZYDIS_MNEMONIC_MOVZX:
-        return move_effect(&operands[1], false, insn);
+        return b == REGISTER_NONE ? operation_offset(b, (int64_t)immediate)
+                                  : operation_copy(b, operands[1].size, false);
     case ZYDIS_MNEMONIC_MOVSX:
     case ZYDIS_MNEMONIC_MOVSXD:
     case ZYDIS_MNEMONIC_CDQE:
-        return move_effect(&operands[1], true, insn);
+        return operation_copy(b, operands[1].size, true);
     case ZYDIS_MNEMONIC_INC:
     case ZYDIS_MNEMONIC_DEC:
-        insn->value = address_at(result, mnemonic == ZYDIS_MNEMONIC_INC ? 1 : -1);
-        return EFFECT_ADDRESS;
+        return operation_offset(a, mnemonic == ZYDIS_MNEMONIC_INC ? 1 : -1);
+    case ZYDIS_MNEMONIC_ADD:
+        return operation_of(OP_SUM, a, b, immediate);
+    case ZYDIS_MNEMONIC_SUB:
+        if (b == REGISTER_NONE || a == b)
+            return operation_offset(a == b ? REGISTER_NONE : a, (int64_t)-immediate);
+        return operation_multiple(a, b, UINT64_MAX);
+    case ZYDIS_MNEMONIC_XOR:
+        return a == b ? operation_offset(REGISTER_NONE, 0) : operation_of(OP_XOR, a, b, immediate);
+    case ZYDIS_MNEMONIC_AND:
+    case ZYDIS_MNEMONIC_OR:
+        return operation_of(mnemonic == ZYDIS_MNEMONIC_OR ? OP_OR : OP_AND, a, b, immediate);
+    case ZYDIS_MNEMONIC_SHL:
+        return b == REGISTER_NONE ? operation_multiple(b, a, BIT(shift)) : result;
+    case ZYDIS_MNEMONIC_SHR:
+    case ZYDIS_MNEMONIC_SAR:
+        result = operation_of(b == REGISTER_NONE ? OP_SHIFT_RIGHT : OP_UNKNOWN, b, a, shift);
+        return operation_extending(result, bits, mnemonic == ZYDIS_MNEMONIC_SAR);
+    case ZYDIS_MNEMONIC_TZCNT:
+        return operation_extending(operation_of(OP_TRAILING_ZEROS, REGISTER_NONE, b, 0), bits,
+                                   false);
+    case ZYDIS_MNEMONIC_IMUL:
+        if (decoded->head.operand_count_visible == 3)
+            return operation_multiple(REGISTER_NONE, b, operands[2].imm.value.u);
+        result = operation_of(decoded->head.operand_count_visible == 2 ? OP_PRODUCT : OP_UNKNOWN,
+                              REGISTER_NONE, a, 1);
+        result.c = b;
+        return result;
     default:
-        break;
+        return decoded->head.meta.category == ZYDIS_CATEGORY_CMOV ? operation_of(OP_CHOICE, a, b, 0)
+                                                                  : result;
     }
-    if (visible < 2)
-        return EFFECT_OTHER;
-    if (operands[visible - 1].type == ZYDIS_OPERAND_TYPE_IMMEDIATE)
-        return immediate_effect(mnemonic, low_register(&operands[visible - 2]),
-                                operands[visible - 1].imm.value.u, insn);
-    uint8_t source = low_register(&operands[1]);
-    if (mnemonic == ZYDIS_MNEMONIC_ADD && source != REGISTER_NONE) {
-        insn->value = address_at(result, 0);
-        insn->value.index = source;
-        return EFFECT_ADDRESS;
-    }
-    bool clears = mnemonic == ZYDIS_MNEMONIC_XOR || mnemonic == ZYDIS_MNEMONIC_SUB;
-    return clears && source == result ? EFFECT_ADDRESS : EFFECT_OTHER;
 }
 
-static void find_effect(const struct decoded *decoded, struct insn *insn)
+static void assign_result(const struct decoded *decoded, struct insn *insn)
 {
-    if (decoded->head.operand_count < 2)
-        return;
     const ZydisDecodedOperand *first = &decoded->operands[0];
-    if (decoded->head.mnemonic == ZYDIS_MNEMONIC_MOV && first->type == ZYDIS_OPERAND_TYPE_MEMORY)
-        insn->stored = low_register(&decoded->operands[1]);
-    uint8_t result = low_register(first);
-    if (result == REGISTER_NONE || first->size < 32)
+    uint8_t a, b;
+    if (decoded->head.operand_count < 2 || !read_operand(first, &a) || a == REGISTER_NONE)
         return;
-    enum insn_effect effect = register_effect(decoded, result, insn);
-    if (effect != EFFECT_OTHER)
-        insn_set_effect(insn, effect, result, first->size);
-}
-
-static uint8_t compared_operand(const ZydisDecodedOperand *operand)
-{
-    return operand->type == ZYDIS_OPERAND_TYPE_MEMORY ? OPERAND_MEMORY : low_register(operand);
+    bool is_unary = decoded->head.operand_count_visible == 1;
+    bool is_whole = a == OPERAND_MEMORY ? !insn->accesses[0].atomic : first->size >= 32;
+    if ((read_operand(&decoded->operands[1], &b) || is_unary) && is_whole &&
+        (first->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+        insn_assign(insn, a, first->size, result_of(decoded, a, b));
 }
 
 static void find_comparison(const struct decoded *decoded, struct insn *insn)
@@ -325,10 +290,9 @@ static void find_comparison(const struct decoded *decoded, struct insn *insn)
     bool is_immediate = right->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
     struct insn_comparison comparison = {.bits = (uint8_t)decoded->operands[0].size,
                                          .is_and = head->mnemonic == ZYDIS_MNEMONIC_TEST,
-                                         .left = compared_operand(&decoded->operands[0]),
-                                         .right = compared_operand(right),
                                          .immediate = is_immediate ? right->imm.value.s : 0};
-    if (comparison.left != REGISTER_NONE && (is_immediate || comparison.right != REGISTER_NONE))
+    if (read_operand(&decoded->operands[0], &comparison.left) &&
+        read_operand(right, &comparison.right))
         insn->comparison = comparison;
 }
 
@@ -365,8 +329,8 @@ bool x86_decode(enum arch arch, const uint8_t *code, size_t size, uint64_t addre
         for (unsigned i = 0; i < insn->access_count; i++)
             insn_writes(insn, insn->accesses[i].address.base);
     find_flow(&decoded, insn);
-    find_effect(&decoded, insn);
-    find_stack_effect(&decoded, insn);
+    assign_result(&decoded, insn);
+    assign_stack(&decoded, insn);
     find_comparison(&decoded, insn);
     insn->is_fence = decoded.head.mnemonic == ZYDIS_MNEMONIC_MFENCE;
     if (insn->flow == FLOW_CONDITIONAL)

@@ -30,13 +30,11 @@ uint8_t argument_register(enum arch arch, unsigned index)
     return (uint8_t)index;
 }
 
-static enum write write_by_call(enum arch arch, uint8_t reg)
+static enum write write_by_call(enum arch arch, const struct insn *call, uint8_t reg)
 {
-    /* x86: BX, BP, SP and R12 to R15. AArch64: X19 to X29 and SP. */
-    uint64_t preserved = arch == ARCH_X86_64 ? 0xf000c2 : 0xbff80000;
     if (reg == RESULT_REGISTER || reg == (arch == ARCH_X86_64 ? X86_DX : 1))
         return WRITE_DEFINES;
-    return preserved & BIT(reg) ? WRITE_NONE : WRITE_DESTROYS;
+    return call->clobbered & BIT(reg) ? WRITE_DESTROYS : WRITE_NONE;
 }
 
 static bool writes_slot(const struct routine *routine, uint64_t pc,
@@ -61,7 +59,7 @@ static enum write write_by(const struct routine *routine, uint64_t pc,
     if (!code_region_decode(&routine->code, pc, &insn))
         return WRITE_DEFINES;
     if (cell->reg != REGISTER_NONE && insn.flow == FLOW_CALL)
-        return write_by_call(routine->arch, cell->reg);
+        return write_by_call(routine->arch, &insn, cell->reg);
     if (cell->reg != REGISTER_NONE)
         return insn.written & BIT(cell->reg) ? WRITE_DEFINES : WRITE_NONE;
     for (unsigned i = 0; i < insn.access_count && insn.flow != FLOW_CALL; i++)
@@ -106,8 +104,8 @@ static bool find_spill(const struct routine *routine, uint8_t reg, uint64_t *pc)
     struct insn insn;
     struct frame_address slot;
     const struct insn_access *access = &insn.accesses[0];
-    if (!code_region_decode(&routine->code, *pc, &insn) || insn.effect != EFFECT_LOAD ||
-        insn.result != reg || access->size != sizeof(uint64_t) ||
+    if (!code_region_decode(&routine->code, *pc, &insn) || reg == REGISTER_NONE ||
+        !insn_copies(&insn, reg, OPERAND_MEMORY) || access->size != sizeof(uint64_t) ||
         access->address.base == REGISTER_NONE || access->address.index != REGISTER_NONE ||
         !routine_frame_address(routine, *pc,
                                insn_dwarf_register(routine->arch, access->address.base), &slot))
@@ -124,7 +122,8 @@ static bool find_spill(const struct routine *routine, uint8_t reg, uint64_t *pc)
         has_call |= insn.flow == FLOW_CALL;
         if (insn.flow == FLOW_CALL || !insn.access_count || !writes_slot(routine, at, access, slot))
             continue;
-        if (!has_call || insn.stored != reg || access->size != sizeof(uint64_t))
+        if (!has_call || !insn_copies(&insn, OPERAND_MEMORY, reg) ||
+            access->size != sizeof(uint64_t))
             return false;
         *pc = at;
         return true;

@@ -1,5 +1,4 @@
 /* What one instruction puts in a register or a stack slot. */
-#include "decoder/insn/dataflow.h"
 #include "naming/registers/linkage.h"
 #include "naming/registers/moment.h"
 #include "naming/registers/variables.h"
@@ -16,7 +15,6 @@ static void call_result(struct code_moment at, struct value *value)
     const struct routine *callee = NULL;
     if (linkage_branch_target(module, at.pc, &target) && target.address)
         callee = routine_at(module, target.address);
-    value_set_unknown(value, moment_identity(at, RESULT_REGISTER));
     if (!callee || callee->start != target.address)
         return;
     struct activation inside = {callee, at.activation, at.pc};
@@ -41,103 +39,111 @@ static void call_result(struct code_moment at, struct value *value)
     variables_returned(callee, value);
 }
 
-static void product_result(struct code_moment at, const struct insn *insn,
-                           const struct insn_product *product, struct value *value)
-{
-    struct value term, factor;
-    walk_register(at, product->source, &term);
-    if (product->multiplier != REGISTER_NONE) {
-        walk_register(at, product->multiplier, &factor);
-        if (value_is_constant(&factor)) {
-            value_multiply(&term, factor.number.offset);
-        } else if (value_is_constant(&term)) {
-            value_multiply(&factor, term.number.offset);
-            term = factor;
-        } else {
-            value_set_unknown(&term, moment_identity(at, REGISTER_NONE));
-        }
-    }
-    value_multiply(&term, product->factor);
-    if (product->adds_memory)
-        walk_load(at, &insn->accesses[0], value);
-    else
-        walk_register(at, product->addend, value);
-    value_add(value, &term);
-}
-
-static const uint8_t *code_at(struct code_moment at, size_t *size)
-{
-    const uint8_t *code = binary_bytes(at.activation->routine->module->binary, at.pc, size);
-    if (!code)
-        *size = 0;
-    return code;
-}
-
-static void other_result(struct code_moment at, const struct insn *insn, uint8_t reg,
+static void walk_operand(struct code_moment at, const struct insn *insn, uint8_t operand,
                          struct value *value)
 {
-    enum arch arch = at.activation->routine->arch;
-    struct insn_product product;
-    uint8_t pair[2];
-    size_t size;
-    const uint8_t *code = code_at(at, &size);
-    if (insn_decode_product(arch, code, size, &product) && product.result == reg) {
-        product_result(at, insn, &product, value);
-    } else if (insn_decode_pair(arch, code, size, pair) && (pair[0] == reg || pair[1] == reg)) {
-        struct insn_access half = insn->accesses[0];
-        half.size = sizeof(uint64_t);
-        half.address.displacement += pair[1] == reg ? half.size : 0;
-        walk_load(at, &half, value);
-    } else if (insn_decode_choice(arch, code, size, pair)) {
-        struct value second;
-        walk_register(at, pair[0], value);
-        walk_register(at, pair[1], &second);
-        value_merge(value, &second);
+    if (operand_is_memory(operand)) {
+        struct insn_access access = insn_memory(insn, operand);
+        walk_load(at, &access, value);
+    } else if (operand == OPERAND_THREAD_BASE) {
+        value_set_unknown(value, moment_identity(at, operand));
     } else {
-        value_set_unknown(value, moment_identity(at, reg));
+        walk_register(at, operand, value);
+    }
+}
+
+/* b * c has a stride if either is a constant. */
+static void walk_product(struct code_moment at, const struct insn *insn, uint8_t c, struct value *b)
+{
+    struct value factor;
+    walk_operand(at, insn, c, &factor);
+    if (value_is_constant(&factor)) {
+        value_multiply(b, factor.number.offset);
+    } else if (value_is_constant(b)) {
+        value_multiply(&factor, b->number.offset);
+        *b = factor;
+    } else {
+        value_set_unknown(b, moment_identity(at, REGISTER_NONE));
+    }
+}
+
+static void walk_operation(struct code_moment at, const struct insn *insn,
+                           const struct operation *operation, struct value *value)
+{
+    struct value b;
+    walk_operand(at, insn, operation->a, value);
+    if (operation->kind == OP_SUM)
+        value_shift(value, operation->constant);
+    if (operation->b == REGISTER_NONE)
+        return;
+    walk_operand(at, insn, operation->b, &b);
+    if (operation->kind == OP_CHOICE) {
+        value_merge(value, &b);
+        return;
+    }
+    if (operation->index_bits < 64)
+        b.count = 0;
+    if (operation->index_bits == 32 && operation->index_signed)
+        b.number.offset = (uint64_t)(int64_t)(int32_t)b.number.offset;
+    if (operation->kind == OP_PRODUCT)
+        walk_product(at, insn, operation->c, &b);
+    value_multiply(&b, operation->kind == OP_SUM ? operation->scale : operation->constant);
+    value_add(value, &b);
+}
+
+void walk_expression(struct code_moment at, const struct address_expression *expression,
+                     struct value *value)
+{
+    struct operation sum = address_sum(expression);
+    if (expression->opaque || expression->thread_local)
+        value_set_unknown(value, 0);
+    else
+        walk_operation(at, NULL, &sum, value);
+}
+
+/* Leaves the value as it is where the operation tells nothing. */
+static void walk_assigned(struct code_moment at, const struct insn *insn, uint8_t target,
+                          struct value *value)
+{
+    const struct operation *operation = insn_assigned(insn, target);
+    switch (operation ? operation->kind : OP_UNKNOWN) {
+    case OP_SUM:
+    case OP_MULTIPLE:
+    case OP_PRODUCT:
+    case OP_CHOICE:
+        walk_operation(at, insn, operation, value);
+        value->count = operation->bits < 64 ? 0 : value->count;
+        break;
+    case OP_AND:
+        if (operation->constant)
+            value_multiply(value, operation->constant & -operation->constant);
+        break;
+    default:
+        break;
     }
 }
 
 static void register_after(struct code_moment at, const struct insn *insn, uint8_t reg,
                            struct value *value)
 {
-    bool is_result = insn->effect != EFFECT_OTHER && insn->result == reg;
-    if (insn->flow == FLOW_CALL && reg == RESULT_REGISTER) {
+    value_set_unknown(value, moment_identity(at, reg));
+    if (insn->flow == FLOW_CALL && reg == RESULT_REGISTER)
         call_result(at, value);
-    } else if (is_result && insn->effect == EFFECT_ADDRESS) {
-        walk_expression(at, &insn->value, value);
-        if (insn->result_bits < 64)
-            value->count = 0;
-    } else if (is_result && insn->effect == EFFECT_LOAD) {
-        walk_load(at, &insn->accesses[0], value);
-    } else if (is_result && insn->effect == EFFECT_MASK && !insn->value.displacement &&
-               insn->kept_bits) {
-        value_set_unknown(value, moment_identity(at, reg));
-        value_multiply(value, insn->kept_bits & -insn->kept_bits);
-    } else if (!is_result && insn->adjusted == reg) {
-        walk_register(at, reg, value);
-        value_shift(value, (uint64_t)(int64_t)insn->adjustment);
-    } else {
-        other_result(at, insn, reg, value);
-    }
+    else
+        walk_assigned(at, insn, reg, value);
 }
 
 static void slot_after(struct code_moment at, const struct insn *insn, struct frame_address slot,
                        struct value *value)
 {
     struct value address;
-    uint8_t stored[2] = {insn->stored, REGISTER_NONE};
-    size_t size;
-    const uint8_t *code = code_at(at, &size);
     value_set_unknown(value, 0);
-    if (insn->accesses[0].size != sizeof(uint64_t) &&
-        !insn_decode_pair(at.activation->routine->arch, code, size, stored))
+    if (insn_memory(insn, OPERAND_MEMORY).size != sizeof(uint64_t))
         return;
     walk_expression(at, &insn->accesses[0].address, &address);
-    for (size_t i = 0; i < COUNT_OF(stored); i++)
-        if (address.number.offset + i * sizeof(uint64_t) == (uint64_t)slot.offset &&
-            stored[i] != REGISTER_NONE)
-            walk_register(at, stored[i], value);
+    uint64_t into = (uint64_t)slot.offset - address.number.offset;
+    if (into == 0 || into == sizeof(uint64_t))
+        walk_assigned(at, insn, into ? OPERAND_SECOND_HALF : OPERAND_MEMORY, value);
 }
 
 void walk_effect(struct code_moment at, const struct value_holder *cell, struct value *value)

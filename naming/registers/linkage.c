@@ -4,7 +4,7 @@
 #include <limits.h>
 
 #include "base/hash.h"
-#include "decoder/insn.h"
+#include "decoder/registers.h"
 
 enum {
     MAX_STUB_LENGTH = 5 /* instructions */
@@ -175,25 +175,17 @@ static bool decode(struct module *module, uint64_t pc, struct insn *insn)
     return code && insn_decode(binary_arch(module->binary), code, size, pc, insn);
 }
 
-static bool is_absolute(const struct address_expression *address)
-{
-    return address->base == REGISTER_NONE && address->index == REGISTER_NONE;
-}
-
 /* A stub does nothing but load a slot and jump there; on AArch64 it first finds the slot's page. */
 static bool follow_stub(struct module *module, uint64_t pc, struct link_target *target)
 {
-    uint64_t page = 0, slot = 0;
+    uint64_t slot = 0;
+    struct known_registers known = {0};
     struct insn insn;
     for (unsigned i = 0; i < MAX_STUB_LENGTH && decode(module, pc, &insn); i++, pc += insn.length) {
-        const struct address_expression *address = &insn.accesses[0].address;
-        if (insn.access_count && (slot || !(page || is_absolute(address))))
+        if (insn.access_count && (slot || !known_address(&known, &insn.accesses[0], &slot)))
             return false;
-        if (insn.access_count)
-            slot = page + (uint64_t)address->displacement;
-        else if (insn.effect == EFFECT_ADDRESS && is_absolute(&insn.value))
-            page = (uint64_t)insn.value.displacement;
-        else if (insn.written && !slot)
+        known_execute(&known, &insn);
+        if (!slot && (insn.written & ~known.mask))
             return false;
         if (insn.flow != FLOW_NEXT)
             return insn.flow == FLOW_JUMP && insn.indirect && linkage_slot(module, slot, target);
@@ -212,8 +204,9 @@ bool linkage_branch_target(struct module *module, uint64_t pc, struct link_targe
             *target = (struct link_target){.address = insn.target};
         return true;
     }
+    uint64_t slot;
     for (unsigned i = 0; i < insn.access_count; i++)
-        if (is_absolute(&insn.accesses[i].address))
-            return linkage_slot(module, (uint64_t)insn.accesses[i].address.displacement, target);
+        if (known_address(&(struct known_registers){0}, &insn.accesses[i], &slot))
+            return linkage_slot(module, slot, target);
     return false;
 }

@@ -144,7 +144,7 @@ void walk_stored_copies(struct code_moment at, uint8_t reg, struct value *value)
                          insn.flow == FLOW_NEXT && !(insn.written & BIT(reg));
          i++, at.pc += insn.length) {
         const struct address_expression *address = &insn.accesses[0].address;
-        if (insn.stored == reg && address->base != REGISTER_NONE &&
+        if (insn_copies(&insn, OPERAND_MEMORY, reg) && address->base != REGISTER_NONE &&
             address->index == REGISTER_NONE &&
             routine_frame_address(routine, at.pc, insn_dwarf_register(routine->arch, address->base),
                                   &slots[count]))

@@ -26,27 +26,6 @@ void walk_register(struct code_moment at, uint8_t reg, struct value *value)
     value->number.offset = (uint64_t)frame.offset;
 }
 
-void walk_expression(struct code_moment at, const struct address_expression *expression,
-                     struct value *value)
-{
-    if (expression->opaque || expression->thread_local) {
-        value_set_unknown(value, 0);
-        return;
-    }
-    walk_register(at, expression->base, value);
-    value_shift(value, (uint64_t)expression->displacement);
-    if (expression->index == REGISTER_NONE)
-        return;
-    struct value index;
-    walk_register(at, expression->index, &index);
-    if (expression->index_bits < 64)
-        index.count = 0;
-    if (expression->index_bits == 32 && expression->index_signed)
-        index.number.offset = (uint64_t)(int64_t)(int32_t)index.number.offset;
-    value_multiply(&index, expression->scale);
-    value_add(value, &index);
-}
-
 /* A definition in a loop is worked out twice; the difference between the rounds is its stride. */
 static void cell_after(struct code_moment at, const struct value_holder *cell, struct value *value)
 {
@@ -180,6 +159,12 @@ const struct walk_result *walk_access(const struct activation *activation, uint6
     struct code_moment at = {&walk, activation, pc};
     struct value value;
     walk_expression(at, &access->address, &value);
+    if (access->is_bit_string) {
+        struct value word;
+        value_set_unknown(&word, 0);
+        value_multiply(&word, access->size);
+        value_add(&value, &word);
+    }
     result->size = access->size;
     result->is_thread_local = access->address.thread_local;
     result->is_on_stack = value.kind == NUMBER_FRAME;

@@ -61,7 +61,7 @@ static void take_up_registers(struct flow *flow, uint64_t ip)
         memory->tracker = memory->suspended;
         memory->resume_ip = 0;
     } else {
-        address_tracker_reset(&memory->tracker, flow->plan->arch);
+        address_tracker_reset(&memory->tracker);
     }
     memory->tid = flow->now.tid;
 }

@@ -7,43 +7,35 @@ enum {
     FLAG_OVERFLOW = 1 << 11,
 };
 
-static uint64_t step_compute(const struct step *step, uint64_t a, uint64_t b)
+static uint64_t step_compute(const struct operation *step, uint64_t a, uint64_t b)
 {
-    uint64_t index = extend_bits(b, step->index_bits, step->index_signed) * step->scale;
-    uint64_t value;
-    switch (step->operation) {
-    case OP_SUM:
-        value = a + index + step->constant;
-        break;
-    case OP_MASK:
-        value = a & step->constant;
-        break;
-    case OP_UNDO_BASE:
-        value = a - index - step->constant;
-        break;
-    default:
-        value = (uint64_t)((int64_t)(a - b - step->constant) / step->scale);
-    }
+    if (step->kind < OP_KINDS)
+        return operation_compute(step, a, b);
+    uint64_t value = a - step->constant;
+    if (step->kind == OP_UNDO_BASE)
+        value -= extend_bits(b, step->index_bits, step->index_signed) * step->scale;
+    else
+        value = (uint64_t)((int64_t)(value - b) / step->scale);
     return extend_bits(value, step->bits, false);
 }
 
-static bool evaluate_step(const struct step *step, struct tick_view *view,
+static bool evaluate_step(const struct operation *step, struct tick_view *view,
                           const struct results *results, uint64_t *value)
 {
-    if (step->operation == OP_THREAD_BASE)
+    if (step->kind == OP_THREAD_BASE)
         return memory_thread_base(view, value);
     uint64_t a = 0, b = 0;
     if ((step->a != NO_STEP && !result_of(results, step->a, &a)) ||
         (step->b != NO_STEP && !result_of(results, step->b, &b)))
         return false;
-    if (step->operation == OP_LOAD)
+    if (step->kind == OP_LOAD)
         return memory_sampled(view, a, step->bits / 8u, value) ||
                memory_learnt(view, a, step->bits / 8u, value);
     *value = step_compute(step, a, b);
     return true;
 }
 
-void formula_evaluate(const struct step *steps, size_t count, struct tick_view *view,
+void formula_evaluate(const struct operation *steps, size_t count, struct tick_view *view,
                       struct results *results)
 {
     results->view = view;

@@ -7,32 +7,21 @@
 enum {
     MAX_STEPS = 64,
     REGISTER_STEP = 0x80, /* plus its number: a sampled register, which takes no step of its own */
-    NO_STEP = 0xff,       /* as an operand, zero; as a result, not to be had */
+    NO_STEP = NO_OPERAND, /* as an operand, zero; as a result, not to be had */
 };
 
-enum operation {
-    OP_UNKNOWN,
-    OP_REGISTER,    /* as sampled; `constant` is its number */
-    OP_SUM,         /* a + extend(b) * scale + constant */
-    OP_MASK,        /* a & constant */
-    OP_UNDO_BASE,   /* the a of a sum, given that sum as a and its b as b */
-    OP_UNDO_INDEX,  /* the b of a sum, given that sum as a and its a as b */
-    OP_LOAD,        /* the memory at a */
-    OP_THREAD_BASE, /* of FS */
+/* The steps that are no arithmetic of an instruction's. */
+enum {
+    OP_REGISTER = OP_KINDS, /* as sampled; `constant` is its number */
+    OP_UNDO_BASE,           /* the a of a sum, given that sum as a and its b as b */
+    OP_UNDO_INDEX,          /* the b of a sum, given that sum as a and its a as b */
+    OP_LOAD,                /* the memory at a */
+    OP_THREAD_BASE,         /* FS, or TPIDR_EL0 */
 };
 
-struct step {
-    uint8_t operation, a, b;
-    uint8_t bits; /* of the result, which is zero-extended */
-    uint8_t scale, index_bits;
-    bool index_signed;
-    uint8_t unused; /* steps are compared as bytes */
-    uint64_t constant;
-};
-
-static inline struct step sampled_register(unsigned reg)
+static inline struct operation sampled_register(unsigned reg)
 {
-    return (struct step){.operation = OP_REGISTER, .a = NO_STEP, .b = NO_STEP, .constant = reg};
+    return (struct operation){.kind = OP_REGISTER, .a = NO_STEP, .b = NO_STEP, .constant = reg};
 }
 
 struct results {
@@ -51,7 +40,7 @@ static inline bool result_of(const struct results *results, uint8_t step, uint64
     return true;
 }
 
-void formula_evaluate(const struct step *steps, size_t count, struct tick_view *view,
+void formula_evaluate(const struct operation *steps, size_t count, struct tick_view *view,
                       struct results *results);
 
 /* x86's flags after comparing two values. */

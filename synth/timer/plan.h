@@ -35,7 +35,7 @@ struct lesson {
 
 /* One way of having come to the address. */
 struct route {
-    SPAN(const struct step) steps;
+    SPAN(const struct operation) steps;
     SPAN(const struct planned_access) accesses; /* those with weight first */
     SPAN(const struct check) checks;
     SPAN(const struct lesson) lessons;

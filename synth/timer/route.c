@@ -149,7 +149,7 @@ static void add_branch_checks(struct route_builder *builder)
 static bool is_sampled(const struct solver *solver, uint8_t value)
 {
     return value == NO_VALUE || (solver_certainty(solver, value) == FROM_REGISTERS &&
-                                 solver->solutions[value].step.operation == OP_REGISTER);
+                                 solver->solutions[value].step.kind == OP_REGISTER);
 }
 
 /* What the path computed is still in the registers, unless a jump table led into its middle. */
@@ -161,10 +161,10 @@ static void add_register_checks(struct route_builder *builder)
         uint8_t value = builder->state.at_tick[reg];
         if (value == NO_VALUE || value == LOST_VALUE)
             continue;
-        struct step expected = builder->state.values[value].definition;
+        struct operation expected = builder->state.values[value].definition;
         if (solver->solutions[value].step.constant != reg)
             expected = solver->solutions[value].step; /* a copy of another register */
-        else if (expected.operation != OP_SUM || !is_sampled(solver, expected.a) ||
+        else if (expected.kind != OP_SUM || !is_sampled(solver, expected.a) ||
                  !is_sampled(solver, expected.b))
             continue;
         struct check check = {.bits = 32, .condition = CONDITION_EQUAL};
@@ -191,7 +191,7 @@ static void add_lessons(struct route_builder *builder)
 {
     const struct symbolic *state = &builder->state;
     for (size_t i = 0; i < state->value_count; i++)
-        if (state->values[i].definition.operation == OP_THREAD_BASE)
+        if (state->values[i].definition.kind == OP_THREAD_BASE)
             add_lesson(builder, NO_VALUE, (uint8_t)i, 0);
     for (size_t i = state->cell_count; i-- > 0;) {
         const struct memory_cell *cell = &state->cells[i];
@@ -255,7 +255,7 @@ bool route_make(const struct insn_path *path, struct route_setting *setting, str
     for (size_t i = 0; i < builder.access_count; i++)
         route->total_weight += builder.accesses[i].weight;
     for (size_t i = 0; i < route->vital_steps; i++)
-        route->reads_memory |= builder.solver.steps[i].operation >= OP_LOAD;
+        route->reads_memory |= builder.solver.steps[i].kind >= OP_LOAD;
     add_witnesses(&builder, weights);
     route->access_steps = (uint8_t)builder.solver.step_count;
     add_lessons(&builder);

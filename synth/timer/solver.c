@@ -5,7 +5,8 @@ static bool is_solved(const struct solver *solver, uint8_t value)
     return solver_certainty(solver, value) != UNSOLVED;
 }
 
-static bool solve(struct solver *solver, uint8_t value, struct step step, enum certainty certainty)
+static bool solve(struct solver *solver, uint8_t value, struct operation step,
+                  enum certainty certainty)
 {
     if (value == LOST_VALUE || is_solved(solver, value))
         return false;
@@ -14,13 +15,13 @@ static bool solve(struct solver *solver, uint8_t value, struct step step, enum c
 }
 
 /* A register that code adds to in 32 bits, and also addresses with, has nothing above them. */
-static bool can_undo_base(const struct step *sum, const struct symbolic_value *base)
+static bool can_undo_base(const struct operation *sum, const struct symbolic_value *base)
 {
     return sum->bits == 64 || base->width <= sum->bits;
 }
 
 /* No index that leads to memory loses bits by being scaled in 64. */
-static bool can_undo_index(const struct step *sum, const struct symbolic_value *index)
+static bool can_undo_index(const struct operation *sum, const struct symbolic_value *index)
 {
     unsigned width = index->width ? index->width : 64;
     return sum->scale && width <= sum->index_bits &&
@@ -31,16 +32,16 @@ static bool can_undo_index(const struct step *sum, const struct symbolic_value *
 static bool undo_sum(struct solver *solver, uint8_t value, enum certainty certainty)
 {
     const struct symbolic_value *values = solver->state->values;
-    const struct step *sum = &values[value].definition;
-    struct step undo = *sum;
+    const struct operation *sum = &values[value].definition;
+    struct operation undo = *sum;
     undo.a = value;
     if (!is_solved(solver, sum->a) && is_solved(solver, sum->b)) {
-        undo.operation = OP_UNDO_BASE;
+        undo.kind = OP_UNDO_BASE;
         return can_undo_base(sum, &values[sum->a]) && solve(solver, sum->a, undo, certainty);
     }
     if (!is_solved(solver, sum->a) || is_solved(solver, sum->b))
         return false;
-    undo.operation = OP_UNDO_INDEX;
+    undo.kind = OP_UNDO_INDEX;
     undo.b = sum->a;
     undo.bits = values[sum->b].width ? values[sum->b].width : 64;
     return can_undo_index(sum, &values[sum->b]) && solve(solver, sum->b, undo, certainty);
@@ -52,12 +53,12 @@ static void propagate(struct solver *solver, enum certainty certainty)
     for (bool changed = true; changed;) {
         changed = false;
         for (size_t i = state->value_count; i-- > 0;)
-            if (state->values[i].definition.operation == OP_SUM && is_solved(solver, (uint8_t)i))
+            if (state->values[i].definition.kind == OP_SUM && is_solved(solver, (uint8_t)i))
                 changed |= undo_sum(solver, (uint8_t)i, certainty);
         for (size_t i = 0; i < state->value_count; i++) {
-            const struct step *definition = &state->values[i].definition;
-            bool computes = definition->operation == OP_SUM || definition->operation == OP_MASK ||
-                            (definition->operation == OP_THREAD_BASE && certainty == FROM_MEMORY);
+            const struct operation *definition = &state->values[i].definition;
+            bool computes = operation_computes(definition) ||
+                            (definition->kind == OP_THREAD_BASE && certainty == FROM_MEMORY);
             if (computes && is_solved(solver, definition->a) && is_solved(solver, definition->b))
                 changed |= solve(solver, (uint8_t)i, *definition, certainty);
         }
@@ -69,10 +70,8 @@ static bool read_cells(struct solver *solver, enum certainty certainty)
     bool changed = false;
     for (size_t i = 0; i < solver->state->cell_count; i++) {
         const struct memory_cell *cell = &solver->state->cells[i];
-        struct step load = {.operation = OP_LOAD,
-                            .a = cell->address,
-                            .b = NO_VALUE,
-                            .bits = (uint8_t)(8 * cell->size)};
+        struct operation load = {
+            .kind = OP_LOAD, .a = cell->address, .b = NO_VALUE, .bits = (uint8_t)(8 * cell->size)};
         if (cell->holds_at_tick && (cell->in_frame || certainty == FROM_MEMORY) &&
             is_solved(solver, cell->address))
             changed |= solve(solver, cell->value, load, certainty);
@@ -103,9 +102,9 @@ static bool emit_operand(struct solver *solver, uint8_t *operand)
     return *operand != NO_STEP;
 }
 
-uint8_t solver_emit_step(struct solver *solver, struct step step)
+uint8_t solver_emit_step(struct solver *solver, struct operation step)
 {
-    if (step.operation == OP_REGISTER)
+    if (step.kind == OP_REGISTER)
         return (uint8_t)(REGISTER_STEP + step.constant);
     if (solver->step_count == MAX_STEPS || !emit_operand(solver, &step.a) ||
         !emit_operand(solver, &step.b) || solver->step_count == MAX_STEPS)

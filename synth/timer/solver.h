@@ -13,11 +13,11 @@ enum certainty {
 struct solver {
     const struct symbolic *state;
     struct solution {
-        struct step step; /* over other values */
+        struct operation step; /* over other values */
         uint8_t certainty;
         uint8_t emitted; /* its place in `steps`, or NO_STEP */
     } solutions[MAX_VALUES];
-    struct step steps[MAX_STEPS];
+    struct operation steps[MAX_STEPS];
     size_t step_count;
 };
 
@@ -31,4 +31,4 @@ static inline enum certainty solver_certainty(const struct solver *solver, uint8
 /* These two add steps and return the last, or NO_STEP. */
 uint8_t solver_emit(struct solver *solver, uint8_t value);
 /* For a step whose operands are values. */
-uint8_t solver_emit_step(struct solver *solver, struct step step);
+uint8_t solver_emit_step(struct solver *solver, struct operation step);

@@ -5,7 +5,7 @@ static unsigned pointer_bits(const struct symbolic *state)
     return state->arch == ARCH_I386 ? 32 : 64;
 }
 
-static uint8_t add_value(struct symbolic *state, const struct step *definition, unsigned width)
+static uint8_t add_value(struct symbolic *state, const struct operation *definition, unsigned width)
 {
     if (state->value_count == MAX_VALUES)
         return LOST_VALUE;
@@ -15,11 +15,12 @@ static uint8_t add_value(struct symbolic *state, const struct step *definition, 
 
 static uint8_t unknown_value(struct symbolic *state, unsigned width)
 {
-    return add_value(state, &(struct step){.a = NO_VALUE, .b = NO_VALUE}, width);
+    return add_value(state, &(struct operation){.a = NO_VALUE, .b = NO_VALUE}, width);
 }
 
 /* Equal computations give one value, so what is found out about one holds for the other. */
-static uint8_t defined_value(struct symbolic *state, const struct step *definition, unsigned width)
+static uint8_t defined_value(struct symbolic *state, const struct operation *definition,
+                             unsigned width)
 {
     if (definition->a == LOST_VALUE || definition->b == LOST_VALUE)
         return LOST_VALUE;
@@ -47,8 +48,8 @@ static uint8_t root_of(const struct symbolic *state, uint8_t value, uint64_t *of
     *offset = 0;
     if (value == NO_VALUE)
         return value;
-    const struct step *sum = &state->values[value].definition;
-    if (sum->operation != OP_SUM || sum->b != NO_VALUE ||
+    const struct operation *sum = &state->values[value].definition;
+    if (sum->kind != OP_SUM || sum->b != NO_VALUE ||
         (sum->a != NO_VALUE && sum->bits != pointer_bits(state)))
         return value;
     *offset = sum->constant;
@@ -62,10 +63,9 @@ static bool fits(const struct symbolic *state, uint8_t value, unsigned bits)
 }
 
 /* Brings a sum to one form: constants gathered, and a plain copy replaced by its original. */
-static uint8_t sum_value(struct symbolic *state, struct step sum)
+static uint8_t sum_value(struct symbolic *state, struct operation sum)
 {
     uint64_t offset;
-    sum.operation = OP_SUM;
     if (sum.b != NO_VALUE && root_of(state, sum.b, &offset) == NO_VALUE) {
         sum.constant += extend_bits(offset, sum.index_bits, sum.index_signed) * sum.scale;
         sum.b = NO_VALUE;
@@ -93,51 +93,35 @@ static uint8_t sum_value(struct symbolic *state, struct step sum)
                          only_extends ? (unsigned)min_u64(sum.index_bits, sum.bits) : sum.bits);
 }
 
-static uint8_t offset_value(struct symbolic *state, uint8_t base, int64_t offset)
+static uint8_t computed_value(struct symbolic *state, struct operation operation)
 {
-    return sum_value(state, (struct step){.a = base,
-                                          .b = NO_VALUE,
-                                          .bits = (uint8_t)pointer_bits(state),
-                                          .constant = (uint64_t)offset});
-}
-
-static uint8_t extended_value(struct symbolic *state, uint8_t value, unsigned from, bool is_signed,
-                              unsigned to)
-{
-    return sum_value(state, (struct step){.a = NO_VALUE,
-                                          .b = value,
-                                          .bits = (uint8_t)to,
-                                          .scale = 1,
-                                          .index_bits = (uint8_t)from,
-                                          .index_signed = is_signed});
+    operation.bits = (uint8_t)min_u64(operation.bits, pointer_bits(state));
+    return operation.kind == OP_SUM ? sum_value(state, operation)
+                                    : defined_value(state, &operation, operation.bits);
 }
 
 static uint8_t thread_base(struct symbolic *state)
 {
-    struct step base = {.operation = OP_THREAD_BASE, .a = NO_VALUE, .b = NO_VALUE, .bits = 64};
+    struct operation base = {.kind = OP_THREAD_BASE, .a = NO_VALUE, .b = NO_VALUE, .bits = 64};
     return defined_value(state, &base, 64);
 }
 
-static uint8_t expression_value(struct symbolic *state, const struct address_expression *expression,
-                                unsigned bits)
+static uint8_t address_of(struct symbolic *state, const struct insn_access *access)
 {
-    if (expression->opaque)
-        return LOST_VALUE;
-    struct step sum = {.bits = (uint8_t)(expression->narrow ? 32 : bits),
-                       .scale = expression->scale,
-                       .index_bits = expression->index_bits,
-                       .index_signed = expression->index_signed,
-                       .constant = (uint64_t)expression->displacement};
-    sum.a = register_now(state, expression->base);
-    sum.b = register_now(state, expression->index);
-    uint8_t value = sum_value(state, sum);
-    if (!expression->thread_local)
-        return value;
-    return sum_value(state, (struct step){.a = thread_base(state),
-                                          .b = value,
-                                          .bits = (uint8_t)pointer_bits(state),
-                                          .scale = 1,
-                                          .index_bits = 64});
+    const struct address_expression *address = &access->address;
+    struct operation sum = address_sum(address);
+    sum.a = register_now(state, address->base);
+    sum.b = address->opaque ? unknown_value(state, 0) : register_now(state, address->index);
+    uint8_t value = computed_value(state, sum);
+    if (access->is_bit_string) {
+        struct operation word = bit_string_word(access);
+        word.b = register_now(state, word.b);
+        value = computed_value(
+            state, operation_multiple(value, computed_value(state, word), access->size));
+    }
+    if (address->thread_local && !address->opaque)
+        value = computed_value(state, operation_multiple(thread_base(state), value, 1));
+    return value;
 }
 
 bool symbolic_in_frame(const struct symbolic *state, uint8_t address)
@@ -181,9 +165,8 @@ static void store(struct symbolic *state, uint8_t address, unsigned size, uint8_
         state->frame_is_changed |= state->is_past_tick;
         return;
     }
-    value = value == NO_VALUE || value == LOST_VALUE
-                ? unknown_value(state, 8 * size)
-                : extended_value(state, value, 8 * size, false, 64);
+    if (value == LOST_VALUE)
+        value = unknown_value(state, 8 * size);
     add_cell(state,
              (struct memory_cell){address, value, (uint8_t)size, .in_frame = true,
                                   .holds_at_tick = !state->is_past_tick, .is_current = true});
@@ -196,7 +179,7 @@ static uint8_t load(struct symbolic *state, uint8_t address, unsigned size)
 {
     if (size > 8)
         return LOST_VALUE;
-    if (state->values[address].definition.operation == OP_THREAD_BASE &&
+    if (state->arch != ARCH_AARCH64 && state->values[address].definition.kind == OP_THREAD_BASE &&
         8 * size == pointer_bits(state))
         return address; /* the thread control block begins with its own address */
     bool in_frame = symbolic_in_frame(state, address);
@@ -214,38 +197,41 @@ static uint8_t load(struct symbolic *state, uint8_t address, unsigned size)
     return value;
 }
 
-static uint8_t result_value(struct symbolic *state, const struct insn *insn, uint8_t address)
+static uint8_t memory_address(struct symbolic *state, uint8_t operand, uint8_t first, unsigned size)
 {
-    if (insn->effect == EFFECT_ADDRESS)
-        return expression_value(state, &insn->value, insn->result_bits);
-    if (insn->effect == EFFECT_LOAD) {
-        unsigned size = insn->accesses[0].size;
-        uint8_t loaded = load(state, address, size);
-        return insn->load_signed ? extended_value(state, loaded, 8 * size, true, insn->result_bits)
-                                 : loaded;
-    }
-    struct step mask = {.operation = OP_MASK,
-                        .a = register_now(state, insn->value.base),
-                        .b = NO_VALUE,
-                        .bits = insn->result_bits,
-                        .constant = insn->kept_bits};
-    /* The bits that are set are among those that were cleared, so adding will do. */
-    struct step sum = {
-        .a = defined_value(state, &mask, insn->result_bits),
-        .b = NO_VALUE,
-        .bits = 64,
-        .constant = extend_bits((uint64_t)insn->value.displacement, insn->result_bits, false)};
-    return sum_value(state, sum);
+    return operand == OPERAND_MEMORY ? first : computed_value(state, operation_offset(first, size));
 }
 
-static uint8_t compared_value(struct symbolic *state, const struct insn *insn, uint8_t operand,
-                              uint8_t address)
+static uint8_t operand_value(struct symbolic *state, const struct insn *insn, uint8_t operand,
+                             uint8_t address)
 {
-    if (operand == OPERAND_MEMORY)
-        return load(state, address, insn->accesses[0].size);
-    if (operand == REGISTER_NONE)
-        return offset_value(state, NO_VALUE, insn->comparison.immediate);
-    return register_now(state, operand);
+    if (operand == OPERAND_THREAD_BASE)
+        return thread_base(state);
+    if (!operand_is_memory(operand))
+        return register_now(state, operand);
+    unsigned size = insn_memory(insn, operand).size;
+    return load(state, memory_address(state, operand, address, size), size);
+}
+
+static uint8_t assigned_value(struct symbolic *state, const struct insn *insn,
+                              const struct assignment *assignment, uint8_t address)
+{
+    struct operation value = assignment->value;
+    if (!operation_computes(&value) ||
+        (operand_is_memory(assignment->target) && !symbolic_in_frame(state, address)))
+        return LOST_VALUE;
+    value.a = operand_value(state, insn, value.a, address);
+    value.b = operand_value(state, insn, value.b, address);
+    return computed_value(state, value);
+}
+
+static void compare(struct symbolic *state, const struct insn *insn, struct executed *executed)
+{
+    const struct insn_comparison *comparison = &insn->comparison;
+    executed->left = operand_value(state, insn, comparison->left, executed->addresses[0]);
+    executed->right = comparison->right == REGISTER_NONE
+                          ? computed_value(state, operation_offset(NO_VALUE, comparison->immediate))
+                          : operand_value(state, insn, comparison->right, executed->addresses[0]);
 }
 
 /* A finished string instruction leaves its pointers just past the last element. */
@@ -253,9 +239,9 @@ static void find_last_elements(struct symbolic *state, const struct insn *insn,
                                struct executed *executed)
 {
     for (unsigned i = 0; i < insn->access_count; i++) {
-        struct address_expression last = insn->accesses[i].address;
-        last.displacement -= insn->accesses[i].size;
-        executed->addresses[i] = expression_value(state, &last, 64);
+        struct insn_access last = insn->accesses[i];
+        last.address.displacement -= last.size;
+        executed->addresses[i] = address_of(state, &last);
     }
 }
 
@@ -263,31 +249,27 @@ void symbolic_execute(struct symbolic *state, const struct insn *insn, struct ex
 {
     *executed = (struct executed){0};
     for (unsigned i = 0; i < insn->access_count; i++)
-        executed->addresses[i] = expression_value(state, &insn->accesses[i].address, 64);
-    if (insn->comparison.bits) {
-        executed->left = compared_value(state, insn, insn->comparison.left, executed->addresses[0]);
-        executed->right =
-            compared_value(state, insn, insn->comparison.right, executed->addresses[0]);
-    }
-    uint8_t result = NO_VALUE, adjusted = NO_VALUE;
-    if (insn->effect != EFFECT_OTHER)
-        result = result_value(state, insn, executed->addresses[0]);
-    if (insn->adjusted != REGISTER_NONE)
-        adjusted = offset_value(state, register_now(state, insn->adjusted), insn->adjustment);
-    for (unsigned i = 0; i < insn->access_count; i++)
-        if (insn->accesses[i].writes)
-            store(state, executed->addresses[i], insn->accesses[i].size,
-                  register_now(state, insn->stored));
+        executed->addresses[i] = address_of(state, &insn->accesses[i]);
+    if (insn->comparison.bits)
+        compare(state, insn, executed);
+    uint8_t results[INSN_MAX_ASSIGNMENTS], address = executed->addresses[0];
+    for (unsigned i = 0; i < insn->assignment_count; i++)
+        results[i] = assigned_value(state, insn, &insn->assignments[i], address);
 
+    for (unsigned i = 0; i < insn->access_count; i++)
+        if (insn->accesses[i].writes && (i || !insn_assigned(insn, OPERAND_MEMORY)))
+            store(state, executed->addresses[i], insn->accesses[i].size, LOST_VALUE);
     /* Past the tick, a register without a value would be taken for the sampled one. */
-    for (uint64_t left = insn->written; left; left &= left - 1)
-        state->registers[(uint8_t)__builtin_ctzll(left)] =
-            state->is_past_tick ? LOST_VALUE : NO_VALUE;
-    if (adjusted != NO_VALUE)
-        state->registers[insn->adjusted] = adjusted;
-    if (result != NO_VALUE)
-        state->registers[insn->result] =
-            result == LOST_VALUE && !state->is_past_tick ? NO_VALUE : result;
+    for (uint32_t left = insn->written; left; left &= left - 1)
+        state->registers[__builtin_ctz(left)] = state->is_past_tick ? LOST_VALUE : NO_VALUE;
+    for (unsigned i = 0; i < insn->assignment_count; i++) {
+        uint8_t target = insn->assignments[i].target;
+        unsigned size = insn->assignments[i].value.bits / 8u;
+        if (operand_is_memory(target))
+            store(state, memory_address(state, target, address, size), size, results[i]);
+        else if (results[i] != LOST_VALUE)
+            state->registers[target] = results[i];
+    }
     if (insn->repeats && !state->is_past_tick)
         find_last_elements(state, insn, executed);
 }

@@ -15,8 +15,8 @@ enum {
 };
 
 struct symbolic_value {
-    struct step definition; /* OP_UNKNOWN, OP_SUM, OP_MASK or OP_THREAD_BASE, over other values */
-    uint8_t width;          /* it fits in this many bits; 0 if that is not known */
+    struct operation definition; /* over other values */
+    uint8_t width;               /* it fits in this many bits; 0 if that is not known */
 };
 
 /* `size` bytes at `address` hold `value`. */

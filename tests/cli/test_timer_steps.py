@@ -34,10 +34,24 @@ def aarch64_steps(log):
 
 
 class Stepped(harness.Case):
-    def true_addresses(self, arch, program, steps):
+    def check_registers(self, arch, listing, steps):
+        """What the decoder says each step does to the registers, against the next step's."""
+        lines = [f"{ip:x} {listing[ip].code.hex()} " +
+                 " ".join(f"{n}={value:x}" for n, value in registers.items() if n < 32) + "\n"
+                 for registers, _ in steps for ip in [registers[IP_REGISTER[arch]]]]
+        answers = harness.tool("describe_insns", arch, input="".join(lines)).stdout.splitlines()
+        general = range(32) if arch == "aarch64" else X86_REGISTERS.values()
+        computed = 0
+        for ours, (before, _), (after, _) in zip(map(json.loads, answers), steps, steps[1:]):
+            label = listing[before[IP_REGISTER[arch]]]
+            self.assertEqual(ours["after"], [[n, after[n]] for n, _ in ours["after"]], label)
+            self.assertEqual([n for n in general if before[n] != after[n]
+                              and not ours["written"] >> n & 1], [], label)
+            computed += len(ours["after"])
+        self.assertGreater(computed, len(steps) / 4)
+
+    def true_addresses(self, arch, listing, steps):
         """For each step, the addresses that it accessed; None where objdump does not tell."""
-        executed = {registers[IP_REGISTER[arch]] for registers, _ in steps}
-        listing = {i.address: i for i in disassemble(arch, "-d", program, only=executed)}
         truth = []
         for registers, thread_base in steps:
             instruction = listing[registers[IP_REGISTER[arch]]]
@@ -69,7 +83,9 @@ class Stepped(harness.Case):
                     "cpu,nochain", "-D", self.folder / "log", program, env={})
         steps = list((aarch64_steps if is_arm else x86_steps)((self.folder / "log").read_text()))
         ips = [registers[IP_REGISTER[arch]] for registers, _ in steps]
-        truth = self.true_addresses(arch, program, steps)
+        listing = {i.address: i for i in disassemble(arch, "-d", program, only=set(ips))}
+        self.check_registers(arch, listing, steps)
+        truth = self.true_addresses(arch, listing, steps)
 
         tally, wrong, found = Counter(), [], set()
         for step, ip, address in self.inferred_accesses(arch, program, steps):

@@ -62,7 +62,7 @@ static void fuzz_instructions(const uint8_t *bytes, size_t size)
     struct address_tracker tracker;
     struct buffer text = {0};
     struct arena arena = {0};
-    address_tracker_reset(&tracker, arch);
+    address_tracker_reset(&tracker);
     for (size_t at = 0, length; at < size; at += length) {
         struct insn insn;
         uint64_t addresses[INSN_MAX_ACCESSES];

@@ -12,7 +12,7 @@ struct run {
 static void start(struct run *run, enum arch arch)
 {
     run->arch = arch;
-    address_tracker_reset(&run->tracker, arch);
+    address_tracker_reset(&run->tracker);
 }
 
 /* Executes straight code, and returns the address of its last instruction's first access. */
