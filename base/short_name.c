@@ -118,7 +118,9 @@ static void write_component(const struct shortener *shortener, const char *at, c
             write_text(shortener, group + 1, closer, lists, groups + 1);
         else if (closer > group + 1)
             buffer_puts(shortener->out, ELLIPSIS);
-        buffer_append(shortener->out, closer, closer < end);
+        /* A name that was cut off when it was read lacks its last brackets. */
+        const char *lacking = *group == '<' ? ">" : *group == '(' ? ")" : "}";
+        buffer_append(shortener->out, closer < end ? closer : lacking, 1);
         group = closer + (closer < end);
     }
 }

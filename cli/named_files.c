@@ -1,12 +1,15 @@
 #include "cli/named_files.h"
 
 #include <errno.h>
+#include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/input_file.h"
 #include "base/output_file.h"
+#include "base/text.h"
 #include "base/vec.h"
 #include "cli/console.h"
 #include "cli/options.h"
@@ -128,13 +131,23 @@ static bool take_operands(const struct command *command, char **operands, named_
            add(files, (struct named_file){.path = "/dev/stdin", .is_programs = true}, error);
 }
 
+static bool harms(const char *output, const char *input)
+{
+    if (strcmp(text_base_name(input), "snapshot.ini") != 0)
+        return output_file_harms(output, input);
+    /* That file stands for its whole folder. */
+    char folder[PATH_MAX];
+    snprintf(folder, sizeof folder, "%.*s.", (int)(text_base_name(input) - input), input);
+    return output_file_harms(output, input) || output_file_harms(output, folder);
+}
+
 static bool check_pair(const struct named_file *file, const struct named_file *other,
                        struct error *error)
 {
     if (!file->is_output)
         return other->is_output || strcmp(file->path, "-") != 0 || strcmp(other->path, "-") != 0 ||
                FAIL(error, ERROR_USAGE, "standard input can stand for only one file");
-    if (!output_file_harms(file->path, other->path))
+    if (!harms(file->path, other->path))
         return true;
     if (other->is_output)
         return FAIL(error, ERROR_USAGE, "--%s %s would replace what --%s writes; name another file",

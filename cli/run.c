@@ -39,8 +39,9 @@ const struct command run_command = {
     .operands = "[-- CMD...]",
     .summary = "Record a program, then report which data its threads fight over",
     .description =
-        "Does `record` and then `report`, and takes the options of both. It needs no root, no "
-        "special hardware and no recompiling, though fields have names only with debug "
+        "Does `record` and then `report`, and takes the options of both. It needs no special "
+        "hardware, no recompiling and, where kernel.perf_event_paranoid is 2 or less, no root, "
+        "though fields have names only with debug "
         "information (-g).\n\n"
         "The recording is kept. If CMD fails, it is still reported on, and its status becomes "
         "auxc2c's. With --json, CMD's standard output goes to standard error, so that standard "

@@ -95,7 +95,7 @@ bool self_test_workload(double seconds, struct error *error)
 }
 
 static bool record_workload(const struct collect_source *source, const struct system *system,
-                            const char *folder, const char *output, struct error *error)
+                            const char *output, struct error *error)
 {
     char self[PATH_MAX] = "";
     if (readlink("/proc/self/exe", self, sizeof self - 1) < 0)
@@ -104,8 +104,11 @@ static bool record_workload(const struct collect_source *source, const struct sy
     /* A trace of every branch grows by hundreds of megabytes a second. */
     snprintf(seconds, sizeof seconds, "%.1f", source->automatic ? 0.5 : 0.1);
     char *const program[] = {self, command, option, seconds, NULL};
-    struct record_request request = {
-        .output = output, .source = source->name, .program = program, .build_id_cache = folder};
+    /* No folder can be made there, so nothing is kept. */
+    struct record_request request = {.output = output,
+                                     .source = source->name,
+                                     .program = program,
+                                     .build_id_cache = "/dev/null"};
     struct warnings warnings = WARNINGS_EMPTY;
     struct recorder *recorder = recorder_create(&request, system, &warnings);
     if (!recorder)
@@ -171,13 +174,13 @@ void self_test_run(const struct collect_source *source, const struct system *sys
         return;
     }
     struct error error;
-    char *folder = temporary_folder_create(&error);
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/perf.data", folder ? folder : "");
-    bool ok = folder && record_workload(source, system, folder, path, &error) &&
-              analyze(path, test, &error);
+    int fd = temporary_file_create(&error);
+    struct descriptor_path path = descriptor_path_of(fd);
+    bool ok = fd >= 0 && record_workload(source, system, path.text, &error) &&
+              analyze(path.text, test, &error);
     test->result = ok ? SELF_TEST_PASSED : SELF_TEST_FAILED;
     if (!ok)
         snprintf(test->detail, sizeof test->detail, "%s", error.message);
-    temporary_folder_destroy(folder);
+    if (fd >= 0)
+        close(fd);
 }

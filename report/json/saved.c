@@ -46,12 +46,14 @@ bool is_meant_as_saved_report(const char *path)
     return is_utf16 || starts_like_json(path) || (start.size && strlen(start.bytes) == start.size);
 }
 
-/* NULL unless the member has that type; a whole number passes as a double. */
+/* NULL unless the member has that type; 1 and 1.0 are the same to other JSON tools. */
 static json_object *member(const json_object *parent, const char *key, json_type type)
 {
     json_object *value = json_object_object_get(parent, key);
-    bool widens = type == json_type_double && json_object_is_type(value, json_type_int);
-    return widens || json_object_is_type(value, type) ? value : NULL;
+    bool is_number =
+        json_object_is_type(value, json_type_int) || json_object_is_type(value, json_type_double);
+    bool wants_number = type == json_type_int || type == json_type_double;
+    return (is_number && wants_number) || json_object_is_type(value, type) ? value : NULL;
 }
 
 static const char *text_member(const json_object *parent, const char *key)

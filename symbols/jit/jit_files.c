@@ -42,7 +42,6 @@ void perf_map_read(int fd, uint32_t pid, jit_name_fn *take, void *context)
     char block[16384], line[LONGEST_ENTRY];
     size_t length = 0;
     ssize_t got;
-    /* A last line without its end may be only half written, and is left out. */
     for (off_t offset = 0; (got = pread(fd, block, sizeof block, offset)) > 0; offset += got) {
         for (ssize_t i = 0; i < got; i++) {
             if (block[i] == '\n' || block[i] == '\r') {
@@ -54,6 +53,9 @@ void perf_map_read(int fd, uint32_t pid, jit_name_fn *take, void *context)
             }
         }
     }
+    /* Even of a line that is still being written, the range is whole once the name has begun. */
+    line[length] = '\0';
+    parse_map_line(line, pid, take, context);
 }
 
 struct jitdump {

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/input_file.h"
 #include "base/text.h"
 #include "symbols/binary/elf_symbols.h"
 #include "symbols/kernel/kallsyms.h"
@@ -123,14 +124,24 @@ PRINTF_LIKE(2) static bool try_kallsyms(struct buffer *text, const char *format,
            kallsyms_has_addresses(buffer_text(text));
 }
 
+static bool read_given_kallsyms(const char *path, struct buffer *text, struct error *error)
+{
+    struct input_file input;
+    bool ok =
+        input_file_open(&input, path, (struct input_kind){LARGEST_KALLSYMS, NULL}, NULL, error) &&
+        input_file_read_text(&input, LARGEST_KALLSYMS, text, error) &&
+        (kallsyms_has_addresses(buffer_text(text)) ||
+         FAIL(error, ERROR_INPUT, "%s: no symbol has an address; copy /proc/kallsyms as root",
+              path));
+    input_file_close(&input);
+    return ok;
+}
+
 bool kernel_kallsyms_text(const struct kernel *kernel, struct buffer *text, struct error *error)
 {
     const struct symbol_paths *paths = locator_paths(kernel->locator);
     if (paths->kallsyms)
-        return file_slurp(paths->kallsyms, LARGEST_KALLSYMS, text, error) &&
-               (kallsyms_has_addresses(buffer_text(text)) ||
-                FAIL(error, ERROR_INPUT,
-                     "%s: no symbol has an address; copy /proc/kallsyms as root", paths->kallsyms));
+        return read_given_kallsyms(paths->kallsyms, text, error);
     error->kind = ERROR_NONE;
     if (kernel->file->kcore_folder && try_kallsyms(text, "%s/kallsyms", kernel->file->kcore_folder))
         return true;

@@ -205,6 +205,9 @@ class Kernel(mapped.Case):
         path = self.here / "kallsyms"
         path.write_bytes(b"\xef\xbb\xbf" + kallsyms(SLID).replace("\n", "\r\n").encode())
         self.assertEqual(self.ask(self.recording(), self.QUESTIONS, "kallsyms", path), self.ANSWERS)
+        path.write_text(kallsyms(SLID), encoding="utf-16")
+        self.ask(self.recording(), self.QUESTIONS, "kallsyms", path)
+        self.assertIn("UTF-16", self.warnings)
 
     def test_kallsyms_of_another_boot_is_moved_and_loses_its_modules(self):
         path = self.here / ".debug/[kernel.kallsyms]" / ("ab" * 20) / "kallsyms"

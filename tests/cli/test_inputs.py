@@ -96,6 +96,12 @@ class Accepted(Inputs):
 
 
 class Baselines(Inputs):
+    def test_as_another_tool_rewrote_it(self):
+        wanted = auxc2c("diff", "--json", self.write("plain", self.saved), self.recording).stdout
+        rewritten = json.dumps(json.loads(self.saved, parse_int=float), indent="\t", sort_keys=True)
+        path = self.write("rewritten", "\ufeff" + rewritten.replace("\n", "\r\n") + "\r\n\r\n")
+        self.assertEqual(auxc2c("diff", "--json", path, self.recording).stdout, wanted)
+
     def test_the_cause_is_named(self):
         lines = self.saved.count("\n")
         for content, cause in (

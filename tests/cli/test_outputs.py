@@ -74,6 +74,17 @@ class InputsStay(Outputs):
         for command, option in WRITING:
             self.assert_refused("would replace the input", command, "-i", "parts", option,
                                 "parts/data")
+        self.put("parts/snapshot.ini", b"[snapshot]")
+        self.assert_refused("would replace the input", "inject", "-i", "parts/snapshot.ini", "-o",
+                            "parts/data")
+
+    @harness.needs_shared
+    @harness.needs_library("libipt")
+    def test_a_recording_named_like_the_log_of_its_trace(self):
+        shutil.copy(harness.SHARED / "traces/pt/perf.data.intel_pt-4.14",
+                    self.here / "intel_pt.log")
+        self.assert_refused("would replace the recording", "script", "--itrace=d", "-i",
+                            "intel_pt.log")
 
     def test_the_files_of_other_options(self):
         self.put("list", b"tally\n")
@@ -119,7 +130,8 @@ class BeforeRecording(Outputs):
         self.assert_refused("would replace what", "run", "--html", "perf.data", "touch", "ran")
         self.assert_refused("would replace what", "run", "-o", "x", "--html", "./x", "touch", "ran")
         self.put("x")
-        self.assert_refused("would replace what", "run", "-o", "x.old", "--html", "x", "touch", "ran")
+        self.assert_refused("would replace what", "run", "-o", "x.old", "--html", "x",
+                            "touch", "ran")
 
 
 class EarlierFiles(Outputs):
@@ -154,6 +166,21 @@ class EarlierFiles(Outputs):
                 self.put(path.name, b"<html>").chmod(earlier)
             self.write(words, path)
             self.assertEqual(stat.S_IMODE(path.stat().st_mode), wanted, path.name)
+
+    @harness.needs_native
+    def test_on_a_file_system_without_nameless_files(self):
+        library = self.compile("no_links.c", "-shared", "-fPIC")
+        for words in WRITING:
+            path = self.put("out", b"earlier")
+            path.chmod(0o640)
+            auxc2c(*words, path, "-i", self.recording,
+                   env={"LD_PRELOAD": str(library), "ASAN_OPTIONS": "verify_asan_link_order=0"})
+            self.assertEqual((self.here / "out.old").read_bytes(), b"earlier")
+            if words[0] == "report":
+                self.assertTrue(path.read_bytes().rstrip().endswith(b"</html>"))
+                self.assertEqual(stat.S_IMODE(path.stat().st_mode), 0o640)
+            else:
+                self.assertEqual(harness.report(path)["findings"][0]["name"], "tally")
 
     def test_an_empty_file_is_simply_used(self):
         for words in WRITING:

@@ -67,6 +67,19 @@ class Text(Planted):
                        "_Alignas(64) atomic_long sent;"):
             self.assertIn(wanted, output)
 
+    @needs("c++")
+    def test_long_names_keep_their_type_and_field(self):
+        program = self.compile("long_names.cpp", "-std=c++17", "-no-pie")
+        rows = (row.split() for row in harness.run("nm", program).stdout.splitlines())
+        at = {"tally" if "tally" in row[-1] else row[-1]: int(row[0], 16) for row in rows if len(row) == 3}
+        lines = ["process", f"elf path={program}", "thread tid=1001"]
+        for cpu in 0, 1:
+            lines += scenes.fight(1000 + cpu, cpu, at["main"], at["tally"] + 8 * cpu, 400)
+        output = text(scenes.plant(self.folder / "long.data", lines))
+        for wanted in r"False sharing in \S*tally", r"tally\S*\.misses ", r"Big<[^\n]{,40}>\)":
+            self.assertRegex(output.split("  Fix ")[0], wanted)
+        self.assertLessEqual(len(output.split("  Fix ")[0].splitlines()), 20)
+
     def test_tables_come_only_with_the_options_of_perf(self):
         titles = "Trace Event Information", "Shared Data Cache Line Table", "Pareto"
         brief = text(self.server)

@@ -70,7 +70,8 @@ class Spellings(RecorderCase):
         (served / "buildid" / whole).mkdir(parents=True)
         shutil.move(program, served / "buildid" / whole / "executable")
         elsewhere = {"HOME": str(served), "DEBUGINFOD_URLS": served.as_uri()}
-        self.assertIn(" count\n", auxc2c("script", "-F", "ip,sym", "-i", self.data, env=elsewhere).stdout)
+        done = auxc2c("script", "-F", "ip,sym", "-i", self.data, env=elsewhere)
+        self.assertIn(" count\n", done.stdout)
 
 
 if __name__ == "__main__":

@@ -153,11 +153,11 @@ static void perf_maps_of_each_runtime(void **state)
     const char text[] = "0x00007f00 0x00000020 void A.b(int, long)\n"
                         "7f40 8 JS:*f /a.js:1\r\n"
                         "\nno name here\n7f50 8\n"
-                        "7f60 8 half-writ";
+                        "7f60 8";
     assert_reads_as(state, perf_map_read, text, sizeof text - 1,
                     "7 0 7f00 20 void A.b(int, long)\n7 0 7f40 8 JS:*f /a.js:1\n");
     const char saved[] = "\xef\xbb\xbf"
-                         "7F00\t20\tfirst \r  7f40 8 second\r";
+                         "7F00\t20\tfirst \r  7f40 8 second";
     assert_reads_as(state, perf_map_read, saved, sizeof saved - 1,
                     "7 0 7f00 20 first\n7 0 7f40 8 second\n");
 }

@@ -45,7 +45,7 @@ static void ten_kilobytes_of_arguments(void **state)
     buffer_puts(&name, "Big<0");
     for (unsigned i = 1; name.size < 10000; i++)
         buffer_printf(&name, ", %u", i);
-    assert_shortens(buffer_text(&name), 60, "Big<…");
+    assert_shortens(buffer_text(&name), 60, "Big<…>");
     buffer_puts(&name, ">");
     assert_shortens(buffer_text(&name), 60, "Big<…>");
     buffer_free(&name);

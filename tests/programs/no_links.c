@@ -1,0 +1,10 @@
+/* Preloaded, it lets no nameless file get a name, as when the draft had to be made elsewhere. */
+#include <errno.h>
+#include <unistd.h>
+
+int linkat(int from_folder, const char *from, int to_folder, const char *to, int flags)
+{
+    (void)from_folder, (void)from, (void)to_folder, (void)to, (void)flags;
+    errno = EXDEV;
+    return -1;
+}
