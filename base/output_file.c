@@ -61,15 +61,41 @@ static bool is_program(const char *path)
     int fd = file_open_regular(path);
     if (fd < 0)
         return false;
-    bool is_elf = read(fd, magic, SELFMAG) == SELFMAG && memcmp(magic, ELFMAG, SELFMAG) == 0;
+    bool has_magic = read(fd, magic, SELFMAG) == SELFMAG;
     close(fd);
-    return is_elf;
+    return has_magic && (memcmp(magic, ELFMAG, SELFMAG) == 0 || memcmp(magic, "#!", 2) == 0);
 }
 
 static bool is_folder(const char *path)
 {
     struct stat status;
     return stat(path, &status) == 0 && S_ISDIR(status.st_mode);
+}
+
+/* A nameless file in the folder of `path`, or -1. */
+static int create_draft(const char *path, mode_t mode)
+{
+    struct path_text folder = folder_of(path);
+    int fd = open(folder.text, O_TMPFILE | O_RDWR | O_CLOEXEC, mode);
+    char *name;
+    if (fd >= 0 || asprintf(&name, "%s/.auxc2c-XXXXXX", folder.text) < 0)
+        return fd;
+    /* NFS has no O_TMPFILE. Such a draft cannot get a name again, and is copied. */
+    fd = mkostemp(name, O_CLOEXEC);
+    if (fd >= 0)
+        unlink(name);
+    free(name);
+    return fd;
+}
+
+/* In a folder like /tmp, only its owner may rename or replace a file. */
+static bool is_held_by_another_user(const char *path)
+{
+    struct stat file, folder;
+    uid_t user = geteuid();
+    return user && lstat(path, &file) == 0 && file.st_uid != user &&
+           stat(folder_of(path).text, &folder) == 0 && (folder.st_mode & S_ISVTX) &&
+           folder.st_uid != user;
 }
 
 bool output_file_check(const char *path, struct error *error)
@@ -82,9 +108,16 @@ bool output_file_check(const char *path, struct error *error)
     if (is_written_in_place(path))
         return access(path, W_OK) == 0 || FAIL_ERRNO(error, "%s: cannot write", path);
     bool exists = lstat(path, &status) == 0;
-    if ((!exists && errno != ENOENT) || access(folder_of(path).text, W_OK | X_OK) != 0)
+    int draft = exists || errno == ENOENT ? create_draft(path, 0600) : -1;
+    if (draft < 0)
         return FAIL_ERRNO(error, "%s: cannot create", path);
+    close(draft);
     struct path_text old = old_name_of(path);
+    if (exists && (is_held_by_another_user(path) || is_held_by_another_user(old.text)))
+        return FAIL(error, ERROR_SYSTEM,
+                    "%s: cannot keep it as %s, since one of them is another user's; name another "
+                    "file",
+                    path, old.text);
     if (exists && is_folder(old.text))
         return FAIL(error, ERROR_USAGE, "%s: cannot keep it as %s, which is a folder", path,
                     old.text);
@@ -152,14 +185,11 @@ bool output_file_open(struct output_file *file, const char *path, enum output_au
     if (is_written_in_place(path))
         return open_in_place(file, error);
     file->is_draft = true;
-    file->fd = open(folder_of(path).text, O_TMPFILE | O_RDWR | O_CLOEXEC, mode_for(file));
-    /* NFS has no nameless files. */
-    if (file->fd < 0)
-        file->fd = temporary_file_create(error);
-    return file->fd >= 0;
+    file->fd = create_draft(path, mode_for(file));
+    return file->fd >= 0 || FAIL_ERRNO(error, "%s: cannot create", path);
 }
 
-/* Before the file has a name, or anything in it. Another group is not given the old one's rights.
+/* Before anyone can read the file. Another group is not given the old one's rights.
  */
 static void inherit_mode(const struct output_file *file, int fd, const struct stat *earlier)
 {

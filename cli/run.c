@@ -1,3 +1,4 @@
+#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/record_options.h"
 #include "cli/report_options.h"
@@ -26,7 +27,8 @@ static int run(void *values, char **operands)
         return EXIT_TROUBLE;
     options->record.build_id_cache = options->report.input.build_id_cache;
     options->record.verbose = options->report.input.verbose;
-    options->record.divert_output = options->report.json;
+    options->record.divert_output =
+        options->report.json || text_compare(options->report.html, "-") == 0;
     struct record_result recorded = record_with_options(&options->record, operands, true);
     if (!recorded.path)
         return recorded.status;
@@ -44,7 +46,8 @@ const struct command run_command = {
         "though fields have names only with debug "
         "information (-g).\n\n"
         "The recording is kept. If CMD fails, it is still reported on, and its status becomes "
-        "auxc2c's. With --json, CMD's standard output goes to standard error, so that standard "
+        "auxc2c's. With --json or --html -, CMD's standard output goes to standard error, so that "
+        "standard "
         "output holds only the report.",
     .examples = "# Find the false sharing in a program\n"
                 "auxc2c run -- ./server --threads 8\n"

@@ -108,6 +108,10 @@ class InputsStay(Outputs):
             with open(table) as redirected:
                 self.assert_refused("would replace the input", command, "-o", "table", "./prog",
                                     stdin=redirected)
+        (self.here / "bin").mkdir()
+        shutil.copy(self.here / "prog", self.here / "bin" / "tool")
+        self.assert_refused("would replace the program", "record", "-o", "bin/tool", "--", "tool",
+                            env={"PATH": str(self.here / "bin")})
         self.assert_refused("the input ./prog;", "run", "--html", "prog", "--", "./prog")
 
     def test_standard_output_that_is_appended_to_an_input(self):
@@ -123,7 +127,7 @@ class BeforeRecording(Outputs):
     def test_a_page_that_cannot_be_written(self):
         self.put("file")
         for path, cause in (("nowhere/page", "No such file"), ("file/page", "Not a directory"),
-                            (".", "is a folder")):
+                            (".", "is a folder"), ("/proc/page", "cannot create")):
             self.assert_refused(cause, "run", "--html", path, "--", "touch", "ran")
 
     def test_two_outputs_in_one_place(self):

@@ -1,4 +1,4 @@
-/* Preloaded, it lets no nameless file get a name, as when the draft had to be made elsewhere. */
+/* Preloaded, it lets no nameless file get a name, as on NFS. */
 #include <errno.h>
 #include <unistd.h>
 

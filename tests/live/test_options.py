@@ -1,4 +1,4 @@
-"""The recorder's options as perf's users type them, and long build-ids in what it records."""
+"""Options of record and run, as perf users type them too, and long build-ids in a recording."""
 import json
 import re
 import shutil
@@ -12,7 +12,7 @@ CHAIN = ["count", "inner", "middle", "outer", "main"]
 
 
 @needs("cc")
-class Spellings(RecorderCase):
+class Options(RecorderCase):
     def program(self, *flags):
         return self.compile("deep_calls.c", "-O1", "-fomit-frame-pointer", *flags)
 
@@ -45,6 +45,11 @@ class Spellings(RecorderCase):
         self.assertIn("Trace Event Information",
                       auxc2c(*words, "--call-graph=folded", self.program(), 40).stdout)
         self.assertIn("fp, dwarf", self.record("--call-graph", "drawf", "true", status=2).stderr)
+
+    def test_a_page_on_standard_output_has_it_to_itself(self):
+        done = auxc2c("run", "--source", "timer", "-o", self.data, "--html", "-", "echo", "noise")
+        self.assertRegex(done.stdout, "(?i)^<!doctype html>")
+        self.assertIn("noise\n", done.stderr)
 
     def test_a_level_of_compression(self):
         self.record("-z", 3, self.program(), 20)
