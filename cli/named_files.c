@@ -119,6 +119,9 @@ static bool take_option(const struct command *command, const struct option_spec 
 static bool take_operands(const struct command *command, char **operands, named_file_list *files,
                           struct error *error)
 {
+    /* What cannot be run has an exit status of its own, and then nothing is written. */
+    if (command->runs_program && *operands && access(*operands, X_OK) != 0)
+        operands++;
     for (; *operands; operands++) {
         const char *equals = strchr(*operands, '=');
         struct named_file file = {.path = *operands, .is_programs = command->runs_program};
