@@ -27,7 +27,7 @@ static const struct command *find_command(const char *name)
 
 static int invoke(const struct command *command, char **words, bool wants_help)
 {
-    struct error error;
+    struct error error = {0};
     void *values = calloc(1, max_u64(command->values_size, 1));
     int status = EXIT_DONE;
     if (!values)

@@ -25,7 +25,7 @@ CALLS(outer, middle)
 
 int main(int words, char **word)
 {
-    while (words > 1 && clock() < atol(word[1]) * (CLOCKS_PER_SEC / 1000))
+    while (words > 1 && clock() < strtol(word[1], NULL, 10) * (CLOCKS_PER_SEC / 1000))
         outer();
     return 0;
 }

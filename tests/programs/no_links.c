@@ -1,6 +1,5 @@
 /* Preloaded, it lets no nameless file get a name, as on NFS. */
 #include <errno.h>
-#include <unistd.h>
 
 int linkat(int from_folder, const char *from, int to_folder, const char *to, int flags)
 {
