@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <math.h>
 
+#include "c2c/evidence/gathered.h"
 #include "report/findings/wording.h"
 
 enum {
@@ -83,6 +84,8 @@ static void write_number(struct buffer *out, const struct column *column,
         buffer_printf(out, "0x%" PRIx64, row->line->address);
     else if (column->kind == CELL_IP)
         buffer_printf(out, "0x%" PRIx64, row->access->ip);
+    else if (column->kind == CELL_PHYSICAL_COUNT && value >= KEPT_PHYSICAL)
+        buffer_printf(out, "%d+", KEPT_PHYSICAL);
     else if (column->kind == CELL_HEX_OFFSET)
         buffer_printf(out, "0x%" PRIx32, row->access->offset);
     else

@@ -347,6 +347,12 @@ class Events(Simulated):
         self.assertRegex(self.events(made)["cpu/mem-stores/P"], "BRANCH_STACK.*REGS_USER.*REGS_INTR")
         self.assert_finds_sharing(made)
 
+    def test_stack_bytes_for_dwarf_call_graphs(self):
+        made = self.record(m.sapphire_rapids, "--call-graph", "dwarf,500")
+        self.assert_has(self.events(made)["cpu/mem-stores/P"], "sample_stack_user: 504",
+                        "exclude_callchain_user: 1")
+        self.assert_finds_sharing(made)
+
     def test_only_what_was_refused_is_given_up_and_it_is_said(self):
         made = self.record(m.zen4, "-b")
         self.assertIn("cannot record branch stacks", made.said)

@@ -153,6 +153,16 @@ class Text(Planted):
         self.assertEqual(pareto("-f", "-v", "--stitch-lbr", "--full-symbols",
                                 "--call-graph=graph,0.5,caller,function,percent"), pareto())
 
+    def test_physical_addresses_that_were_not_all_kept(self):
+        for pages, shown in (7, "7"), (12, r"8\+"):
+            lines = ["process", "thread tid=1001", "map start=0x600000"]
+            for page in range(pages):
+                for cpu in 0, 1:
+                    lines += scenes.fight(1000 + cpu, cpu, 0x400000, 0x600000 + 8 * cpu, 40,
+                                          more=f"phys={(page + 1 << 12) + 8 * cpu}")
+            output = text(scenes.plant(self.folder / "moved.data", lines), "--stdio")
+            self.assertRegex(output.split("Line Table")[1], rf"1 +0x600000 +\S+ +{shown} ")
+
     def test_top(self):
         output = text(self.server, "--top", "1")
         self.assertIn("2 smaller findings", output)
