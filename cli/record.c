@@ -1,9 +1,9 @@
 #include "cli/commands.h"
-#include "cli/record_options.h"
+#include "cli/recording_name.h"
 
 static const struct option_spec own_options[] = {
     {"buildid-dir", 0, OPTION_CACHE, offsetof(struct record_options, build_id_cache), "DIR",
-     "Where to keep binaries that are deleted or in a container (default ~/.debug)"},
+     "Where to keep the sampled binaries (default ~/.debug)"},
     {"verbose", 'v', OPTION_COUNT, offsetof(struct record_options, verbose), NULL,
      "Say why each better source was passed over"},
     {0},
@@ -17,7 +17,13 @@ static const struct option_group groups[] = {
 
 static int run(void *values, char **operands)
 {
-    return record_with_options(values, operands, false).status;
+    struct record_options *options = values;
+    struct recording_name name;
+    if (!recording_name_claim(&name, options, !options->output))
+        return EXIT_TROUBLE;
+    int status = record_with_options(options, operands, false).status;
+    recording_name_release(&name);
+    return status;
 }
 
 const struct command record_command = {

@@ -1,6 +1,6 @@
 #include "base/text.h"
 #include "cli/commands.h"
-#include "cli/record_options.h"
+#include "cli/recording_name.h"
 #include "cli/report_options.h"
 
 struct run_options {
@@ -29,10 +29,12 @@ static int run(void *values, char **operands)
     options->record.verbose = options->report.input.verbose;
     options->record.divert_output =
         options->report.json || text_compare(options->report.html, "-") == 0;
+    struct recording_name name;
+    if (!recording_name_claim(&name, &options->record, true))
+        return EXIT_TROUBLE;
     struct record_result recorded = record_with_options(&options->record, operands, true);
-    if (!recorded.path)
-        return recorded.status;
-    int status = report_recording(&options->report, recorded.path);
+    int status = recorded.path ? report_recording(&options->report, recorded.path) : EXIT_DONE;
+    recording_name_release(&name);
     return recorded.status ? recorded.status : status;
 }
 

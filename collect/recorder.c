@@ -4,12 +4,16 @@
 
 #include "base/cursor.h"
 #include "collect/capture/kernel_image.h"
+#include "collect/events/whole_cpus.h"
 #include "collect/target/cgroup.h"
 
 enum {
     /* Rings wake the recorder only when half full; these bound how stale its view of code gets. */
     SHORTEST_SLEEP_MS = 4,
-    LONGEST_SLEEP_MS = 128,
+    LONGEST_SLEEP_MS = 16,
+    /* With this many tasks, and so few ticks to each, much of their time escapes their timers. */
+    MANY_TASKS = 64,
+    FEW_TICKS = 4,
     ATTACH_TRIES = 4,
     MOST_PASSES = 4,
     LARGE_RECORD = 8 << 10,
@@ -192,11 +196,21 @@ static bool drain_traces(struct recorder *recorder, enum aux_moment moment, stru
     return ok;
 }
 
+static bool drain_and_mend(struct recorder *recorder, bool is_last, struct error *error)
+{
+    if (!drain(recorder, error))
+        return false;
+    return recorder->end == END_AT_SIZE_LIMIT || !watch_read_maps(&recorder->watch, is_last) ||
+           (drain(recorder, error) && watch_mend_maps(&recorder->watch, error));
+}
+
 /* The trace is taken after the records, so that it covers every AUX record among them. */
 static bool drain_round(struct recorder *recorder, enum aux_moment moment, struct error *error)
 {
-    return drain(recorder, error) && drain_traces(recorder, moment, error) &&
-           (!recorder->round.count ||
+    uint64_t before = recorder->kept_bytes;
+    return drain_and_mend(recorder, moment == AUX_END, error) &&
+           drain_traces(recorder, moment, error) &&
+           (recorder->kept_bytes == before ||
             perf_writer_user_record(recorder->writer, RECORD_FINISHED_ROUND, "", 0, error));
 }
 
@@ -259,6 +273,19 @@ static uint64_t deadline(const struct recorder *recorder)
     return duration > 0 ? seconds_after(recorder->started, duration) : UINT64_MAX;
 }
 
+static bool catch_brief_tasks(struct recorder *recorder, struct error *error)
+{
+    struct watch *watch = &recorder->watch;
+    if (recorder->has_tried_whole_cpus || !watch->period_offset || watch->forks < MANY_TASKS ||
+        watch->samples >= FEW_TICKS * watch->forks ||
+        !(recorder->events.plan.events.items[0].attr.flags & ATTR_INHERIT))
+        return true;
+    recorder->has_tried_whole_cpus = true;
+    return !events_move_to_whole_cpus(&recorder->events,
+                                      recorder->counts_losses ? READ_FORMAT_LOST : 0) ||
+           watch_begin_filtering(watch) || FAIL_MEMORY(error);
+}
+
 static bool sample_until_end(struct recorder *recorder, struct error *error)
 {
     uint64_t until = deadline(recorder);
@@ -266,14 +293,15 @@ static bool sample_until_end(struct recorder *recorder, struct error *error)
     while (recorder->end != END_AT_SIZE_LIMIT && sleep_once(recorder, until, sleep_ms)) {
         enum aux_moment moment = recorder->program.snapshot_asked ? AUX_SNAPSHOT : AUX_ROUND;
         recorder->program.snapshot_asked = false;
-        if (!drain_round(recorder, moment, error))
+        recorder->watch.saw_newcomer = false;
+        if (!drain_round(recorder, moment, error) || !catch_brief_tasks(recorder, error))
             return false;
         meter_glance(&recorder->meter);
         if (recorder->end == END_OF_TARGET &&
             membership_has_died_out(&recorder->watch.membership, recorder->system))
             break;
-        /* New binaries come in bursts, and a short-lived container takes its files with it. */
-        if (recorder->watch.saw_new_binary)
+        /* Newcomers come in bursts, and one that lives briefly takes its files with it. */
+        if (recorder->watch.saw_newcomer)
             sleep_ms = SHORTEST_SLEEP_MS;
         else if (sleep_ms < LONGEST_SLEEP_MS)
             sleep_ms *= 2;

@@ -31,6 +31,7 @@ struct recorder {
     size_t allowed_cpus;
     uint64_t started, stopped;
     enum recording_end end;
+    bool has_tried_whole_cpus;
 
     struct usage_part usage;
     uint64_t kept_bytes, dropped_bytes; /* of the records that were taken from the rings */

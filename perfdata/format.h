@@ -127,5 +127,6 @@ enum own_part_tag {
     PART_JIT_NAMES,       /* perf map files and jitdump names as they were when recording ended */
     PART_FILE_IDENTITIES, /* the build-id or content hash of each mapped inode */
     PART_CLOCK_MAP,       /* a trace's clock against CLOCK_MONOTONIC */
-    PART_USAGE = 10,      /* the kernel's count of the target's CPU time */
+    PART_USAGE,           /* the kernel's count of the target's CPU time */
+    PART_SHARED_SPACES,   /* processes that use another's address space */
 };

@@ -19,7 +19,7 @@ struct machine *machine_create(const struct perf_file *file, const struct symbol
     heap_index_init(&machine->heap, file, &machine->spaces, warnings);
     bool ok =
         binaries_init(&machine->binaries, file, paths, warnings, error) &&
-        spaces_build(&machine->spaces, file, &machine->binaries, error) &&
+        spaces_build(&machine->spaces, file, &machine->binaries, warnings, error) &&
         captured_code_load(&machine->captured_code, file, warnings, error) &&
         jit_names_load(&machine->jit_names, file, paths ? paths->symfs : NULL, warnings, error) &&
         inner_ids_load(&machine->inner_ids, file, warnings, error) &&

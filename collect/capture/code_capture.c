@@ -4,11 +4,12 @@
 #include <sys/uio.h>
 
 #include "base/hash.h"
+#include "collect/target/procfs.h"
 #include "symbols/jit/captured_code.h"
 
 enum {
-    REACH = 1024, /* the decoder reads the code on both sides of a sample */
-    PART_SIZE = 1 << 20,
+    REACH = 1024,         /* the decoder reads the code on both sides of a sample */
+    PART_SIZE = 56 << 10, /* with one more page it still fits a note */
     MOST_BYTES = 256 << 20,
     MOST_PAGES = 1 << 20,
     /* A page that has changed this often is left alone once half of the room is used. */
@@ -22,16 +23,18 @@ struct page_key {
 
 struct captured_page {
     struct page_key key;
-    uint64_t hash;       /* of the last version */
-    uint64_t first_time; /* of this round's samples */
+    uint64_t hash;                  /* of the last version */
+    uint64_t first_time, last_time; /* of this round's samples */
+    uint32_t tid;                   /* of the last of them */
     uint32_t versions;
-    bool is_wanted;
+    bool is_wanted, is_abandoned;
 };
 
-void code_capture_init(struct code_capture *capture, struct perf_writer *writer,
-                       struct warnings *warnings)
+void code_capture_init(struct code_capture *capture, const struct system *system,
+                       struct perf_writer *writer, struct warnings *warnings)
 {
-    *capture = (struct code_capture){.writer = writer,
+    *capture = (struct code_capture){.system = system,
+                                     .writer = writer,
                                      .warnings = warnings,
                                      .pages = TABLE_OF(struct captured_page, struct page_key)};
 }
@@ -59,6 +62,10 @@ static bool want_page(struct code_capture *capture, const struct sample_origin *
     struct captured_page *page = table_insert(&capture->pages, &key, NULL);
     if (!page)
         return false;
+    if (sample->time >= page->last_time) {
+        page->last_time = sample->time;
+        page->tid = sample->tid;
+    }
     if (page->is_wanted) {
         page->first_time = min_u64(page->first_time, sample->time);
         return true;
@@ -75,26 +82,39 @@ bool code_capture_want(struct code_capture *capture, const struct sample_origin 
            want_page(capture, sample, sample->ip + REACH);
 }
 
+static bool copy_page(struct code_capture *capture, const struct captured_page *page, void *bytes)
+{
+    struct iovec local = {bytes, CODE_PAGE_SIZE},
+                 remote = {(void *)page->key.address, CODE_PAGE_SIZE};
+    /* The main thread may have exited, and so may the one that was sampled. */
+    ssize_t got = process_vm_readv((pid_t)page->tid, &local, 1, &remote, 1, 0);
+    if (got < 0 && errno == ESRCH)
+        got = process_vm_readv((pid_t)procfs_live_thread(capture->system, (uint32_t)page->key.pid),
+                               &local, 1, &remote, 1, 0);
+    capture->was_refused |= got < 0 && (errno == EPERM || errno == ENOSYS);
+    return got == CODE_PAGE_SIZE;
+}
+
 static void read_page(struct code_capture *capture, struct captured_page *page)
 {
     uint8_t bytes[CODE_PAGE_SIZE];
-    struct iovec local = {bytes, sizeof bytes}, remote = {(void *)page->key.address, sizeof bytes};
-    ssize_t got = process_vm_readv((pid_t)page->key.pid, &local, 1, &remote, 1, 0);
-    if (got != sizeof bytes) {
-        capture->was_refused |= got < 0 && (errno == EPERM || errno == ENOSYS);
+    if (page->is_abandoned || !copy_page(capture, page, bytes))
         return;
-    }
     uint64_t hash = hash_bytes(bytes, sizeof bytes);
     if (page->versions && hash == page->hash)
         return;
+    uint32_t doubt =
+        (uint32_t)min_u64(CODE_ABANDONED - 1, (page->last_time - page->first_time) / 1000 + 1);
     if (capture->captured_bytes >= (page->versions < MANY_VERSIONS ? MOST_BYTES : MOST_BYTES / 2)) {
-        capture->is_full = true;
-        return;
+        capture->is_full = page->is_abandoned = true;
+        doubt = CODE_ABANDONED;
+        if (!page->versions)
+            return;
     }
     page->hash = hash;
     page->versions++;
     capture->captured_bytes += sizeof bytes;
-    captured_code_encode(&capture->unsent, (uint32_t)page->key.pid, page->first_time,
+    captured_code_encode(&capture->unsent, (uint32_t)page->key.pid, page->first_time, doubt,
                          page->key.address, bytes);
 }
 
@@ -103,8 +123,9 @@ static bool send_part(struct code_capture *capture, struct error *error)
     struct buffer *part = &capture->unsent;
     if (part->failed)
         return FAIL_MEMORY(error);
-    bool ok = !part->size || perf_writer_add_part(capture->writer, PART_CODE, CAPTURED_CODE_VERSION,
-                                                  part->bytes, part->size, error);
+    bool ok =
+        !part->size || perf_writer_note_part(capture->writer, PART_CODE, CAPTURED_CODE_VERSION,
+                                             part->bytes, part->size, error);
     buffer_truncate(part, 0);
     return ok;
 }
@@ -119,10 +140,10 @@ bool code_capture_read(struct code_capture *capture, struct error *error)
             return false;
     }
     capture->wanted.count = 0;
-    return true;
+    return send_part(capture, error);
 }
 
-bool code_capture_finish(struct code_capture *capture, struct error *error)
+void code_capture_warn(const struct code_capture *capture)
 {
     if (capture->was_refused)
         warnings_add(capture->warnings,
@@ -132,9 +153,8 @@ bool code_capture_finish(struct code_capture *capture, struct error *error)
     if (capture->is_full)
         warnings_add(capture->warnings,
                      "There was more JIT-compiled code than a recording holds, so later accesses "
-                     "by it may be missing or wrong. Record a shorter time, or skip the warm-up "
+                     "by it are unknown. Record a shorter time, or skip the warm-up "
                      "with --delay.");
-    return send_part(capture, error);
 }
 
 bool code_capture_covers(const struct code_capture *capture, uint32_t pid, uint64_t start,

@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "base/text.h"
+#include "symbols/spaces/shared_spaces.h"
 
 void watch_init(struct watch *watch, const struct record_request *request,
                 const struct event_set *events, struct perf_writer *writer,
@@ -14,8 +15,11 @@ void watch_init(struct watch *watch, const struct record_request *request,
         watch->period_offset = perf_sample_layout(first).period;
     membership_init(&watch->membership);
     processes_init(&watch->processes, events->system);
-    mapped_binaries_init(&watch->binaries, events->system, warnings);
-    code_capture_init(&watch->code, writer, warnings);
+    mapped_binaries_init(&watch->binaries, events->system, request->build_id_cache, writer,
+                         warnings);
+    watch->binaries.began = first->flags & ATTR_USE_CLOCKID ? monotonic_now() : 0;
+    map_check_init(&watch->maps, events->system, events->aux_size != 0);
+    code_capture_init(&watch->code, events->system, writer, warnings);
     jit_runtimes_init(&watch->runtimes, events->system, warnings);
 }
 
@@ -24,6 +28,7 @@ void watch_free(struct watch *watch)
     membership_free(&watch->membership);
     processes_free(&watch->processes);
     mapped_binaries_free(&watch->binaries);
+    map_check_free(&watch->maps);
     code_capture_free(&watch->code);
     jit_runtimes_free(&watch->runtimes);
     VEC_FREE(&watch->sideband);
@@ -42,12 +47,17 @@ static bool see_code_mapping(struct watch *watch, const struct sideband_record *
     process->is_jvm |= text_starts_with(name, "libjvm.so");
     size_t known = watch->binaries.files.count;
     struct code_origin origin;
-    if (!mapped_binaries_see(&watch->binaries, record->pid, mapping, &origin))
+    if (!mapped_binaries_see(&watch->binaries, record, &origin))
         return false;
-    watch->saw_new_binary |= origin.is_binary && watch->binaries.files.count > known;
+    watch->saw_newcomer |= origin.is_binary && watch->binaries.files.count > known;
     process->containers |= origin.container;
-    return origin.is_binary ||
-           process_add_generated_code(process, mapping->start, mapping->start + mapping->length);
+    uint64_t end = mapping->start + mapping->length;
+    if (origin.build == NO_BUILD)
+        return origin.is_binary || process_add_generated_code(process, mapping->start, end);
+    /* Which code ran is hidden in a trace until it is decoded. */
+    if (watch->events->aux_size)
+        return watch->request->system_wide || mapped_binaries_want(&watch->binaries, origin.build);
+    return process_add_binary(process, (struct binary_range){mapping->start, end, origin.build});
 }
 
 /* Only a privileged recorder is told of namespaces by the kernel. */
@@ -64,12 +74,44 @@ static bool describe_namespaces(struct watch *watch, const struct sideband_recor
     return perf_writer_sideband(watch->writer, &record, error);
 }
 
+static bool describe_shared_space(struct watch *watch, const struct sideband_record *fork,
+                                  struct error *error)
+{
+    const struct system *system = watch->events->system;
+    uint32_t other = fork->task.parent_pid, before = watch->last_described;
+    watch->last_described = fork->pid;
+    bool is_shared = procfs_shares_memory(system, fork->pid, fork->task.parent_tid);
+    /* Of processes that were already running, the one that made them may have gone. */
+    if (!is_shared && !fork->time && before && before != fork->pid) {
+        other = before;
+        is_shared = procfs_shares_memory(system, fork->pid, other);
+    }
+    if (!is_shared)
+        return true;
+    struct buffer line = {0};
+    shared_space_encode(&line, fork, other);
+    bool ok = line.failed
+                  ? FAIL_MEMORY(error)
+                  : perf_writer_note_part(watch->writer, PART_SHARED_SPACES, SHARED_SPACES_VERSION,
+                                          line.bytes, line.size, error);
+    buffer_free(&line);
+    return ok;
+}
+
+static bool see_fork(struct watch *watch, const struct sideband_record *fork, struct error *error)
+{
+    bool is_process = fork->pid == fork->tid;
+    watch->forks += fork->time && !watch->events->sees_outsiders;
+    watch->saw_newcomer |= is_process;
+    return (processes_see_fork(&watch->processes, fork) || FAIL_MEMORY(error)) &&
+           (!is_process || describe_shared_space(watch, fork, error));
+}
+
 static bool see_sideband(struct watch *watch, const struct sideband_record *record,
                          struct error *error)
 {
-    watch->forks += record->type == RECORD_FORK && record->time;
     if (record->type == RECORD_FORK)
-        return processes_see_fork(&watch->processes, record) || FAIL_MEMORY(error);
+        return see_fork(watch, record, error);
     if (record->type == RECORD_COMM && (record->misc & PERF_RECORD_MISC_COMM_EXEC))
         return (processes_see_exec(&watch->processes, record->pid) || FAIL_MEMORY(error)) &&
                describe_namespaces(watch, record, error);
@@ -78,11 +120,18 @@ static bool see_sideband(struct watch *watch, const struct sideband_record *reco
     return true;
 }
 
+static bool take_mended(void *context, const struct sideband_record *record, struct error *error)
+{
+    struct watch *watch = context;
+    return perf_writer_sideband(watch->writer, record, error) && see_sideband(watch, record, error);
+}
+
 static bool take_synthesised(void *context, const struct sideband_record *record,
                              struct error *error)
 {
     struct watch *watch = context;
-    return perf_writer_sideband(watch->writer, record, error) && see_sideband(watch, record, error);
+    return (map_check_follow(&watch->maps, record) || FAIL_MEMORY(error)) &&
+           take_mended(watch, record, error);
 }
 
 struct sideband_sink watch_sink(struct watch *watch)
@@ -101,6 +150,10 @@ static bool see_all_sideband(struct watch *watch, struct cursor records, struct 
     watch->sideband.count = 0;
     for (struct perf_record record; perf_record_next(&records, &record);) {
         struct sideband_record parsed;
+        if (record.type == RECORD_SAMPLE)
+            continue;
+        watch->last_time =
+            max_u64(watch->last_time, kernel_record_time(&watch->events->plan, &record));
         if (record.type == RECORD_LOST && record.size >= 24)
             watch->lost_in_rings += load_u64(record.bytes + 16);
         else if (record.type == RECORD_LOST_SAMPLES && record.size >= 16)
@@ -119,8 +172,11 @@ static bool see_all_sideband(struct watch *watch, struct cursor records, struct 
         if (filters && record->type == RECORD_FORK &&
             !membership_see_fork(&watch->membership, record))
             return FAIL_MEMORY(error);
-        if ((!filters || membership_has(&watch->membership, record->pid, record->time)) &&
-            !see_sideband(watch, record, error))
+        if (filters && !membership_has(&watch->membership, record->pid, record->time))
+            continue;
+        if (!map_check_follow(&watch->maps, record))
+            return FAIL_MEMORY(error);
+        if (!see_sideband(watch, record, error))
             return false;
     }
     return true;
@@ -141,6 +197,17 @@ static bool describe_strangers(struct watch *watch, struct error *error)
     return true;
 }
 
+static bool want_binaries(struct watch *watch, struct process *process, uint64_t ip)
+{
+    /* The program's own file, which is mapped first, names data that only its libraries touch. */
+    if (!process->has_kept_program && process->unsampled.count &&
+        !mapped_binaries_want(&watch->binaries, process->unsampled.items[0].build))
+        return false;
+    process->has_kept_program = true;
+    uint32_t build = process_first_sample(process, ip);
+    return build == NO_BUILD || mapped_binaries_want(&watch->binaries, build);
+}
+
 static bool see_sample(struct watch *watch, const struct sample_origin *sample)
 {
     struct process *process = processes_see_sample(&watch->processes, sample);
@@ -150,6 +217,9 @@ static bool see_sample(struct watch *watch, const struct sample_origin *sample)
     watch->binaries.sampled_containers |= process->containers;
     if (watch->request->cgroup && !process->is_described)
         return VEC_PUSH(&watch->strangers, sample->pid);
+    map_check_see_sample(&watch->maps, sample->pid);
+    if (!want_binaries(watch, process, sample->ip))
+        return false;
     if (!process_has_generated_code(process, sample->ip))
         return true;
     if (!process->has_run_generated_code &&
@@ -185,7 +255,6 @@ static size_t drop_outsiders(const struct watch *watch, uint8_t *records, size_t
 
 bool watch_sideband(struct watch *watch, uint8_t *records, size_t *size, struct error *error)
 {
-    watch->saw_new_binary = false;
     if (!see_all_sideband(watch, cursor_over(records, *size), error))
         return false;
     if (watch->events->sees_outsiders)
@@ -207,14 +276,38 @@ bool watch_samples(struct watch *watch, const uint8_t *records, size_t size, str
             !see_sample(watch, &sample))
             return FAIL_MEMORY(error);
     }
-    return code_capture_read(&watch->code, error);
+    return code_capture_read(&watch->code, error) && mapped_binaries_save(&watch->binaries, error);
+}
+
+bool watch_read_maps(struct watch *watch, bool is_last)
+{
+    /* The older kind of record says too little to compare with. */
+    VEC_EACH (event, &watch->events->plan.events)
+        if (event->attr.flags & ATTR_MMAP2)
+            return map_check_read(&watch->maps, watch->last_time, is_last);
+    map_check_free(&watch->maps);
+    return false;
+}
+
+bool watch_mend_maps(struct watch *watch, struct error *error)
+{
+    return map_check_compare(&watch->maps, &(struct sideband_sink){take_mended, watch}, error);
+}
+
+bool watch_begin_filtering(struct watch *watch)
+{
+    for (size_t i = 0; i < watch->processes.by_pid.count; i++) {
+        const struct process *process = table_at(&watch->processes.by_pid, i);
+        if (!process->is_gone && !membership_add(&watch->membership, process->pid, 0))
+            return false;
+    }
+    return true;
 }
 
 bool watch_finish(struct watch *watch, struct perf_features *features, struct error *error)
 {
-    return mapped_binaries_finish(&watch->binaries, watch->request->build_id_cache, watch->writer,
-                                  features, error) &&
+    code_capture_warn(&watch->code);
+    return mapped_binaries_finish(&watch->binaries, features, error) &&
            processes_write_inner_ids(&watch->processes, watch->writer, error) &&
-           code_capture_finish(&watch->code, error) &&
            jit_runtimes_write_names(&watch->runtimes, &watch->code, watch->writer, error);
 }

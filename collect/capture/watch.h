@@ -7,6 +7,7 @@
 #include "collect/capture/binaries.h"
 #include "collect/capture/code_capture.h"
 #include "collect/capture/jit_runtimes.h"
+#include "collect/capture/map_check.h"
 #include "collect/events/events.h"
 #include "collect/target/membership.h"
 #include "collect/target/processes.h"
@@ -18,17 +19,19 @@ struct watch {
     struct membership membership; /* used if the events see outsiders */
     struct processes processes;
     struct mapped_binaries binaries;
+    struct map_check maps;
     struct code_capture code;
     struct jit_runtimes runtimes;
     VEC(struct sideband_record) sideband; /* of the round */
     id_list strangers; /* sampled in the last round, but not known to have started */
     uint64_t samples, throttles, trace_gaps;
     uint64_t lost_in_rings, lost_in_hardware;
-    uint64_t forks;         /* of threads too */
-    uint64_t last_time;     /* of any sample */
-    uint16_t period_offset; /* in a sample, if the samples are a timer's ticks; else 0 */
-    uint64_t tick_ns;       /* the sum of those periods */
-    bool saw_new_binary;    /* in the last round */
+    uint64_t forks;          /* of threads too, while each has timers of its own */
+    uint32_t last_described; /* the pid */
+    uint64_t last_time;      /* of any record */
+    uint16_t period_offset;  /* in a sample, if the samples are a timer's ticks; else 0 */
+    uint64_t tick_ns;        /* the sum of those periods */
+    bool saw_newcomer;       /* a new process or binary, in this round; the caller clears it */
 };
 
 void watch_init(struct watch *watch, const struct record_request *request,
@@ -45,5 +48,11 @@ struct sideband_sink watch_sink(struct watch *watch);
  */
 bool watch_sideband(struct watch *watch, uint8_t *records, size_t *size, struct error *error);
 bool watch_samples(struct watch *watch, const uint8_t *records, size_t size, struct error *error);
+/* Reads the lists of mappings that are due. If true, the rings are to be read before the mending.
+ */
+bool watch_read_maps(struct watch *watch, bool is_last);
+bool watch_mend_maps(struct watch *watch, struct error *error);
+/* Call once the events have begun to see outsiders. False without memory. */
+bool watch_begin_filtering(struct watch *watch);
 /* Writes what was saved, and sets the build-ids, which live as long as the watch. */
 bool watch_finish(struct watch *watch, struct perf_features *features, struct error *error);

@@ -17,7 +17,6 @@ enum {
     USUAL_AUX_SIZE = 4 << 20,
     AMPLE_AUX_SIZE = 1 << 20,
     ALL_AUX_SIZE = 512 << 20,
-    DISTINCT_PERIODS = 64,
 };
 
 /* One try at opening the whole plan. */

@@ -21,7 +21,7 @@ bool kernel_sample_origin(const struct event_plan *plan, const struct perf_recor
     return !body.failed;
 }
 
-static uint64_t time_in_trailer(const struct event_plan *plan, const struct perf_record *record)
+uint64_t kernel_record_time(const struct event_plan *plan, const struct perf_record *record)
 {
     const uint64_t from_time_on = PERF_SAMPLE_TIME | PERF_SAMPLE_ID | PERF_SAMPLE_STREAM_ID |
                                   PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER;
@@ -67,11 +67,13 @@ bool kernel_sideband(const struct event_plan *plan, const struct perf_record *re
         return false;
     struct cursor body = body_of(record);
     *out = (struct sideband_record){
-        .type = (uint16_t)type, .misc = record->misc, .time = time_in_trailer(plan, record)};
+        .type = (uint16_t)type, .misc = record->misc, .time = kernel_record_time(plan, record)};
     out->pid = cursor_u32(&body);
     if (type == RECORD_FORK)
         out->task.parent_pid = cursor_u32(&body);
     out->tid = cursor_u32(&body);
+    if (type == RECORD_FORK)
+        out->task.parent_tid = cursor_u32(&body);
     if (type == RECORD_MMAP)
         take_mapping(record, &body, &out->mmap);
     else if (type == RECORD_COMM)

@@ -16,3 +16,5 @@ bool kernel_sample_origin(const struct event_plan *plan, const struct perf_recor
  * rest. Its strings point into the record. */
 bool kernel_sideband(const struct event_plan *plan, const struct perf_record *record,
                      struct sideband_record *out);
+/* Of any record but a sample; 0 if it has none. */
+uint64_t kernel_record_time(const struct event_plan *plan, const struct perf_record *record);

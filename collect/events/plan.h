@@ -6,6 +6,10 @@
 #include "collect/events/pmu.h"
 #include "collect/request.h"
 
+enum {
+    DISTINCT_PERIODS = 64, /* after this many CPUs, the steps begin again */
+};
+
 struct planned_event {
     struct event_attr attr;
     const char *name;

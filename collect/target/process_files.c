@@ -13,11 +13,16 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "collect/target/procfs.h"
 
 int process_root_open(const struct system *system, uint32_t pid)
 {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/%u/root", system->procfs, pid);
+    int root = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (root >= 0 || errno != ENOENT)
+        return root;
+    snprintf(path, sizeof path, "%s/%u/root", system->procfs, procfs_live_thread(system, pid));
     return open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
 }
 
@@ -80,6 +85,7 @@ int mapped_file_open(const struct system *system, uint32_t pid, const struct mma
     int root = process_root_open(system, pid);
     int fd = keep_if_mapped(file_open_in_root(root, mapping->path), mapping);
     if (fd < 0) {
+        pid = procfs_live_thread(system, pid);
         snprintf(link, sizeof link, "%s/%u/map_files/%" PRIx64 "-%" PRIx64, system->procfs, pid,
                  mapping->start, mapping->start + mapping->length);
         fd = keep_if_mapped(file_open_regular(link), mapping);

@@ -1,5 +1,6 @@
 #include "collect/target/processes.h"
 
+#include "symbols/jit/captured_code.h"
 #include "symbols/spaces/inner_ids.h"
 
 enum {
@@ -24,6 +25,7 @@ void processes_free(struct processes *processes)
     for (size_t i = 0; i < processes->by_pid.count; i++) {
         struct process *process = table_at(&processes->by_pid, i);
         VEC_FREE(&process->generated_code);
+        VEC_FREE(&process->unsampled);
     }
     table_free(&processes->by_pid);
     table_free(&processes->threads);
@@ -40,6 +42,7 @@ static struct process *start_afresh(struct processes *processes, uint32_t pid)
     struct process *process = processes_get(processes, pid);
     if (process) {
         VEC_FREE(&process->generated_code);
+        VEC_FREE(&process->unsampled);
         *process = (struct process){.pid = pid, .is_described = true};
     }
     return process;
@@ -62,6 +65,9 @@ bool processes_see_fork(struct processes *processes, const struct sideband_recor
     child->containers = parent->containers;
     VEC_EACH (range, &parent->generated_code)
         if (!VEC_PUSH(&child->generated_code, *range))
+            return false;
+    VEC_EACH (range, &parent->unsampled)
+        if (!VEC_PUSH(&child->unsampled, *range))
             return false;
     return true;
 }
@@ -124,6 +130,34 @@ bool process_add_generated_code(struct process *process, uint64_t start, uint64_
     ranges[first] = (struct address_range){start, end};
     process->generated_code.count = first + 1 + count - after;
     return true;
+}
+
+uint32_t process_first_sample(struct process *process, uint64_t address)
+{
+    if (address / CODE_PAGE_SIZE == process->last_page)
+        return UINT32_MAX;
+    struct binary_range *ranges = process->unsampled.items;
+    for (size_t i = process->unsampled.count; i--;) {
+        if (address < ranges[i].start || address >= ranges[i].end)
+            continue;
+        uint32_t build = ranges[i].build;
+        memmove(&ranges[i], &ranges[i + 1], (--process->unsampled.count - i) * sizeof *ranges);
+        return build;
+    }
+    process->last_page = address / CODE_PAGE_SIZE;
+    return UINT32_MAX;
+}
+
+bool process_add_binary(struct process *process, struct binary_range range)
+{
+    process->last_page = 0;
+    VEC_EACH (known, &process->unsampled) {
+        if (known->start == range.start) {
+            *known = range;
+            return true;
+        }
+    }
+    return VEC_PUSH(&process->unsampled, range);
 }
 
 bool process_has_generated_code(const struct process *process, uint64_t address)

@@ -1,11 +1,13 @@
 #include "collect/target/procfs.h"
 
 #include <limits.h>
+#include <linux/kcmp.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -166,21 +168,67 @@ static bool parse_mapping(char *line, struct mmap_record *mapping)
     return true;
 }
 
-static bool snapshot_mappings(const struct system *system, uint32_t pid, const id_list *tids,
+static bool has_memory(const struct system *system, uint32_t tid)
+{
+    uint64_t size;
+    return read_stat(system, tid, 23, &size, 1) && size;
+}
+
+uint32_t procfs_live_thread(const struct system *system, uint32_t pid)
+{
+    id_list tids = {0};
+    uint32_t live = pid;
+    if (!has_memory(system, pid))
+        read_numbered_entries(&tids, "", "%s/%u/task", system->procfs, pid);
+    VEC_EACH (tid, &tids)
+        if (live == pid && *tid != pid && has_memory(system, *tid))
+            live = *tid;
+    VEC_FREE(&tids);
+    return live;
+}
+
+bool procfs_shares_memory(const struct system *system, uint32_t pid, uint32_t other)
+{
+    /* Two that have exited are equal too, in having no memory. */
+    return syscall(SYS_kcmp, pid, other, KCMP_VM, 0, 0) == 0 && has_memory(system, pid);
+}
+
+bool procfs_read_mappings(const struct system *system, uint32_t pid, struct buffer *text)
+{
+    const char *procfs = system->procfs;
+    if (read_text(text, "%s/%u/task/%u/maps", procfs, pid, pid) && !text->size)
+        read_text(text, "%s/%u/task/%u/maps", procfs, pid, procfs_live_thread(system, pid));
+    return text->size && !text->failed;
+}
+
+bool procfs_next_mapping(char **rest, struct mmap_record *mapping)
+{
+    for (char *line; *rest && (line = text_next_line(rest));)
+        if (parse_mapping(line, mapping))
+            return true;
+    return false;
+}
+
+struct sideband_record procfs_mapping_record(uint32_t pid, const struct mmap_record *mapping)
+{
+    return (struct sideband_record){
+        .type = RECORD_MMAP,
+        .misc = PERF_RECORD_MISC_USER |
+                (mapping->protection & PROT_EXEC ? 0 : PERF_RECORD_MISC_MMAP_DATA),
+        .pid = pid,
+        .tid = pid,
+        .mmap = *mapping};
+}
+
+static bool snapshot_mappings(const struct system *system, uint32_t pid,
                               const struct sideband_sink *sink, struct error *error)
 {
-    /* A main thread that has exited shows no mappings, but the others do. */
     struct buffer text = {0};
-    for (size_t i = 0; i < tids->count && !text.size; i++)
-        read_text(&text, "%s/%u/task/%u/maps", system->procfs, pid, tids->items[i]);
+    procfs_read_mappings(system, pid, &text);
     bool ok = true;
     char *rest = text.bytes;
-    for (char *line; ok && rest && (line = text_next_line(&rest));) {
-        struct sideband_record record = {.type = RECORD_MMAP, .pid = pid, .tid = pid};
-        if (!parse_mapping(line, &record.mmap))
-            continue;
-        record.misc = PERF_RECORD_MISC_USER |
-                      (record.mmap.protection & PROT_EXEC ? 0 : PERF_RECORD_MISC_MMAP_DATA);
+    for (struct mmap_record mapping; ok && procfs_next_mapping(&rest, &mapping);) {
+        struct sideband_record record = procfs_mapping_record(pid, &mapping);
         ok = sink->take(sink->context, &record, error);
     }
     buffer_free(&text);
@@ -219,7 +267,7 @@ bool procfs_snapshot(const struct system *system, uint32_t pid, const struct sid
                sink->take(sink->context, &namespaces, error));
     VEC_EACH (tid, &tids)
         ok = ok && (*tid == pid || snapshot_thread(system, pid, *tid, pid, sink, error));
-    ok = ok && snapshot_mappings(system, pid, &tids, sink, error);
+    ok = ok && snapshot_mappings(system, pid, sink, error);
     VEC_FREE(&tids);
     return ok;
 }

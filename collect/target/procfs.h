@@ -39,6 +39,17 @@ struct machine_times {
 /* Of these CPUs, or of all if there are none. */
 struct machine_times procfs_machine_times(const struct system *system, const id_list *cpus);
 
+/* The pid, or if the main thread has exited and so shows nothing of the process, another's id. */
+uint32_t procfs_live_thread(const struct system *system, uint32_t pid);
+/* Whether a process uses the address space of the other thread. */
+bool procfs_shares_memory(const struct system *system, uint32_t pid, uint32_t other);
+
+/* Replaces `text` by the list of its mappings. False if that cannot be read. */
+bool procfs_read_mappings(const struct system *system, uint32_t pid, struct buffer *text);
+/* Takes the next from the list; its path points into the text. */
+bool procfs_next_mapping(char **rest, struct mmap_record *mapping);
+struct sideband_record procfs_mapping_record(uint32_t pid, const struct mmap_record *mapping);
+
 struct sideband_sink {
     bool (*take)(void *context, const struct sideband_record *record, struct error *error);
     void *context;

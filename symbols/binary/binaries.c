@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
-#include "symbols/binary/file_identities.h"
 #include "symbols/spaces/backing.h"
 
 #define KERNEL_NAME "[kernel.kallsyms]"
@@ -129,13 +128,13 @@ void binaries_free(struct binaries *binaries)
         binary_destroy(*binary);
     VEC_FREE(&binaries->all);
     table_free(&binaries->by_identity);
-    table_free(&binaries->files);
+    VEC_FREE(&binaries->files);
     table_free(&binaries->facts);
     interned_free(&binaries->paths);
     locator_destroy(binaries->locator);
 }
 
-bool binaries_attach(struct binaries *binaries, const struct mmap_record *record,
+bool binaries_attach(struct binaries *binaries, const struct mmap_record *record, uint64_t time,
                      struct mapping *mapping)
 {
     bool kernel = mapping->kind == MAPPING_KERNEL;
@@ -149,8 +148,10 @@ bool binaries_attach(struct binaries *binaries, const struct mmap_record *record
         return false;
     struct binary_identity identity = {.path = facts->path, .kind = mapping->kind};
     const struct file_identity *known =
-        table_find(&binaries->files, &(struct file_key){facts->path, record->major, record->minor,
-                                                        record->inode, record->generation});
+        file_identities_find(&binaries->files,
+                             &(struct file_key){facts->path, record->major, record->minor,
+                                                record->inode, record->generation},
+                             time);
     if (record->build_id.size) {
         identity.id = build_id_from(record->build_id.bytes, record->build_id.size);
     } else if (known) {
@@ -189,6 +190,12 @@ static void warn_of(const struct binary *binary, struct warnings *warnings)
     if (binary->file)
         warnings_add(warnings, "%s: only its debug file was found, so its code cannot be read. %s",
                      identity->path, advice);
+    else if (identity->content_hash == CONTENT_UNKNOWN)
+        warnings_add(
+            warnings,
+            "%s was gone or overwritten before the recorder could read it, so nothing in it "
+            "has a name. Give --symfs a folder that has that build under this path.",
+            identity->path);
     else if (identity->inode)
         warnings_add(warnings,
                      "%s: several builds were recorded under this path and cannot be told apart. "

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "symbols/binary/binary.h"
+#include "symbols/binary/file_identities.h"
 #include "symbols/binary/locator.h"
 #include "symbols/binary/symbol_table.h"
 #include "symbols/once.h"
@@ -46,8 +47,8 @@ struct binaries {
     struct binary_locator *locator;
     time_t recorded_at; /* or 0 */
     struct interned paths;
-    struct table facts;       /* what the feature sections say of each path */
-    struct table files;       /* of struct file_identity */
+    struct table facts; /* what the feature sections say of each path */
+    file_identities files;
     struct table by_identity; /* of struct binary_slot */
     VEC(struct binary *) all; /* in the order of their first mapping */
 };
@@ -58,7 +59,7 @@ bool binaries_init(struct binaries *binaries, const struct perf_file *file,
                    struct error *error);
 void binaries_free(struct binaries *binaries);
 /* Sets `mapping->binary`, where there can be one. False without memory. */
-bool binaries_attach(struct binaries *binaries, const struct mmap_record *record,
+bool binaries_attach(struct binaries *binaries, const struct mmap_record *record, uint64_t time,
                      struct mapping *mapping);
 void binaries_warn_of_missing(struct binaries *binaries, struct warnings *warnings);
 

@@ -145,14 +145,8 @@ uint64_t content_hash_of_fd(int fd)
     return hash_u64(hash) | 1;
 }
 
-void content_hashes_append(struct buffer *part, const char *recorded_path, int fd)
+void content_hashes_append(struct buffer *part, const char *recorded_path, uint64_t hash)
 {
-    char magic[SELFMAG];
-    if (pread(fd, magic, sizeof magic, 0) != SELFMAG || memcmp(magic, ELFMAG, SELFMAG) != 0)
-        return;
-    uint64_t hash = content_hash_of_fd(fd);
-    if (!hash)
-        return;
     buffer_printf(part, "%016" PRIx64 " %s", hash, recorded_path);
     buffer_u8(part, 0);
 }

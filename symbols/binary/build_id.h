@@ -34,7 +34,9 @@ enum {
     CONTENT_HASHES_VERSION = 1,
 };
 
-/* Never 0, except when the file cannot be read. */
+/* In place of a hash, of a file that was gone or overwritten before the recorder could read it. */
+#define CONTENT_UNKNOWN 2
+
+/* Odd; or 0 if the file cannot be read. */
 uint64_t content_hash_of_fd(int fd);
-/* Adds the entry for the file open as `fd`, if it is ELF. */
-void content_hashes_append(struct buffer *part, const char *recorded_path, int fd);
+void content_hashes_append(struct buffer *part, const char *recorded_path, uint64_t hash);

@@ -7,17 +7,20 @@
 #include "symbols/own_text.h"
 
 struct identity_loader {
-    struct table *identities;
+    file_identities *identities;
     struct interned *paths;
 };
 
 void file_identity_encode(struct buffer *out, const struct file_identity *identity)
 {
     const struct file_key *key = &identity->key;
-    if (!strpbrk(key->path, "\r\n"))
-        buffer_printf(out, "%x %x %" PRIx64 " %" PRIx64 " %" PRIx64 " :%s %s\n", key->major,
-                      key->minor, key->inode, key->generation, identity->content_hash,
-                      build_id_text(&identity->id).whole, key->path);
+    if (strpbrk(key->path, "\r\n"))
+        return;
+    if (identity->since)
+        buffer_printf(out, "@%" PRIx64 " ", identity->since);
+    buffer_printf(out, "%x %x %" PRIx64 " %" PRIx64 " %" PRIx64 " :%s %s\n", key->major, key->minor,
+                  key->inode, key->generation, identity->content_hash,
+                  build_id_text(&identity->id).whole, key->path);
 }
 
 static bool take_build_id(const char **text, struct build_id *id)
@@ -41,27 +44,49 @@ static bool add_line(void *context, const char *line)
     const struct identity_loader *loader = context;
     struct file_identity parsed = {0};
     uint64_t major, minor;
-    if (!take_hex_field(&line, &major) || !take_hex_field(&line, &minor) ||
-        !take_hex_field(&line, &parsed.key.inode) ||
+    bool is_later = *line == '@';
+    line += is_later;
+    if ((is_later && !take_hex_field(&line, &parsed.since)) || !take_hex_field(&line, &major) ||
+        !take_hex_field(&line, &minor) || !take_hex_field(&line, &parsed.key.inode) ||
         !take_hex_field(&line, &parsed.key.generation) ||
         !take_hex_field(&line, &parsed.content_hash) || !take_build_id(&line, &parsed.id))
         return true;
     parsed.key.major = (uint32_t)major;
     parsed.key.minor = (uint32_t)minor;
     parsed.key.path = intern_string(loader->paths, line);
-    struct file_identity *entry =
-        parsed.key.path ? table_insert(loader->identities, &parsed.key, NULL) : NULL;
-    if (entry)
-        *entry = parsed;
-    return entry != NULL;
+    return parsed.key.path && VEC_PUSH(loader->identities, parsed);
 }
 
-bool file_identities_load(struct table *identities, struct interned *paths,
+static int by_key_then_time(const void *left, const void *right)
+{
+    const struct file_identity *a = left, *b = right;
+    int order = memcmp(&a->key, &b->key, sizeof a->key);
+    return order ? order : compare_u64(a->since, b->since);
+}
+
+bool file_identities_load(file_identities *identities, struct interned *paths,
                           const struct perf_file *file, struct warnings *warnings,
                           struct error *error)
 {
-    *identities = TABLE_OF(struct file_identity, struct file_key);
     struct identity_loader loader = {identities, paths};
-    return own_text_read(file, PART_FILE_IDENTITIES, FILE_IDENTITIES_VERSION, add_line, &loader,
-                         warnings, error);
+    bool ok = own_text_read(file, PART_FILE_IDENTITIES, FILE_IDENTITIES_VERSION, add_line, &loader,
+                            warnings, error);
+    VEC_SORT(identities, by_key_then_time);
+    return ok;
+}
+
+const struct file_identity *file_identities_find(const file_identities *identities,
+                                                 const struct file_key *key, uint64_t time)
+{
+    struct file_identity wanted = {.key = *key, .since = time};
+    size_t low = 0, high = identities->count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (by_key_then_time(&identities->items[middle], &wanted) <= 0)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    const struct file_identity *found = low ? &identities->items[low - 1] : NULL;
+    return found && memcmp(&found->key, key, sizeof *key) == 0 ? found : NULL;
 }

@@ -44,7 +44,7 @@ struct member_key member_key_of(const struct binary_identity *identity)
     struct member_key key;
     if (identity->id.size)
         snprintf(key.text, sizeof key.text, "%s", build_id_text(&identity->id).hex);
-    else if (identity->content_hash)
+    else if (identity->content_hash && identity->content_hash != CONTENT_UNKNOWN)
         snprintf(key.text, sizeof key.text, "content-%016" PRIx64, identity->content_hash);
     else
         snprintf(key.text, sizeof key.text, "path-%016" PRIx64,
@@ -263,7 +263,9 @@ static void look_at_recorded_path(struct search *search)
     const struct binary_identity *wanted = &search->wanted;
     const struct binary_locator *locator = search->locator;
     bool provable = wanted->id.size || wanted->content_hash;
+    search->trusted = wanted->content_hash == CONTENT_UNKNOWN;
     look(search, locator->paths.symfs, "/%s", wanted->path + (wanted->path[0] == '/'));
+    search->trusted = false;
     /* With --symfs or an archive the recording is from elsewhere: a namesake here needs proof. */
     if (provable || !(locator->paths.symfs || locator->paths.unpacked))
         look(search, "", "%s", wanted->path);

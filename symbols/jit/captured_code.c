@@ -8,10 +8,11 @@ enum {
     ENTRY_SIZE = ENTRY_HEADER_SIZE + CODE_PAGE_SIZE,
 };
 
-void captured_code_encode(struct buffer *out, uint32_t pid, uint64_t time, uint64_t address,
-                          const uint8_t page[CODE_PAGE_SIZE])
+void captured_code_encode(struct buffer *out, uint32_t pid, uint64_t time, uint32_t doubt,
+                          uint64_t address, const uint8_t page[CODE_PAGE_SIZE])
 {
-    buffer_u64(out, pid);
+    buffer_u32(out, pid);
+    buffer_u32(out, doubt);
     buffer_u64(out, time);
     buffer_u64(out, address);
     buffer_append(out, page, CODE_PAGE_SIZE);
@@ -43,7 +44,8 @@ static bool index_part(struct captured_code *code, const struct own_part *part, 
         struct cursor header = cursor_over(bytes, sizeof bytes);
         header.swap = code->file->is_foreign_order;
         struct code_page page = {.part = part, .offset = offset + ENTRY_HEADER_SIZE};
-        page.pid = cursor_u64(&header);
+        page.pid = cursor_u32(&header);
+        page.doubt = cursor_u32(&header);
         page.time = cursor_u64(&header);
         page.address = cursor_u64(&header);
         if (!VEC_PUSH(&code->pages, page))
@@ -110,6 +112,43 @@ static const uint8_t *cached_bytes(struct captured_code *code, struct code_page 
     return bytes;
 }
 
+static bool read_page(struct captured_code *code, struct code_page *page, size_t from,
+                      uint8_t *bytes, size_t size)
+{
+    const uint8_t *cached = cached_bytes(code, page);
+    struct error ignored;
+    if (cached)
+        memcpy(bytes, cached + from, size);
+    return cached ||
+           perf_file_read_part(code->file, page->part, page->offset + from, bytes, size, &ignored);
+}
+
+/* A run of one byte is the filler that new code is written over, and was never executed. */
+static bool is_filler(const uint8_t page[CODE_PAGE_SIZE], size_t at)
+{
+    return (at && page[at - 1] == page[at]) ||
+           (at + 1 < CODE_PAGE_SIZE && page[at + 1] == page[at]);
+}
+
+/* How many of these bytes of the page were surely there at `time`. */
+static size_t sure_size(struct captured_code *code, struct code_page *page, uint64_t time,
+                        size_t from, const uint8_t *bytes, size_t size)
+{
+    if (page->doubt == CODE_ABANDONED)
+        return 0;
+    if (!time || (time - page->time) / 1000 >= page->doubt || page == code->pages.items)
+        return size;
+    struct code_page *before = page - 1;
+    uint8_t old[CODE_PAGE_SIZE];
+    if (before->pid != page->pid || before->address != page->address ||
+        !read_page(code, before, 0, old, sizeof old))
+        return size;
+    size_t sure = 0;
+    while (sure < size && (bytes[sure] == old[from + sure] || is_filler(old, from + sure)))
+        sure++;
+    return sure;
+}
+
 size_t captured_code_read(struct captured_code *code, uint32_t pid, uint64_t time, uint64_t address,
                           uint8_t *bytes, size_t size)
 {
@@ -118,14 +157,12 @@ size_t captured_code_read(struct captured_code *code, uint32_t pid, uint64_t tim
          done < size && (page = find_page(code, pid, time, address + done));) {
         size_t within = (address + done) % CODE_PAGE_SIZE;
         size_t step = min_u64(size - done, CODE_PAGE_SIZE - within);
-        const uint8_t *cached = cached_bytes(code, page);
-        struct error ignored;
-        if (cached)
-            memcpy(bytes + done, cached + within, step);
-        else if (!perf_file_read_part(code->file, page->part, page->offset + within, bytes + done,
-                                      step, &ignored))
+        if (!read_page(code, page, within, bytes + done, step))
             break;
-        done += step;
+        size_t sure = sure_size(code, page, time, within, bytes + done, step);
+        done += sure;
+        if (sure < step)
+            break;
     }
     return done;
 }

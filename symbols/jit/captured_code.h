@@ -1,6 +1,8 @@
 /*
- * PART_CODE: pages of generated code as the recorder found them. Each entry is the words pid, time
- * and address, and then the page. A page holds from its time until its next entry's.
+ * PART_CODE: pages of generated code as the recorder found them. Each entry is the 32-bit pid and
+ * doubt, the words time and address, and then the page. A page holds from its time until its next
+ * entry's. It is read only after its samples, though: for `doubt` microseconds, these may have run
+ * what the entry before has.
  */
 #pragma once
 
@@ -13,8 +15,12 @@ enum {
     CODE_PAGE_SIZE = 4096,
 };
 
+/* As a doubt: the page went on changing, but there was no room for it. */
+#define CODE_ABANDONED UINT32_MAX
+
 struct code_page {
     uint64_t pid, address, time;
+    uint32_t doubt;
     const struct own_part *part;
     uint64_t offset; /* of its bytes in the part */
     _Atomic(uint8_t *) cached;
@@ -27,8 +33,8 @@ struct captured_code {
     atomic_size_t cached_count;
 };
 
-void captured_code_encode(struct buffer *out, uint32_t pid, uint64_t time, uint64_t address,
-                          const uint8_t page[CODE_PAGE_SIZE]);
+void captured_code_encode(struct buffer *out, uint32_t pid, uint64_t time, uint32_t doubt,
+                          uint64_t address, const uint8_t page[CODE_PAGE_SIZE]);
 
 bool captured_code_load(struct captured_code *code, const struct perf_file *file,
                         struct warnings *warnings, struct error *error);

@@ -40,7 +40,7 @@ static const struct space *find_space(const struct spaces *spaces, uint32_t pid,
         narrow_times(span, spaces->by_pid[at]->start_time, UINT64_MAX);
     if (at + 1 < spaces->all.count && spaces->by_pid[at + 1]->pid == pid)
         narrow_times(span, 0, spaces->by_pid[at + 1]->start_time - 1);
-    return spaces->by_pid[at];
+    return spaces->by_pid[at]->same_as ? spaces->by_pid[at]->same_as : spaces->by_pid[at];
 }
 
 const struct space *spaces_find(const struct spaces *spaces, uint32_t pid, uint64_t time)

@@ -17,6 +17,7 @@ struct space {
     uint32_t index, pid;
     uint64_t start_time;
     const struct space *forked_from; /* or NULL */
+    struct space *same_as;           /* the space that it only stands for, or NULL */
 
     /* Where its own mappings leave a gap, it sees this space as it was at that time. */
     const struct space *base;
@@ -38,7 +39,7 @@ struct spaces {
 
 /* Fills a zeroed `spaces`, which is to be freed even after a failure. */
 bool spaces_build(struct spaces *spaces, const struct perf_file *file, struct binaries *binaries,
-                  struct error *error);
+                  struct warnings *warnings, struct error *error);
 void spaces_free(struct spaces *spaces);
 
 /* NULL for a pid of which nothing is known. */

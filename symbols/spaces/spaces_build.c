@@ -6,6 +6,7 @@
 #include "base/limits.h"
 #include "symbols/binary/binaries.h"
 #include "symbols/spaces/backing.h"
+#include "symbols/spaces/shared_spaces.h"
 #include "symbols/spaces/spaces.h"
 
 enum {
@@ -24,7 +25,7 @@ struct spaces_builder {
     struct spaces *spaces;
     struct binaries *binaries;
     struct backings backings;
-    struct table processes;
+    struct table processes, shared_spaces;
 };
 
 static struct space *current_space(const struct spaces_builder *builder, uint32_t pid)
@@ -53,10 +54,27 @@ static struct space *begin_space(struct spaces_builder *builder, uint32_t pid, u
     return space;
 }
 
+static bool join_space(struct spaces_builder *builder, const struct sideband_record *fork,
+                       uint32_t other)
+{
+    struct space *joined = current_space(builder, other);
+    if (!joined && !(joined = begin_space(builder, other, 0, NULL)))
+        return false;
+    struct space *stand_in = begin_space(builder, fork->pid, fork->time, NULL);
+    if (!stand_in)
+        return false;
+    struct live_process *process = table_find(&builder->processes, &fork->pid);
+    stand_in->same_as = process->space = joined;
+    return true;
+}
+
 static bool follow_fork(struct spaces_builder *builder, const struct sideband_record *record)
 {
     if (record->pid == record->task.parent_pid || record->pid != record->tid)
         return true;
+    uint32_t other = shared_spaces_find(&builder->shared_spaces, record);
+    if (other != UNKNOWN_ID)
+        return join_space(builder, record, other);
     /* A fork made up for a process that was already running says nothing of its memory. */
     bool made_up = record->misc & PERF_RECORD_MISC_FORK_EXEC;
     if ((made_up || record->time == 0) && current_space(builder, record->pid))
@@ -121,7 +139,7 @@ static bool follow_mmap(struct spaces_builder *builder, const struct sideband_re
         .content = backing.content,
     };
     builder->spaces->mapping_count++;
-    return binaries_attach(builder->binaries, mmap, &placed.mapping) &&
+    return binaries_attach(builder->binaries, mmap, record->time, &placed.mapping) &&
            VEC_PUSH(&space->mappings, placed);
 }
 
@@ -281,18 +299,23 @@ static int by_pid_then_age(const void *left, const void *right)
 }
 
 bool spaces_build(struct spaces *spaces, const struct perf_file *file, struct binaries *binaries,
-                  struct error *error)
+                  struct warnings *warnings, struct error *error)
 {
     struct spaces_builder builder = {
         .spaces = spaces,
         .binaries = binaries,
         .processes = TABLE_OF(struct live_process, uint32_t),
     };
+    if (!shared_spaces_load(&builder.shared_spaces, file, warnings, error)) {
+        table_free(&builder.shared_spaces);
+        return false;
+    }
     bool ok = backings_init(&builder.backings, file);
     VEC_EACH (record, &file->sideband)
         ok = ok && follow(&builder, record);
     backings_free(&builder.backings);
     table_free(&builder.processes);
+    table_free(&builder.shared_spaces);
 
     spaces->kernel_start = find_kernel_start(&spaces->kernel, file->features.arch);
     ok = ok && index_space(spaces, &spaces->kernel);

@@ -22,6 +22,7 @@ class Rebuilt(harness.LiveCase):
         auxc2c("record", "-o", self.data, "--", program, 20000000, **self.options)
         auxc2c("archive", "-i", self.data, "-o", packed, **self.options)
         shutil.copy(self.compile("placed.c", "-Wl,--build-id=none", "-DFIELD=other"), program)
+        shutil.rmtree(self.options["env"]["HOME"])
         done = self.script(self.data)
         self.assertNotIn("bump", done.stdout)
         self.assertIn("differs from the file that was recorded", done.stderr)

@@ -4,6 +4,7 @@ A test skips only for what the machine lacks, found out without the program unde
 tests/allowed_skips.txt has the reasons that CI accepts.
 """
 import ctypes
+import atexit
 import functools
 import json
 import os
@@ -23,6 +24,9 @@ BINARIES = BUILD / "emulated" if (BUILD / "emulated").is_dir() else BUILD
 AUXC2C = BINARIES / "auxc2c"
 SHARED = Path(os.environ.get("AUXC2C_SHARED", ROOT.parent / "shared"))
 PROGRAMS = ROOT / "tests" / "programs"
+USERS_HOME = os.environ.get("HOME")
+SCRATCH_HOME = tempfile.TemporaryDirectory(prefix="auxc2c-home-")
+atexit.register(SCRATCH_HOME.cleanup)
 
 needs_native = unittest.skipIf(BINARIES != BUILD, "this is a cross build")
 needs_shared = unittest.skipUnless(SHARED.is_dir(), "../shared is missing")
@@ -55,6 +59,9 @@ def run(*command, status=0, timeout=120, **options):
 
 
 def auxc2c(*arguments, **options):
+    # The build-id cache is under HOME, and no test may fill or depend on the user's.
+    if os.environ.get("HOME") == USERS_HOME:
+        options.setdefault("env", os.environ | {"HOME": SCRATCH_HOME.name})
     return run(AUXC2C, *arguments, **options)
 
 

@@ -49,7 +49,7 @@ static void add_page(struct buffer *part, uint32_t pid, uint64_t time, uint64_t 
 {
     uint8_t page[CODE_PAGE_SIZE];
     memset(page, fill, sizeof page);
-    captured_code_encode(part, pid, time, address, page);
+    captured_code_encode(part, pid, time, 0, address, page);
 }
 
 static const char *code_at(struct fixture *fixture, uint32_t pid, uint64_t time, uint64_t address,
@@ -77,6 +77,31 @@ static void code_is_versioned_by_time(void **state)
     assert_string_equal(code_at(&fixture, 7, 0, 0x1ffe, text), "bbnn");
     assert_string_equal(code_at(&fixture, 8, 300, 0x1ffe, text), "oo");
     assert_string_equal(code_at(&fixture, 9, 300, 0x1ffe, text), "");
+    close_fixture(&fixture);
+}
+
+static void add_text_page(struct buffer *part, uint64_t time, uint32_t doubt, const char *text)
+{
+    char page[CODE_PAGE_SIZE] = "";
+    snprintf(page, sizeof page, "%s", text);
+    captured_code_encode(part, 7, time, doubt, 0x1000, (const uint8_t *)page);
+}
+
+static void code_that_may_have_been_replaced_is_unknown(void **state)
+{
+    struct buffer part = {0};
+    add_text_page(&part, 1000, 5, "ab");
+    add_text_page(&part, 10000, 5, "abcd");
+    add_text_page(&part, 20000, 5, "abXd");
+    add_text_page(&part, 30000, CODE_ABANDONED, "abXd");
+    struct fixture fixture;
+    open_with_part(&fixture, state, PART_CODE, CAPTURED_CODE_VERSION, &part);
+    char text[5];
+    assert_string_equal(code_at(&fixture, 7, 1000, 0x1000, text), "ab");
+    assert_string_equal(code_at(&fixture, 7, 10000, 0x1000, text), "abcd");
+    assert_string_equal(code_at(&fixture, 7, 24999, 0x1000, text), "ab");
+    assert_string_equal(code_at(&fixture, 7, 25000, 0x1000, text), "abXd");
+    assert_string_equal(code_at(&fixture, 7, 30000, 0x1000, text), "");
     close_fixture(&fixture);
 }
 
@@ -204,6 +229,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(code_is_versioned_by_time),
+        TEST(code_that_may_have_been_replaced_is_unknown),
         TEST(newer_part_is_left_out_with_a_warning),
         TEST(latest_name_holds),
         TEST(inner_ids_follow_a_reused_tid),
