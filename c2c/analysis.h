@@ -160,6 +160,7 @@ struct finding {
     const char *name; /* the same across runs and builds */
     enum verdict verdict;
     enum confidence confidence;
+    uint64_t resolution_ns; /* turns shorter than this would look the same; 0 with snoops */
     bool is_measured, only_hyperthreads;
     uint64_t cost;
     double share;
@@ -170,6 +171,59 @@ struct finding {
     SPAN(const struct line *) lines;         /* costliest first */
     SPAN(const struct finding_field) fields; /* costliest first */
     struct advice advice;
+};
+
+/* What is kept of a problem that is not listed. */
+struct gist {
+    const char *id, *name;
+    enum verdict verdict;
+    double share;
+    uint64_t ticks;
+};
+
+static inline struct gist finding_gist(const struct finding *finding)
+{
+    return (struct gist){finding->id, finding->name, finding->verdict, finding->share,
+                         finding->ticks};
+}
+
+/* In the order in which they are blamed. */
+enum blind_cause {
+    BLIND_SOURCE,
+    BLIND_FILTERED,
+    BLIND_TRACE,
+    BLIND_ONE_CPU,
+    BLIND_CUT,
+    BLIND_LOST,
+    BLIND_SAMPLED_ADDRESS,
+    BLIND_ONE_THREAD,
+    BLIND_STORES,
+    BLIND_NEAR_CORES,
+    BLIND_KERNEL,
+    BLIND_UNTICKED,
+    BLIND_CODE,
+    BLIND_ADDRESS,
+    BLIND_TRACED_ADDRESS,
+    BLIND_MAPPING,
+    BLIND_DROPPED,
+    BLIND_UNDECIDED,
+    BLIND_ALONE,
+    BLIND_FEW,
+    BLIND_CAUSES,
+};
+
+struct blind_spot {
+    double share;
+    double could_hold; /* the largest share that a finding could have, and yet hide in it */
+    const char *what;  /* its kind, as JSON has it */
+    const char *cause, *remedy;
+};
+
+/* Its shares are of all the threads' time, sampled or not, and add up to 1. */
+struct account {
+    double wall, cpu, kernel; /* seconds; negative if not known */
+    double harmless, contended;
+    struct blind_spot blind_spots[BLIND_CAUSES];
 };
 
 /* Weaker than a finding: worth a look, never a reason to fail a gate. */
@@ -206,8 +260,8 @@ struct analysis {
     enum arch arch;
     SPAN(const char *) events;    /* the names of those that gave memory samples */
     bool is_measured;             /* the evidence: measured or inferred */
-    bool is_conclusive;           /* false if this recording could not have shown contention */
-    const char *why_inconclusive; /* with the way out; NULL if conclusive */
+    const char *why_inconclusive; /* the blindest spot, with the way out; NULL if conclusive */
+    struct account account;
     enum share_basis share_basis;
     bool latency_is_filtered;
     uint32_t line_size;
@@ -225,7 +279,9 @@ struct analysis {
     double unresolved_share; /* of ticks or executed accesses that gave no address; or -1 */
     SPAN(const char *) warnings;
     SPAN(const struct finding) findings; /* costliest first, as are all below */
-    size_t minor_findings;               /* left out for their low cost */
+    SPAN(const struct gist) below_floor; /* too small to list */
+    double share_below_floor;
+    SPAN(const struct gist) undecided; /* shared, but perhaps in turns */
     SPAN(const struct line *) lines;
     SPAN(const struct hint) hints;
     SPAN(const struct rollup) by_object;

@@ -72,17 +72,22 @@ static bool load(const struct diff_options *options, const char *path, struct di
 
 static int status_of_comparison(const struct comparison *comparison)
 {
-    const struct digest *blind =
-        comparison->after->why_inconclusive ? comparison->after : comparison->before;
-    if (blind->why_inconclusive) {
-        console_note("%s could not have shown contention. %s", blind->path,
-                     blind->why_inconclusive);
-        return EXIT_BLIND;
-    }
     VEC_EACH (difference, &comparison->differences)
         if (difference->change == CHANGE_NEW || difference->change == CHANGE_WORSE)
             return EXIT_FOUND;
-    return EXIT_DONE;
+    if (comparison->is_conclusive)
+        return EXIT_DONE;
+    const struct digest *blind = comparison->before->could_hide > comparison->after->could_hide
+                                     ? comparison->before
+                                     : comparison->after;
+    if (blind->why_inconclusive)
+        console_note("%s could not have shown contention. %s", blind->path,
+                     blind->why_inconclusive);
+    else
+        console_note(
+            "%s has a blind spot that could hide a finding of %.1f%%; its report says which",
+            blind->path, 100 * blind->could_hide);
+    return EXIT_BLIND;
 }
 
 static int run_diff(void *values, char **operands)
@@ -129,8 +134,8 @@ const struct command diff_command = {
         "archive "
         "or a report saved with --json. A change counts only when it exceeds the sampling "
         "noise.\n\n"
-        "Exits with 1 if something is new or worse, and with 3 if either side could not have shown "
-        "contention.",
+        "Exits with 1 if something is new or worse, and with 3 if a blind spot of either side "
+        "could hide a change.",
     .examples = "# Save a report, change the program, and compare\n"
                 "auxc2c record -- ./server && auxc2c report --json > before.json\n"
                 "make && auxc2c record -- ./server\n"

@@ -79,11 +79,11 @@ static int print_patch(const struct fix_values *values, const struct analysis *a
     VEC_EACH (warning, &analysis->warnings)
         console_warn(*warning);
     if (!analysis->findings.count)
-        console_note("no patch: %s", analysis->is_conclusive ? "the report has no findings"
-                                                             : analysis->why_inconclusive);
-    if (analysis->minor_findings)
+        console_note("no patch: %s", !analysis->why_inconclusive ? "the report has no findings"
+                                                                 : analysis->why_inconclusive);
+    if (analysis->below_floor.count)
         console_note("left %zu finding%s of low cost alone; --show-all takes those too",
-                     analysis->minor_findings, text_plural(analysis->minor_findings));
+                     analysis->below_floor.count, text_plural(analysis->below_floor.count));
     VEC_EACH (finding, &analysis->findings) {
         if (!is_chosen(values, finding))
             continue;
@@ -104,8 +104,9 @@ static int print_patch(const struct fix_values *values, const struct analysis *a
     buffer_free(&why);
     buffer_free(&diff);
     buffer_free(&name);
-    return status == EXIT_DONE && !analysis->findings.count && !analysis->is_conclusive ? EXIT_BLIND
-                                                                                        : status;
+    return status == EXIT_DONE && !analysis->findings.count && analysis->why_inconclusive
+               ? EXIT_BLIND
+               : status;
 }
 
 static int fix_recording(const struct fix_values *values, struct auxc2c_recording *recording,

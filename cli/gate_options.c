@@ -12,7 +12,7 @@ enum {
 const struct option_spec gate_option_specs[] = {
     {"fail-on", 0, OPTION_TEXT_LIST, VALUE(rules), "false-sharing|true-sharing|any",
      "Exit with 1 if there is such a finding; with :PERCENT, only one that has that share of the "
-     "cost. Exit with 3 if the recording could not have shown one"},
+     "cost. Exit with 3 if a blind spot could hide one"},
     {"accept", 0, OPTION_TEXT_LIST, VALUE(accepted), "NAME",
      "Let the finding with this name or id pass"},
     {"accept-file", 0, OPTION_TEXT_FILES, VALUE(accepted_files), "FILE",
@@ -50,6 +50,10 @@ static void tell_of_unused(struct gate *gate, const struct analysis *analysis)
         gate_mark_used(gate, finding->name);
         gate_mark_used(gate, finding->id);
     }
+    VEC_EACH (gist, &analysis->below_floor) {
+        gate_mark_used(gate, gist->name);
+        gate_mark_used(gate, gist->id);
+    }
     size_t unused = 0;
     for (size_t i = 0; i < gate->accepted.count; i++) {
         const struct acceptance *entry = table_at(&gate->accepted, i);
@@ -62,19 +66,33 @@ static void tell_of_unused(struct gate *gate, const struct analysis *analysis)
 
 static int apply(const struct gate *gate, const struct analysis *analysis)
 {
-    if (!analysis->is_conclusive) {
-        console_note("--fail-on: this recording could not have shown contention. %s",
-                     analysis->why_inconclusive);
-        return EXIT_BLIND;
-    }
+    struct gate_result result = gate_apply(gate, analysis);
     size_t stopped = 0;
-    VEC_EACH (finding, &analysis->findings)
-        if (gate_stops(gate, finding) && stopped++ < MOST_NAMED)
+    VEC_EACH (finding, &analysis->findings) {
+        struct gist gist = finding_gist(finding);
+        if (gate_stops(gate, &gist) && stopped++ < MOST_NAMED)
             console_note("--fail-on: %s, %.1f%% of the cost: %s", verdict_name(finding->verdict),
                          100 * finding->share, finding->name);
+    }
     if (stopped > MOST_NAMED)
         console_note("--fail-on: and %zu more", stopped - MOST_NAMED);
-    return stopped ? EXIT_FOUND : EXIT_DONE;
+    if (result.share_below_floor > 0)
+        console_note("--fail-on: findings too small to list add up to %.1f%% of the cost; "
+                     "--show-all lists them",
+                     100 * result.share_below_floor);
+    if (result.is_failed)
+        return EXIT_FOUND;
+    if (result.blind_spot)
+        console_note(
+            "--fail-on: this recording could not have shown contention of up to %.1f%%. %s %s",
+            100 * result.blind_spot->could_hold, result.blind_spot->cause,
+            result.blind_spot->remedy);
+    else if (result.unclear_share > 0)
+        console_note(
+            "--fail-on: %.1f%% of the cost is contention of a kind that the samples do not "
+            "tell. Record for longer.",
+            100 * result.unclear_share);
+    return result.blind_spot || result.unclear_share > 0 ? EXIT_BLIND : EXIT_DONE;
 }
 
 int gate_status(const struct gate_options *options, const struct analysis *analysis)

@@ -1,5 +1,6 @@
 /* The public API's analysis handle: from the caller's options to findings. */
 #include "c2c/findings/conclude.h"
+#include "c2c/model/thresholds.h"
 #include "pipeline/boundary.h"
 #include "pipeline/handles.h"
 #include "pipeline/passes.h"
@@ -94,18 +95,30 @@ static bool set_up(const struct auxc2c_analyze_options *options, struct analysis
             filter_add_cgroup(filter, setup->recording->file, options->cgroup, error));
 }
 
-static bool fill(const struct analysis_setup *setup, struct auxc2c_analysis *result,
+static bool look(const struct analysis_setup *setup, struct auxc2c_analysis *result,
                  struct error *error)
 {
     struct survey survey = {0};
     struct gathered gathered = {0};
-    result->namer = namer_create(setup->recording->machine, error);
-    bool ok = result->namer && (!setup->source || run_passes(setup, &survey, &gathered, error)) &&
+    bool ok = (!setup->source || run_passes(setup, &survey, &gathered, error)) &&
               conclude(setup, &survey, &gathered, result->namer, &result->arena, &result->analysis,
                        error);
     gathered_free(&gathered);
     survey_free(&survey);
     return ok;
+}
+
+/* Most shared lines are harmless, so only proof that it pays buys the memory to follow them all. */
+static bool fill(struct analysis_setup *setup, struct auxc2c_analysis *result, struct error *error)
+{
+    result->namer = namer_create(setup->recording->machine, error);
+    if (!result->namer || !look(setup, result, error))
+        return false;
+    setup->is_thorough =
+        result->analysis.account.blind_spots[BLIND_DROPPED].could_hold >= NOTABLE_SHARE;
+    if (setup->is_thorough)
+        arena_free(&result->arena);
+    return !setup->is_thorough || look(setup, result, error);
 }
 
 static bool analyze(struct auxc2c_recording *recording, const struct auxc2c_analyze_options *theirs,

@@ -48,7 +48,7 @@ static bool prepare_worker(const struct analysis_setup *setup, const struct pass
     worker->setup = setup;
     worker->locator.machine = setup->recording->machine;
     worker->locator.line_shift = setup->line_shift;
-    return (!pass->survey || (worker->survey = survey_worker_create(setup, pass->one_in, error))) &&
+    return (!pass->survey || (worker->survey = survey_worker_create(setup, error))) &&
            (!pass->guide || (worker->gather = gather_worker_create(setup, pass->guide, error)));
 }
 

@@ -26,7 +26,7 @@ static void show_warnings(struct page *page, const struct analysis *analysis)
 
 static void show_overview(struct page *page, const struct analysis *analysis)
 {
-    show_headline(page, analysis);
+    show_headline(page, analysis, false);
     show_warnings(page, analysis);
     show_hints(page, analysis, MOST_ENTRIES);
 }

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 
+#include "report/findings/overview.h"
 #include "report/findings/sections.h"
 #include "report/findings/wording.h"
 

@@ -6,6 +6,8 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "c2c/model/account.h"
+#include "c2c/model/thresholds.h"
 
 /* Standard errors. High, because a report has many findings and samples are not independent. */
 static const double SIGNIFICANT = 3.5;
@@ -28,27 +30,37 @@ bool digest_add(struct digest *digest, struct digest_entry entry, struct error *
            FAIL_MEMORY(error);
 }
 
+/* The name is kept as a saved report has it. */
+static bool add_gist(struct digest *digest, const struct gist *gist, enum digest_rank rank,
+                     struct error *error)
+{
+    struct buffer name = {0};
+    text_append_printable(&name, gist->name, false);
+    struct digest_entry entry = {buffer_text(&name), verdict_name(gist->verdict), gist->share,
+                                 rank};
+    bool ok = name.failed ? FAIL_MEMORY(error) : digest_add(digest, entry, error);
+    buffer_free(&name);
+    return ok;
+}
+
 bool digest_of_analysis(const struct analysis *analysis, struct digest *digest, struct error *error)
 {
     digest->path = analysis->path;
     digest->source = analysis->source;
     digest->why_inconclusive = analysis->why_inconclusive;
     digest->ticks = analysis->ticks;
-    if (!keep_text(digest, &digest->path) || !keep_text(digest, &digest->source) ||
-        !keep_text(digest, &digest->why_inconclusive))
-        return FAIL_MEMORY(error);
-    struct buffer name = {0};
-    bool ok = true;
-    for (size_t i = 0; ok && i < analysis->findings.count; i++) {
-        const struct finding *finding = &analysis->findings.items[i];
-        /* As a saved report has it. */
-        buffer_truncate(&name, 0);
-        text_append_printable(&name, finding->name, false);
-        struct digest_entry entry = {buffer_text(&name), verdict_name(finding->verdict),
-                                     finding->share};
-        ok = name.failed ? FAIL_MEMORY(error) : digest_add(digest, entry, error);
+    digest->could_hide = account_blindest(&analysis->account)->could_hold;
+    bool ok = (keep_text(digest, &digest->path) && keep_text(digest, &digest->source) &&
+               keep_text(digest, &digest->why_inconclusive)) ||
+              FAIL_MEMORY(error);
+    VEC_EACH (finding, &analysis->findings) {
+        struct gist gist = finding_gist(finding);
+        ok = ok && add_gist(digest, &gist, RANK_LISTED, error);
     }
-    buffer_free(&name);
+    VEC_EACH (gist, &analysis->below_floor)
+        ok = ok && add_gist(digest, gist, RANK_BELOW_FLOOR, error);
+    VEC_EACH (gist, &analysis->undecided)
+        ok = ok && add_gist(digest, gist, RANK_UNDECIDED, error);
     return ok;
 }
 
@@ -87,18 +99,53 @@ static double noise_between(const struct comparison *comparison, double before, 
     return fmax(counting, between_runs);
 }
 
+static enum digest_rank rank_of(const struct digest_entry *entry)
+{
+    return entry ? entry->rank : RANK_UNDECIDED;
+}
+
 static void judge_change(const struct comparison *comparison, struct difference *difference)
 {
     double before = share_of(difference->before), after = share_of(difference->after);
+    bool rose = after > before;
     difference->noise = noise_between(comparison, before, after);
-    /* A blind recording's silence is no evidence, for better or for worse. */
-    bool blind = comparison->before->why_inconclusive || comparison->after->why_inconclusive;
-    if (blind || fabs(after - before) <= difference->noise)
-        difference->change = CHANGE_SAME;
-    else if (after > before)
+    double beyond_noise = fabs(after - before) - difference->noise;
+    /* Silence is evidence only where the finding could not have hidden. */
+    double could_hide = (rose ? comparison->before : comparison->after)->could_hide;
+    difference->change = CHANGE_SAME;
+    if (beyond_noise <= 0 ||
+        rank_of(rose ? difference->after : difference->before) == RANK_UNDECIDED)
+        return;
+    if (could_hide >= fabs(after - before) / 2)
+        difference->is_unknown = true;
+    else if (rose)
         difference->change = difference->before ? CHANGE_WORSE : CHANGE_NEW;
     else
         difference->change = difference->after ? CHANGE_BETTER : CHANGE_FIXED;
+}
+
+/* What no side lists and is no change by itself may yet be one in sum. False without memory. */
+static bool fold_small_differences(struct comparison *comparison)
+{
+    static const char name[] = "the findings below the floor";
+    struct digest_entry *before = &comparison->small_before, *after = &comparison->small_after;
+    *before = *after = (struct digest_entry){.name = name, .rank = RANK_BELOW_FLOOR};
+    size_t kept = 0;
+    VEC_EACH (difference, &comparison->differences) {
+        uint64_t rank = max_u64(rank_of(difference->before), rank_of(difference->after));
+        if (rank == RANK_LISTED || difference->change != CHANGE_SAME || difference->is_unknown) {
+            comparison->differences.items[kept++] = *difference;
+        } else if (rank == RANK_BELOW_FLOOR) {
+            before->share = fmin(1, before->share + share_of(difference->before));
+            after->share = fmin(1, after->share + share_of(difference->after));
+        }
+    }
+    comparison->differences.count = kept;
+    struct difference sum = {name, before->share > 0 ? before : NULL,
+                             after->share > 0 ? after : NULL, .change = CHANGE_SAME};
+    judge_change(comparison, &sum);
+    return fmax(before->share, after->share) < NOTABLE_SHARE ||
+           VEC_PUSH(&comparison->differences, sum);
 }
 
 /* Fixing one finding raises the shares of all others, though they cost what they did. */
@@ -200,7 +247,11 @@ bool compare_digests(const struct digest *before, const struct digest *after,
     free(taken);
     VEC_EACH (difference, &comparison->differences)
         judge_change(comparison, difference);
+    ok = ok && fold_small_differences(comparison);
     discount_knock_on_changes(comparison);
+    comparison->is_conclusive = !before->why_inconclusive && !after->why_inconclusive;
+    VEC_EACH (difference, &comparison->differences)
+        comparison->is_conclusive &= !difference->is_unknown;
     VEC_SORT(&comparison->differences, order_differences);
     return ok || FAIL_MEMORY(error);
 }

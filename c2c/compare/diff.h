@@ -3,10 +3,17 @@
 
 #include "c2c/analysis.h"
 
+enum digest_rank {
+    RANK_UNDECIDED,
+    RANK_BELOW_FLOOR,
+    RANK_LISTED,
+};
+
 struct digest_entry {
     const char *name;
     const char *verdict;
     double share;
+    enum digest_rank rank;
 };
 
 /* What a comparison needs of a report, whether analysed now or saved as JSON. */
@@ -14,6 +21,7 @@ struct digest {
     const char *path, *source;
     const char *why_inconclusive; /* NULL if it is conclusive */
     uint64_t ticks;               /* independent samples behind the shares */
+    double could_hide;            /* the largest share that a blind spot could hold */
     VEC(struct digest_entry) findings;
     struct arena arena;
 };
@@ -30,12 +38,16 @@ struct difference {
     const char *name;
     const struct digest_entry *before, *after; /* NULL on the side that lacks it */
     enum change change;
-    double noise; /* the least change of share that would have counted */
+    bool is_unknown; /* a blind spot could explain it, so `change` says that there is none */
+    double noise;    /* the least change of share that would have counted */
 };
 
 struct comparison {
     const struct digest *before, *after;
     VEC(struct difference) differences; /* by change, then by share */
+    /* What is too small to tell apart is compared as one. */
+    struct digest_entry small_before, small_after;
+    bool is_conclusive;
 };
 
 /* `digest` starts as zeros and owns its strings. Free it either way. */

@@ -1,10 +1,13 @@
 #include "c2c/compare/gate.h"
 
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/hash.h"
 #include "base/text.h"
 #include "c2c/compare/diff.h"
+#include "c2c/model/account.h"
+#include "c2c/model/thresholds.h"
 
 static const struct rule_name {
     const char *name;
@@ -104,9 +107,51 @@ void gate_mark_used(struct gate *gate, const char *name)
         entry->is_used = true;
 }
 
-bool gate_stops(const struct gate *gate, const struct finding *finding)
+static bool is_accepted(const struct gate *gate, const struct gist *gist)
 {
-    return (gate->verdicts & 1u << finding->verdict) &&
-           finding->share >= gate->least_share[finding->verdict] &&
-           !acceptance_of(gate, finding->name) && !acceptance_of(gate, finding->id);
+    return acceptance_of(gate, gist->name) || acceptance_of(gate, gist->id);
+}
+
+bool gate_stops(const struct gate *gate, const struct gist *gist)
+{
+    return (gate->verdicts & 1u << gist->verdict) &&
+           gist->share >= gate->least_share[gist->verdict] && !is_accepted(gate, gist);
+}
+
+/* The least share that fails the gate; `usual` stands in for a rule without one. */
+static double stake_of(const struct gate *gate, enum verdict verdict, double usual)
+{
+    if (!(gate->verdicts & 1u << verdict))
+        return HUGE_VAL;
+    return gate->least_share[verdict] > 0 ? gate->least_share[verdict] : usual;
+}
+
+struct gate_result gate_apply(const struct gate *gate, const struct analysis *analysis)
+{
+    struct gate_result result = {0};
+    double sums[VERDICT_UNCLEAR + 1] = {0}, unclear = 0, stake = HUGE_VAL;
+    VEC_EACH (finding, &analysis->findings) {
+        struct gist gist = finding_gist(finding);
+        result.is_failed |= gate_stops(gate, &gist);
+        if (gist.verdict == VERDICT_UNCLEAR && !is_accepted(gate, &gist))
+            unclear = fmax(unclear, gist.share);
+    }
+    VEC_EACH (gist, &analysis->below_floor)
+        sums[gist->verdict] += is_accepted(gate, gist) ? 0 : gist->share;
+    /* Only the rule "any" covers what is unclear, and mixed findings count as both kinds. */
+    for (enum verdict verdict = 0; verdict <= VERDICT_UNCLEAR; verdict++) {
+        double least = stake_of(gate, verdict, NOTABLE_SHARE);
+        double sum = verdict == VERDICT_UNCLEAR ? sums[0] + sums[1] + sums[2] + sums[3]
+                     : verdict == VERDICT_MIXED ? 0
+                                                : sums[verdict] + sums[VERDICT_MIXED];
+        if (sum >= least)
+            result.share_below_floor = fmax(result.share_below_floor, sum);
+        stake = fmin(stake, stake_of(gate, verdict, USUAL_STAKE));
+    }
+    result.is_failed |= result.share_below_floor > 0;
+    const struct blind_spot *blindest = account_blindest(&analysis->account);
+    result.blind_spot = blindest->could_hold > stake ? blindest : NULL;
+    unclear = fmax(unclear, sums[VERDICT_UNCLEAR]);
+    result.unclear_share = unclear > stake ? unclear : 0;
+    return result;
 }

@@ -25,6 +25,15 @@ bool gate_accept(struct gate *gate, const char *name, struct error *error);
 bool gate_accept_lines(struct gate *gate, const char *text, struct error *error);
 void gate_free(struct gate *gate);
 
-bool gate_stops(const struct gate *gate, const struct finding *finding);
+/* It passes only if all of this is zero. */
+struct gate_result {
+    bool is_failed;
+    double share_below_floor;            /* if that sum fails it */
+    const struct blind_spot *blind_spot; /* one that could hold a finding that would fail it */
+    double unclear_share;                /* of contention that could be of a kind that would */
+};
+
+struct gate_result gate_apply(const struct gate *gate, const struct analysis *analysis);
+bool gate_stops(const struct gate *gate, const struct gist *gist);
 /* Marks the acceptance, if there is one, that names a finding by this name or id. */
 void gate_mark_used(struct gate *gate, const char *name);

@@ -1,9 +1,14 @@
-/* Names the problem that a line is part of. Lines with equal names fold into one finding. */
+/* What the problem on a line is called. Lines of one name make one finding. */
 #pragma once
 
 #include "c2c/describe/examine.h"
 
-/* The name holds no address or index, unless nothing else is known. Needs examine_bytes(). */
-void subject_of_line(const struct examination *exam, struct buffer *name);
-/* The virtual address of the line in its costliest use. */
+/* Appends the name of the examined line, which is the same in every run. */
+void subject_of_line(struct examination *exam, enum verdict verdict, struct buffer *name);
 uint64_t address_of_line(const struct examination *exam);
+
+/*
+ * Objects that hardly ever conflict with each other, as when one got the other's memory, are
+ * separate tenants of a line. Fills `exam->tenants` and gives their number; 0 without memory.
+ */
+unsigned find_tenants(struct examination *exam, struct buffer *scratch);

@@ -1,8 +1,13 @@
-/* What each row of a line does, and what it is called. */
+/* What each row of a line does, and when. */
+#include "base/hash.h"
 #include "c2c/describe/examine.h"
+#include "c2c/model/thresholds.h"
 
 enum {
     SMALLEST_PAGE = 4096,
+    /* With this many samples to a moment, the time stamps no longer give their order. */
+    COARSE = 32,
+    SHUFFLED_MOMENTS = 1024,
 };
 
 /*
@@ -56,162 +61,146 @@ static struct use use_of_row(const struct examination *exam, const struct row *r
     uint32_t line_size = exam->setup->line_size;
     struct use use = {
         .row = row,
-        .offset = (uint32_t)(key->address & (line_size - 1)),
+        .offset = (uint16_t)(key->address & (line_size - 1)),
         .reads = key->flags & SAMPLE_LOAD,
         .writes = key->flags & (SAMPLE_STORE | SAMPLE_LOCKED),
         .atomic = key->flags & SAMPLE_LOCKED,
+        .transfer = sampling_transfer(&exam->setup->source->sampling, key->flags, key->level),
     };
-    uint32_t size = key->size ? key->size - key->before : consult_instruction(exam, &use);
-    use.size = (uint32_t)min_u64(size, line_size - use.offset);
+    /* Ticks land all over a loop that runs freely, and pile up behind an access that misses. */
+    uint64_t tick_ns = exam->setup->source->sampling.tick_ns;
+    use.stalls =
+        tick_ns ? (double)row->cost >= (1 - LEAST_PART) * (double)row->samples * (double)tick_ns
+                : use.transfer == TRANSFER_POSSIBLE;
+    uint32_t size = key->size ? (uint32_t)key->size - key->before : consult_instruction(exam, &use);
+    use.size = (uint16_t)min_u64(size, line_size - use.offset);
     use.straddles = key->before || use.size < size;
     return use;
 }
 
-bool examine_uses(struct examination *exam, const struct gathered_line *line, struct error *error)
+static int order_moments_by_actor(const void *first, const void *second, void *uses)
 {
-    exam->line = line;
-    exam->counts = (struct counts){0};
-    exam->cost = exam->on_same_bytes = exam->on_other_bytes = 0;
-    exam->uses.count = exam->clashes.count = exam->names.count = 0;
-    table_free(&exam->actors);
-    exam->actors = TABLE_OF(struct actor, uint64_t);
-    VEC_EACH (row, &line->rows) {
-        struct use use = use_of_row(exam, row);
-        uint64_t id = actor_of(row->key.tid, row->key.cpu);
-        struct actor *actor = table_insert(&exam->actors, &id, NULL);
-        if (!actor)
-            return FAIL_MEMORY(error);
-        actor->samples += row->samples;
-        use.actor = (uint32_t)table_index(&exam->actors, actor);
-        if (!VEC_PUSH(&exam->uses, use))
-            return FAIL_MEMORY(error);
-        counts_add_samples(&exam->counts, row->key.flags, row->key.level, true, row->samples);
-        exam->cost = add_saturating(exam->cost, row->cost);
+    const struct moment *a = first, *b = second;
+    const struct use *all = uses;
+    if (a->time != b->time)
+        return compare_u64(a->time, b->time);
+    return compare_u64((uint64_t)all[a->row].actor << 32 | a->row,
+                       (uint64_t)all[b->row].actor << 32 | b->row);
+}
+
+/* Without an order, a thread's samples are taken to be spread over the time in which it has any. */
+static bool shuffle_moments(struct scene *scene, uint64_t samples)
+{
+    uint64_t start = scene->moments.items[0].time;
+    VEC_EACH (moment, &scene->moments) {
+        struct actor *actor = actor_of_use(scene, &scene->uses.items[moment->row]);
+        actor->first_time = actor->last_time ? actor->first_time : moment->time;
+        actor->last_time = moment->time + 1;
     }
-    return true;
-}
-
-const struct chain *chain_of_use(const struct examination *exam, const struct use *use)
-{
-    return table_find(&exam->gathered->chains, &use->row->key.chain);
-}
-
-static bool has_same_name(const struct use *first, const struct use *second)
-{
-    const struct row_key *a = &first->row->key, *b = &second->row->key;
-    return a->address == b->address && a->ip == b->ip && a->chain == b->chain &&
-           a->block == b->block && a->pid == b->pid && a->size == b->size &&
-           !((a->flags ^ b->flags) & SAMPLE_EXACT);
-}
-
-static bool name_use(struct examination *exam, struct use *use, struct error *error)
-{
-    const struct row_key *key = &use->row->key;
-    const struct chain *chain = chain_of_use(exam, use);
-    struct data_query query = {
-        .pid = key->pid,
-        .tid = key->tid,
-        .time = use->row->first_time,
-        .address = key->address - key->before,
-        .size = key->size ? key->size : use->size,
-        .ip = key->flags & SAMPLE_EXACT ? key->ip : 0,
-        .is_store = key->flags & SAMPLE_STORE,
-        .callers = {chain ? chain->callers.items : NULL, chain ? chain->callers.count : 0},
-    };
-    struct data_name name = {0};
-    use->code = namer_code(exam->namer, key->pid, query.time, key->ip, error);
-    if (!use->code || !namer_data(exam->namer, &query, &name, error))
-        return false;
-    use->name = (uint32_t)exam->names.count;
-    return VEC_PUSH(&exam->names, name) || FAIL_MEMORY(error);
-}
-
-/* Only a scalar's size says how wide an access to it is. */
-static void size_from_field(const struct examination *exam, struct use *use)
-{
-    const struct data_name *name = name_of_use(exam, use);
-    uint64_t into = use->row->key.address - name->field_extent.start;
-    if (!use->size && name->field_type && into < name->field_extent.size &&
-        name->field_extent.size <= 16)
-        use->size =
-            (uint32_t)min_u64(name->field_extent.size - into, exam->setup->line_size - use->offset);
-}
-
-static bool is_well_named(const struct data_name *name)
-{
-    return name->field && !name->is_known_by_type_only;
-}
-
-/* A primitive that is known only by the pointer to it, such as "*lock in acquire()", has no home.
- */
-static bool has_home(const struct data_name *name)
-{
-    return is_well_named(name) && (!name->is_primitive || name->owner || name->element.size ||
-                                   name->kind == OBJECT_GLOBAL);
-}
-
-static int quality_of(const struct examination *exam, const struct use *use)
-{
-    return is_well_named(name_of_use(exam, use)) + has_home(name_of_use(exam, use));
-}
-
-/* A lock that is known only by its type has a name for each function that takes it; one will do. */
-static bool is_better_lender(const struct examination *exam, const struct use *use,
-                             const struct use *best)
-{
-    if (best && quality_of(exam, use) != quality_of(exam, best))
-        return quality_of(exam, use) > quality_of(exam, best);
-    return !best || use->row->cost > best->row->cost;
-}
-
-/* Where one instruction shows what some bytes are, others that use them need not. */
-static void lend_names(struct examination *exam)
-{
-    const struct use *lenders[MAX_LINE_SIZE] = {0};
-    VEC_EACH (use, &exam->uses) {
-        const struct data_name *name = name_of_use(exam, use);
-        uint64_t into = use->row->key.address - name->field_extent.start;
-        if (!(is_well_named(name) || name->is_primitive) || !name->field_type ||
-            into >= name->field_extent.size)
-            continue;
-        uint64_t end = use->offset + min_u64(name->field_extent.size - into,
-                                             exam->setup->line_size - use->offset);
-        for (uint64_t at = use->offset - min_u64(into, use->offset); at < end; at++)
-            if (is_better_lender(exam, use, lenders[at]))
-                lenders[at] = use;
-    }
-    VEC_EACH (use, &exam->uses) {
-        const struct use *lender = lenders[use->offset];
-        int quality = quality_of(exam, use);
-        if (!lender || (quality && quality >= quality_of(exam, lender)))
-            continue;
-        const struct row_key *own = &use->row->key, *other = &lender->row->key;
-        if (own->block == other->block &&
-            own->address - use->offset == other->address - lender->offset)
-            use->name = lender->name;
-    }
-}
-
-bool examine_names(struct examination *exam, struct error *error)
-{
-    VEC_EACH (use, &exam->uses) {
-        if (use > exam->uses.items && has_same_name(use - 1, use)) {
-            use->code = use[-1].code;
-            use->name = use[-1].name;
-        } else if (!name_use(exam, use, error)) {
-            return false;
+    size_t count = scene->moments.count;
+    for (size_t i = 0; i < count; i++) {
+        struct moment moment = scene->moments.items[i];
+        const struct actor *actor = actor_of_use(scene, &scene->uses.items[moment.row]);
+        uint64_t span = actor->last_time - actor->first_time + SHUFFLED_MOMENTS;
+        uint64_t copies =
+            min_u64(moment.samples, 1 + (uint64_t)moment.samples * SHUFFLED_MOMENTS / samples);
+        for (moment.samples = 1; copies--;) {
+            moment.time = max_u64(start, actor->first_time) + hash_u64(scene->moments.count) % span;
+            if (!VEC_PUSH(&scene->moments, moment))
+                return false;
         }
     }
-    lend_names(exam);
-    VEC_EACH (use, &exam->uses)
-        size_from_field(exam, use);
+    scene->moments.count -= count;
+    memmove(scene->moments.items, scene->moments.items + count,
+            scene->moments.count * sizeof(struct moment));
     return true;
+}
+
+static bool add_moments(struct examination *exam, const uint32_t *use_of_row)
+{
+    struct scene *scene = &exam->scene;
+    const struct moments *moments = &exam->line->moments;
+    bool has_ties = false, follows_gap = false;
+    uint64_t samples = 0, times = 0;
+    scene->moments.count = 0;
+    if (!VEC_RESERVE(&scene->moments, moments->kept.count))
+        return false;
+    VEC_EACH (moment, &moments->kept) {
+        follows_gap |= moment->follows_gap;
+        if (use_of_row[moment->row] == UNKNOWN_ID)
+            continue;
+        struct moment *copy = &scene->moments.items[scene->moments.count++];
+        *copy = *moment;
+        copy->row = use_of_row[moment->row];
+        copy->follows_gap = follows_gap;
+        bool is_tie = samples && copy[-1].time == copy->time;
+        has_ties |=
+            is_tie && scene->uses.items[copy[-1].row].actor != scene->uses.items[copy->row].actor;
+        times += !is_tie;
+        samples += moment->samples;
+        follows_gap = false;
+    }
+    bool has_no_order = samples && (!exam->survey->last_time || (times <= 4 * scene->actors.count &&
+                                                                 samples >= COARSE * times));
+    if (has_no_order && !shuffle_moments(scene, samples))
+        return false;
+    if (has_ties || has_no_order)
+        qsort_r(scene->moments.items, scene->moments.count, sizeof(struct moment),
+                order_moments_by_actor, scene->uses.items);
+    return true;
+}
+
+/* Elsewhere a rival can be a process outside the recording or the filter. */
+static bool rivals_would_show(const struct examination *exam, const struct row *row)
+{
+    const struct machine *machine = exam->setup->recording->machine;
+    const struct mapping *mapping =
+        machine_mapping(machine, row->key.pid, row->first_time, row->key.address);
+    return filter_is_empty(&exam->setup->filter) &&
+           !machine_is_kernel_address(machine, row->key.address) && !(mapping && mapping->shared);
+}
+
+static bool add_use(struct examination *exam, const struct row *row)
+{
+    struct use use = use_of_row(exam, row);
+    uint64_t id = actor_of(row->key.tid, row->key.first_cpu);
+    struct actor *actor = table_insert(&exam->scene.actors, &id, NULL);
+    if (!actor)
+        return false;
+    actor->samples += row->samples;
+    if (!use.writes)
+        actor->read.words[use.offset / 64] |= BIT(use.offset % 64);
+    use.actor = (uint32_t)table_index(&exam->scene.actors, actor);
+    counts_add_samples(&exam->counts, row->key.flags, row->key.level, true, row->samples);
+    return VEC_PUSH(&exam->scene.uses, use);
+}
+
+bool examine_uses(struct examination *exam, const struct gathered_line *line, int tenant,
+                  struct error *error)
+{
+    struct scene *scene = &exam->scene;
+    exam->line = line;
+    exam->counts = (struct counts){0};
+    scene->uses.count = exam->names.count = 0;
+    table_free(&scene->actors);
+    scene->actors = TABLE_OF(struct actor, uint64_t);
+    bool ok = VEC_RESERVE(&exam->use_of_row, line->rows.count);
+    for (size_t i = 0; ok && i < line->rows.count; i++) {
+        bool is_absent = tenant != ALL_TENANTS && exam->tenants.items[i] != tenant;
+        exam->use_of_row.items[i] = is_absent ? UNKNOWN_ID : (uint32_t)scene->uses.count;
+        ok = is_absent || add_use(exam, &line->rows.items[i]);
+    }
+    scene->rivals_would_show =
+        exam->backdrop.shows_transfers && rivals_would_show(exam, line->rows.items);
+    return (ok && add_moments(exam, exam->use_of_row.items) &&
+            scene_follow(scene, &exam->backdrop, &exam->exchange)) ||
+           FAIL_MEMORY(error);
 }
 
 void examination_free(struct examination *exam)
 {
-    VEC_FREE(&exam->uses);
-    VEC_FREE(&exam->clashes);
+    scene_free(&exam->scene);
     VEC_FREE(&exam->names);
-    table_free(&exam->actors);
+    VEC_FREE(&exam->tenants);
+    VEC_FREE(&exam->use_of_row);
 }

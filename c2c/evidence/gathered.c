@@ -15,7 +15,7 @@ struct gathered gathered_empty(void)
 void gathered_free(struct gathered *gathered)
 {
     for (size_t i = 0; i < gathered->lines.count; i++)
-        VEC_FREE(&((struct gathered_line *)table_at(&gathered->lines, i))->moments);
+        moments_free(&((struct gathered_line *)table_at(&gathered->lines, i))->moments);
     table_free(&gathered->lines);
     table_free(&gathered->rows);
     table_free(&gathered->chains);
@@ -50,15 +50,9 @@ static bool absorb_line(struct gathered *into, const struct gathered_line *other
                         const uint32_t *new_index)
 {
     struct gathered_line *line = table_insert(&into->lines, &other->key, NULL);
-    if (!line || !VEC_RESERVE(&line->moments, line->moments.count + other->moments.count))
-        return false;
-    line->thinning = (uint32_t)max_u64(line->thinning, other->thinning);
-    for (uint32_t i = 0; i < other->physical_count; i++)
+    for (uint32_t i = 0; line && i < other->physical_count; i++)
         line_keep_physical(line, other->physical[i]);
-    VEC_EACH (moment, &other->moments)
-        line->moments.items[line->moments.count++] =
-            (struct moment){moment->time, new_index[moment->row], moment->lot};
-    return true;
+    return line && moments_absorb(&line->moments, &other->moments, new_index);
 }
 
 bool gathered_absorb(struct gathered *into, const struct gathered *other)
@@ -134,7 +128,7 @@ bool gathered_order(struct gathered *gathered)
     }
     for (size_t i = 0; i < gathered->lines.count; i++) {
         struct gathered_line *line = table_at(&gathered->lines, i);
-        VEC_EACH (moment, &line->moments)
+        VEC_EACH (moment, &line->moments.kept)
             moment->row = place[moment->row] - (uint32_t)table_index(rows, line->rows.items);
     }
     permute_rows(rows, place);

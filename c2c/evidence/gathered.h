@@ -1,21 +1,22 @@
 /*
- * All that is kept about the candidate lines. Equal samples fold into rows, and a bounded, evenly
- * thinned set of moments keeps their order in time.
+ * Who touched which bytes of the candidate lines, and when. Equal samples fold into rows, and
+ * moments keep their order in time. The evidence of two parts of a recording adds up.
  */
 #pragma once
 
 #include "base/arena.h"
 #include "base/table.h"
-#include "base/vec.h"
+#include "c2c/evidence/moments.h"
 
 struct row_key {
     uint64_t line, address, ip;
     uint64_t chain; /* a hash of the callers, or 0 */
     uint64_t block; /* a hash of the heap block's place and origin, or 0 */
-    uint32_t pid, tid, cpu;
-    uint16_t flags, size;
-    uint32_t level;
-    uint32_t before; /* how many of the access's bytes lie on the line before */
+    uint32_t pid, tid, node;
+    /* A row takes CPUS_OF_ROW CPUs, so that threads that move do not multiply the rows. */
+    uint32_t first_cpu;
+    uint16_t flags, size, level;
+    uint16_t before; /* how many of the access's bytes lie on the line before */
 };
 
 struct row {
@@ -23,13 +24,7 @@ struct row {
     uint64_t samples, cost;
     uint64_t latency, timed_samples;
     uint64_t first_time;
-};
-
-/* One sample's place in time. */
-struct moment {
-    uint64_t time;
-    uint32_t row;
-    uint32_t lot; /* a hash of time and thread; thinning keeps the low ones */
+    uint64_t cpus; /* a bit for each, from `first_cpu` on */
 };
 
 enum {
@@ -38,8 +33,7 @@ enum {
 
 struct gathered_line {
     uint64_t key;
-    VEC(struct moment) moments;
-    uint32_t thinning; /* one moment in 2^thinning is kept */
+    struct moments moments;
     uint32_t physical_count;
     uint64_t physical[KEPT_PHYSICAL]; /* the lowest of its physical addresses */
     SPAN(struct row)
@@ -74,6 +68,7 @@ static inline void row_add(struct row *row, const struct row *more)
 {
     row->first_time = row->samples ? min_u64(row->first_time, more->first_time) : more->first_time;
     row->samples += more->samples;
+    row->cpus |= more->cpus;
     row->cost = add_saturating(row->cost, more->cost);
     row->latency += more->latency;
     row->timed_samples += more->timed_samples;

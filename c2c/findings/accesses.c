@@ -72,9 +72,9 @@ static struct node_use node_use_of(struct builder *builder, const struct use_gro
     struct counts counts = {0};
     VEC_EACH (use, group) {
         const struct row *row = (*use)->row;
-        if (place_of_cpu(builder->exam->setup, row->key.cpu).node != node)
+        if (row->key.node != node)
             continue;
-        builder_add_id(builder, row->key.cpu);
+        builder_add_cpus(builder, row);
         counts_add_samples(&counts, row->key.flags, row->key.level, true, row->samples);
     }
     return (struct node_use){
@@ -98,10 +98,10 @@ static void add_places(struct builder *builder, const struct use_group *group,
         builder_add_id(builder, (*use)->row->key.tid);
     access->tids = builder_take_ids(builder);
     VEC_EACH (use, group)
-        builder_add_id(builder, (*use)->row->key.cpu);
+        builder_add_cpus(builder, (*use)->row);
     access->cpus = builder_take_ids(builder);
     VEC_EACH (use, group)
-        builder_add_id(builder, place_of_cpu(builder->exam->setup, (*use)->row->key.cpu).node);
+        builder_add_id(builder, (*use)->row->key.node);
     id_span nodes = builder_take_ids(builder);
     struct node_use *uses = builder_array(builder, nodes.count, sizeof *uses);
     for (size_t i = 0; uses && i < nodes.count; i++)
@@ -169,28 +169,12 @@ static const struct data_name *keep_name(struct builder *builder, const struct u
     return builder_copy(builder, &name, 1, sizeof name);
 }
 
-/* Few samples may show no conflict on bytes that several threads are in the habit of writing. */
-static bool has_several_writers(const struct examination *exam, const struct use_group *group)
-{
-    const struct use *writer = NULL;
-    VEC_EACH (item, group) {
-        const struct use *use = *item;
-        if (!use->writes || !byte_set_has(&actor_of_use(exam, use)->habit, use->offset))
-            continue;
-        if (writer && writer->actor != use->actor)
-            return true;
-        writer = use;
-    }
-    return false;
-}
-
 static struct access build_access(struct builder *builder, const struct use_group *group,
                                   uint64_t line_address)
 {
     const struct use *costliest = group->items[0];
     struct access access = {
         .offset = costliest->offset, .size = costliest->size, .cost = group->cost};
-    uint64_t on_same_bytes = 0, conflicts = 0;
     VEC_EACH (item, group) {
         const struct use *use = *item;
         const struct row *row = use->row;
@@ -199,15 +183,10 @@ static struct access build_access(struct builder *builder, const struct use_grou
         access.writes |= use->writes;
         access.straddles |= use->straddles;
         access.in_kernel |= (row->key.flags & SAMPLE_KERNEL) != 0;
-        on_same_bytes += use->on_same_bytes;
-        conflicts += use->on_same_bytes + use->on_other_bytes;
+        access.is_shared |= builder->contacts->items[use->contact].is_shared;
         counts_add_samples(&access.counts, row->key.flags, row->key.level, true, row->samples);
         latencies_add_row(&access.latencies, row);
     }
-    const struct examination *exam = builder->exam;
-    access.is_shared =
-        (on_same_bytes && on_same_bytes * 20 >= conflicts) ||
-        (exam->on_same_bytes * 9 > exam->on_other_bytes && has_several_writers(exam, group));
     access.ip = costliest->row->key.ip;
     access.pid = costliest->row->key.pid;
     access.time = costliest->row->first_time;
@@ -249,7 +228,7 @@ void build_accesses(struct builder *builder, struct line *line)
     struct examination *exam = builder->exam;
     VEC(struct use *) uses = {0};
     VEC(struct use_group) groups = {0};
-    VEC_EACH (use, &exam->uses)
+    VEC_EACH (use, &exam->scene.uses)
         builder->failed |= !VEC_PUSH(&uses, use);
     if (uses.count)
         qsort_r(uses.items, uses.count, sizeof *uses.items, order_uses, exam);

@@ -28,6 +28,12 @@ void builder_add_id(struct builder *builder, uint32_t id)
         builder->failed |= !VEC_PUSH(ids, id);
 }
 
+void builder_add_cpus(struct builder *builder, const struct row *row)
+{
+    for (uint64_t cpus = row->cpus; cpus; cpus &= cpus - 1)
+        builder_add_id(builder, row->key.first_cpu + (uint32_t)__builtin_ctzll(cpus));
+}
+
 id_span builder_take_ids(struct builder *builder)
 {
     id_span span;
@@ -35,19 +41,6 @@ id_span builder_take_ids(struct builder *builder)
     BUILDER_KEEP(builder, &span, &builder->ids);
     builder->ids.count = 0;
     return span;
-}
-
-struct cpu_place place_of_cpu(const struct analysis_setup *setup, uint32_t cpu)
-{
-    const struct perf_features *features = &setup->recording->file->features;
-    struct cpu_place place = {UNKNOWN_ID, UNKNOWN_ID, UNKNOWN_ID};
-    if (cpu < features->cpus.count)
-        place = features->cpus.items[cpu];
-    bool has_nodes = features->cpus.count && features->cpus.items[0].node != UNKNOWN_ID;
-    /* Without a topology there is taken to be one node. */
-    if (place.node == UNKNOWN_ID && (cpu != UNKNOWN_ID || !has_nodes))
-        place.node = 0;
-    return place;
 }
 
 double share_of_cost(const struct survey *survey, uint64_t cost)

@@ -7,6 +7,7 @@
 struct builder {
     struct arena *arena;
     struct examination *exam;
+    const contact_list *contacts;
     id_list ids; /* scratch, for builder_add_id() and builder_take_ids() */
     bool failed;
 };
@@ -17,6 +18,7 @@ void *builder_copy(struct builder *builder, const void *items, size_t count, siz
 const char *builder_text(struct builder *builder, const struct buffer *text);
 /* Leaves out UNKNOWN_ID. */
 void builder_add_id(struct builder *builder, uint32_t id);
+void builder_add_cpus(struct builder *builder, const struct row *row);
 id_span builder_take_ids(struct builder *builder);
 
 /* Stores a copy of a VEC in a SPAN. */
@@ -24,12 +26,10 @@ id_span builder_take_ids(struct builder *builder);
     ((span)->items = builder_copy(builder, (vec)->items, (vec)->count, sizeof *(vec)->items),      \
      (span)->count = (span)->items ? (vec)->count : 0)
 
-/* Where a CPU is; node 0 when the recording has no topology. */
-struct cpu_place place_of_cpu(const struct analysis_setup *setup, uint32_t cpu);
 double share_of_cost(const struct survey *survey, uint64_t cost);
 
-/* line.c: the examined line, for showing. NULL without memory. */
-struct line *build_line(struct builder *builder);
+/* line.c: the examined line, for showing, as `builder->contacts` judges it. NULL without memory. */
+struct line *build_line(struct builder *builder, enum verdict verdict);
 /* accesses.c: fills `accesses` and `objects`, and each use's `access`. */
 void build_accesses(struct builder *builder, struct line *line);
 void latencies_add_row(struct latencies *latencies, const struct row *row);

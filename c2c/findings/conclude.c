@@ -1,9 +1,10 @@
 #include "c2c/findings/conclude.h"
 
 #include "c2c/findings/judge.h"
-#include "c2c/words/caveats.h"
+#include "c2c/words/doubts.h"
 
-static void describe_recording(struct builder *builder, struct analysis *analysis)
+static void describe_recording(struct builder *builder, const struct cpu_usage *usage,
+                               struct analysis *analysis)
 {
     const struct analysis_setup *setup = builder->exam->setup;
     const struct survey *survey = builder->exam->survey;
@@ -26,7 +27,7 @@ static void describe_recording(struct builder *builder, struct analysis *analysi
         .ticks = survey->ticks,
         .totals = survey->totals,
         .snooped_lines = survey->snooped_lines,
-        .lost = add_saturating(recording->file->lost_samples, survey->scan.lost),
+        .lost = add_saturating(usage->lost_samples, survey->scan.lost),
         .decode_errors = survey->scan.decode_errors,
         .unresolved_share = attempts ? (double)survey->scan.unresolved / (double)attempts : -1,
     };
@@ -53,6 +54,25 @@ static void keep_warnings(struct builder *builder, const struct warnings *own,
             texts[analysis->warnings.count++] = builder_copy(builder, *text, strlen(*text) + 1, 1);
 }
 
+static struct backdrop backdrop_of(const struct sampling *sampling, const struct survey *survey)
+{
+    uint64_t samplers = survey->cpu_count ? survey->cpu_count : survey->thread_count;
+    uint64_t interval = sampling->tick_ns ? sampling->tick_ns
+                                          : (survey->last_time - survey->first_time) /
+                                                max_u64(survey->ticks / max_u64(samplers, 1), 1);
+    return (struct backdrop){
+        .first_time = survey->first_time,
+        .last_time = survey->last_time,
+        .cost = survey->cost,
+        .blur_ns = interval,
+        .is_blur_certain = sampling->tick_ns,
+        .shows_transfers = survey->transfers,
+        .sees_transfers =
+            sampling->local_snoops == SNOOP_EXACT && sampling->remote_snoops == SNOOP_EXACT,
+        .samples_stores = survey->totals.of[COUNT_STORES],
+    };
+}
+
 bool conclude(const struct analysis_setup *setup, const struct survey *survey,
               struct gathered *gathered, struct namer *namer, struct arena *arena,
               struct analysis *analysis, struct error *error)
@@ -63,15 +83,24 @@ bool conclude(const struct analysis_setup *setup, const struct survey *survey,
         .gathered = gathered,
         .refiner = refiner_create(setup->recording, error),
         .namer = namer,
+        .backdrop =
+            setup->source ? backdrop_of(&setup->source->sampling, survey) : (struct backdrop){0},
     };
     if (!exam.refiner)
         return false;
     struct builder builder = {.arena = arena, .exam = &exam};
     struct warnings warnings = WARNINGS_EMPTY;
-    describe_recording(&builder, analysis);
-    bool ok = judge_lines(&builder, gathered, analysis, error);
+    struct cpu_usage usage;
+    struct judged judged = {0};
+    recording_usage(setup->recording, &usage);
+    describe_recording(&builder, &usage, analysis);
+    bool ok = judge_lines(&builder, gathered, analysis, &judged, error);
     if (ok) {
-        weigh_caveats(&builder, analysis, &warnings);
+        analysis->is_measured = survey->transfers || survey->snooped_lines ||
+                                (exam.backdrop.sees_transfers && survey->totals.of[COUNT_LOADS] &&
+                                 !analysis->findings.count);
+        account_for_time(setup, survey, &usage, &judged, &analysis->account);
+        builder.failed |= !describe_doubts(&usage, arena, analysis, &warnings);
         keep_warnings(&builder, &warnings, analysis);
         ok = !builder.failed || FAIL_MEMORY(error);
     }

@@ -1,17 +1,10 @@
 #include "c2c/findings/finding.h"
 
-#include <inttypes.h>
-
 #include "base/hash.h"
-
-enum {
-    MOST_FIELDS = 64,
-};
 
 struct field_tally {
     uint64_t hash;
     struct finding_field field;
-    uint64_t shared_cost;
 };
 
 /* A thread that reads, or writes, a field. */
@@ -76,8 +69,7 @@ static void add_fields(struct builder *builder, struct finding *finding)
             field->loads += access->counts.of[COUNT_LOADS];
             field->stores += access->counts.of[COUNT_STORES];
             field->cost = add_saturating(field->cost, access->cost);
-            tally->shared_cost += access->is_shared ? max_u64(access->cost, 1) : 0;
-            field->is_shared = tally->shared_cost > field->cost / 10;
+            field->is_shared |= access->is_shared;
             count_users(builder, &users, (uint32_t)table_index(&tallies, tally), field, access);
         }
     }
@@ -85,7 +77,6 @@ static void add_fields(struct builder *builder, struct finding *finding)
     for (size_t i = 0; !builder->failed && i < tallies.count; i++)
         builder->failed |= !VEC_PUSH(&fields, ((struct field_tally *)table_at(&tallies, i))->field);
     VEC_SORT(&fields, order_fields);
-    fields.count = min_u64(fields.count, MOST_FIELDS);
     BUILDER_KEEP(builder, &finding->fields, &fields);
     VEC_FREE(&fields);
     table_free(&tallies);
@@ -122,42 +113,11 @@ static uint64_t stride_of(const struct finding *finding)
     return 0;
 }
 
-/* Each line votes with its cost, split between its two kinds of conflict. */
-static enum verdict verdict_of(const struct finding *finding, uint64_t *conflicts)
+void finish_finding(struct builder *builder, struct finding *finding)
 {
-    double same = 0, other = 0;
-    VEC_EACH (item, &finding->lines) {
-        const struct line *line = *item;
-        uint64_t own = line->conflicts_on_same_bytes + line->conflicts_on_other_bytes;
-        double each = own ? ((double)line->cost + 1) / (double)own : 0;
-        same += each * (double)line->conflicts_on_same_bytes;
-        other += each * (double)line->conflicts_on_other_bytes;
-        *conflicts += own;
-    }
-    if (finding->lines.count == 1)
-        return finding->lines.items[0]->verdict;
-    bool mostly_unclear = same + other < (double)finding->cost / 2 && *conflicts < 3;
-    return mostly_unclear ? VERDICT_UNCLEAR : verdict_from_weights(same, other, *conflicts);
-}
-
-static enum confidence confidence_of(const struct finding *finding, uint64_t conflicts,
-                                     uint64_t bounces)
-{
-    uint64_t snoops = counts_hitm(&finding->counts) + counts_peer(&finding->counts);
-    /* A snoop is the hardware's word; a bounce is only our reading of the order of samples. */
-    uint64_t evidence = max_u64(3 * min_u64(snoops, conflicts), bounces);
-    if (finding->verdict == VERDICT_UNCLEAR || evidence < 10)
-        return CONFIDENCE_LOW;
-    return evidence < 30 ? CONFIDENCE_MEDIUM : CONFIDENCE_HIGH;
-}
-
-void finish_finding(struct builder *builder, struct finding *finding, uint64_t bounces)
-{
-    const struct survey *survey = builder->exam->survey;
     VEC_SORT(&finding->lines, order_lines_by_cost);
     finding->only_hyperthreads = true;
     VEC_EACH (line, &finding->lines) {
-        finding->cost = add_saturating(finding->cost, (*line)->cost);
         counts_add(&finding->counts, &(*line)->counts);
         finding->is_measured |= (*line)->is_measured;
         finding->only_hyperthreads &= (*line)->only_hyperthreads;
@@ -165,16 +125,6 @@ void finish_finding(struct builder *builder, struct finding *finding, uint64_t b
             builder_add_id(builder, thread->tid);
     }
     finding->thread_count = (uint32_t)builder_take_ids(builder).count;
-    finding->share = share_of_cost(survey, finding->cost);
-    finding->ticks = finding->counts.of[COUNT_SAMPLES];
-    if (survey->tick_ns)
-        finding->ticks = max_u64(1, (uint64_t)(finding->share * (double)survey->ticks + 0.5));
-    finding->id = arena_printf(builder->arena, "%012" PRIx64, hash_string(finding->name) >> 16);
-    builder->failed |= !finding->id;
-
-    uint64_t conflicts = 0;
-    finding->verdict = verdict_of(finding, &conflicts);
-    finding->confidence = confidence_of(finding, conflicts, bounces);
     add_fields(builder, finding);
     finding->stride = stride_of(finding);
 }

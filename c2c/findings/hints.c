@@ -30,7 +30,7 @@ static bool consider_split_atomic(struct hint_finder *finder, struct builder *bu
     const struct examination *exam = builder->exam;
     const struct use *split = NULL;
     uint64_t cost = 0;
-    VEC_EACH (use, &exam->uses) {
+    VEC_EACH (use, &exam->scene.uses) {
         if (!use->atomic || !use->straddles || use->row->key.before)
             continue;
         split = use;
@@ -54,13 +54,13 @@ static bool consider_split_atomic(struct hint_finder *finder, struct builder *bu
 static const struct use *lone_write(const struct examination *exam)
 {
     const struct use *best = NULL;
-    if (exam->cost < exam->survey->cost / 100 || exam->overlap.ticks < 20)
+    if (exam->exchange.cost < exam->survey->cost / 100 || exam->scene.moments.count < 20)
         return NULL;
-    VEC_EACH (use, &exam->uses)
+    VEC_EACH (use, &exam->scene.uses)
         if (use->writes && (!best || use->row->cost > best->row->cost))
             best = use;
-    bool alone =
-        best && actor_of_use(exam, best)->samples * 10 >= exam->counts.of[COUNT_SAMPLES] * 9;
+    bool alone = best && actor_of_use(&exam->scene, best)->samples * 10 >=
+                             exam->counts.of[COUNT_SAMPLES] * 9;
     return alone ? best : NULL;
 }
 
@@ -79,16 +79,16 @@ static bool consider_pair(struct hint_finder *finder, struct builder *builder, s
     const struct use *use = lone_write(exam);
     if (!use || 2 * exam->setup->line_size > PREFETCH_PAIR_BYTES)
         return true;
-    const struct actor *actor = actor_of_use(exam, use);
+    const struct actor *actor = actor_of_use(&exam->scene, use);
     struct lone_writer lower = finder->previous;
     struct lone_writer writer = {
         .key = exam->line->key,
         .address = use->row->key.address - use->offset,
-        .cost = exam->cost,
+        .cost = exam->exchange.cost,
         .first_time = actor->first_time,
         .last_time = actor->last_time,
         .tid = use->row->key.tid,
-        .cpu = use->row->key.cpu,
+        .cpu = use->row->key.first_cpu + (uint32_t)__builtin_ctzll(use->row->cpus),
         .name = label_of(builder, use, error),
     };
     finder->previous = writer;
@@ -112,11 +112,10 @@ static bool consider_pair(struct hint_finder *finder, struct builder *builder, s
     return add_hint(finder, hint, error);
 }
 
-bool hints_consider(struct hint_finder *finder, struct builder *builder, enum standing standing,
-                    struct error *error)
+bool hints_consider(struct hint_finder *finder, struct builder *builder, struct error *error)
 {
     return consider_split_atomic(finder, builder, error) &&
-           (standing >= STANDING_UNCLEAR || consider_pair(finder, builder, error));
+           (builder->exam->exchange.conflicts || consider_pair(finder, builder, error));
 }
 
 static int order_hints(const void *first, const void *second)

@@ -15,6 +15,5 @@ struct hint_finder {
 };
 
 /* Looks at the line in the builder's examination; lines must come in the order of their keys. */
-bool hints_consider(struct hint_finder *finder, struct builder *builder, enum standing standing,
-                    struct error *error);
+bool hints_consider(struct hint_finder *finder, struct builder *builder, struct error *error);
 void hints_finish(struct hint_finder *finder, struct builder *builder, struct analysis *analysis);

@@ -2,7 +2,8 @@
 #pragma once
 
 #include "c2c/findings/builder.h"
+#include "c2c/model/account.h"
 
 /* Fills the analysis' findings, lines, hints and rollups, and the totals over its lines. */
 bool judge_lines(struct builder *builder, struct gathered *gathered, struct analysis *analysis,
-                 struct error *error);
+                 struct judged *judged, struct error *error);

@@ -1,9 +1,16 @@
 /* Turns an examined line into the one that is shown. */
+#include <math.h>
+
 #include "c2c/describe/subject.h"
 #include "c2c/findings/builder.h"
 
 struct rivalry_key {
     uint32_t first, second;
+};
+
+struct rivalry_sum {
+    struct rivalry_key key;
+    double all, staying;
 };
 
 enum rivalry_kind {
@@ -14,9 +21,9 @@ enum rivalry_kind {
 
 static uint32_t side_of(const struct examination *exam, uint32_t use_index, enum rivalry_kind kind)
 {
-    const struct use *use = &exam->uses.items[use_index];
+    const struct use *use = &exam->scene.uses.items[use_index];
     if (kind == BETWEEN_NODES)
-        return place_of_cpu(exam->setup, use->row->key.cpu).node;
+        return use->row->key.node;
     return kind == BETWEEN_THREADS ? use->row->key.tid : use->access;
 }
 
@@ -34,33 +41,39 @@ static const struct rivalry *list_rivalries(struct builder *builder, enum rivalr
                                             size_t *count)
 {
     const struct examination *exam = builder->exam;
-    struct table table = TABLE_OF(struct rivalry, struct rivalry_key);
-    VEC_EACH (clash, &exam->clashes) {
+    struct table table = TABLE_OF(struct rivalry_sum, struct rivalry_key);
+    VEC_EACH (clash, &exam->scene.clashes) {
         uint32_t a = side_of(exam, clash->earlier, kind), b = side_of(exam, clash->later, kind);
         struct rivalry_key key = {a < b ? a : b, a < b ? b : a};
-        struct rivalry *rivalry = table_insert(&table, &key, NULL);
-        builder->failed |= !rivalry;
-        if (rivalry)
-            *(clash->on_same_bytes ? &rivalry->on_same_bytes : &rivalry->on_other_bytes) +=
-                clash->weight;
+        struct rivalry_sum *sum = table_insert(&table, &key, NULL);
+        builder->failed |= !sum;
+        if (sum) {
+            sum->all += clash->weight;
+            sum->staying += clash->weight * clash_staying(&exam->scene, builder->contacts, clash);
+        }
     }
-    sort_items(table.entries, table.count, table.entry_size, order_rivalries);
-    const struct rivalry *list = builder_copy(builder, table.entries, table.count, sizeof *list);
+    struct rivalry *list = builder_array(builder, table.count, sizeof *list);
     *count = list ? table.count : 0;
+    for (size_t i = 0; i < *count; i++) {
+        const struct rivalry_sum *sum = table_at(&table, i);
+        uint64_t all = max_u64(1, (uint64_t)(sum->all + 0.5));
+        uint64_t staying = (uint64_t)((double)all * sum->staying / sum->all + 0.5);
+        list[i] = (struct rivalry){sum->key.first, sum->key.second, staying, all - staying};
+    }
+    sort_items(list, *count, sizeof *list, order_rivalries);
     table_free(&table);
     return list;
 }
 
 static bool is_only_hyperthreads(const struct examination *exam)
 {
-    VEC_EACH (clash, &exam->clashes) {
-        struct cpu_place a =
-            place_of_cpu(exam->setup, exam->uses.items[clash->earlier].row->key.cpu);
-        struct cpu_place b = place_of_cpu(exam->setup, exam->uses.items[clash->later].row->key.cpu);
-        if (a.core == UNKNOWN_ID || a.core != b.core)
+    VEC_EACH (conflict, &exam->scene.conflicts) {
+        uint32_t core = place_of_cpu(exam->setup, cpu_of_moment(&exam->scene, conflict->from)).core;
+        if (core == UNKNOWN_ID ||
+            core != place_of_cpu(exam->setup, cpu_of_moment(&exam->scene, conflict->to)).core)
             return false;
     }
-    return exam->clashes.count;
+    return exam->scene.conflicts.count;
 }
 
 static void add_home_nodes(struct builder *builder, struct line *line)
@@ -93,23 +106,24 @@ static int order_threads(const void *first, const void *second)
                : compare_u64(a->cpus.items[0], b->cpus.items[0]);
 }
 
-static int order_actor_cpus(const void *a, const void *b)
+static int order_uses_by_actor(const void *a, const void *b)
 {
-    return compare_u64(load_u64(a), load_u64(b));
+    return compare_u64((*(const struct use *const *)a)->actor,
+                       (*(const struct use *const *)b)->actor);
 }
 
 static void add_cpus_of_threads(struct builder *builder, struct line_thread *threads)
 {
-    VEC(uint64_t) pairs = {0};
-    VEC_EACH (use, &builder->exam->uses)
-        builder->failed |= !VEC_PUSH(&pairs, (uint64_t)use->actor << 32 | use->row->key.cpu);
-    VEC_SORT(&pairs, order_actor_cpus);
-    for (size_t i = 0; i < pairs.count; i++) {
-        builder_add_id(builder, (uint32_t)pairs.items[i]);
-        if (i + 1 == pairs.count || pairs.items[i + 1] >> 32 != pairs.items[i] >> 32)
-            threads[pairs.items[i] >> 32].cpus = builder_take_ids(builder);
+    VEC(const struct use *) uses = {0};
+    VEC_EACH (use, &builder->exam->scene.uses)
+        builder->failed |= !VEC_PUSH(&uses, use);
+    VEC_SORT(&uses, order_uses_by_actor);
+    VEC_EACH (use, &uses) {
+        builder_add_cpus(builder, (*use)->row);
+        if (use + 1 == uses.items + uses.count || use[1]->actor != (*use)->actor)
+            threads[(*use)->actor].cpus = builder_take_ids(builder);
     }
-    VEC_FREE(&pairs);
+    VEC_FREE(&uses);
 }
 
 static void add_use_to_thread(const struct examination *exam, const struct use *use,
@@ -133,30 +147,52 @@ static void add_use_to_thread(const struct examination *exam, const struct use *
         byte_set_add(&thread->written, use->offset, use->size);
 }
 
+/* A window of moments stands for the gap after it too, so it is stretched over that. */
+static void add_timeline(const struct examination *exam, struct line *line,
+                         struct line_thread *threads)
+{
+    const struct moment *moments = exam->scene.moments.items;
+    const struct moments *all = &exam->line->moments;
+    uint64_t start = exam->survey->first_time;
+    double slot_ns = (double)(exam->survey->last_time - start + 1) / TIMELINE_SLOTS;
+    double samples[TIMELINE_SLOTS] = {0};
+    for (size_t first = 0, end = 0; first < exam->scene.moments.count; first = end) {
+        while (end < exam->scene.moments.count &&
+               !((moments[first].time ^ moments[end].time) >> all->slot_shift))
+            end++;
+        const struct time_gap *gap = moments_gap_at(all, moments[first].time);
+        double more = gap ? (double)gap->samples / (double)(end - first) : 0;
+        for (size_t i = first; i < end; i++) {
+            double time = (double)(max_u64(moments[more > 0 ? first : i].time, start) - start);
+            if (more > 0)
+                time += (double)(gap->last_time - moments[first].time) * (double)(i - first) /
+                        (double)(end - first);
+            size_t slot = (size_t)fmin(time / slot_ns, TIMELINE_SLOTS - 1);
+            samples[slot] += moments[i].samples + more;
+            threads[use_of_moment(&exam->scene, i)->actor].active |= BIT(slot);
+        }
+    }
+    for (size_t slot = 0; slot < TIMELINE_SLOTS; slot++)
+        line->timeline[slot] = (uint32_t)fmin(samples[slot], UINT32_MAX);
+}
+
 static void add_threads_and_timeline(struct builder *builder, struct line *line)
 {
     const struct examination *exam = builder->exam;
-    struct line_thread *threads = builder_array(builder, exam->actors.count, sizeof *threads);
+    struct line_thread *threads = builder_array(builder, exam->scene.actors.count, sizeof *threads);
     if (!threads)
         return;
-    VEC_EACH (use, &exam->uses)
+    VEC_EACH (use, &exam->scene.uses)
         add_use_to_thread(exam, use, &threads[use->actor]);
     add_cpus_of_threads(builder, threads);
 
-    uint64_t start = exam->survey->first_time;
-    uint64_t slot_ns = (exam->survey->last_time - start) / TIMELINE_SLOTS + 1;
-    VEC_EACH (moment, &exam->line->moments) {
-        uint64_t slot =
-            min_u64((max_u64(moment->time, start) - start) / slot_ns, TIMELINE_SLOTS - 1);
-        line->timeline[slot]++;
-        threads[exam->uses.items[moment->row].actor].active |= BIT(slot);
-    }
-    sort_items(threads, exam->actors.count, sizeof *threads, order_threads);
+    add_timeline(exam, line, threads);
+    sort_items(threads, exam->scene.actors.count, sizeof *threads, order_threads);
     line->threads.items = threads;
-    line->threads.count = exam->actors.count;
+    line->threads.count = exam->scene.actors.count;
 }
 
-struct line *build_line(struct builder *builder)
+struct line *build_line(struct builder *builder, enum verdict verdict)
 {
     const struct examination *exam = builder->exam;
     struct line *line = builder_array(builder, 1, sizeof *line);
@@ -164,18 +200,16 @@ struct line *build_line(struct builder *builder)
         return NULL;
     *line = (struct line){
         .address = address_of_line(exam),
-        .verdict = verdict_from_weights((double)exam->on_same_bytes, (double)exam->on_other_bytes,
-                                        exam->on_same_bytes + exam->on_other_bytes),
-        .is_measured = counts_hitm(&exam->counts) + counts_peer(&exam->counts),
+        .verdict = exam->scene.clashes.count ? verdict : VERDICT_UNCLEAR,
+        .is_measured =
+            exam->exchange.snoops || counts_hitm(&exam->counts) + counts_peer(&exam->counts),
         .only_hyperthreads = is_only_hyperthreads(exam),
-        .cost = exam->cost,
-        .share = share_of_cost(exam->survey, exam->cost),
+        .cost = exam->exchange.cost,
+        .share = share_of_cost(exam->survey, exam->exchange.cost),
         .counts = exam->counts,
-        .conflicts_on_same_bytes = exam->on_same_bytes,
-        .conflicts_on_other_bytes = exam->on_other_bytes,
     };
-    VEC_EACH (row, &exam->line->rows)
-        latencies_add_row(&line->latencies, row);
+    VEC_EACH (use, &exam->scene.uses)
+        latencies_add_row(&line->latencies, use->row);
     add_home_nodes(builder, line);
     build_accesses(builder, line);
     add_threads_and_timeline(builder, line);
@@ -184,5 +218,9 @@ struct line *build_line(struct builder *builder)
     line->node_rivals.items = list_rivalries(builder, BETWEEN_NODES, &line->node_rivals.count);
     line->access_rivals.items =
         list_rivalries(builder, BETWEEN_ACCESSES, &line->access_rivals.count);
+    VEC_EACH (rivalry, &line->node_rivals) {
+        line->conflicts_on_same_bytes += rivalry->on_same_bytes;
+        line->conflicts_on_other_bytes += rivalry->on_other_bytes;
+    }
     return builder->failed ? NULL : line;
 }

@@ -1,189 +1,238 @@
-/* Whether a line's conflicts are over the same bytes: whether moving fields apart would help. */
-#include "base/text.h"
-#include "c2c/describe/examine.h"
+/*
+ * Which conflicts another layout would remove. A unit bounces wherever it is put if, when the line
+ * changes hands, the rival is on that very unit about as often as on any. That covers one counter,
+ * but also a sum and its count, a queue's slots and a bitmap, whose conflicts are mostly on
+ * different bytes. Only neighbours in time are compared, so threads may swap their roles.
+ */
+#include <math.h>
+#include <string.h>
+
+#include "c2c/model/model.h"
+#include "c2c/model/thresholds.h"
 
 enum {
-    NEARBY_CODE = 512,
-    SAMPLES_TO_KNOW_A_THREAD = 4,
+    FLANK_USES = 8,
+    FLANK_REACH = 64,
+    PRIOR_MEETINGS = 2, /* what a unit's own replay counts for, beside the meetings on it */
 };
 
-struct range {
-    uint32_t start, end;
+/* The uses that one thread made just before a conflict, or just after. */
+struct flank {
+    uint32_t uses[FLANK_USES];
+    size_t count;
 };
 
-/* What the line's uses have in common, for telling fields that are used as one. */
-struct customs {
-    struct byte_set written;
-    struct table offsets_by_ip;
-};
-
-struct ip_offset {
-    uint64_t ip;
-    uint32_t offset;
-    bool varies;
-};
-
-/* A lock is one thing, whichever of its words an instruction touches. */
-static struct range range_of(const struct examination *exam, const struct use *use)
+static struct flank flank_of(const struct scene *scene, size_t edge, bool looks_back)
 {
-    const struct data_name *name = name_of_use(exam, use);
-    struct range range = {use->offset, use->offset + (uint32_t)max_u64(use->size, 1)};
-    uint64_t into = use->row->key.address - name->field_extent.start;
-    if (name->is_primitive && into < name->field_extent.size) {
-        uint64_t end = add_saturating(use->offset, name->field_extent.size - into);
-        range.start -= (uint32_t)min_u64(into, use->offset);
-        range.end = (uint32_t)max_u64(range.end, min_u64(end, exam->setup->line_size));
-    }
-    return range;
-}
-
-struct actor_offset {
-    uint64_t actor_and_offset;
-    uint64_t samples;
-};
-
-static bool learn_customs(struct examination *exam, struct customs *customs)
-{
-    struct table samples = TABLE_OF(struct actor_offset, uint64_t);
-    bool ok = true;
-    VEC_EACH (use, &exam->uses) {
-        bool added;
-        uint64_t key = (uint64_t)use->actor << 32 | use->offset;
-        struct actor_offset *sum = table_insert(&samples, &key, NULL);
-        struct ip_offset *seen = table_insert(&customs->offsets_by_ip, &use->row->key.ip, &added);
-        ok = sum && seen;
-        if (!ok)
+    const struct moment *moments = scene->moments.items;
+    uint32_t actor = use_of_moment(scene, edge)->actor;
+    struct flank flank = {.uses = {moments[edge].row}, .count = 1};
+    bool is_in_stint = true;
+    for (size_t step = 1; step < FLANK_REACH && flank.count < FLANK_USES; step++) {
+        size_t at = looks_back ? edge - step : edge + step;
+        if (at >= scene->moments.count || moments[at + looks_back].follows_gap)
             break;
-        seen->varies |= !added && seen->offset != use->offset;
-        seen->offset = use->offset;
-        sum->samples += use->row->samples;
-        struct actor *actor = actor_of_use(exam, use);
-        if (sum->samples * 100 >= actor->samples)
-            byte_set_add(&actor->habit, use->offset, use->size);
-        actor->writes |= use->writes;
-        if (use->writes)
-            byte_set_add(&customs->written, use->offset, use->size);
+        bool is_own = use_of_moment(scene, at)->actor == actor;
+        uint64_t lag = looks_back ? moments[edge].time - moments[at].time
+                                  : moments[at].time - moments[edge].time;
+        is_in_stint &= is_own;
+        if (!is_in_stint && lag > AT_ONCE_NS)
+            break;
+        if (is_own)
+            flank.uses[flank.count++] = moments[at].row;
     }
-    VEC_EACH (use, &exam->uses)
-        if (!use->writes && byte_set_has(&customs->written, use->offset))
-            actor_of_use(exam, use)->reads_of_written += use->row->samples;
-    table_free(&samples);
-    return ok;
+    return flank;
 }
 
-static bool reaches_several(const struct customs *customs, const struct use *use)
+bool scene_pair(struct scene *scene)
 {
-    const struct ip_offset *seen = table_find(&customs->offsets_by_ip, &use->row->key.ip);
-    return seen->varies;
-}
-
-/* `use` is on a field of its own, that somebody writes, and that the other thread uses too. */
-static bool is_common_field(const struct examination *exam, const struct customs *customs,
-                            const struct use *use, const struct use *other)
-{
-    return !reaches_several(customs, use) && byte_set_has(&customs->written, use->offset) &&
-           byte_set_has(&actor_of_use(exam, other)->habit, use->offset);
-}
-
-/* Without the functions' bounds, nearness has to do. */
-static bool in_one_function(const struct use *a, const struct use *b)
-{
-    if (a->code->symbol && b->code->symbol)
-        return strcmp(a->code->symbol, b->code->symbol) == 0;
-    if (a->code->function_place && b->code->function_place)
-        return strcmp(a->code->function_place, b->code->function_place) == 0;
-    uint64_t first = a->row->key.ip, second = b->row->key.ip;
-    return max_u64(first, second) - min_u64(first, second) <= NEARBY_CODE;
-}
-
-/*
- * Two fields that both threads update in one function, such as a sum and its count, would only
- * bounce as two lines if they were moved apart. Elements of an array are never used as one: there
- * a single instruction reaches several offsets.
- */
-static bool are_used_as_one(const struct examination *exam, const struct customs *customs,
-                            const struct use *a, const struct use *b)
-{
-    return is_common_field(exam, customs, a, b) && is_common_field(exam, customs, b, a) &&
-           in_one_function(a, b);
-}
-
-/*
- * Code that reads an object's id and then updates its state misses on the id, and so is sampled
- * there. With the two apart it would miss on the state instead. That holds where all threads do
- * the same work, so not if the writer is known to leave the field that is read alone.
- */
-static bool is_on_its_way_to(const struct examination *exam, const struct use *read,
-                             const struct use *write)
-{
-    const struct row_key *key = &read->row->key;
-    const struct actor *writer = actor_of_use(exam, write);
-    return !read->writes && (key->flags & SAMPLE_EXACT) &&
-           (writer->samples < SAMPLES_TO_KNOW_A_THREAD ||
-            byte_set_has(&writer->habit, read->offset)) &&
-           refiner_leads_to_write(exam->refiner, key->pid, read->row->first_time, key->ip,
-                                  (int32_t)write->offset - (int32_t)read->offset);
-}
-
-/*
- * A queue's consumer reads the very slots that its producer writes, a moment later. Samples catch
- * the two on neighbouring slots, but with a line for each slot there would be more to move.
- */
-static bool consumes(const struct examination *exam, const struct customs *customs,
-                     const struct use *read, const struct use *write)
-{
-    const struct actor *reader = actor_of_use(exam, read);
-    if (reader->writes || reader->reads_of_written * 4 < reader->samples)
-        return false;
-    const struct data_name *first = name_of_use(exam, read), *second = name_of_use(exam, write);
-    if (first->field_type && second->field_type)
-        return first->element.size && text_compare(first->pattern, second->pattern) == 0;
-    return reaches_several(customs, read) && reaches_several(customs, write);
-}
-
-static void sort_clashes(struct examination *exam, const struct customs *customs)
-{
-    /* How often such a write follows is not known, so these count for each side in turn. */
-    bool turn = exam->line->key & 1;
-    VEC_EACH (clash, &exam->clashes) {
-        struct use *a = &exam->uses.items[clash->earlier], *b = &exam->uses.items[clash->later];
-        struct range first = range_of(exam, a), second = range_of(exam, b);
-        clash->on_same_bytes = (first.start < second.end && second.start < first.end) ||
-                               are_used_as_one(exam, customs, a, b) ||
-                               consumes(exam, customs, a, b) || consumes(exam, customs, b, a);
-        const struct use *bystander = NULL;
-        if (!clash->on_same_bytes &&
-            (is_on_its_way_to(exam, a, b) || is_on_its_way_to(exam, b, a))) {
-            turn = !turn;
-            clash->on_same_bytes = turn;
-            bystander = a->writes ? b : a;
+    struct use *uses = scene->uses.items;
+    VEC_EACH (conflict, &scene->conflicts) {
+        struct flank before = flank_of(scene, conflict->from, true);
+        struct flank after = flank_of(scene, conflict->to, false);
+        size_t first = scene->clashes.count;
+        for (const uint32_t *a = before.uses; a < before.uses + before.count; a++)
+            for (const uint32_t *b = after.uses; b < after.uses + after.count; b++)
+                if ((uses[*a].writes || uses[*b].writes) &&
+                    !VEC_PUSH(&scene->clashes, (struct clash){*a, *b, 0}))
+                    return false;
+        for (size_t i = first; i < scene->clashes.count; i++) {
+            struct clash *clash = &scene->clashes.items[i];
+            clash->weight = 1 / (float)(scene->clashes.count - first);
+            uses[clash->earlier].conflicts += clash->weight;
+            uses[clash->later].conflicts += clash->weight;
         }
-        uint64_t same = clash->on_same_bytes ? clash->weight : 0, other = clash->weight - same;
-        exam->on_same_bytes += same;
-        exam->on_other_bytes += other;
-        *(same && a != bystander ? &a->on_same_bytes : &a->on_other_bytes) += clash->weight;
-        *(same && b != bystander ? &b->on_same_bytes : &b->on_other_bytes) += clash->weight;
+    }
+    return true;
+}
+
+/*
+ * Code that reads an object's id and then updates its state misses on the id, and would miss on
+ * the state if the two were apart. That holds where all threads do the same work, so not if the
+ * writer is known to leave the id alone.
+ */
+static bool is_on_its_way(const struct scene *scene, const struct use *read,
+                          const struct use *write)
+{
+    const struct actor *writer = actor_of_use(scene, write);
+    return units_overlap(read->onward, write->unit) &&
+           (writer->samples < LEAST_CONFLICTS || byte_set_has(&writer->read, read->offset));
+}
+
+/* Who had some bytes last, as far as the samples show. Actors count from 1. */
+struct holder {
+    uint32_t user, writer;
+    uint64_t time;
+};
+
+static bool takes_from(struct holder *holder, const struct use *use, uint64_t time)
+{
+    uint32_t self = use->actor + 1;
+    bool takes = holder->user && holder->user != self &&
+                 (use->writes || (holder->writer && holder->writer != self));
+    *holder = (struct holder){self, use->writes ? self : holder->writer, time};
+    return takes;
+}
+
+/* Rivals seldom meet on a unit that is seldom sampled, so each is also replayed by itself. */
+static void replay_units(const struct scene *scene, contact_list *contacts)
+{
+    struct holder line = {0}, units[MAX_LINE_SIZE];
+    size_t size = 0;
+    VEC_EACH (use, &scene->uses)
+        size = max_u64(size, use->unit.end);
+    bool has_moved = false;
+    VEC_EACH (moment, &scene->moments) {
+        const struct use *use = &scene->uses.items[moment->row];
+        if (moment == scene->moments.items || moment->follows_gap)
+            memset(units, 0, size * sizeof *units), line = units[0];
+        bool is_same_tick = line.time == moment->time && line.user == use->actor + 1;
+        has_moved = takes_from(&line, use, moment->time) || (is_same_tick && has_moved);
+        struct holder *unit = &units[use->unit.start];
+        bool counts = unit->user && !(unit->time == moment->time && unit->user == line.user);
+        bool takes = takes_from(unit, use, moment->time);
+        for (size_t at = use->unit.start + 1u; at < use->unit.end; at++)
+            units[at] = *unit;
+        contacts->items[use->contact].line_moves += counts && (has_moved || takes);
+        contacts->items[use->contact].own_moves += counts && takes;
     }
 }
 
-bool examine_bytes(struct examination *exam, struct error *error)
+bool scene_list_contacts(struct scene *scene, contact_list *contacts, bool adds)
 {
-    struct customs customs = {.offsets_by_ip = TABLE_OF(struct ip_offset, uint64_t)};
-    bool ok = learn_customs(exam, &customs);
-    if (ok)
-        sort_clashes(exam, &customs);
-    table_free(&customs.offsets_by_ip);
-    return ok || FAIL_MEMORY(error);
+    VEC_EACH (use, &scene->uses) {
+        const struct contact *all = contacts->items;
+        uint32_t at = 0;
+        while (at < contacts->count &&
+               (all[at].unit.start != use->unit.start || all[at].unit.end != use->unit.end ||
+                all[at].writes != use->writes))
+            at++;
+        if (at == contacts->count &&
+            !VEC_PUSH(contacts, (struct contact){.unit = use->unit, .writes = use->writes}))
+            return false;
+        use->contact = at;
+    }
+    if (!adds)
+        return true;
+    replay_units(scene, contacts);
+    VEC_EACH (clash, &scene->clashes) {
+        const struct use *ends[] = {&scene->uses.items[clash->earlier],
+                                    &scene->uses.items[clash->later]};
+        bool is_same = units_overlap(ends[0]->unit, ends[1]->unit);
+        bool is_onward = !is_same && (is_on_its_way(scene, ends[0], ends[1]) ||
+                                      is_on_its_way(scene, ends[1], ends[0]));
+        for (size_t side = 0; side < 2; side++) {
+            struct contact *contact = &contacts->items[ends[side]->contact];
+            contact->ends += clash->weight;
+            contact->on_same_bytes += is_same ? clash->weight : 0;
+            contact->on_the_way += is_onward ? clash->weight : 0;
+        }
+    }
+    return true;
 }
 
-enum verdict verdict_from_weights(double on_same_bytes, double on_other_bytes, uint64_t conflicts)
+/* The part of all ends, or of the writing ones, that lies on a unit. */
+static double part_on(const contact_list *contacts, struct line_unit unit, bool of_writes)
 {
-    double all = on_same_bytes + on_other_bytes;
-    if (!conflicts || all <= 0)
-        return VERDICT_UNCLEAR;
-    double lesser = (on_same_bytes < on_other_bytes ? on_same_bytes : on_other_bytes) / all;
-    /* One stray conflict among a handful is no real part. */
-    if (lesser >= 0.1 && (conflicts <= 3 || lesser * (double)conflicts > 1.5))
-        return VERDICT_MIXED;
-    return on_same_bytes > on_other_bytes ? VERDICT_TRUE_SHARING : VERDICT_FALSE_SHARING;
+    double on_unit = 0, all = 0;
+    VEC_EACH (contact, contacts) {
+        double ends = contact->writes || !of_writes ? contact->ends : 0;
+        on_unit += units_overlap(contact->unit, unit) ? ends : 0;
+        all += ends;
+    }
+    return all > 0 ? on_unit / all : 0;
+}
+
+/* That part for the unit of an end that is picked at random. */
+static double usual_part(const contact_list *contacts, bool of_writes)
+{
+    double sum = 0, all = 0;
+    VEC_EACH (contact, contacts) {
+        double ends = contact->writes || !of_writes ? contact->ends : 0;
+        sum += ends > 0 ? ends * part_on(contacts, contact->unit, of_writes) : 0;
+        all += ends;
+    }
+    return all > 0 ? sum / all : 0;
+}
+
+/* The log of the odds that `seen` of `ends` is no accident, where `expected` were due. */
+static double surprise(double ends, double seen, double expected)
+{
+    if (seen >= expected || expected >= ends)
+        return 0;
+    double rest = (ends - seen) * log((ends - seen) / (ends - expected));
+    return (rest + (seen > 0 ? seen * log(seen / expected) : 0)) / 2;
+}
+
+enum verdict contacts_split(contact_list *contacts, double share, double *staying)
+{
+    const double usual[] = {usual_part(contacts, true), usual_part(contacts, false)};
+    double ends = 0, same = 0, shared = 0, expected = 0, stay = 0, surprise_by_unit = 0;
+    VEC_EACH (contact, contacts) {
+        double seen = contact->on_same_bytes, others = contact->ends - seen;
+        double due =
+            contact->ends * fmin(part_on(contacts, contact->unit, false), usual[contact->writes]);
+        /* Ticks alternate between threads on a line, which doubles its moves but not a unit's. */
+        double moves_due = contact->line_moves / 2;
+        double alone = moves_due > 0 ? fmin(1, contact->own_moves / moves_due) : seen > 0;
+        /* In doubt a unit stays, as padding that does not help is the worse advice. */
+        double part =
+            fmin(1, (seen + 2 * sqrt(seen) + PRIOR_MEETINGS * alone) / (due + PRIOR_MEETINGS));
+        /* How often the write really follows the read is not known. */
+        double stays = fmax(part * contact->ends, seen + contact->on_the_way / 2);
+        contact->stays = others > 0 ? fmin(1, (stays - seen) / others) : 1;
+        contact->is_shared = (seen + contact->own_moves > 0 && part >= MOSTLY) ||
+                             (contact->writes && contact->on_the_way > MOSTLY * contact->ends);
+        /* Among many units, some fall short by accident. */
+        surprise_by_unit += fmax(surprise(contact->ends, seen, due),
+                                 surprise(contact->line_moves, contact->own_moves, moves_due)) -
+                            fmin(fmax(due, moves_due), 1) / 2;
+        ends += contact->ends, same += seen,
+            shared += fmax(seen, 2 * contact->own_moves) + contact->on_the_way;
+        expected += due, stay += stays;
+    }
+    double part = ends > 0 ? stay / ends : 1;
+    bool is_false = (part <= 1 - LEAST_PART || (1 - part) * share >= NOTABLE_SHARE) &&
+                    fmax(surprise(ends, same, expected), surprise_by_unit) >= log(LEAST_ODDS);
+    bool is_true = part >= LEAST_PART && shared >= LEAST_CONFLICTS - 0.5;
+    if (ends < 2 * LEAST_CONFLICTS - 0.5 || (!is_false && (!is_true || part < MOSTLY)))
+        is_false = is_true = false;
+    /* What is too rare to count for the verdict does not count for the advice either. */
+    VEC_EACH (contact, contacts) {
+        contact->stays = !is_false ? 1 : is_true ? contact->stays : 0;
+        contact->is_shared |=
+            is_true && !is_false && contact->on_same_bytes + contact->own_moves > 0;
+    }
+    *staying = !is_false ? 1 : is_true ? part : 0;
+    return is_false ? (is_true ? VERDICT_MIXED : VERDICT_FALSE_SHARING)
+                    : (is_true ? VERDICT_TRUE_SHARING : VERDICT_UNCLEAR);
+}
+
+double clash_staying(const struct scene *scene, const contact_list *contacts,
+                     const struct clash *clash)
+{
+    const struct use *a = &scene->uses.items[clash->earlier], *b = &scene->uses.items[clash->later];
+    if (units_overlap(a->unit, b->unit))
+        return 1;
+    return (contacts->items[a->contact].stays + contacts->items[b->contact].stays) / 2;
 }

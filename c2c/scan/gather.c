@@ -1,7 +1,6 @@
 #include "c2c/scan/gather.h"
 
 #include "base/hash.h"
-#include "c2c/evidence/moments.h"
 #include "symbols/heap/heap.h"
 #include "synth/refine.h"
 
@@ -30,7 +29,8 @@ static const struct recent_row *find_row(struct gather_worker *worker, const str
 {
     struct gathered *gathered = &worker->gathered;
     uint64_t mix = key->address * 31 + key->ip + key->chain + ((uint64_t)key->tid << 20) +
-                   ((uint64_t)key->cpu << 36) + ((uint64_t)(key->flags * 8u + key->level) << 44);
+                   ((uint64_t)key->first_cpu << 36) +
+                   ((uint64_t)(key->flags * 8u + key->level) << 44);
     struct recent_row *recent = &worker->recent[key_slot(mix ^ mix >> 32, RECENT_BITS)];
     if (recent->row_plus_one &&
         memcmp(table_at(&gathered->rows, recent->row_plus_one - 1), key, sizeof *key) == 0)
@@ -53,9 +53,11 @@ static bool add_piece(struct gather_worker *worker, const struct sample *sample,
     struct moment moment = {
         .time = sample->time,
         .row = found->row_plus_one - 1,
-        .lot = (uint32_t)hash_u64(sample->time + ((uint64_t)actor_of(key->tid, key->cpu) << 40)),
+        .cpu = (sample->cpu - key->first_cpu) % CPUS_OF_ROW,
+        .samples = 1,
     };
-    struct row one = {.samples = 1, .cost = cost, .first_time = sample->time};
+    struct row one = {
+        .samples = 1, .cost = cost, .first_time = sample->time, .cpus = BIT(moment.cpu)};
     one.latency = sample->latency;
     one.timed_samples = sample->latency != 0;
     row_add(table_at(&worker->gathered.rows, moment.row), &one);
@@ -63,10 +65,7 @@ static bool add_piece(struct gather_worker *worker, const struct sample *sample,
     struct gathered_line *line = table_at(&worker->gathered.lines, found->line);
     if (sample->physical && !key->before)
         line_keep_physical(line, sample->physical & ~(uint64_t)(worker->setup->line_size - 1));
-    if (!moment_is_kept(line, moment.lot))
-        return true;
-    bool full = line->moments.count >= 2 * MOST_MOMENTS && line->thinning < 31;
-    return VEC_PUSH(&line->moments, moment) && (!full || moments_thin(line));
+    return moments_add(&line->moments, moment);
 }
 
 static bool describe_origin(struct gather_worker *worker, const struct sample *sample,
@@ -109,7 +108,10 @@ static bool add_sample(struct gather_worker *worker, const struct sample *origin
         .ip = sample->ip,
         .pid = sample->pid,
         .tid = sample->tid,
-        .cpu = sample->cpu,
+        .node = place_of_cpu(worker->setup, sample->cpu).node,
+        .first_cpu = sample->tid == UNKNOWN_ID || sample->cpu == UNKNOWN_ID
+                         ? sample->cpu
+                         : sample->cpu / CPUS_OF_ROW * CPUS_OF_ROW,
         .flags = sample->flags,
         .size = sample->size,
         .level = sample->level,
@@ -125,7 +127,7 @@ static bool add_sample(struct gather_worker *worker, const struct sample *origin
         return false;
     key.line++;
     key.address += room;
-    key.before = room;
+    key.before = (uint16_t)room;
     return !survey_wants(worker->survey, key.line) ||
            add_piece(worker, sample, &key, sample->cost / 2);
 }

@@ -1,10 +1,15 @@
 #include "c2c/scan/sketch.h"
 
+#include <math.h>
+
 enum {
     /* A busy slot's samples fold into few rows, so it is charged for no more than this. */
     BUSY = 64,
-    ROW_BUDGET = 200000,
+    PROBED_SAMPLES = 2048,
 };
+
+/* Samples to a slot, from which cold lines often meet in one. */
+#define CROWDED 0.5
 
 bool sketch_init(struct sketch *sketch, unsigned bits)
 {
@@ -41,22 +46,44 @@ static unsigned rank_of(uint32_t count)
     return count < BUSY ? count : BUSY + (unsigned)(__builtin_clz(BUSY) - __builtin_clz(count));
 }
 
-bool sketch_choose(const struct sketch *sketch, uint64_t least, struct key_bitmap *chosen)
+bool sketch_choose(const struct sketch *sketch, uint64_t budget, unsigned one_in,
+                   struct line_choice *choice)
 {
-    if (!key_bitmap_init(chosen, sketch->bits))
+    if (!key_bitmap_init(&choice->pairs, sketch->bits) ||
+        !key_bitmap_init(&choice->probes, sketch->bits))
         return false;
-    uint64_t rows[BUSY + 32] = {0};
+    uint64_t rows[BUSY + 32] = {0}, all = 0;
     for (size_t i = 0; i < BIT(sketch->bits); i++) {
         uint32_t count = shared_count(&sketch->slots[i]);
         rows[rank_of(count)] += min_u64(count, BUSY);
+        all += sketch->slots[i].count_and_store >> 1;
     }
+    /* A slot of a crowded sketch must stand out from what its cold lines add up to. */
+    uint64_t crowd = 0;
+    for (size_t i = 0; i < BIT(sketch->bits); i++)
+        crowd += min_u64(sketch->slots[i].count_and_store >> 1, 1 + (2 * all >> sketch->bits));
+    double usual = (double)crowd / (double)BIT(sketch->bits);
+    uint64_t least = usual < CROWDED ? 2 : (uint64_t)(2 + 2 * usual + 4 * sqrt(usual));
     unsigned lowest = COUNT_OF(rows);
-    for (uint64_t spent = 0; lowest > 1 && (!spent || spent + rows[lowest - 1] <= ROW_BUDGET);)
+    for (uint64_t spent = 0; lowest > 1 && (!spent || spent + rows[lowest - 1] <= budget);)
         spent += rows[--lowest];
+    uint64_t left = 0;
     for (size_t i = 0; i < BIT(sketch->bits); i++) {
         uint32_t count = shared_count(&sketch->slots[i]);
         if (count >= least && rank_of(count) >= lowest)
-            key_bitmap_set_slot(chosen, i);
+            key_bitmap_set_slot(&choice->pairs, i);
+        else
+            left += one_in > 1 ? sketch->slots[i].count_and_store >> 1 : count;
+    }
+    /* A glance errs towards more probes, so that it has those of the whole. */
+    left = one_in > 1 ? left * one_in / 5 * 4 : left;
+    choice->probe_one_in = BIT(bits_for(left / PROBED_SAMPLES, 0, sketch->bits));
+    for (size_t i = 0; left && i < BIT(sketch->bits); i += choice->probe_one_in) {
+        if (key_bitmap_has_slot(&choice->pairs, i) ||
+            (one_in == 1 && !shared_count(&sketch->slots[i])))
+            continue;
+        key_bitmap_set_slot(&choice->pairs, i);
+        key_bitmap_set_slot(&choice->probes, i);
     }
     return true;
 }
@@ -66,12 +93,13 @@ static bool is_plain(const struct sketch_slot *slot)
     return slot->count_and_store >> 1 >= 4;
 }
 
-bool sketch_choose_widely(const struct sketch *sketch, unsigned one_in, struct key_bitmap *chosen)
+bool sketch_choose_widely(const struct sketch *sketch, uint64_t budget, unsigned one_in,
+                          struct key_bitmap *chosen)
 {
     uint64_t rare_samples = 0;
     for (size_t i = 0; i < BIT(sketch->bits); i++)
         rare_samples += is_plain(&sketch->slots[i]) ? 0 : sketch->slots[i].count_and_store >> 1;
-    if (rare_samples * one_in > ROW_BUDGET / 2)
+    if (rare_samples * one_in > budget / 2)
         return true;
     if (!key_bitmap_init(chosen, sketch->bits))
         return false;

@@ -34,14 +34,24 @@ static inline void sketch_note(struct sketch_slot *slot, uint32_t actor, bool wr
 
 void sketch_merge(struct sketch *into, const struct sketch *other);
 
+/* Ask each bitmap about `line >> 1`. */
+struct line_choice {
+    struct key_bitmap pairs;
+    /* Those of `pairs` that were picked by lot, to tell what the ones that were dropped hold. */
+    struct key_bitmap probes;
+    uint64_t probe_one_in;
+};
+
 /*
- * Marks the busiest shared and written slots that have at least `least` samples, as many as can be
- * gathered in bounded memory. Ask the result about `line >> 1`.
+ * Chooses the busiest shared and written slots, as many as fit in about `budget` rows, and probes
+ * the rest. The sketch saw one sample in `one_in`.
  */
-bool sketch_choose(const struct sketch *sketch, uint64_t least, struct key_bitmap *chosen);
+bool sketch_choose(const struct sketch *sketch, uint64_t budget, unsigned one_in,
+                   struct line_choice *choice);
 
 /*
  * For a sketch of one sample in `one_in`: marks all slots but those that are plainly private or
  * only read. Leaves `chosen` without words if the rarely sampled lines would be too many to gather.
  */
-bool sketch_choose_widely(const struct sketch *sketch, unsigned one_in, struct key_bitmap *chosen);
+bool sketch_choose_widely(const struct sketch *sketch, uint64_t budget, unsigned one_in,
+                          struct key_bitmap *chosen);

@@ -1,15 +1,19 @@
 #include "c2c/scan/survey.h"
 
-#include "base/hash.h"
-#include "base/id_list.h"
-#include "c2c/scan/sketch.h"
-
 enum {
     CLASS_COUNT = 1 << SAMPLE_FLAG_BITS,
     REUSED_FLAGS = 0xf << 3,
     RECENT_PLACES = 1024,
-    MOST_MARKED_LINES = 1 << 18,
+    SMALL_SKETCH_BITS = 14,
+    ROW_BUDGET = 200000,
+    THOROUGH = 16,         /* times that */
     FEW_SAMPLES = 1 << 16, /* so few that a contended line's snoops may all have been missed */
+};
+
+/* What the sketch makes of a class of samples. */
+enum role {
+    SKETCHED = 1,
+    MAY_WRITE = 2,
 };
 
 /* A thread on a CPU. */
@@ -23,12 +27,14 @@ struct survey_worker {
     uint64_t cost, unmapped, first_time, last_time;
     struct sketch sketch;
     struct table marked, places;
-    struct key_bitmap running;
+    struct coverage_tally coverage;
+    uint32_t lowest_pid, highest_pid;
     bool *events_used;
     uint64_t *plain_samples; /* by event */
     bool out_of_memory;
     struct place_tally recent_places[RECENT_PLACES];
     uint64_t classes[CLASS_COUNT];
+    uint8_t roles[CLASS_COUNT];
 };
 
 /* Packs what the statistics depend on, so that a sample costs one increment. */
@@ -41,22 +47,22 @@ static inline unsigned class_of(const struct sample *sample)
            ((sample->level & 7u) * 2 + (sample->address != 0)) << 3;
 }
 
-static void count_class(struct counts *counts, unsigned class, uint64_t times)
+static void count_class(const struct sampling *sampling, struct survey *survey, unsigned class,
+                        uint64_t times)
 {
-    counts_add_samples(counts, class & ~(unsigned)REUSED_FLAGS, class >> 4 & 7, class >> 3 & 1,
-                       times);
+    unsigned flags = class & ~(unsigned)REUSED_FLAGS, level = class >> 4 & 7;
+    bool has_address = class >> 3 & 1;
+    enum transfer transfer = sampling_transfer(sampling, flags, level);
+    counts_add_samples(&survey->totals, flags, level, has_address, times);
+    survey->transfers += transfer == TRANSFER_CERTAIN ? times : 0;
+    survey->unplaced += !has_address && transfer != TRANSFER_NONE ? times : 0;
 }
 
-/* A thread's next periods get the next bits, which are then in the cache already. */
-static size_t running_slot(const struct key_bitmap *running, uint32_t tid, uint64_t period)
+/* Snoops point at contended loads, which leaves only the lines that are just stored to. */
+static bool leaves_loads_to_snoops(const struct source *source)
 {
-    return key_slot(hash_combine(hash_u64(tid), period / 64), running->bits) ^ period % 64;
-}
-
-bool survey_saw_running(const struct survey *survey, uint32_t tid, uint64_t time, int periods)
-{
-    uint64_t period = time / survey->tick_ns + (uint64_t)(int64_t)periods;
-    return key_bitmap_has_slot(&survey->running, running_slot(&survey->running, tid, period));
+    return source->sampling.local_snoops == SNOOP_EXACT &&
+           source->sampling.remote_snoops == SNOOP_EXACT && source->sample_estimate > FEW_SAMPLES;
 }
 
 static bool tally(struct table *places, uint64_t place, uint64_t ticks)
@@ -74,22 +80,26 @@ static inline void note_place(struct survey_worker *worker, const struct sample 
     if (UNLIKELY(recent->place != place)) {
         worker->out_of_memory |= !tally(&worker->places, recent->place, recent->ticks);
         *recent = (struct place_tally){place, 0};
+        worker->lowest_pid = (uint32_t)min_u64(worker->lowest_pid, sample->pid);
+        worker->highest_pid = (uint32_t)max_u64(worker->highest_pid, sample->pid);
     }
     recent->ticks++;
 }
 
-static bool mark(struct table *marked, uint64_t key, uint64_t snoops)
+static bool mark(struct table *marked, struct marked_line more)
 {
-    struct marked_line *line = table_insert(marked, &key, NULL);
-    if (line)
-        line->snoops += snoops;
+    struct marked_line *line = table_insert(marked, &more.key, NULL);
+    if (line) {
+        line->snoops += more.snoops;
+        line->cost = add_saturating(line->cost, more.cost);
+    }
     return line;
 }
 
 static void sketch_access(struct survey_worker *worker, const struct sample *sample, uint64_t line)
 {
     sketch_note(sketch_slot_of(&worker->sketch, line), actor_of(sample->tid, sample->cpu),
-                sample->flags & (SAMPLE_STORE | SAMPLE_LOCKED));
+                worker->roles[class_of(sample)] & MAY_WRITE);
 }
 
 /* Snooped loads, and atomics that may cross into the next line. */
@@ -101,8 +111,9 @@ static void mark_access(struct survey_worker *worker, const struct located_acces
     bool snooped = (sample->flags & (SAMPLE_HITM | SAMPLE_PEER)) && !(sample->flags & SAMPLE_STORE);
     bool may_split =
         (sample->flags & SAMPLE_LOCKED) && offset + (sample->size ? sample->size : 8u) > line_size;
-    if (snooped || may_split)
-        worker->out_of_memory |= !mark(&worker->marked, access->line, snooped);
+    if (snooped || may_split || (sample->flags & SAMPLE_OTHER_CORE))
+        worker->out_of_memory |=
+            !mark(&worker->marked, (struct marked_line){access->line, snooped, sample->cost});
 }
 
 /* The statistics; and cost, time and place, from what stands for the whole: ticks, or accesses. */
@@ -117,8 +128,7 @@ static void survey_samples(struct survey_worker *worker, const struct located_ba
             if (tick_ns)
                 continue;
         } else if (tick_ns) {
-            key_bitmap_set_slot(&worker->running, running_slot(&worker->running, sample->tid,
-                                                               sample->time / tick_ns));
+            coverage_note(&worker->coverage, sample);
         } else {
             worker->plain_samples[sample->event]++;
             continue;
@@ -137,22 +147,18 @@ static void survey_samples(struct survey_worker *worker, const struct located_ba
 /* A branch on the kind of access would be guessed wrongly half the time, so this makes lists. */
 static void survey_lines(struct survey_worker *worker, const struct located_batch *batch)
 {
-    /* Snoops point at contended loads, which leaves only the lines that are just stored to. */
-    const struct source *source = worker->setup->source;
-    const bool skips_loads =
-        sampling_sees_snoops(&source->sampling) && source->sample_estimate > FEW_SAMPLES;
-    const unsigned sketched = skips_loads ? SAMPLE_STORE | SAMPLE_LOCKED : ~0u;
     const struct located_access *to_sketch[SAMPLE_BATCH + 1], *to_mark[SAMPLE_BATCH + 1];
     const struct located_access *end = batch->accesses + batch->access_count;
     size_t sketch_count = 0, mark_count = 0;
     for (const struct located_access *access = batch->accesses; access < end; access++) {
         unsigned flags = access->sample->flags;
         to_sketch[sketch_count] = to_mark[mark_count] = access;
-        sketch_count += (flags & sketched) != 0;
-        mark_count += (flags & (SAMPLE_HITM | SAMPLE_PEER | SAMPLE_LOCKED)) != 0;
+        sketch_count += worker->roles[class_of(access->sample)] & SKETCHED;
+        mark_count +=
+            (flags & (SAMPLE_HITM | SAMPLE_PEER | SAMPLE_OTHER_CORE | SAMPLE_LOCKED)) != 0;
     }
-    /* Without snoops to go by, the sketch is larger than the caches. */
-    for (size_t i = 0; !sampling_sees_snoops(&source->sampling) && i < sketch_count; i++)
+    /* A large sketch is larger than the caches. */
+    for (size_t i = 0; worker->sketch.bits > SMALL_SKETCH_BITS && i < sketch_count; i++)
         __builtin_prefetch(sketch_slot_of(&worker->sketch, to_sketch[i]->line), 1);
     for (size_t i = 0; i < sketch_count; i++)
         sketch_access(worker, to_sketch[i]->sample, to_sketch[i]->line);
@@ -171,8 +177,7 @@ bool survey_take(struct survey_worker *worker, const struct located_batch *batch
     return !worker->out_of_memory;
 }
 
-struct survey_worker *survey_worker_create(const struct analysis_setup *setup, unsigned one_in,
-                                           struct error *error)
+struct survey_worker *survey_worker_create(const struct analysis_setup *setup, struct error *error)
 {
     const struct source *source = setup->source;
     struct survey_worker *worker = calloc(1, sizeof *worker);
@@ -182,17 +187,25 @@ struct survey_worker *survey_worker_create(const struct analysis_setup *setup, u
     }
     worker->setup = setup;
     worker->first_time = UINT64_MAX;
+    worker->lowest_pid = UINT32_MAX;
     worker->marked = TABLE_OF(struct marked_line, uint64_t);
     worker->places = TABLE_OF(struct place_tally, uint64_t);
     worker->events_used = calloc(UINT16_MAX + 1, sizeof *worker->events_used);
     worker->plain_samples = calloc(UINT16_MAX + 1, sizeof *worker->plain_samples);
-    unsigned bits = sampling_sees_snoops(&source->sampling)
-                        ? 14
-                        : bits_for(2 * source->sample_estimate, 16, 20);
+    bool trusts_snoops = leaves_loads_to_snoops(source);
+    for (unsigned class = 0; class < CLASS_COUNT; class ++) {
+        bool writes = class & (SAMPLE_STORE | SAMPLE_LOCKED);
+        bool may_move = sampling_transfer(&source->sampling, class & ~(unsigned)REUSED_FLAGS,
+                                          class >> 4 & 7) != TRANSFER_NONE;
+        worker->roles[class] =
+            (!trusts_snoops || (writes && may_move) ? SKETCHED : 0) |
+            (writes || (source->sampling.hides_updates && may_move) ? MAY_WRITE : 0);
+    }
+    unsigned bits = trusts_snoops && !setup->is_thorough
+                        ? SMALL_SKETCH_BITS
+                        : bits_for(2 * source->sample_estimate, 16, setup->is_thorough ? 23 : 20);
     if (worker->events_used && worker->plain_samples && sketch_init(&worker->sketch, bits) &&
-        (!source->sampling.tick_ns ||
-         key_bitmap_init(&worker->running,
-                         bits_for(16 * source->sample_estimate / one_in, 20, 28))))
+        coverage_start(&worker->coverage, setup))
         return worker;
     survey_worker_destroy(worker);
     error_set_memory(error);
@@ -206,17 +219,18 @@ void survey_worker_destroy(struct survey_worker *worker)
     sketch_free(&worker->sketch);
     table_free(&worker->marked);
     table_free(&worker->places);
-    free(worker->running.words);
+    free(worker->coverage.periods.items);
     free(worker->events_used);
     free(worker->plain_samples);
     free(worker);
 }
 
-static void add_totals(struct survey *survey, const struct survey_worker *worker)
+static void add_totals(const struct sampling *sampling, struct survey *survey,
+                       const struct survey_worker *worker)
 {
     for (unsigned class = 0; class < CLASS_COUNT; class ++)
         if (worker->classes[class])
-            count_class(&survey->totals, class, worker->classes[class]);
+            count_class(sampling, survey, class, worker->classes[class]);
     survey->totals.of[COUNT_UNMAPPED] += worker->unmapped;
     survey->cost = add_saturating(survey->cost, worker->cost);
     survey->first_time = min_u64(survey->first_time, worker->first_time);
@@ -238,10 +252,11 @@ static bool absorb(struct survey_worker *into, const struct survey_worker *worke
     }
     for (size_t i = 0; i < worker->marked.count; i++) {
         const struct marked_line *line = table_at(&worker->marked, i);
-        ok &= mark(&into->marked, line->key, line->snoops);
+        ok &= mark(&into->marked, *line);
     }
-    for (size_t i = 0; worker->running.words && i < BIT(worker->running.bits) / 64; i++)
-        into->running.words[i] |= worker->running.words[i];
+    into->lowest_pid = (uint32_t)min_u64(into->lowest_pid, worker->lowest_pid);
+    into->highest_pid = (uint32_t)max_u64(into->highest_pid, worker->highest_pid);
+    coverage_add(&into->coverage, &worker->coverage);
     sketch_merge(&into->sketch, &worker->sketch);
     return ok;
 }
@@ -269,17 +284,17 @@ static bool count_places(const struct table *places, bool by_cpu, struct survey 
 }
 
 /* Keeps the marked lines, or the most snooped of them if they are too many. */
-static bool choose_marked(struct survey *survey, const struct table *marked)
+static bool choose_marked(struct survey *survey, const struct table *marked, uint64_t budget)
 {
-    uint64_t with_snoops[64] = {0}, left = marked->count;
+    uint64_t with_snoops[64] = {0}, left = marked->count, least = 0;
     for (size_t i = 0; i < marked->count; i++) {
         const struct marked_line *line = table_at(marked, i);
         with_snoops[min_u64(line->snoops, COUNT_OF(with_snoops) - 1)]++;
     }
     survey->snooped_lines = marked->count - with_snoops[0];
-    while (left > MOST_MARKED_LINES && survey->least_snoops < COUNT_OF(with_snoops) - 1)
-        left -= with_snoops[survey->least_snoops++];
-    const struct key_bitmap *shared = &survey->shared_pairs;
+    while (left > budget && least < COUNT_OF(with_snoops) - 1)
+        left -= with_snoops[least++];
+    const struct key_bitmap *shared = &survey->shared.pairs;
     struct key_bitmap *likely = &survey->likely_pairs;
     if (!key_bitmap_init(likely, bits_for(64 * left, shared->bits, 24)))
         return false;
@@ -290,10 +305,12 @@ static bool choose_marked(struct survey *survey, const struct table *marked)
     }
     for (size_t i = 0; i < marked->count; i++) {
         const struct marked_line *line = table_at(marked, i);
-        if (line->snoops < survey->least_snoops)
+        if (line->snoops < least) {
+            survey->unfollowed_cost = add_saturating(survey->unfollowed_cost, line->cost);
             continue;
+        }
         key_bitmap_set_slot(likely, key_slot(line->key >> 1, likely->bits));
-        if (!mark(&survey->marked, line->key, line->snoops))
+        if (!mark(&survey->marked, *line))
             return false;
     }
     return true;
@@ -302,13 +319,11 @@ static bool choose_marked(struct survey *survey, const struct table *marked)
 static bool choose_candidates(const struct analysis_setup *setup, const struct survey_worker *all,
                               unsigned one_in, struct survey *survey)
 {
-    /* Where only stores are sketched: well above what cold lines add up to in one slot. */
-    uint64_t stores = survey->totals.of[COUNT_STORES] + survey->totals.of[COUNT_LOCKED];
-    bool ok = sampling_sees_snoops(&setup->source->sampling)
-                  ? sketch_choose(&all->sketch, 8 + stores / 2000, &survey->shared_pairs)
-              : one_in > 1 ? sketch_choose_widely(&all->sketch, one_in, &survey->shared_pairs)
-                           : sketch_choose(&all->sketch, 2, &survey->shared_pairs);
-    return ok && (!survey->shared_pairs.words || choose_marked(survey, &all->marked));
+    uint64_t budget = (uint64_t)ROW_BUDGET * (setup->is_thorough ? THOROUGH : 1);
+    bool ok = one_in > 1 && !leaves_loads_to_snoops(setup->source)
+                  ? sketch_choose_widely(&all->sketch, budget, one_in, &survey->shared.pairs)
+                  : sketch_choose(&all->sketch, budget, one_in, &survey->shared);
+    return ok && (!survey->shared.pairs.words || choose_marked(survey, &all->marked, budget));
 }
 
 bool survey_finish(const struct analysis_setup *setup, struct survey_worker *const *workers,
@@ -319,23 +334,22 @@ bool survey_finish(const struct analysis_setup *setup, struct survey_worker *con
     *survey = (struct survey){
         .first_time = UINT64_MAX,
         .marked = TABLE_OF(struct marked_line, uint64_t),
-        .tick_ns = setup->source->sampling.tick_ns,
     };
     bool ok = true;
     for (size_t i = 0; ok && i < event_count; i++)
         ok = VEC_PUSH(&survey->events_used, false);
     for (size_t i = 0; ok && i < count; i++) {
-        add_totals(survey, workers[i]);
+        add_totals(&setup->source->sampling, survey, workers[i]);
         ok = absorb(first, workers[i]);
     }
     /* IBS samples every kind of operation; like perf, count those that are no access. */
-    for (size_t i = 0; ok && !survey->tick_ns && i < count; i++)
+    for (size_t i = 0; ok && i < count; i++)
         for (size_t event = 0; event < event_count; event++)
             if (survey->events_used.items[event])
-                count_class(&survey->totals, 0, workers[i]->plain_samples[event]);
+                counts_add_samples(&survey->totals, 0, 0, false, workers[i]->plain_samples[event]);
     survey->first_time++;
-    survey->running = first->running;
-    first->running.words = NULL;
+    survey->coverage = coverage_of(&first->coverage);
+    survey->has_several_processes = first->lowest_pid < first->highest_pid;
 
     ok = ok && count_places(&first->places, false, survey) &&
          count_places(&first->places, true, survey) &&
@@ -349,13 +363,13 @@ bool survey_is_settled(const struct survey *survey)
     for (size_t i = 0; i < survey->marked.count; i++)
         if (((const struct marked_line *)table_at(&survey->marked, i))->snoops == 1)
             return false;
-    return survey->shared_pairs.words;
+    return survey->shared.pairs.words;
 }
 
 bool survey_covers(const struct survey *forecast, const struct survey *survey)
 {
-    for (size_t i = 0; i < BIT(survey->shared_pairs.bits) / 64; i++)
-        if (survey->shared_pairs.words[i] & ~forecast->shared_pairs.words[i])
+    for (size_t i = 0; i < BIT(survey->shared.pairs.bits) / 64; i++)
+        if (survey->shared.pairs.words[i] & ~forecast->shared.pairs.words[i])
             return false;
     for (size_t i = 0; i < survey->marked.count; i++)
         if (!survey_wants(forecast, load_u64(table_at(&survey->marked, i))))
@@ -368,7 +382,7 @@ void survey_free(struct survey *survey)
     VEC_FREE(&survey->events_used);
     table_free(&survey->marked);
     free(survey->likely_pairs.words);
-    free(survey->shared_pairs.words);
-    free(survey->running.words);
+    free(survey->shared.pairs.words);
+    free(survey->shared.probes.words);
     *survey = (struct survey){0};
 }

@@ -5,13 +5,14 @@
 #pragma once
 
 #include "c2c/counts.h"
-#include "c2c/scan/bitmap.h"
-#include "c2c/setup.h"
+#include "c2c/scan/coverage.h"
+#include "c2c/scan/sketch.h"
 
 /* A line that is a candidate on the word of single samples. */
 struct marked_line {
     uint64_t key;
-    uint64_t snoops; /* HITM and peer loads; 0 if only an atomic near its end marked it */
+    uint64_t snoops; /* HITM and peer loads; 0 if something else marked it */
+    uint64_t cost;
 };
 
 struct survey {
@@ -20,29 +21,29 @@ struct survey {
     uint64_t cost, ticks;
     uint64_t first_time, last_time;
     uint32_t thread_count, cpu_count;
+    bool has_several_processes;
+    uint64_t transfers; /* samples that prove one */
+    uint64_t unplaced;  /* those that may be one, but have no address */
+    struct coverage coverage;
     uint64_t off_busiest_thread, off_busiest_cpu; /* ticks */
     VEC(bool) events_used;
 
     uint64_t snooped_lines;
-    uint64_t least_snoops; /* lines with fewer were too many to follow */
+    uint64_t unfollowed_cost; /* of the snoops on lines that were too many to follow */
     struct table marked;
-    struct key_bitmap shared_pairs;
+    struct line_choice shared;
     struct key_bitmap likely_pairs; /* those, and the pairs of the marked lines */
-
-    /* When each thread was running, to one timer period; no words for other sources. */
-    struct key_bitmap running;
-    uint64_t tick_ns;
 };
 
-/* One per thread. Together they see one job in `one_in`. */
+/* One per thread. */
 struct survey_worker;
 
-struct survey_worker *survey_worker_create(const struct analysis_setup *setup, unsigned one_in,
-                                           struct error *error);
+struct survey_worker *survey_worker_create(const struct analysis_setup *setup, struct error *error);
 void survey_worker_destroy(struct survey_worker *worker);
 /* False without memory. */
 bool survey_take(struct survey_worker *worker, const struct located_batch *batch);
-/* Sums the workers up, all but `scan`. Free `survey` whether or not this succeeds. */
+/* Sums up workers that saw one job in `one_in`, all but `scan`. Free `survey` whether or not this
+ * succeeds. */
 bool survey_finish(const struct analysis_setup *setup, struct survey_worker *const *workers,
                    size_t count, unsigned one_in, struct survey *survey, struct error *error);
 void survey_free(struct survey *survey);
@@ -54,8 +55,11 @@ bool survey_covers(const struct survey *forecast, const struct survey *survey);
 
 static inline bool survey_wants(const struct survey *survey, uint64_t line)
 {
-    return key_bitmap_has(&survey->shared_pairs, line >> 1) || table_find(&survey->marked, &line);
+    return key_bitmap_has(&survey->shared.pairs, line >> 1) || table_find(&survey->marked, &line);
 }
 
-/* Whether the thread took a tick in the timer period `periods` away from `time`. */
-bool survey_saw_running(const struct survey *survey, uint32_t tid, uint64_t time, int periods);
+/* Whether the line was picked by lot, to stand for `shared.probe_one_in` lines. */
+static inline bool survey_probes(const struct survey *survey, uint64_t line)
+{
+    return key_bitmap_has(&survey->shared.probes, line >> 1) && !table_find(&survey->marked, &line);
+}

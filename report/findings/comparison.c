@@ -5,11 +5,6 @@
 #include "base/text.h"
 #include "report/json/json_builder.h"
 
-static bool is_blind(const struct comparison *comparison)
-{
-    return comparison->before->why_inconclusive || comparison->after->why_inconclusive;
-}
-
 static void append_side(struct buffer *text, const char *label, const struct digest *digest)
 {
     buffer_printf(text, "%-8s", label);
@@ -30,11 +25,12 @@ static void append_share(struct buffer *text, const struct digest_entry *entry)
         buffer_printf(text, "%8s", "-");
 }
 
-static void append_difference(struct buffer *text, const struct difference *difference, bool blind)
+static void append_difference(struct buffer *text, const struct difference *difference)
 {
     const char *was = difference->before ? difference->before->verdict : NULL;
     const char *now = difference->after ? difference->after->verdict : NULL;
-    buffer_printf(text, "%-8s", blind ? "unknown" : change_name(difference->change));
+    buffer_printf(text, "%-8s",
+                  difference->is_unknown ? "unknown" : change_name(difference->change));
     append_share(text, difference->before);
     append_share(text, difference->after);
     buffer_printf(text, "%7.1f%%  ", 100 * difference->noise);
@@ -56,8 +52,8 @@ static void append_summary(struct buffer *text, const struct comparison *compari
     size_t counts[CHANGE_FIXED + 1] = {0};
     VEC_EACH (difference, &comparison->differences)
         counts[difference->change]++;
-    if (is_blind(comparison)) {
-        buffer_puts(text, "Inconclusive: these two cannot be compared.\n");
+    if (!comparison->is_conclusive) {
+        buffer_puts(text, "Inconclusive: a blind spot could hide a change.\n");
     } else if (!comparison->differences.count) {
         buffer_puts(text, "No contention in either.\n");
     } else {
@@ -81,7 +77,7 @@ bool comparison_text(FILE *out, const struct comparison *comparison, struct erro
         buffer_printf(&text, "\n%-8s%8s%8s%8s  %s\n", "Change", "Before", "After", "Noise",
                       "Finding");
     VEC_EACH (difference, &comparison->differences)
-        append_difference(&text, difference, is_blind(comparison));
+        append_difference(&text, difference);
     buffer_puts(&text, "\n");
     append_summary(&text, comparison);
     bool ok = !text.failed || FAIL_MEMORY(error);
@@ -98,6 +94,7 @@ static void put_difference(struct json_builder *b, json_object *list,
     json_object *to = put_object(b, list, NULL);
     put_text(b, to, "name", difference->name);
     put_text(b, to, "change", change_name(difference->change));
+    put_bool(b, to, "unknown", difference->is_unknown);
     put_real(b, to, "before", before ? before->share : 0);
     put_real(b, to, "after", after ? after->share : 0);
     put_real(b, to, "noise", difference->noise);
@@ -112,7 +109,7 @@ bool comparison_json(FILE *out, const struct comparison *comparison, struct erro
     if (!root)
         return FAIL_MEMORY(error);
     put_count(&b, root, "schema", 1);
-    put_bool(&b, root, "conclusive", !is_blind(comparison));
+    put_bool(&b, root, "conclusive", comparison->is_conclusive);
     json_object *list = put_array(&b, root, "findings");
     VEC_EACH (difference, &comparison->differences)
         put_difference(&b, list, difference);

@@ -4,7 +4,9 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "c2c/model/thresholds.h"
 #include "report/findings/line_map.h"
+#include "report/findings/overview.h"
 #include "report/findings/wording.h"
 #include "report/tables/grid.h"
 
@@ -28,14 +30,26 @@ enum brevity {
     BREVITY_FEWEST_ROWS,
 };
 
-void show_headline(struct page *page, const struct analysis *analysis)
+static void show_if_any(struct page *page, enum style style, const char *text)
+{
+    if (*text)
+        page_paragraph(page, style, 0, text);
+}
+
+void show_headline(struct page *page, const struct analysis *analysis, bool is_brief)
 {
     page_paragraph(page, headline_style(analysis), 0, say_headline(page_draft(page), analysis));
     if (analysis->source)
         page_paragraph(page, STYLE_FAINT, 0, say_evidence(page_draft(page), analysis));
-    const char *outcome = say_outcome(page_draft(page), analysis);
-    if (*outcome)
-        page_paragraph(page, analysis->findings.count ? STYLE_WARNING : STYLE_PLAIN, 0, outcome);
+    show_if_any(page, STYLE_FAINT, say_account(page_draft(page), analysis));
+    show_if_any(page, analysis->findings.count ? STYLE_WARNING : STYLE_PLAIN,
+                say_outcome(page_draft(page), analysis));
+    for (enum blind_cause cause = 0; cause < BLIND_CAUSES; cause++)
+        show_if_any(
+            page, STYLE_FAINT,
+            say_blind_spot(page_draft(page), analysis, cause,
+                           is_brief && analysis->findings.count ? LEAST_PART : NOTABLE_SHARE));
+    show_if_any(page, STYLE_PLAIN, say_below_floor(page_draft(page), analysis));
 }
 
 static void show_labelled(struct page *page, enum style style, const char *label, const char *text)

@@ -5,7 +5,7 @@
 #include "report/view.h"
 
 /* What was found and on what evidence, or what finding nothing means. */
-void show_headline(struct page *page, const struct analysis *analysis);
+void show_headline(struct page *page, const struct analysis *analysis, bool is_brief);
 void show_finding_heading(struct page *page, const struct analysis *analysis,
                           const struct finding *finding);
 /* What is wrong, where, and what to do, with the picture of one of the finding's lines. */

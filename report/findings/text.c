@@ -104,7 +104,7 @@ bool report_text(FILE *out, const struct view *view, const struct text_format *f
     const struct analysis *analysis = view->analysis;
     struct page page = {.width = format->width, .ascii = format->ascii};
     bool done = true, only_statistics = format->extent == TEXT_ONLY_STATISTICS;
-    show_headline(&page, analysis);
+    show_headline(&page, analysis, format->extent == TEXT_BRIEF);
     if (!only_statistics)
         write_findings(&page, out, view, format);
     if (analysis->source && format->extent != TEXT_BRIEF) {

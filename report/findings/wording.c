@@ -7,6 +7,7 @@
 #include "base/id_list.h"
 #include "base/short_name.h"
 #include "base/text.h"
+#include "c2c/model/thresholds.h"
 
 static const struct {
     const char *label, *meaning;
@@ -25,8 +26,8 @@ static const struct {
                        "the same cache line.",
                        STYLE_WARNING},
     [VERDICT_UNCLEAR] = {"unclear sharing",
-                         "The hardware saw this cache line pass between cores, but only one side "
-                         "of the exchange was sampled.",
+                         "This cache line passes between cores, but too little of that was sampled "
+                         "to tell false sharing from true.",
                          STYLE_STRONG},
 };
 
@@ -43,13 +44,6 @@ const char *verdict_meaning(enum verdict verdict)
 enum style verdict_style(enum verdict verdict)
 {
     return verdicts[verdict].style;
-}
-
-enum style headline_style(const struct analysis *analysis)
-{
-    if (analysis->findings.count)
-        return STYLE_STRONG;
-    return analysis->source && analysis->is_conclusive ? STYLE_GOOD : STYLE_WARNING;
 }
 
 const char *basis_label(const struct analysis *analysis)
@@ -135,40 +129,6 @@ const char *say_place(struct buffer *out, const struct code_name *code, uint64_t
     return buffer_text(out);
 }
 
-const char *say_headline(struct buffer *out, const struct analysis *analysis)
-{
-    if (!analysis->source)
-        return say(out, "This recording has no memory samples.");
-    if (!analysis->findings.count)
-        return say(out, analysis->is_conclusive
-                            ? "No contention found."
-                            : "Inconclusive: this recording could not have shown contention.");
-    size_t counts[COUNT_OF(verdicts)] = {0};
-    double share = 0;
-    VEC_EACH (finding, &analysis->findings) {
-        counts[finding->verdict]++;
-        share += finding->share;
-    }
-    say_count(out, analysis->findings.count, "finding");
-    buffer_puts(out, ", ");
-    say_cost(out, analysis, share);
-    const char *separator = ": ";
-    for (size_t verdict = 0; verdict < COUNT_OF(verdicts); verdict++) {
-        if (!counts[verdict])
-            continue;
-        buffer_puts(out, separator);
-        if (counts[verdict] < analysis->findings.count) {
-            say_number(out, counts[verdict]);
-            buffer_puts(out, " ");
-        }
-        /* "2 false sharing, 1 true" fits a line. */
-        const char *label = verdicts[verdict].label;
-        buffer_append(out, label, *separator == ':' ? strlen(label) : strcspn(label, " "));
-        separator = ", ";
-    }
-    return say(out, ".");
-}
-
 static const char *source_label(const char *source)
 {
     static const char *const labels[][2] = {
@@ -207,28 +167,6 @@ const char *say_evidence(struct buffer *out, const struct analysis *analysis)
         say_duration(out, analysis->last_time - analysis->first_time);
     }
     return say(out, ".");
-}
-
-const char *say_outcome(struct buffer *out, const struct analysis *analysis)
-{
-    if (!analysis->source)
-        return say(out, "It does not say which data was used, so it cannot show contention. Make "
-                        "one that can with 'auxc2c record -- PROGRAM', which works on any Linux "
-                        "machine, or with 'perf c2c record'.");
-    if (!analysis->is_conclusive) {
-        size_t start = out->size;
-        buffer_puts(out, analysis->why_inconclusive ? analysis->why_inconclusive : "");
-        if (out->size > start)
-            out->bytes[start] = (char)toupper((unsigned char)out->bytes[start]);
-        return buffer_text(out);
-    }
-    if (!analysis->findings.count)
-        buffer_puts(out, "The recording could have shown it, but no cache line was fought over "
-                         "enough to matter.");
-    if (!analysis->findings.count && analysis->minor_findings)
-        buffer_printf(out, " --show-all lists %zu minor finding%s.", analysis->minor_findings,
-                      text_plural(analysis->minor_findings));
-    return buffer_text(out);
 }
 
 const char *say_title(struct buffer *out, const struct analysis *analysis,
@@ -321,6 +259,13 @@ const char *say_basis(struct buffer *out, const struct analysis *analysis,
     buffer_puts(out, " of ");
     say_count(out, finding->thread_count, "thread");
     buffer_printf(out, "; %s confidence.", confidence_name(finding->confidence));
+    if (finding->resolution_ns > SHORT_TURN_NS) {
+        buffer_puts(out, " Turns of under ");
+        say_duration(out, TURN_TICKS * finding->resolution_ns);
+        buffer_puts(out, " would look the same.");
+    }
+    if (!finding->is_measured)
+        buffer_puts(out, " The share includes what the accesses cost anyway.");
     if (finding->only_hyperthreads)
         buffer_puts(out, " The threads were hyperthreads of one core, where this costs little; on "
                          "separate cores it will cost much more.");

@@ -10,7 +10,6 @@
 const char *verdict_label(enum verdict verdict);
 const char *verdict_meaning(enum verdict verdict);
 enum style verdict_style(enum verdict verdict);
-enum style headline_style(const struct analysis *analysis);
 /* What a share is a share of: "CPU time". */
 const char *basis_label(const struct analysis *analysis);
 
@@ -24,10 +23,7 @@ const char *say_thread(struct buffer *out, const struct line_thread *thread);
 /* "bump, stats.c:5", or as much of it as is known. */
 const char *say_place(struct buffer *out, const struct code_name *code, uint64_t ip);
 
-const char *say_headline(struct buffer *out, const struct analysis *analysis);
 const char *say_evidence(struct buffer *out, const struct analysis *analysis);
-/* What the lack of findings means, or why the recording proves little; else nothing. */
-const char *say_outcome(struct buffer *out, const struct analysis *analysis);
 
 const char *say_title(struct buffer *out, const struct analysis *analysis,
                       const struct finding *finding);

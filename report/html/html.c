@@ -1,5 +1,7 @@
 #include "report/html/html.h"
 
+#include "c2c/model/thresholds.h"
+#include "report/findings/overview.h"
 #include "report/findings/sections.h"
 #include "report/findings/wording.h"
 #include "report/html/html_parts.h"
@@ -164,7 +166,12 @@ static void write_head(struct html *html)
     fputs("</p>\n", html->out);
     html_element(html, "h1", headline_style(analysis), say_headline(page_draft(page), analysis));
     html_element(html, "p", STYLE_FAINT, say_evidence(page_draft(page), analysis));
+    html_element(html, "p", STYLE_FAINT, say_account(page_draft(page), analysis));
     html_element(html, "p", STYLE_PLAIN, say_outcome(page_draft(page), analysis));
+    for (enum blind_cause cause = 0; cause < BLIND_CAUSES; cause++)
+        html_element(html, "p", STYLE_FAINT,
+                     say_blind_spot(page_draft(page), analysis, cause, NOTABLE_SHARE));
+    html_element(html, "p", STYLE_PLAIN, say_below_floor(page_draft(page), analysis));
     VEC_EACH (warning, &analysis->warnings)
         html_element(html, "p", STYLE_WARNING, *warning);
 }

@@ -1,6 +1,7 @@
 /* Each list entry is built, written on a line of its own and freed, so that memory stays flat. */
 #include "report/json/json.h"
 
+#include "c2c/model/account.h"
 #include "report/json/json_parts.h"
 
 struct json_stream {
@@ -68,6 +69,33 @@ static void put_totals(struct json_builder *b, json_object *to, const struct ana
     json_counts(b, totals, &analysis->snooped_totals, true);
 }
 
+static void put_account(struct json_builder *b, json_object *to, const struct analysis *analysis)
+{
+    const struct account *account = &analysis->account;
+    json_object *part = put_object(b, to, "time");
+    put_real(b, part, "wall", account->wall);
+    put_real(b, part, "cpu", account->cpu);
+    put_real(b, part, "kernel", account->kernel);
+    put_null(b, part, "blocked");
+    put_null(b, part, "spinning");
+    part = put_object(b, to, "account");
+    put_real(b, part, "harmless", account->harmless);
+    put_real(b, part, "contended", account->contended);
+    put_real(b, part, "could_hide", account_blindest(account)->could_hold);
+    json_object *list = put_array(b, to, "blind_spots");
+    for (const struct blind_spot *spot = account->blind_spots;
+         spot < account->blind_spots + BLIND_CAUSES; spot++) {
+        if (spot->share <= 0 && !(analysis->why_inconclusive && spot == account_blindest(account)))
+            continue;
+        part = put_object(b, list, NULL);
+        put_text(b, part, "what", spot->what);
+        put_real(b, part, "share", spot->share);
+        put_real(b, part, "could_hide", spot->could_hold);
+        put_text(b, part, "cause", spot->cause);
+        put_text(b, part, "remedy", spot->remedy);
+    }
+}
+
 static void put_head(struct json_builder *b, json_object *to, const struct analysis *analysis)
 {
     static const char *const arches[] = {NULL, "x86_64", "i386", "aarch64", "arm"};
@@ -76,7 +104,7 @@ static void put_head(struct json_builder *b, json_object *to, const struct analy
     put_text(b, to, "path", analysis->path);
     put_text(b, to, "source", analysis->source);
     put_text(b, to, "evidence", analysis->is_measured ? "measured" : "inferred");
-    put_bool(b, to, "conclusive", analysis->is_conclusive);
+    put_bool(b, to, "conclusive", !analysis->why_inconclusive);
     put_text(b, to, "why_inconclusive", analysis->why_inconclusive);
     put_text(b, to, "share_basis", share_basis_name(analysis->share_basis));
     put_bool(b, to, "latency_filtered", analysis->latency_is_filtered);
@@ -88,6 +116,7 @@ static void put_head(struct json_builder *b, json_object *to, const struct analy
     put_size(b, to, "first_time", analysis->first_time);
     put_size(b, to, "last_time", analysis->last_time);
     put_real(b, to, "unresolved_share", analysis->unresolved_share);
+    put_account(b, to, analysis);
     put_totals(b, to, analysis);
     list = put_array(b, to, "warnings");
     VEC_EACH (warning, &analysis->warnings)
@@ -118,6 +147,20 @@ static void write_rollups(struct json_stream *stream, const char *key, const str
     close_list(stream);
 }
 
+static void write_gists(struct json_stream *stream, const char *key, const struct gist *gists,
+                        size_t count)
+{
+    open_list(stream, key);
+    for (const struct gist *gist = gists; count-- && next_entry(stream); gist++) {
+        put_text(&stream->builder, stream->entry, "id", gist->id);
+        put_text(&stream->builder, stream->entry, "name", gist->name);
+        put_text(&stream->builder, stream->entry, "verdict", verdict_name(gist->verdict));
+        put_real(&stream->builder, stream->entry, "share", gist->share);
+        put_count(&stream->builder, stream->entry, "ticks", gist->ticks);
+    }
+    close_list(stream);
+}
+
 bool report_json(FILE *out, const struct analysis *analysis, size_t top, struct error *error)
 {
     struct json_stream stream = {.out = out};
@@ -128,6 +171,11 @@ bool report_json(FILE *out, const struct analysis *analysis, size_t top, struct 
     for (size_t i = 0; i < min_u64(analysis->findings.count, limit) && next_entry(&stream); i++)
         json_finding(&stream.builder, stream.entry, &analysis->findings.items[i]);
     close_list(&stream);
+
+    fprintf(out, ",\n  \"below_floor\": {\"share\": %.9g", analysis->share_below_floor);
+    write_gists(&stream, "findings", analysis->below_floor.items, analysis->below_floor.count);
+    fputs("}", out);
+    write_gists(&stream, "undecided", analysis->undecided.items, analysis->undecided.count);
 
     open_list(&stream, "lines");
     VEC_EACH (line, &analysis->lines) {

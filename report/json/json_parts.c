@@ -289,6 +289,7 @@ void json_finding(struct json_builder *b, json_object *to, const struct finding 
     put_real(b, to, "share", finding->share);
     put_text(b, to, "confidence", confidence_name(finding->confidence));
     put_text(b, to, "evidence", finding->is_measured ? "measured" : "inferred");
+    put_size(b, to, "resolution_ns", finding->resolution_ns);
     put_bool(b, to, "only_hyperthreads", finding->only_hyperthreads);
     put_count(b, to, "cost", finding->cost);
     put_count(b, to, "ticks", finding->ticks);

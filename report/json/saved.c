@@ -61,14 +61,14 @@ static const char *text_member(const json_object *parent, const char *key)
     return json_object_get_string(member(parent, key, json_type_string));
 }
 
-static bool read_findings(const char *path, const json_object *findings, struct digest *digest,
-                          struct error *error)
+static bool read_findings(const char *path, const json_object *findings, enum digest_rank rank,
+                          struct digest *digest, struct error *error)
 {
-    for (size_t i = 0; i < json_object_array_length(findings); i++) {
+    for (size_t i = 0; findings && i < json_object_array_length(findings); i++) {
         const json_object *finding = json_object_array_get_idx(findings, i);
         const json_object *share = member(finding, "share", json_type_double);
         struct digest_entry entry = {text_member(finding, "name"), text_member(finding, "verdict"),
-                                     json_object_get_double(share)};
+                                     json_object_get_double(share), rank};
         if (!entry.name || !share || !(entry.share >= 0 && entry.share <= 1))
             return FAIL(error, ERROR_INPUT,
                         "%s: finding %zu has no name, or no share from 0 to 1; save the report "
@@ -106,7 +106,17 @@ static bool read_report(const char *path, const json_object *root, struct digest
     if (!json_object_get_boolean(conclusive) &&
         !(digest->why_inconclusive = arena_strdup(&digest->arena, why ? why : "Record it again.")))
         return FAIL_MEMORY(error);
-    return read_findings(path, findings, digest, error);
+    const json_object *could_hide =
+        member(member(root, "account", json_type_object), "could_hide", json_type_double);
+    digest->could_hide =
+        could_hide ? json_object_get_double(could_hide) : digest->why_inconclusive != NULL;
+    return read_findings(path, findings, RANK_LISTED, digest, error) &&
+           read_findings(
+               path,
+               member(member(root, "below_floor", json_type_object), "findings", json_type_array),
+               RANK_BELOW_FLOOR, digest, error) &&
+           read_findings(path, member(root, "undecided", json_type_array), RANK_UNDECIDED, digest,
+                         error);
 }
 
 static size_t line_number_of(const char *text, const char *at)

@@ -46,7 +46,7 @@ class Proposals(PlantedCase):
             f"store tid={1000 + thread} cpu={thread} addr={at['histogram'] + 4 * (turn * (thread + 1) % 3)} "
             f"time={SECOND + 1000 * (2 * turn + thread)}\n" for turn in range(300) for thread in range(2)),
             source="ibs-zen3")["findings"][0]
-        self.assertEqual((finding["verdict"], finding["advice_details"]["code"]), ("mixed", None))
+        self.assertEqual((finding["verdict"], finding["advice_details"]["code"]), ("true-sharing", None))
 
     def test_a_queue_s_slots_are_shared_although_samples_meet_on_neighbours(self):
         def finding(slot_read):

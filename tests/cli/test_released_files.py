@@ -59,7 +59,7 @@ class ReleasedFiles(harness.Case):
 
         def keys(value, path=""):
             if isinstance(value, list):
-                return {key for item in value for key in keys(item, path)}
+                return {path} | {key for item in value for key in keys(item, path)}
             if not isinstance(value, dict):
                 return {path}
             return {path} | {key for name in value for key in keys(value[name], f"{path}.{name}")}

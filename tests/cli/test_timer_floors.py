@@ -19,6 +19,11 @@ after_atomic: ret
 store:       movq %rax, (%rdi)
 after_store: ret
     .size store, . - store
+    .type burst, @function
+burst:       addq %rax, (%rdi)
+in_burst:    nop
+later_in_burst: jmp burst
+    .size burst, . - burst
     .type idle, @function
 idle:        nop
 in_idle:     jmp idle
@@ -34,36 +39,42 @@ class Floors(harness.Case):
         program, path = self.folder / "program", self.folder / "ticks.data"
         harness.run("cc", "-nostdlib", "-static", "-xassembler", "-", "-o", program, input=CODE)
         at = symbols(program)
-        hits = {((n + 1) * ticks_each // (len(order) + 1), "AB".index(name))
+        places = [place, "later_in_burst" if place == "in_burst" else place]
+        hits = {((n + 1) * ticks_each // (len(order) + 1), "AB".index(name)): places[n // 2 % 2]
                 for n, name in enumerate(order)}
         path.write_bytes(recording_of("x86-64", program, TICK_NS, [
             (PID + thread, (tick + 1) * TICK_NS + thread,
              {X86_REGISTERS["rdi"]: LINE + offsets[thread],
-              IP_REGISTER["x86-64"]: at[place if (tick, thread) in hits else "in_idle"][0]})
+              IP_REGISTER["x86-64"]: at[hits.get((tick, thread), "in_idle")][0]})
             for tick in range(ticks_each) for thread in range(2)]))
-        report = harness.report(path)
+        report = self.report = harness.report(path)
         self.assertTrue(report["conclusive"])
         return [finding["verdict"] for finding in report["findings"]]
 
-    def test_atomics_on_bytes_of_their_own_need_few_ticks(self):
-        self.assertEqual(self.verdicts("after_atomic", (0, 8), "ABABA"), ["false-sharing"])
-        self.assertEqual(self.verdicts("after_atomic", (0, 8), "ABAB"), [])
+    def test_a_few_ticks_on_bytes_of_their_own_are_false_sharing(self):
+        for place in "after_atomic", "after_store":
+            self.assertEqual(self.verdicts(place, (0, 8), "AB" * 5), ["false-sharing"])
 
     def test_a_hand_over_is_no_finding_however_small(self):
         self.assertEqual(self.verdicts("after_atomic", (0, 8), "AAAAABBBBB"), [])
+        self.assertEqual(self.report["below_floor"]["findings"], [])
 
-    def test_shared_atomics_need_less_in_a_long_run(self):
-        self.assertEqual(self.verdicts("after_atomic", (0, 0), "AB" * 16, 7000), ["true-sharing"])
-        self.assertEqual(self.verdicts("after_store", (0, 8), "AB" * 16, 7000), [])
+    def test_what_lies_under_the_floor_is_kept_and_summed(self):
+        self.assertEqual(self.verdicts("after_atomic", (0, 8), "ABABAB"), [])
+        minor, = self.report["below_floor"]["findings"]
+        self.assertEqual((minor["verdict"], minor["ticks"]), ("false-sharing", 6))
+        self.assertAlmostEqual(self.report["below_floor"]["share"], 6 / 4000)
         self.assertRegex(harness.auxc2c("report", "-i", self.folder / "ticks.data").stdout,
                          r"--show-all\s+lists\s+1\s+minor")
 
-    def test_the_rest_needs_half_a_percent(self):
-        for place, offsets, verdict in [("after_atomic", (0, 0), "true-sharing"),
-                                        ("after_store", (0, 8), "false-sharing")]:
-            with self.subTest(verdict):
-                self.assertEqual(self.verdicts(place, offsets, "AB" * 9), [])
-                self.assertEqual(self.verdicts(place, offsets, "AB" * 11), [verdict])
+    def test_the_same_bytes_are_true_sharing(self):
+        for place in "after_atomic", "after_store":
+            self.assertEqual(self.verdicts(place, (0, 0), "AB" * 8), ["true-sharing"])
+
+    def test_plain_stores_that_do_not_stall_may_be_turns_under_a_lock(self):
+        self.assertEqual(self.verdicts("in_burst", (0, 0), "AB" * 8), [])
+        self.assertEqual([each["name"] for each in self.report["undecided"]], ["shared data in burst"])
+        self.assertIn("undecided", [spot["what"] for spot in self.report["blind_spots"]])
 
 
 if __name__ == "__main__":

@@ -255,7 +255,8 @@ class Findings(PlantedCase):
     def test_padding_leaves_the_true_part_of_mixed_sharing(self):
         finding = self.finding(lambda at: side(0, at["tally"]) + side(1, at["tally"]) + side(2, at["tally"] + 8))
         self.assertEqual(finding["verdict"], "mixed")
-        self.assertTrue(0.4 < finding["advice_details"]["removed_share"] < 0.9)
+        # The third thread's misses go, and those of the other two stay.
+        self.assertAlmostEqual(finding["advice_details"]["removed_share"], 1 / 3, delta=0.05)
         self.assertIn("True sharing remains in tally.rx", finding["advice"])
 
     def test_fields_that_every_thread_updates_together_are_truly_shared(self):
