@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/vec.h"
+#include "decoder/jump_tables.h"
 
 /* What is known of each byte. A finished map keeps the first two, for four bytes in one. */
 enum {
@@ -14,7 +15,11 @@ enum {
 
 enum {
     LONGEST_PROLOGUE = 12,
+    /* In assembly, several entries often come just before a body that they share. */
+    FARTHEST_ENTRY = 192,
 };
+
+#define FROM_OUTSIDE UINT32_MAX
 
 struct edge {
     uint32_t to, from;
@@ -27,7 +32,7 @@ struct code_map {
     size_t size;
     size_t first; /* of the mapped instructions */
     bool has_frame_pointer;
-    SPAN(const struct edge) edges; /* the direct jumps, by target */
+    SPAN(const struct edge) edges; /* the jumps, by target */
 };
 
 static int edge_order(const void *left, const void *right)
@@ -55,47 +60,93 @@ static void keep_marks(struct code_map *map, const uint8_t *marks)
     }
 }
 
-static bool mark_instructions(struct code_map *map, uint8_t *marks, struct arena *arena)
+struct map_draft {
+    struct code_map *map;
+    struct binary *binary; /* may be NULL */
+    uint64_t start;        /* in the binary */
+    uint8_t *marks;
+    VEC(struct edge) edges;
+    bool failed;
+};
+
+static void add_edge(struct map_draft *draft, uint64_t to, uint64_t from)
 {
-    VEC(struct edge) edges = {0};
-    bool ok = true;
-    struct insn_outline insn;
-    for (size_t at = map->first;
-         ok && insn_outline(map->arch, map->code + at, map->size - at, at, &insn);
-         at += insn.length) {
-        marks[at] |= MARK_START | (insn.continues ? MARK_CONTINUES : 0) |
-                     (insn.is_padding ? MARK_PADDING : 0);
-        if (insn.jumps && insn.target < map->size) {
-            marks[insn.target] |= MARK_TARGET;
-            ok = VEC_PUSH(&edges, (struct edge){(uint32_t)insn.target, (uint32_t)at});
-        }
-    }
-    if (ok && edges.count) {
-        VEC_SORT(&edges, edge_order);
-        map->edges.items = arena_copy(arena, edges.items, edges.count, sizeof *edges.items);
-        map->edges.count = edges.count;
-        ok = map->edges.items != NULL;
-    }
-    VEC_FREE(&edges);
-    return ok;
+    draft->marks[to] |= MARK_TARGET;
+    draft->failed |= !VEC_PUSH(&draft->edges, (struct edge){(uint32_t)to, (uint32_t)from});
 }
 
-static struct code_map *make_map(enum arch arch, const uint8_t *code, size_t size, size_t first,
+static bool take_jump(void *context, uint64_t from, uint64_t to)
+{
+    struct map_draft *draft = context;
+    to -= draft->start;
+    if (to >= draft->map->size || !(draft->marks[to] & MARK_START))
+        return false;
+    add_edge(draft, to, from < draft->start ? FROM_OUTSIDE : from - draft->start);
+    return true;
+}
+
+/* A reading that starts within an instruction soon falls into step. */
+static void add_entries(struct map_draft *draft)
+{
+    uint64_t first = draft->start - FARTHEST_ENTRY;
+    size_t size;
+    const uint8_t *code = binary_bytes(draft->binary, first, &size);
+    enum arch arch = draft->map->arch;
+    struct insn_outline insn;
+    for (size_t at = 0; code && size >= FARTHEST_ENTRY && at < FARTHEST_ENTRY; at += insn.length) {
+        if (!insn_outline(arch, code + at, FARTHEST_ENTRY - at, first + at, &insn))
+            insn = (struct insn_outline){.length = arch == ARCH_AARCH64 ? 4 : 1};
+        if (insn.jumps && insn.target != draft->start)
+            take_jump(draft, first + at, insn.target);
+    }
+}
+
+static void mark_instructions(struct map_draft *draft)
+{
+    const struct code_map *map = draft->map;
+    size_t last_switch = SIZE_MAX;
+    struct insn_outline insn;
+    for (size_t at = map->first; insn_outline(map->arch, map->code + at, map->size - at, at, &insn);
+         at += insn.length) {
+        draft->marks[at] |= MARK_START | (insn.continues ? MARK_CONTINUES : 0) |
+                            (insn.is_padding ? MARK_PADDING : 0);
+        if (insn.jumps && insn.target < map->size)
+            add_edge(draft, insn.target, at);
+        last_switch = insn.may_use_table ? at : last_switch;
+    }
+    if (draft->binary)
+        add_entries(draft);
+    if (draft->binary && last_switch != SIZE_MAX)
+        find_table_jumps(draft->binary, map->arch, draft->start, draft->start + last_switch,
+                         take_jump, draft);
+}
+
+static bool keep_edges(struct map_draft *draft, struct arena *arena)
+{
+    struct edge *edges = draft->edges.items;
+    size_t count = 0;
+    VEC_SORT(&draft->edges, edge_order);
+    VEC_EACH (edge, &draft->edges)
+        if (!count || edge_order(edge, &edges[count - 1]) != 0)
+            edges[count++] = *edge;
+    draft->map->edges.count = count;
+    return !count || (draft->map->edges.items = arena_copy(arena, edges, count, sizeof *edges));
+}
+
+static struct code_map *make_map(struct code_map wanted, struct binary *binary, uint64_t start,
                                  struct arena *arena)
 {
-    struct code_map *map = ARENA_NEW(arena, struct code_map);
-    if (!map)
-        return NULL;
-    *map = (struct code_map){.arch = arch,
-                             .code = code,
-                             .marks = arena_array(arena, size / 4 + 1, 1),
-                             .size = size,
-                             .first = first};
-    uint8_t *marks = calloc(size + 1, 1);
-    bool ok = marks && map->marks && mark_instructions(map, marks, arena);
-    if (ok)
-        keep_marks(map, marks);
-    free(marks);
+    struct code_map *map = arena_copy(arena, &wanted, 1, sizeof wanted);
+    struct map_draft draft = {
+        .map = map, .binary = binary, .start = start, .marks = calloc(wanted.size + 1, 1)};
+    bool ok = map && draft.marks && (map->marks = arena_array(arena, map->size / 4 + 1, 1));
+    if (ok) {
+        mark_instructions(&draft);
+        keep_marks(map, draft.marks);
+        ok = !draft.failed && keep_edges(&draft, arena);
+    }
+    VEC_FREE(&draft.edges);
+    free(draft.marks);
     return ok ? map : NULL;
 }
 
@@ -115,13 +166,27 @@ static bool sets_frame_pointer(const struct code_region *function)
     return false;
 }
 
-const struct code_map *code_map_of_function(enum arch arch, const uint8_t *code, size_t size,
-                                            struct arena *arena)
+static const struct code_map *with_frame_pointer(struct code_map *map)
 {
-    struct code_map *map = make_map(arch, code, size, 0, arena);
     if (map)
         map->has_frame_pointer = sets_frame_pointer(&(struct code_region){map, 0});
     return map;
+}
+
+const struct code_map *code_map_of_function(enum arch arch, const uint8_t *code, size_t size,
+                                            struct arena *arena)
+{
+    struct code_map wanted = {.arch = arch, .code = code, .size = size};
+    return with_frame_pointer(make_map(wanted, NULL, 0, arena));
+}
+
+const struct code_map *code_map_in_binary(struct binary *binary, enum arch arch, uint64_t start,
+                                          size_t size, struct arena *arena)
+{
+    struct code_map wanted = {.arch = arch};
+    wanted.code = binary_bytes(binary, start, &wanted.size);
+    wanted.size = wanted.code ? min_u64(wanted.size, size) : 0;
+    return with_frame_pointer(make_map(wanted, binary, start, arena));
 }
 
 bool code_map_has_frame_pointer(const struct code_map *map)
@@ -163,13 +228,13 @@ static size_t first_of_valid_words(enum arch arch, const uint8_t *code, size_t a
 const struct code_map *code_map_around(enum arch arch, const uint8_t *code, size_t size,
                                        size_t anchor, struct arena *arena)
 {
-    if (arch == ARCH_AARCH64)
-        return make_map(arch, code, size, first_of_valid_words(arch, code, anchor), arena);
+    size_t first = arch == ARCH_AARCH64 ? first_of_valid_words(arch, code, anchor) : anchor;
     /* Data may lie before the code, so a failure is tried again from closer by. */
-    size_t first = anchor;
-    for (size_t reach = anchor; first == anchor && reach >= INSN_MAX_LENGTH; reach /= 2)
+    for (size_t reach = anchor; arch != ARCH_AARCH64 && first == anchor && reach >= INSN_MAX_LENGTH;
+         reach /= 2)
         first = agreed_start(arch, code, anchor - reach, anchor);
-    return make_map(arch, code, size, first, arena);
+    struct code_map wanted = {.arch = arch, .code = code, .size = size, .first = first};
+    return make_map(wanted, NULL, 0, arena);
 }
 
 bool code_region_has(const struct code_region *region, uint64_t address)
@@ -225,7 +290,10 @@ void code_region_predecessors(const struct code_region *region, uint64_t address
     }
     for (size_t i = first_edge_to(map, at); i < map->edges.count && map->edges.items[i].to == at;
          i++) {
-        add_predecessor(predecessors, region->start + map->edges.items[i].from);
+        if (map->edges.items[i].from == FROM_OUTSIDE)
+            predecessors->has_others = predecessors->has_outsider = true;
+        else
+            add_predecessor(predecessors, region->start + map->edges.items[i].from);
         if (predecessors->count == MAX_PREDECESSORS && predecessors->has_others)
             break;
     }

@@ -8,11 +8,15 @@
 #include "base/arena.h"
 #include "decoder/insn.h"
 
+struct binary;
 struct code_map;
 
-/* The code must outlive its map. Both return NULL only without memory. */
+/* The code must outlive its map. These return NULL only without memory. */
 const struct code_map *code_map_of_function(enum arch arch, const uint8_t *code, size_t size,
                                             struct arena *arena);
+/* As above, with the ways in that only the binary shows: jump tables, and the code just before. */
+const struct code_map *code_map_in_binary(struct binary *binary, enum arch arch, uint64_t start,
+                                          size_t size, struct arena *arena);
 /*
  * For code whose start is not known, with an instruction at `anchor`. What comes before that is
  * mapped only from where every way of decoding it agrees.
@@ -40,7 +44,8 @@ enum {
 struct predecessors {
     uint64_t addresses[MAX_PREDECESSORS]; /* a call stands for the return from it */
     size_t count;
-    bool has_others; /* it is an entry, follows no known instruction, or has too many */
+    bool has_others;   /* it is an entry, follows no known instruction, or has too many */
+    bool has_outsider; /* one of the others is a jump from another function */
 };
 
 void code_region_predecessors(const struct code_region *region, uint64_t address,

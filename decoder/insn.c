@@ -48,6 +48,7 @@ bool insn_outline(enum arch arch, const uint8_t *code, size_t size, uint64_t add
         .length = insn.length,
         .continues = insn.flow != FLOW_JUMP && insn.flow != FLOW_RETURN,
         .jumps = (insn.flow == FLOW_JUMP || insn.flow == FLOW_CONDITIONAL) && !insn.indirect,
+        .may_use_table = insn.flow == FLOW_JUMP && insn.indirect,
         .is_padding = aarch64_word(code) == AARCH64_NOP,
         .target = insn.target};
     return true;

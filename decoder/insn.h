@@ -108,6 +108,7 @@ struct insn {
     uint8_t length;
     enum insn_flow flow;
     bool indirect;
+    uint8_t through; /* the operand that holds the target of an indirect jump */
     uint64_t target; /* of a direct branch */
     uint8_t access_count;
     struct insn_access accesses[INSN_MAX_ACCESSES];
@@ -201,6 +202,7 @@ struct insn_outline {
     bool continues; /* the next instruction can follow it, if only after a call's return */
     bool jumps;     /* directly, to `target` */
     bool is_padding;
+    bool may_use_table; /* an indirect jump, other than through one fixed slot */
     uint64_t target;
 };
 

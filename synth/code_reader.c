@@ -11,7 +11,8 @@ enum {
 
 struct function_code {
     enum arch arch;
-    const uint8_t *bytes;
+    struct binary *binary;
+    uint64_t start;
     size_t size;
 };
 
@@ -100,7 +101,8 @@ bool code_reader_decode(struct code_reader *reader, const struct code_place *pla
 static const void *map_function(void *context, struct arena *arena, size_t *bytes)
 {
     const struct function_code *code = context;
-    const struct code_map *map = code_map_of_function(code->arch, code->bytes, code->size, arena);
+    const struct code_map *map =
+        code_map_in_binary(code->binary, code->arch, code->start, code->size, arena);
     *bytes += map ? code_map_bytes(map) : 0;
     return map;
 }
@@ -116,9 +118,8 @@ static bool find_function(struct code_reader *reader, const struct code_place *p
         !binary_function_bounds(image.binary, image.address, &start, &end) ||
         end - start > LONGEST_FUNCTION)
         return true;
-    struct function_code code = {reader->arch, binary_bytes(image.binary, start, &available),
-                                 end - start};
-    if (!code.bytes || available < code.size)
+    struct function_code code = {reader->arch, image.binary, start, end - start};
+    if (!binary_bytes(image.binary, start, &available) || available < code.size)
         return true;
     struct code_key key = {origin_for(reader, (uintptr_t)image.binary), start, end};
     code_cache_trim(&reader->functions);

@@ -180,6 +180,7 @@ static void decode_register_branch(uint32_t word, struct insn *insn)
     unsigned kind = a64_field(word, 21, 23);
     insn->flow = kind < COUNT_OF(flows) ? flows[kind] : FLOW_SYSTEM;
     insn->indirect = true;
+    insn->through = a64_register_or_zero(word, 5);
 }
 
 static void decode_system(uint32_t word, struct insn *insn)

@@ -48,6 +48,13 @@ static uint8_t low_register(const ZydisDecodedOperand *operand)
     return general_register(operand->reg.value);
 }
 
+/* REGISTER_NONE for an immediate; false for what is not followed, such as AH or a vector. */
+static bool read_operand(const ZydisDecodedOperand *operand, uint8_t *number)
+{
+    *number = operand->type == ZYDIS_OPERAND_TYPE_MEMORY ? OPERAND_MEMORY : low_register(operand);
+    return *number != REGISTER_NONE || operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
+}
+
 static struct address_expression expression_of(const struct decoded *decoded,
                                                const ZydisDecodedOperand *operand)
 {
@@ -132,6 +139,10 @@ static void add_access(const struct decoded *decoded, const ZydisDecodedOperand 
         access->bit = low_register(&decoded->operands[1]);
         access->is_bit_string = access->bit != REGISTER_NONE;
     }
+    if (head->meta.category == ZYDIS_CATEGORY_AMX_TILE && !access->size) { /* its first row */
+        access->address.index = REGISTER_NONE;
+        access->size = 64;
+    }
     if (access->implicit)
         access->address.narrow = head->stack_width == 32;
     if (access->implicit && writes)
@@ -168,18 +179,12 @@ static void find_flow(const struct decoded *decoded, struct insn *insn)
         return;
     const ZydisDecodedOperand *first = &decoded->operands[0];
     insn->indirect = first->type != ZYDIS_OPERAND_TYPE_IMMEDIATE || !first->imm.is_relative;
+    read_operand(first, &insn->through);
     if (insn->indirect)
         return;
     insn->target = decoded->address + head->length + first->imm.value.u;
     if (head->stack_width == 32)
         insn->target = (uint32_t)insn->target;
-}
-
-/* REGISTER_NONE for an immediate; false for what is not followed, such as AH or a vector. */
-static bool read_operand(const ZydisDecodedOperand *operand, uint8_t *number)
-{
-    *number = operand->type == ZYDIS_OPERAND_TYPE_MEMORY ? OPERAND_MEMORY : low_register(operand);
-    return *number != REGISTER_NONE || operand->type == ZYDIS_OPERAND_TYPE_IMMEDIATE;
 }
 
 static void assign_stack(const struct decoded *decoded, struct insn *insn)
@@ -325,6 +330,11 @@ bool x86_decode(enum arch arch, const uint8_t *code, size_t size, uint64_t addre
                  (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
             insn_writes(insn, general_register(operand->reg.value));
     }
+    if (decoded.head.mnemonic == ZYDIS_MNEMONIC_CLZERO) /* Zydis lists only the register */
+        insn->accesses[insn->access_count++] =
+            (struct insn_access){.address = address_at(general_register(ZYDIS_REGISTER_RAX), 0),
+                                 .size = 64,
+                                 .writes = true};
     if (decoded.head.meta.category == ZYDIS_CATEGORY_STRINGOP)
         for (unsigned i = 0; i < insn->access_count; i++)
             insn_writes(insn, insn->accesses[i].address.base);
@@ -352,6 +362,8 @@ bool x86_outline(enum arch arch, const uint8_t *code, size_t size, uint64_t addr
         .continues = head.mnemonic != ZYDIS_MNEMONIC_JMP && head.mnemonic != ZYDIS_MNEMONIC_RET,
         .jumps = head.raw.imm[0].is_relative && head.mnemonic != ZYDIS_MNEMONIC_CALL,
         .is_padding = head.mnemonic == ZYDIS_MNEMONIC_NOP,
+        .may_use_table = head.mnemonic == ZYDIS_MNEMONIC_JMP && !head.raw.imm[0].is_relative &&
+                         !(head.raw.modrm.mod == 0 && head.raw.modrm.rm == 5),
         .target = address + head.length + head.raw.imm[0].value.u};
     return true;
 }

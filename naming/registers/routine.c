@@ -157,8 +157,8 @@ static void read_routine(struct routine *routine)
     if (!code || routine->end - routine->start > min_u64(size, MAX_ROUTINE_SIZE))
         return;
     routine->code.start = routine->start;
-    routine->code.map = code_map_of_function(routine->arch, code, routine->end - routine->start,
-                                             &module->store->arena);
+    routine->code.map = code_map_in_binary(module->binary, routine->arch, routine->start,
+                                           routine->end - routine->start, &module->store->arena);
     if (!routine->code.map) {
         module->store->failed = true;
         return;

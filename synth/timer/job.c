@@ -5,6 +5,14 @@
 
 #define NS_PER_SECOND UINT64_C(1000000000)
 
+enum {
+    LEAST_GLANCED_JOBS = 16,
+    GLANCE_STRIDE = 3, /* in ticks; a rival that matters is seen in many */
+    /* Fewer lost accesses than one to this many ticks are not worth a glance, and stay blind. */
+    TICKS_PER_LOST_ACCESS = 100,
+    PROBED_TICKS = 128, /* of a job, to tell that */
+};
+
 /* A counter without a frequency has no known duration; its events then stand in for time. */
 uint64_t timer_tick_cost(const struct perf_event *event, uint64_t period)
 {
@@ -141,14 +149,74 @@ static size_t put_accesses(const struct timer_source *timer, const struct sample
     return resolution->count;
 }
 
+static bool study_job(const struct timer_source *timer, struct timer_worker *worker,
+                      const struct timer_job *job, struct sample_sink *sink, struct error *error)
+{
+    code_cache_trim(&worker->planner.plans);
+    return read_job(timer, worker, job, sink, error) &&
+           (resolver_study(&worker->resolver, worker->ticks.items, worker->ticks.count) ||
+            FAIL_MEMORY(error));
+}
+
+/* A job holds the ticks of only a few CPUs. The jobs are picked unevenly, to be in step with none.
+ */
+static bool take_glance(const struct timer_source *timer, struct timer_worker *worker,
+                        struct error *error)
+{
+    struct sightings *sightings = &timer->glance->sightings;
+    size_t count = timer->jobs.count, cpus = timer->recording->file->features.cpus.count;
+    size_t parts = min_u64(count, max_u64(LEAST_GLANCED_JOBS, cpus / 2));
+    struct sample_sink sink = {.kinds = BIT(SAMPLE_MEMORY)};
+    sightings_release(sightings);
+    sightings_init(sightings, timer->recording->machine);
+    for (size_t part = 0; part < parts; part++) {
+        size_t first = part * count / parts, end = (part + 1) * count / parts;
+        if (!study_job(timer, worker, &timer->jobs.items[first + hash_u64(part) % (end - first)],
+                       &sink, error))
+            return false;
+        for (size_t i = 0; i < worker->ticks.count; i += min_u64(parts, GLANCE_STRIDE)) {
+            struct resolution resolution;
+            resolver_resolve(&worker->resolver, &worker->ticks.items[i], &resolution);
+            if (!sightings_note(sightings, &worker->samples.items[i], &resolution))
+                return FAIL_MEMORY(error);
+        }
+    }
+    sightings_sort(sightings);
+    timer->glance->is_taken = true;
+    return true;
+}
+
+static bool is_worth_a_glance(const struct timer_worker *worker)
+{
+    size_t count = worker->ticks.count, stride = count / PROBED_TICKS + 1, lost = 0;
+    for (size_t i = 0; i < count; i += stride) {
+        struct resolution resolution;
+        resolver_resolve(&worker->resolver, &worker->ticks.items[i], &resolution);
+        if (resolution.lost_count && ++lost * stride * TICKS_PER_LOST_ACCESS >= count)
+            return true;
+    }
+    return false;
+}
+
+/* Leaves the worker with the job studied again, if it was this one that took the glance. */
+static bool await_glance(const struct timer_source *timer, struct timer_worker *worker,
+                         const struct timer_job *job, struct error *error)
+{
+    pthread_mutex_lock(&timer->glance->lock);
+    bool is_taken = timer->glance->is_taken, ok = is_taken || take_glance(timer, worker, error);
+    pthread_mutex_unlock(&timer->glance->lock);
+    struct sample_sink sink = {.kinds = BIT(SAMPLE_MEMORY)};
+    return ok && (is_taken || study_job(timer, worker, job, &sink, error));
+}
+
 bool timer_run_job(const struct timer_source *timer, struct timer_worker *worker,
                    const struct timer_job *job, struct sample_sink *sink, struct error *error)
 {
-    code_cache_trim(&worker->planner.plans);
-    if (!read_job(timer, worker, job, sink, error))
+    if (!study_job(timer, worker, job, sink, error))
         return false;
-    if (!resolver_study(&worker->resolver, worker->ticks.items, worker->ticks.count))
-        return FAIL_MEMORY(error);
+    bool has_glance = is_worth_a_glance(worker);
+    if (has_glance && !await_glance(timer, worker, job, error))
+        return false;
     size_t count = 0;
     for (size_t i = 0; i < worker->samples.count; i++) {
         /* A tick and its accesses stay in one batch. */
@@ -161,6 +229,10 @@ bool timer_run_job(const struct timer_source *timer, struct timer_worker *worker
         const struct sample *sample = &worker->samples.items[i];
         struct resolution resolution;
         resolver_resolve(&worker->resolver, &worker->ticks.items[i], &resolution);
+        if (resolution.lost_count &&
+            !(has_glance &&
+              sightings_rule_out_rivals(&timer->glance->sightings, sample, &resolution)))
+            resolution.blindness = BLIND_NO_ADDRESS;
         sink->counts.resolved += resolution.total_weight && !resolution.blindness;
         sink->counts.unresolved += resolution.blindness != BLIND_NOT;
         if (sink->kinds & BIT(SAMPLE_PLAIN)) {

@@ -2,7 +2,7 @@
 #pragma once
 
 #include "synth/recording.h"
-#include "synth/timer/resolver.h"
+#include "synth/timer/sightings.h"
 
 enum {
     /* The stretch within which ticks learn from each other: a few thousand of them. */
@@ -19,6 +19,13 @@ struct timer_event {
     uint8_t register_places[REGISTER_COUNT];
 };
 
+/* What the first job that needs it sees in a part of the whole recording. */
+struct timer_glance {
+    pthread_mutex_t lock;
+    bool is_taken;
+    struct sightings sightings;
+};
+
 struct timer_source {
     struct source source;
     const struct recording *recording;
@@ -26,6 +33,7 @@ struct timer_source {
     struct timer_event *events; /* by event index */
     uint16_t access_event;      /* what the accesses are presented as */
     struct plan_store *plans;
+    struct timer_glance *glance;
 };
 
 struct timer_worker {

@@ -10,15 +10,29 @@ static bool has_ip(const struct insn_path *path, size_t first, size_t end, uint6
     return false;
 }
 
-void path_start(struct insn_path *path, const struct code_region *region, uint64_t ip)
+static bool decode(struct path_code *code, uint64_t ip, struct path_insn *item)
+{
+    struct remembered_insn *slot = &code->remembered[ip / 2 % REMEMBERED_INSNS];
+    if (slot->identity == code->identity && slot->item.ip == ip &&
+        code_region_has(&code->region, ip)) {
+        *item = slot->item;
+        return true;
+    }
+    item->ip = ip;
+    if (!code_region_decode(&code->region, ip, &item->insn))
+        return false;
+    *slot = (struct remembered_insn){code->identity, *item};
+    return true;
+}
+
+void path_start(struct insn_path *path, struct path_code *code, uint64_t ip)
 {
     path->first = path->end = PATH_TICK;
     path->starts_a_case = false;
     while (path->end < COUNT_OF(path->items) && !has_ip(path, PATH_TICK, path->end, ip)) {
         struct path_insn *item = &path->items[path->end];
-        if (!code_region_decode(region, ip, &item->insn))
+        if (!decode(code, ip, item))
             return;
-        item->ip = ip;
         path->end++;
         if (item->insn.flow == FLOW_NEXT)
             ip += item->insn.length;
@@ -29,30 +43,31 @@ void path_start(struct insn_path *path, const struct code_region *region, uint64
     }
 }
 
-void path_arrive_from(struct insn_path *path, const struct code_region *region, uint64_t previous,
+void path_arrive_from(struct insn_path *path, struct path_code *code, uint64_t previous,
                       size_t most)
 {
     path->first = PATH_TICK;
     path->starts_a_case = false;
     while (PATH_TICK - path->first < most && !has_ip(path, path->first, PATH_TICK, previous)) {
         struct path_insn *item = &path->items[path->first - 1];
-        if (!code_region_decode(region, previous, &item->insn) || item->insn.flow == FLOW_CALL ||
+        if (!decode(code, previous, item) || item->insn.flow == FLOW_CALL ||
             item->insn.flow == FLOW_SYSTEM)
             return;
-        item->ip = previous;
         path->first--;
         struct predecessors before;
-        code_region_predecessors(region, previous, &before);
-        path->starts_a_case = before.count == 0 && previous != region->start;
+        code_region_predecessors(&code->region, previous, &before);
+        path->starts_a_case = before.count == 0 && previous != code->region.start;
         if (before.count != 1 || before.has_others)
             return;
         previous = before.addresses[0];
     }
 }
 
+/* A jump reads only a table that never changes. */
 static bool touches_data(const struct insn *insn)
 {
-    return insn->access_count && !(insn->accesses[0].implicit && insn->access_count == 1);
+    return insn->access_count && insn->flow != FLOW_JUMP &&
+           !(insn->accesses[0].implicit && insn->access_count == 1);
 }
 
 static bool only_stores(const struct insn *insn)

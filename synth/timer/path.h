@@ -15,17 +15,32 @@ struct path_insn {
     struct insn insn;
 };
 
+enum {
+    REMEMBERED_INSNS = 512,
+};
+
+/* The paths of neighbouring ticks overlap, so each instruction is kept for a while. */
+struct path_code {
+    struct code_region region;
+    uint64_t identity; /* equal where an address holds the same code */
+    struct remembered_insn {
+        uint64_t identity;
+        struct path_insn item;
+    } remembered[REMEMBERED_INSNS];
+};
+
 /* The path is items[first] up to items[end]. */
 struct insn_path {
     struct path_insn items[PATH_CAPACITY];
     size_t first, end;
-    bool starts_a_case; /* of a switch, whose jump table may also lead into the path's middle */
+    bool starts_a_case; /* of a switch, whose table was not found and may also lead into the path's
+                           middle */
 };
 
 /* From `ip` up to the first branch that could go either way; nothing before it. */
-void path_start(struct insn_path *path, const struct code_region *region, uint64_t ip);
+void path_start(struct insn_path *path, struct path_code *code, uint64_t ip);
 /* Replaces what comes before the tick by `previous` and whatever alone can lead to that. */
-void path_arrive_from(struct insn_path *path, const struct code_region *region, uint64_t previous,
+void path_arrive_from(struct insn_path *path, struct path_code *code, uint64_t previous,
                       size_t most);
 
 /*

@@ -10,22 +10,22 @@ enum {
 struct plan_request {
     struct code_reader *reader;
     const struct code_place *place;
+    struct path_code *code;
 };
 
-static bool any_ends_in_access(struct insn_path *path, const struct code_region *region,
+static bool any_ends_in_access(struct insn_path *path, struct path_code *code,
                                const struct predecessors *before)
 {
     for (size_t i = 0; i < before->count; i++) {
-        path_arrive_from(path, region, before->addresses[i], 2);
+        path_arrive_from(path, code, before->addresses[i], 2);
         if (path_last_retired_access(path))
             return true;
     }
     return false;
 }
 
-static bool add_routes(struct tick_plan *plan, struct insn_path *path,
-                       const struct code_region *region, const struct predecessors *before,
-                       struct route_setting *setting)
+static bool add_routes(struct tick_plan *plan, struct insn_path *path, struct path_code *code,
+                       const struct predecessors *before, struct route_setting *setting)
 {
     plan->routes.items = arena_array(setting->arena, before->count, sizeof(struct route));
     if (!plan->routes.items)
@@ -34,34 +34,38 @@ static bool add_routes(struct tick_plan *plan, struct insn_path *path,
     setting->bytes += before->count * sizeof(struct route);
     setting->competes = true;
     for (size_t i = 0; i < before->count; i++) {
-        path_arrive_from(path, region, before->addresses[i], MAX_BEFORE);
+        path_arrive_from(path, code, before->addresses[i], MAX_BEFORE);
         if (!route_make(path, setting, &plan->routes.items[plan->routes.count++]))
             return false;
     }
     return true;
 }
 
-static bool fill_plan(struct tick_plan *plan, const struct code_region *region, uint64_t ip,
-                      bool is_function, struct route_setting *setting)
+static bool fill_plan(struct tick_plan *plan, struct path_code *code, uint64_t ip, bool is_function,
+                      struct route_setting *setting)
 {
     struct insn_path path;
     struct predecessors before;
-    path_start(&path, region, ip);
+    path_start(&path, code, ip);
     plan->lacks_code = path.end == PATH_TICK;
     if (plan->lacks_code)
         return true;
     /* A repeating instruction has moved its registers on from where the path left them. */
     if (path.items[PATH_TICK].insn.repeats)
         return route_make(&path, setting, &plan->main);
-    code_region_predecessors(region, ip, &before);
+    code_region_predecessors(&code->region, ip, &before);
     plan->past_is_lost = !is_function && before.count == 0;
     if (before.count == 1 && !before.has_others) {
-        path_arrive_from(&path, region, before.addresses[0], MAX_BEFORE);
+        path_arrive_from(&path, code, before.addresses[0], MAX_BEFORE);
         return route_make(&path, setting, &plan->main);
     }
-    return route_make(&path, setting, &plan->main) &&
-           (!any_ends_in_access(&path, region, &before) ||
-            add_routes(plan, &path, region, &before, setting));
+    if (!route_make(&path, setting, &plan->main))
+        return false;
+    if (!any_ends_in_access(&path, code, &before))
+        return true;
+    /* Nothing tells the way from another function apart from those that are seen here. */
+    plan->past_is_lost = before.has_outsider;
+    return before.has_outsider || add_routes(plan, &path, code, &before, setting);
 }
 
 static void sum_up(struct tick_plan *plan)
@@ -80,16 +84,16 @@ static const void *make_plan(void *context, struct arena *arena, size_t *bytes)
     const struct plan_request *request = context;
     uint64_t ip = request->place->ip;
     struct tick_plan *plan = ARENA_NEW(arena, struct tick_plan);
-    struct code_region region;
+    struct code_region *region = &request->code->region;
     bool is_function;
-    if (!plan || !code_reader_region(request->reader, request->place, &region, &is_function))
+    if (!plan || !code_reader_region(request->reader, request->place, region, &is_function))
         return NULL;
     struct route_setting setting = {.arch = request->reader->arch, .arena = arena};
-    setting.has_frame_pointer = region.map && code_map_has_frame_pointer(region.map);
+    setting.has_frame_pointer = region->map && code_map_has_frame_pointer(region->map);
     /* Without a function's bounds, nearness has to do. */
-    plan->function = is_function ? region.start : ip & ~UINT64_C(0x3ff);
-    plan->lacks_code = !region.map;
-    bool ok = !region.map || fill_plan(plan, &region, ip, is_function, &setting);
+    plan->function = is_function ? region->start : ip & ~UINT64_C(0x3ff);
+    plan->lacks_code = !region->map;
+    bool ok = !region->map || fill_plan(plan, request->code, ip, is_function, &setting);
     sum_up(plan);
     *bytes += sizeof *plan + setting.bytes;
     return ok ? plan : NULL;
@@ -125,7 +129,8 @@ void planner_release(struct planner *planner)
 const struct tick_plan *planner_plan(struct planner *planner, const struct code_place *place,
                                      bool is_i386)
 {
-    struct plan_request request = {&planner->readers[is_i386], place};
+    struct plan_request request = {&planner->readers[is_i386], place, &planner->code};
     struct code_key key = code_reader_key(request.reader, place);
+    planner->code.identity = hash_combine(key.origin, key.start) | 1;
     return code_cache_get(&planner->plans, &key, make_plan, &request);
 }

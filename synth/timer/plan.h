@@ -3,6 +3,7 @@
 
 #include "synth/code_reader.h"
 #include "synth/timer/formula.h"
+#include "synth/timer/path.h"
 
 enum {
     MAX_PLANNED_ACCESSES = 8,
@@ -17,6 +18,10 @@ struct planned_access {
     uint8_t weight;  /* its part of the tick; 0 for one that is only known to happen */
     uint8_t insn_length;
     bool is_past; /* before the tick, so true only if the core came by this route */
+    /* Of one with weight: where it lies, should the address not follow. */
+    bool is_thread_local;
+    uint8_t anchor;      /* the step of the address without its index, or NO_STEP */
+    uint8_t most, scale; /* the step of the index's largest value, or NO_STEP */
 };
 
 /* Something that holds if the core came by a route: the comparison of two steps, or the flags. */
@@ -63,6 +68,7 @@ struct tick_plan {
 struct planner {
     struct code_reader readers[2]; /* for the machine's own code, and for 32-bit x86 on it */
     struct code_cache plans;
+    struct path_code code;
 };
 
 /* What all threads and scans of a recording share. */

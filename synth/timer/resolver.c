@@ -155,13 +155,52 @@ static bool is_dismissed(const struct resolver *resolver, const struct tick *tic
     return on_the_way * DISMISSAL_RATIO <= visits_at(resolver, tick, tick->ip);
 }
 
+static bool find_address(const struct planned_access *planned, const struct results *results,
+                         uint64_t *address)
+{
+    return result_of(results, planned->address, address) && *address >= LOWEST_ADDRESS;
+}
+
+static bool add_lost(const struct planned_access *planned, const struct results *results,
+                     struct resolution *resolution)
+{
+    struct lost_access lost = {planned, 0, planned->size, false};
+    uint64_t most = 0;
+    if (resolution->lost_count == COUNT_OF(resolution->lost))
+        return false;
+    if (!find_address(planned, results, &lost.anchor)) {
+        lost = (struct lost_access){planned, results->view->sp, 0, planned->is_thread_local};
+        if (!lost.is_thread_local && !result_of(results, planned->anchor, &lost.anchor))
+            return false;
+        if (result_of(results, planned->most, &most) && most <= INT32_MAX)
+            lost.reach = most * planned->scale + planned->size;
+    }
+    resolution->lost[resolution->lost_count++] = lost;
+    return true;
+}
+
+/* The tick came by one of these routes, so it waited for one of their accesses or for none. */
+static bool add_candidates(struct tick *tick, const struct route *const *routes, size_t count,
+                           struct resolution *resolution)
+{
+    for (size_t i = 0; i < count; i++) {
+        struct results results;
+        evaluate(routes[i], routes[i]->vital_steps, tick, &results);
+        VEC_EACH (planned, &routes[i]->accesses)
+            if (planned->weight && !add_lost(planned, &results, resolution))
+                return false;
+    }
+    return true;
+}
+
 struct route_choice {
     const struct route *route; /* NULL if the past stays open */
     bool is_certain;
     bool misses_access; /* one that may have stalled */
 };
 
-static struct route_choice choose_at_join(const struct resolver *resolver, struct tick *tick)
+static struct route_choice choose_at_join(const struct resolver *resolver, struct tick *tick,
+                                          struct resolution *resolution)
 {
     const struct route *possible[MAX_ROUTES];
     size_t count = 0;
@@ -182,7 +221,9 @@ static struct route_choice choose_at_join(const struct resolver *resolver, struc
         if (is_dismissed(resolver, tick, possible[i]))
             continue;
         if (likely)
-            return (struct route_choice){.misses_access = true};
+            return (struct route_choice){.misses_access =
+                                             tick->plan->has_unknown_routes ||
+                                             !add_candidates(tick, possible, count, resolution)};
         likely = possible[i];
     }
     return (struct route_choice){.route = likely};
@@ -196,10 +237,10 @@ static void collect_accesses(const struct route_choice *choice, const struct res
         uint64_t address = 0;
         if (planned->is_past && !planned->weight && !choice->is_certain)
             continue;
-        if (result_of(results, planned->address, &address) && address >= LOWEST_ADDRESS)
+        if (find_address(planned, results, &address))
             resolution->accesses[resolution->count++] = (struct resolved_access){planned, address};
-        else
-            misses_access |= planned->weight > 0;
+        else if (planned->weight)
+            misses_access |= !add_lost(planned, results, resolution);
     }
     resolution->total_weight = choice->route->total_weight;
     if (misses_access)
@@ -210,12 +251,12 @@ void resolver_resolve(const struct resolver *resolver, struct tick *tick,
                       struct resolution *resolution)
 {
     const struct tick_plan *plan = tick->plan;
-    resolution->count = resolution->total_weight = 0;
+    resolution->count = resolution->lost_count = resolution->total_weight = 0;
     resolution->blindness = plan && plan->lacks_code ? BLIND_NO_CODE : BLIND_NOT;
     if (!plan || plan->lacks_code)
         return;
     struct route_choice choice =
-        plan->routes.count ? choose_at_join(resolver, tick) : (struct route_choice){0};
+        plan->routes.count ? choose_at_join(resolver, tick, resolution) : (struct route_choice){0};
     if (!choice.route) {
         choice.route = &plan->main;
         choice.misses_access |= plan->past_is_lost;

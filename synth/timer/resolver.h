@@ -35,11 +35,20 @@ struct resolved_access {
     uint64_t address;
 };
 
+/* One that the tick may have waited for, which is only known to lie in some part of memory. */
+struct lost_access {
+    const struct planned_access *planned;
+    uint64_t anchor; /* the start of its array; the stack pointer for a thread-local one */
+    uint64_t reach;  /* in bytes from there, or 0 if that is not known */
+    bool is_thread_local;
+};
+
 struct resolution {
     struct resolved_access accesses[MAX_PLANNED_ACCESSES];
-    size_t count;
-    unsigned total_weight; /* that of accesses without an address included */
-    enum blindness blindness;
+    struct lost_access lost[MAX_PLANNED_ACCESSES];
+    size_t count, lost_count;
+    unsigned total_weight;    /* that of accesses without an address included */
+    enum blindness blindness; /* leaving `lost` aside */
 };
 
 void resolver_init(struct resolver *resolver);

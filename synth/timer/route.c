@@ -56,6 +56,53 @@ static bool is_planned(const struct route_builder *builder, uint8_t address,
     return false;
 }
 
+/* A step for the largest value that an index can have, or NO_STEP. */
+static uint8_t emit_most(struct route_builder *builder, uint8_t index)
+{
+    struct solver *solver = &builder->solver;
+    const struct symbolic_value *value = &builder->state.values[index];
+    const struct operation *from = &value->definition;
+    if (from->kind == OP_SUM && from->a == NO_VALUE && from->b != NO_VALUE && from->scale == 1 &&
+        !from->constant && from->index_bits == 32)
+        return emit_most(builder, from->b);
+    if (from->kind == OP_AND) {
+        bool is_second = solver_certainty(solver, from->b) <= solver_certainty(solver, from->a);
+        struct operation mask = operation_offset(is_second ? from->b : from->a,
+                                                 is_second ? (int64_t)from->constant : 0);
+        mask.bits = from->bits;
+        return solver_emit_step(solver, mask);
+    }
+    if (!value->width || value->width > 16)
+        return NO_STEP;
+    return solver_emit_step(solver, operation_offset(NO_VALUE, (int64_t)BIT(value->width) - 1));
+}
+
+/* A load often overwrites its index, and leaves the start of the array. */
+static void find_whereabouts(struct route_builder *builder, uint8_t address,
+                             struct planned_access *planned)
+{
+    struct solver *solver = &builder->solver;
+    const struct symbolic_value *values = builder->state.values;
+    struct operation sum = values[address].definition;
+    planned->is_thread_local = values[address].is_thread_local;
+    if (planned->is_thread_local || solver_certainty(solver, address) == FROM_REGISTERS)
+        return;
+    if (sum.kind == OP_SUM && sum.b == NO_VALUE && sum.a != NO_VALUE) {
+        uint64_t offset = sum.constant;
+        sum = values[sum.a].definition;
+        sum.constant += offset;
+    }
+    if (sum.kind != OP_SUM || sum.b == NO_VALUE)
+        return;
+    bool is_swapped = sum.scale == 1 && sum.index_bits == 64 &&
+                      solver_certainty(solver, sum.b) < solver_certainty(solver, sum.a);
+    planned->anchor = solver_emit_step(
+        solver, operation_offset(is_swapped ? sum.b : sum.a, (int64_t)sum.constant));
+    planned->scale = sum.scale;
+    if (planned->anchor != NO_STEP && sum.index_bits >= 32)
+        planned->most = emit_most(builder, is_swapped ? sum.a : sum.b);
+}
+
 static void add_accesses(struct route_builder *builder, size_t index, uint8_t weight)
 {
     const struct path_insn *item = &builder->path->items[index];
@@ -69,13 +116,17 @@ static void add_accesses(struct route_builder *builder, size_t index, uint8_t we
                                                   (access->atomic ? SAMPLE_LOCKED : 0),
                                          .weight = weight,
                                          .insn_length = item->insn.length,
-                                         .is_past = index < PATH_TICK};
+                                         .is_past = index < PATH_TICK,
+                                         .anchor = NO_STEP,
+                                         .most = NO_STEP};
         if (access->implicit || builder->access_count == MAX_PLANNED_ACCESSES ||
             (!weight && is_planned(builder, address, &planned)))
             continue;
         planned.address = solver_emit(&builder->solver, address);
         if (!weight && planned.address == NO_STEP)
             continue;
+        if (weight)
+            find_whereabouts(builder, address, &planned);
         builder->access_values[builder->access_count] = address;
         builder->accesses[builder->access_count++] = planned;
     }

@@ -18,6 +18,9 @@ static void timer_close(struct source *source)
     if (timer->plans)
         plan_store_release(timer->plans);
     free(timer->plans);
+    if (timer->glance)
+        sightings_release(&timer->glance->sightings);
+    free(timer->glance);
     free(timer->events);
     VEC_FREE(&timer->jobs);
     free(timer);
@@ -80,8 +83,11 @@ static bool set_up(struct timer_source *timer, struct recording *recording,
     timer->plans = malloc(sizeof *timer->plans);
     if (timer->plans)
         plan_store_init(timer->plans);
+    timer->glance = malloc(sizeof *timer->glance);
+    if (timer->glance)
+        *timer->glance = (struct timer_glance){.lock = PTHREAD_MUTEX_INITIALIZER};
     timer->events = calloc(file->events.count, sizeof *timer->events);
-    if (!timer->plans || !timer->events || !cut_into_jobs(timer, file))
+    if (!timer->plans || !timer->glance || !timer->events || !cut_into_jobs(timer, file))
         return FAIL_MEMORY(error);
     for (size_t i = 0; i < file->events.count; i++) {
         const struct perf_event *event = &file->events.items[i];

@@ -5,11 +5,21 @@ static unsigned pointer_bits(const struct symbolic *state)
     return state->arch == ARCH_I386 ? 32 : 64;
 }
 
+static bool is_thread_local(const struct symbolic *state, uint8_t value)
+{
+    return value != NO_VALUE && state->values[value].is_thread_local;
+}
+
 static uint8_t add_value(struct symbolic *state, const struct operation *definition, unsigned width)
 {
     if (state->value_count == MAX_VALUES)
         return LOST_VALUE;
-    state->values[state->value_count] = (struct symbolic_value){*definition, (uint8_t)width};
+    bool is_local = definition->kind == OP_THREAD_BASE ||
+                    (definition->kind == OP_SUM &&
+                     (is_thread_local(state, definition->a) ||
+                      (definition->scale == 1 && is_thread_local(state, definition->b))));
+    state->values[state->value_count] =
+        (struct symbolic_value){*definition, (uint8_t)width, is_local};
     return (uint8_t)state->value_count++;
 }
 

@@ -17,6 +17,7 @@ enum {
 struct symbolic_value {
     struct operation definition; /* over other values */
     uint8_t width;               /* it fits in this many bits; 0 if that is not known */
+    bool is_thread_local;        /* it is an offset from the thread's base */
 };
 
 /* `size` bytes at `address` hold `value`. */

@@ -101,8 +101,7 @@ class Stepped(harness.Case):
         accesses = sum(1 for addresses in truth if addresses)
         print(f"{arch} {' '.join(flags)}: {len(steps)} steps, {tally['inferred']} inferred, "
               f"{len(wrong)} wrong; {len(found)} of {accesses} found from the next step")
-        # A case of a switch that another one falls into looks like the rest of that one.
-        self.assertLessEqual(len(wrong), tally["inferred"] / 200, Counter(wrong).most_common(20))
+        self.assertEqual(Counter(wrong).most_common(20), [])
         self.assertGreaterEqual(len(found), least_found * accesses)
 
     @harness.needs("cc", "objdump", "qemu-x86_64")

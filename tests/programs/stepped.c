@@ -72,6 +72,31 @@ KEPT static void dispatch(struct node *node, int kind)
     }
 }
 
+#define FALLING(n)                                                                                 \
+    case (n):                                                                                      \
+        node->bytes[n] = 1
+#define FOUR_FALLING(n)                                                                            \
+    FALLING(n);                                                                                    \
+    FALLING((n) + 1);                                                                              \
+    FALLING((n) + 2);                                                                              \
+    FALLING((n) + 3)
+
+/* Enough cases for every compiler to make a table, whose address it may load before the loop. */
+KEPT static void cascade(volatile struct node *node, int rounds)
+{
+    for (int i = 0; i < rounds; i++) {
+        switch (i * 5 % 19) {
+            FOUR_FALLING(0);
+            FOUR_FALLING(4);
+            FOUR_FALLING(8);
+            FOUR_FALLING(12);
+            FALLING(16);
+        default:
+            node->count++;
+        }
+    }
+}
+
 static int by_value(const void *a, const void *b)
 {
     return *(const unsigned char *)a - *(const unsigned char *)b;
@@ -96,6 +121,7 @@ int main(int argc, char **argv)
     indexed(argc + 2, 20 * argc);
     through_pointer(list, 20 * argc);
     either(argc, 20 * argc);
+    cascade(list, 19 * argc);
     qsort(list->bytes, 12, 1, by_value);
     memmove(list->next->bytes, list->bytes, 33 * (size_t)argc);
     return walk(list) < 0;

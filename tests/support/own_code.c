@@ -38,6 +38,16 @@ static void write_mapping(struct perf_writer *writer)
     dl_iterate_phdr(find_code, &record.mmap);
     struct error error;
     assert_succeeds(perf_writer_sideband(writer, &record, &error), &error);
+    for (uint64_t i = 0; i <= OWN_AREA_COUNT; i++) {
+        bool is_small = i == OWN_AREA_COUNT;
+        record.mmap =
+            (struct mmap_record){.start = is_small ? OWN_SMALL_AREA : OWN_AREAS + i * OWN_AREA_SIZE,
+                                 .length = is_small ? 4096 : OWN_AREA_SIZE - 4096,
+                                 .protection = PROT_READ | PROT_WRITE,
+                                 .flags = MAP_PRIVATE,
+                                 .path = "//anon"};
+        assert_succeeds(perf_writer_sideband(writer, &record, &error), &error);
+    }
 }
 
 static void write_ticks(struct perf_writer *writer, const struct event_attr *attr,

@@ -7,6 +7,11 @@ enum {
     OWN_PID = 77,
     OWN_TICK_NS = 1000000,
     OWN_REGISTERS = 24,
+    /* Anonymous mappings: a large one for each of a few threads, and a small one. */
+    OWN_AREAS = 0x10000000,
+    OWN_AREA_SIZE = 0x100000,
+    OWN_AREA_COUNT = 4,
+    OWN_SMALL_AREA = 0x20101000,
 };
 
 /* x86-64's registers by perf's numbers. */

@@ -21,6 +21,11 @@ ASM_LABEL(back_in_framed);
 ASM_FUNCTION(framed, "push %rbp\n .cfi_def_cfa_offset 16\n .cfi_offset %rbp,-16\n mov %rsp,%rbp\n"
                      ".cfi_def_cfa_register %rbp\n call leaf\n back_in_framed: pop %rbp\n");
 
+ASM_LABEL(peek);
+ASM_FUNCTION(updates, "mov %rdi,%rbx\n peek: mov 8(%rdi,%rsi,8),%eax\n lea (%rbx,%rsi,8),%rbx\n"
+                      "call leaf\n je 1f\n mov %eax,24(%rbx)\n 1: mov %eax,40(%rdi,%rsi,8)\n"
+                      "and $7,%ecx\n mov %eax,(%rbx,%rcx)\n");
+
 struct fixture {
     struct recording *recording;
     struct refiner *refiner;
@@ -71,6 +76,16 @@ static void steps_back_only_where_that_is_settled(void **state)
     finish(&fixture);
 }
 
+static void follows_a_pointer_to_the_writes_after_a_read(void **state)
+{
+    struct fixture fixture = start(state);
+    for (int32_t distance = -64; distance < 64; distance++)
+        assert_int_equal(
+            refiner_leads_to_write(fixture.refiner, OWN_PID, 1, ADDRESS(peek), distance),
+            distance == 16);
+    finish(&fixture);
+}
+
 static void gives_the_size_of_an_access(void **state)
 {
     struct fixture fixture = start(state);
@@ -110,6 +125,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(steps_back_only_where_that_is_settled),
+        TEST(follows_a_pointer_to_the_writes_after_a_read),
         TEST(gives_the_size_of_an_access),
         TEST(restores_the_caller_that_frame_pointers_skip),
     };

@@ -37,6 +37,30 @@ ASM_LABEL(own_counted);
 ASM_FUNCTION(per_thread,
              "mov %fs:0,%rax\n base_held: xor %eax,%eax\n incq %fs:-16\n own_counted:\n");
 
+ASM_LABEL(bit_set);
+ASM_LABEL(translated);
+ASM_LABEL(gathered);
+ASM_LABEL(masked_out);
+ASM_LABEL(swapped);
+ASM_LABEL(in_other_segment);
+ASM_FUNCTION(oddities, "lock btsq %rsi,(%rdi)\n bit_set: xlatb\n translated: nop\n"
+                       "vpgatherdd %ymm2,(%rdi,%ymm1,4),%ymm0\n gathered: nop\n"
+                       "maskmovdqu %xmm1,%xmm0\n masked_out: nop\n lock cmpxchg16b (%rsi)\n"
+                       "swapped: nop\n incq %gs:(%rdi)\n in_other_segment:\n");
+
+ASM_LABEL(chained);
+ASM_LABEL(looked_up);
+ASM_LABEL(stored);
+ASM_LABEL(loaded);
+ASM_FUNCTION(
+    tables,
+    "and %edx,%esi\n movzwl (%rbx,%rsi,2),%esi\n chained: mov (%rbx,%rax,8),%rax\n"
+    "looked_up: jne 1f\n 1: mov %eax,(%rdi)\n stored: jne 2f\n 2: mov (%rdi),%eax\n loaded:\n");
+
+ASM_LABEL(unsure);
+ASM_FUNCTION(two_ways,
+             "jp 1f\n cmp %eax,(%rsi)\n jne unsure\n ret\n 1: mov (%rdx),%ecx\n unsure:\n");
+
 struct collected {
     struct sample_sink sink;
     struct sample accesses[64]; /* of the last tick */
@@ -163,6 +187,76 @@ static void learns_the_thread_base(void **state)
     assert_int_equal(scan(state, ticks + 1, 1).sink.counts.unresolved, 1);
 }
 
+#define AREA(n) (OWN_AREAS + (n)*OWN_AREA_SIZE)
+
+/* Of the second tick, after another thread's store or load at `address`. */
+static enum blindness beside(void **state, const char *other, uint64_t address,
+                             struct own_tick tick)
+{
+    struct own_tick ticks[] = {{.registers = {AT(other), [DI] = address}, .thread = 2}, tick};
+    return scan(state, ticks, 2).blindness;
+}
+
+static void thread_local_data_is_blind_only_if_another_thread_comes_near(void **state)
+{
+    struct own_tick tick = {.registers = {AT(own_counted), [SP] = AREA(1) + 0x8000}, .thread = 1};
+    assert_int_equal(beside(state, loaded, AREA(2) + 0x9000, tick), BLIND_NOT);
+    assert_int_equal(beside(state, loaded, AREA(1) + 0x9000, tick), BLIND_NO_ADDRESS);
+    assert_int_equal(beside(state, loaded, OWN_SMALL_AREA, tick), BLIND_NOT);
+    tick.thread = 0;
+    assert_int_equal(beside(state, loaded, AREA(2), tick), BLIND_NOT);
+    assert_int_equal(beside(state, loaded, OWN_SMALL_AREA, tick), BLIND_NO_ADDRESS);
+}
+
+static void a_lost_index_is_blind_only_if_another_thread_writes_within_reach(void **state)
+{
+    struct own_tick tick = {.registers = {AT(chained), [BX] = AREA(1) + 0x1000, [DX] = 0x7ff}};
+    assert_int_equal(beside(state, stored, AREA(1) + 0x1ff0, tick), BLIND_NO_ADDRESS);
+    assert_int_equal(beside(state, loaded, AREA(1) + 0x1ff0, tick), BLIND_NOT);
+    assert_int_equal(beside(state, stored, AREA(1) + 0x2100, tick), BLIND_NOT);
+    assert_int_equal(beside(state, stored, AREA(1), tick), BLIND_NOT);
+
+    /* Without a mask, it may be anywhere in the mapping. */
+    for (int is_gather = 0; is_gather < 2; is_gather++) {
+        tick.registers[IP] = (uintptr_t)(is_gather ? gathered : looked_up);
+        tick.registers[BX] = tick.registers[DI] = AREA(1) + 0x1000;
+        assert_int_equal(beside(state, stored, AREA(1), tick), BLIND_NO_ADDRESS);
+        assert_int_equal(beside(state, stored, AREA(2), tick), BLIND_NOT);
+        tick.registers[BX] = tick.registers[DI] = AREA(OWN_AREA_COUNT);
+        assert_int_equal(beside(state, stored, AREA(2), tick), BLIND_NO_ADDRESS);
+    }
+}
+
+static void an_open_join_is_blind_only_if_one_way_may_have_met_a_rival(void **state)
+{
+    struct own_tick tick = {.registers = {AT(unsure), [SI] = AREA(1), [DX] = AREA(2)}};
+    assert_int_equal(beside(state, stored, AREA(1), tick), BLIND_NO_ADDRESS);
+    assert_int_equal(beside(state, stored, AREA(2), tick), BLIND_NO_ADDRESS);
+    assert_int_equal(beside(state, stored, AREA(1) + 0x100, tick), BLIND_NOT);
+}
+
+static void finds_the_addresses_of_unusual_operands(void **state)
+{
+    const unsigned locked = SAMPLE_LOAD | SAMPLE_STORE | SAMPLE_LOCKED;
+    struct own_tick tick = {.registers = {AT(bit_set), [DI] = 0x10000, [SI] = 130}};
+    assert_access(scan(state, &tick, 1).accesses, 0x10010, 8, locked, OWN_TICK_NS);
+    tick.registers[SI] = (uint64_t)-1;
+    assert_access(scan(state, &tick, 1).accesses, 0x10000 - 8, 8, locked, OWN_TICK_NS);
+
+    tick = (struct own_tick){.registers = {AT(bit_set), [AX] = 0x1234, [BX] = 0x30000}};
+    assert_access(scan(state, &tick, 1).accesses, 0x30034, 1, SAMPLE_LOAD, 0);
+    tick = (struct own_tick){.registers = {AT(masked_out), [DI] = 0x10000, [SI] = 0x20000}};
+    assert_int_equal(scan(state, &tick, 1).accesses[0].address, 0x10000);
+    tick.registers[IP] = (uintptr_t)swapped;
+    assert_access(scan(state, &tick, 1).accesses, 0x20000, 16, locked, OWN_TICK_NS);
+
+    /* GS is not the thread's base, whatever is known of that. */
+    struct own_tick ticks[] = {
+        {.registers = {AT(base_held), [AX] = 0x90000}},
+        {.registers = {AT(in_other_segment), [DI] = AREA(1), [SP] = AREA(1)}}};
+    assert_int_equal(scan(state, ticks, 2).blindness, BLIND_NO_ADDRESS);
+}
+
 static void says_why_a_tick_is_blind(void **state)
 {
     struct own_tick tick = {.registers = {[IP] = 0x1000}};
@@ -206,6 +300,10 @@ int main(void)
         TEST(tells_the_way_into_a_join_by_its_branches),
         TEST(splits_a_tick_inside_a_string_copy),
         TEST(learns_the_thread_base),
+        TEST(thread_local_data_is_blind_only_if_another_thread_comes_near),
+        TEST(a_lost_index_is_blind_only_if_another_thread_writes_within_reach),
+        TEST(an_open_join_is_blind_only_if_one_way_may_have_met_a_rival),
+        TEST(finds_the_addresses_of_unusual_operands),
         TEST(says_why_a_tick_is_blind),
         TEST(survives_arbitrary_ticks),
     };
