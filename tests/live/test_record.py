@@ -39,7 +39,7 @@ class PassingThrough(RecorderCase):
     def test_what_cannot_start_leaves_the_old_recording(self):
         self.data.write_text("precious")
         self.assertIn("not found", self.record("--", "no-such-program", status=127).stderr)
-        self.record("--", "/etc/passwd", status=126)
+        self.record("--", self.data, status=126)
         self.record("--", self.folder, status=126)
         for options in (["-p", "4194304"], ["-C", "60000"], ["--cgroup", "no/such"], [],
                         ["--max-size", "much", "true"], ["--source", "sundial", "true"]):
