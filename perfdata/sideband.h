@@ -4,6 +4,12 @@
 #include "perfdata/features.h"
 #include "perfdata/format.h"
 
+/*
+ * perf wants records nearly in order of time, so one for a mapping that the recorder found late has
+ * the time of the finding. In place of a generation it has this bit and its true time.
+ */
+#define GENERATION_IS_TIME BIT(63)
+
 struct mmap_record {
     uint64_t start, length, file_offset;
     uint64_t inode, generation;

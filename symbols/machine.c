@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "symbols/machine_private.h"
+#include "symbols/spaces/recycled.h"
 
 enum {
     /* How many spans away from a binary's data its code is looked for. */
@@ -69,6 +70,13 @@ const struct mapping *machine_mapping(const struct machine *machine, uint32_t pi
     struct memory_span span;
     machine_span(machine, pid, time, address, &span);
     return span.mapping;
+}
+
+bool machine_is_recycled(const struct machine *machine, uint32_t pid, uint64_t time,
+                         uint64_t address)
+{
+    const struct space *space = spaces_find(&machine->spaces, pid, time);
+    return space && space_is_recycled(space, address);
 }
 
 struct thread_info machine_thread(const struct machine *machine, uint32_t tid, uint64_t time)

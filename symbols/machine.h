@@ -66,6 +66,13 @@ void machine_span(const struct machine *machine, uint32_t pid, uint64_t time, ui
 const struct mapping *machine_mapping(const struct machine *machine, uint32_t pid, uint64_t time,
                                       uint64_t address);
 
+/*
+ * Whether threads keep mapping fresh memory at this address in quick turns. It counts as one
+ * memory, so unless snoops say so, their accesses do not show that they share it.
+ */
+bool machine_is_recycled(const struct machine *machine, uint32_t pid, uint64_t time,
+                         uint64_t address);
+
 struct thread_info machine_thread(const struct machine *machine, uint32_t tid, uint64_t time);
 
 /* What `cpu` ran at `time`, by the switch records; `until` gets the time of the next switch. */

@@ -123,7 +123,10 @@ static bool see_sideband(struct watch *watch, const struct sideband_record *reco
 static bool take_mended(void *context, const struct sideband_record *record, struct error *error)
 {
     struct watch *watch = context;
-    return perf_writer_sideband(watch->writer, record, error) && see_sideband(watch, record, error);
+    struct sideband_record late = *record;
+    late.mmap.generation = GENERATION_IS_TIME | record->time;
+    late.time = max_u64(record->time, watch->last_time);
+    return perf_writer_sideband(watch->writer, &late, error) && see_sideband(watch, record, error);
 }
 
 static bool take_synthesised(void *context, const struct sideband_record *record,
@@ -131,7 +134,7 @@ static bool take_synthesised(void *context, const struct sideband_record *record
 {
     struct watch *watch = context;
     return (map_check_follow(&watch->maps, record) || FAIL_MEMORY(error)) &&
-           take_mended(watch, record, error);
+           perf_writer_sideband(watch->writer, record, error) && see_sideband(watch, record, error);
 }
 
 struct sideband_sink watch_sink(struct watch *watch)

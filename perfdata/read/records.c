@@ -70,6 +70,10 @@ static void take_mapping(struct reader *reader, struct cursor *in, struct sideba
         mapping->minor = cursor_u32(in);
         mapping->inode = cursor_u64(in);
         mapping->generation = cursor_u64(in);
+        if (mapping->generation & GENERATION_IS_TIME) {
+            out->time = mapping->generation & ~GENERATION_IS_TIME;
+            mapping->generation = 0;
+        }
     }
     if (out->type == RECORD_MMAP2) {
         mapping->protection = cursor_u32(in);

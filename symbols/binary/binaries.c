@@ -1,7 +1,6 @@
 #include "symbols/binary/binaries.h"
 
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include "base/text.h"
 #include "symbols/spaces/backing.h"
@@ -109,9 +108,6 @@ static bool read_content_hashes(struct binaries *binaries, const struct perf_fil
 bool binaries_init(struct binaries *binaries, const struct perf_file *file,
                    const struct symbol_paths *paths, struct warnings *warnings, struct error *error)
 {
-    struct stat status;
-    if (file->path && stat(file->path, &status) == 0)
-        binaries->recorded_at = status.st_mtime;
     binaries->facts = TABLE_OF(struct path_facts, const char *);
     binaries->by_identity = TABLE_OF(struct binary_slot, struct binary_key);
     binaries->locator = locator_create(file, paths);
@@ -204,6 +200,12 @@ static void warn_of(const struct binary *binary, struct warnings *warnings)
     else if (binary->impostor && identity->id.size)
         warnings_add(warnings, "%s was not used: its build-id differs from the recorded %s. %s",
                      binary->impostor, id.whole, advice);
+    else if (binary->impostor && !identity->content_hash &&
+             locator_is_too_new(binary->locator, binary->impostor))
+        warnings_add(warnings,
+                     "%s was not used: it is newer than the recording, which has no build-id to "
+                     "check it by. If it is the same build, `touch` the recording.",
+                     binary->impostor);
     else if (binary->impostor)
         warnings_add(warnings, "%s was not used: it differs from the file that was recorded. %s",
                      binary->impostor, advice);
@@ -211,21 +213,6 @@ static void warn_of(const struct binary *binary, struct warnings *warnings)
         warnings_add(warnings, "%s was not found%s%s%s, so nothing in it has a name. %s",
                      identity->path, id.hex[0] ? " (build-id " : "", id.whole, id.hex[0] ? ")" : "",
                      advice);
-}
-
-/* With nothing recorded to check a file by, its date is the only sign of a rebuild. */
-static void warn_if_newer(const struct binaries *binaries, const struct binary *binary,
-                          struct warnings *warnings)
-{
-    const struct binary_identity *identity = &binary->identity;
-    struct stat status;
-    if (!identity->id.size && !identity->content_hash && binaries->recorded_at &&
-        text_compare(binary->file->path, identity->path) == 0 &&
-        stat(identity->path, &status) == 0 && status.st_mtime > binaries->recorded_at)
-        warnings_add(warnings,
-                     "%s is newer than the recording, which has no build-id to check it by. If it "
-                     "was rebuilt, the names from it are wrong.",
-                     identity->path);
 }
 
 void binaries_warn_of_missing(struct binaries *binaries, struct warnings *warnings)
@@ -237,9 +224,7 @@ void binaries_warn_of_missing(struct binaries *binaries, struct warnings *warnin
             binary->identity.kind == MAPPING_KERNEL)
             continue;
         const struct elf_file *file = binary_file(binary);
-        if (file && file->has_code)
-            warn_if_newer(binaries, binary, warnings);
-        else if (missing++ < MOST_MISSING_NAMED)
+        if (!(file && file->has_code) && missing++ < MOST_MISSING_NAMED)
             warn_of(binary, warnings);
     }
     if (missing > MOST_MISSING_NAMED)

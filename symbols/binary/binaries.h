@@ -45,7 +45,6 @@ struct binary {
 
 struct binaries {
     struct binary_locator *locator;
-    time_t recorded_at; /* or 0 */
     struct interned paths;
     struct table facts; /* what the feature sections say of each path */
     file_identities files;

@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/stat.h>
 
 #include "base/hash.h"
 #include "base/text.h"
@@ -16,6 +17,7 @@
 
 struct binary_locator {
     const struct perf_file *file;
+    time_t recorded_at; /* or 0 */
     struct symbol_paths paths;
     struct arena arena;
     atomic_long spare_descriptors;
@@ -64,6 +66,9 @@ struct binary_locator *locator_create(const struct perf_file *file,
     if (!locator)
         return NULL;
     locator->file = file;
+    struct stat status;
+    if (file->path && stat(file->path, &status) == 0)
+        locator->recorded_at = status.st_mtime;
     once_init(&locator->indexing);
     struct rlimit limit = {.rlim_cur = 256};
     getrlimit(RLIMIT_NOFILE, &limit);
@@ -93,6 +98,13 @@ void locator_destroy(struct binary_locator *locator)
     folder_index_free(&locator->symfs_index);
     arena_free(&locator->arena);
     free(locator);
+}
+
+bool locator_is_too_new(const struct binary_locator *locator, const char *path)
+{
+    struct stat status;
+    return locator->recorded_at && !locator->paths.symfs && stat(path, &status) == 0 &&
+           status.st_mtime > locator->recorded_at;
 }
 
 const struct symbol_paths *locator_paths(const struct binary_locator *locator)
@@ -138,7 +150,9 @@ static bool is_same_build(const struct search *search, const struct elf_file *fi
     if (wanted->content_hash)
         return content_hash_of_fd(file->fd) == wanted->content_hash;
     if (!wanted->inode)
-        return can_run(search->locator->file->features.arch, file->arch);
+        return can_run(search->locator->file->features.arch, file->arch) &&
+               !(text_compare(file->path, wanted->path) == 0 &&
+                 locator_is_too_new(search->locator, file->path));
     VEC_EACH (entry, &search->locator->file->features.build_ids)
         if (file->inode == wanted->inode && build_id_equal(&entry->id, &file->id))
             return true;

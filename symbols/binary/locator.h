@@ -30,6 +30,8 @@ struct binary_locator *locator_create(const struct perf_file *file,
                                       const struct symbol_paths *paths);
 void locator_destroy(struct binary_locator *locator);
 const struct symbol_paths *locator_paths(const struct binary_locator *locator);
+/* With nothing recorded to check a file by, its date is the only sign of a rebuild. */
+bool locator_is_too_new(const struct binary_locator *locator, const char *path);
 
 /*
  * Each of these gives a file for the caller to close, or NULL. `impostor` gets the path, to be

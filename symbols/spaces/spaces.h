@@ -9,7 +9,12 @@ struct binaries;
 struct placed_mapping {
     struct mapping mapping;
     uint64_t time;
+    uint32_t tid;
     uint64_t object, content; /* see backing.h */
+};
+
+struct recycled_range {
+    uint64_t start, end;
 };
 
 /* From a fork, an exec or the first sight of a pid until the next. */
@@ -26,6 +31,7 @@ struct space {
 
     VEC(struct placed_mapping) mappings; /* one for each layer of the history */
     struct range_history history;
+    VEC(struct recycled_range) recycled; /* ascending; see recycled.h */
 };
 
 struct spaces {

@@ -6,6 +6,7 @@
 #include "base/limits.h"
 #include "symbols/binary/binaries.h"
 #include "symbols/spaces/backing.h"
+#include "symbols/spaces/recycled.h"
 #include "symbols/spaces/shared_spaces.h"
 #include "symbols/spaces/spaces.h"
 
@@ -135,6 +136,7 @@ static bool follow_mmap(struct spaces_builder *builder, const struct sideband_re
                     .shared = backing.shared,
                     .executable = mmap->protection & PROT_EXEC},
         .time = record->time,
+        .tid = record->tid,
         .object = backing.object,
         .content = backing.content,
     };
@@ -272,7 +274,8 @@ static bool index_space(struct spaces *spaces, struct space *space)
         return true;
     struct arena scratch = {0};
     struct range_history others;
-    bool ok = index_mappings(space, false, &others, &scratch) && fold_growth(space, &others);
+    bool ok = space_find_recycled(space) && index_mappings(space, false, &others, &scratch) &&
+              fold_growth(space, &others);
     arena_free(&scratch);
     return ok && (space->depth < DEEPEST_INHERITANCE || copy_inheritance(spaces, space)) &&
            index_mappings(space, true, &space->history, &spaces->arena);
@@ -337,8 +340,10 @@ bool spaces_build(struct spaces *spaces, const struct perf_file *file, struct bi
 
 void spaces_free(struct spaces *spaces)
 {
-    VEC_EACH (space, &spaces->all)
+    VEC_EACH (space, &spaces->all) {
         VEC_FREE(&(*space)->mappings);
+        VEC_FREE(&(*space)->recycled);
+    }
     VEC_FREE(&spaces->all);
     VEC_FREE(&spaces->kernel.mappings);
     arena_free(&spaces->arena);

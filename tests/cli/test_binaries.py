@@ -72,10 +72,21 @@ class Programs(mapped.Case):
         self.assertEqual(self.ask(self.data, [("symbol", BASE + self.tally)]), ["-"])
         self.assertIn("build-id differs", self.warnings)
 
-    def test_a_newer_file_that_cannot_be_checked_is_doubted(self):
+    def test_a_newer_file_that_cannot_be_checked_is_not_used(self):
         os.utime(write(self.data, mapping(self.put(self.program), BASE, 1 << 16)), (1, 1))
-        self.ask(self.data, [("symbol", BASE + self.tally)])
+        self.assertEqual(self.ask(self.data, [("symbol", BASE + self.tally)]), ["-"])
         self.assertIn("newer than the recording", self.warnings)
+        self.data.touch()
+        self.assertNotEqual(self.ask(self.data, [("symbol", BASE + self.tally)]), ["-"])
+
+    def test_a_mapping_that_was_found_late_holds_from_its_true_time(self):
+        second, path = 10**9, self.put(self.program)
+        body = struct.pack("<IIQQQIIQQII", mapped.PID, mapped.PID, BASE, 1 << 16, 0, 8, 1, 5,
+                           1 << 63 | 2 * second, 5, 2) + f"{path}\0".encode()
+        write(self.data, mapped.record(10, 2, mapped.PID, 9 * second, body))
+        before, after = self.ask(self.data, [("code", BASE, second), ("code", BASE, 3 * second)])
+        self.assertEqual((before.startswith("7f454c46"), after.startswith("7f454c46")),
+                         (False, True))
 
     def put(self, path, source=None):
         path.parent.mkdir(parents=True, exist_ok=True)

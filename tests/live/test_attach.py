@@ -1,11 +1,12 @@
 """Recording what is already running: processes, cgroups, CPUs and containers."""
+import json
 import os
 import shutil
 import signal
 import unittest
 from pathlib import Path
 
-from harness import main, may_sample, needs, report, run
+from harness import auxc2c, main, may_sample, needs, report, run
 from live import RecorderCase, fields, samples
 
 needs_root = unittest.skipUnless(os.getuid() == 0, "needs root")
@@ -107,6 +108,9 @@ class WholeCpus(AttachCase):
         self.stop(recorder)
         self.assertEqual(self.sampled("pid"), {puppet.pid})
         self.assertEqual(fields(report(self.data, "--cgroup", "/" + cgroup.name)), BOTH)
+        usage = json.loads(auxc2c("info", "--json", "-i", self.data).stdout)["usage"]
+        ticks = sum(sample["period"] for sample in samples(self.data)) / 1e9
+        self.assertAlmostEqual(usage["user"] + usage["kernel"], ticks, delta=ticks / 4)
 
 
 @needs("unshare", "pivot_root", "objcopy")

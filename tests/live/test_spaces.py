@@ -31,9 +31,10 @@ class MovedMemory(SpacesCase):
 
     @needs("perf")
     def test_perf_reads_the_added_records(self):
-        self.record("--", *self.spaces("late", 0.1))
-        events = run("perf", "script", "--show-mmap-events", "-i", self.data).stdout
-        self.assertEqual(events.count("/dev/zero"), 3)
+        self.record("--", *self.spaces("late", 0.2))
+        done = run("perf", "script", "--show-mmap-events", "-i", self.data)
+        self.assertEqual(done.stdout.count("/dev/zero"), 3)
+        self.assertNotIn("out of order", done.stderr)
 
     @needs_shared
     def test_grown_segment(self):

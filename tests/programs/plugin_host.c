@@ -13,7 +13,7 @@
 
 struct {
     long even, odd;
-} TALLY __attribute__((aligned(128)));
+} __attribute__((aligned(128))) TALLY;
 
 void bump(long turn)
 {

@@ -16,7 +16,7 @@
 
 struct {
     long even, odd;
-} tally __attribute__((aligned(128)));
+} __attribute__((aligned(128))) tally;
 
 static const char *way;
 static double budget;

@@ -134,6 +134,29 @@ static void only_other_contents_change_identity(void **state)
     assert_int_equal(span_at(scene, 1, 0, line).mapping->kind, MAPPING_ANONYMOUS);
 }
 
+static void map_in_turns(struct scene *scene, uint32_t pid, uint32_t threads, uint64_t stay)
+{
+    struct mmap_record merged = {.start = A, .length = 8 * PAGE, .path = "//anon"};
+    MAP(pid, 1, .start = A + 4 * PAGE);
+    for (uint32_t turn = 1; turn < 40; turn++)
+        add(scene, pid, turn * stay,
+            (struct sideband_record){
+                .type = RECORD_MMAP, .tid = 100 * pid + turn % threads, .mmap = merged});
+}
+
+static void memory_that_threads_map_in_quick_turns_is_recycled(void **state)
+{
+    struct scene *scene = *state;
+    map_in_turns(scene, 1, 2, 100000);
+    map_in_turns(scene, 2, 1, 100000);
+    map_in_turns(scene, 3, 2, SECOND);
+    assert_true(machine_is_recycled(machine_of(scene), 1, 500000, A + 4 * PAGE - 1));
+    assert_false(machine_is_recycled(machine_of(scene), 1, 500000, A + 4 * PAGE));
+    assert_false(machine_is_recycled(machine_of(scene), 1, 500000, A - 1));
+    assert_false(machine_is_recycled(machine_of(scene), 2, 500000, A));
+    assert_false(machine_is_recycled(machine_of(scene), 3, 5 * SECOND, A));
+}
+
 static void segments_are_one_memory_at_any_address(void **state)
 {
     static const char *const paths[] = {"/dev/zero (deleted)",
@@ -298,6 +321,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         TEST(fork_copies_private_memory_and_keeps_shared),
         TEST(only_other_contents_change_identity),
+        TEST(memory_that_threads_map_in_quick_turns_is_recycled),
         TEST(segments_are_one_memory_at_any_address),
         TEST(sysv_ids_count_within_their_namespace),
         TEST(a_sample_may_be_a_little_early),
