@@ -153,6 +153,6 @@ void walk_effect(struct code_moment at, const struct value_holder *cell, struct 
         value_set_unknown(value, 0);
     else if (cell->reg == REGISTER_NONE)
         slot_after(at, &insn, cell->slot, value);
-    else
+    else if (insn.access_count || !walk_vector_load(at, value))
         register_after(at, &insn, cell->reg, value);
 }

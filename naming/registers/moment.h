@@ -42,6 +42,8 @@ void walk_register(struct code_moment at, uint8_t reg, struct value *value);
 void walk_expression(struct code_moment at, const struct address_expression *expression,
                      struct value *value);
 void walk_load(struct code_moment at, const struct insn_access *access, struct value *value);
+/* False unless the instruction at this moment takes a loaded value out of a vector register. */
+bool walk_vector_load(struct code_moment at, struct value *value);
 /* What the instruction at this moment puts in the cell. */
 void walk_effect(struct code_moment at, const struct value_holder *cell, struct value *value);
 
