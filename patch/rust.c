@@ -264,7 +264,7 @@ static bool add_markers(struct rust_edit *work, const struct rust_item *item)
 
 static bool change_record(struct rust_edit *work)
 {
-    struct rust_item item;
+    struct rust_item item = {0};
     bool is_in_order = false;
     if (!find_item(work, work->edit->type, &item))
         return false;

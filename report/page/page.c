@@ -44,7 +44,7 @@ size_t character_at(const char *text, unsigned *columns)
         return 1;
     utf8proc_int32_t code;
     utf8proc_ssize_t size = utf8proc_iterate((const uint8_t *)text, -1, &code);
-    int width = wcwidth(code); /* as curses counts */
+    int width = wcwidth((wchar_t)code); /* as curses counts */
     if (width >= 0)
         *columns = (unsigned)width;
     return size > 0 ? (size_t)size : 1;
