@@ -8,8 +8,9 @@ target_link_libraries(test_support PUBLIC auxc2c_frontend PkgConfig::cmocka)
 # Lets the Python tests of a cross build run a program as if it were native.
 function(add_emulated target path)
   if(CMAKE_CROSSCOMPILING)
+    list(JOIN CMAKE_CROSSCOMPILING_EMULATOR "' '" emulator)
     file(GENERATE OUTPUT ${PROJECT_BINARY_DIR}/emulated/${path}
-         CONTENT "#!/bin/sh\nexec ${CMAKE_CROSSCOMPILING_EMULATOR} '$<TARGET_FILE:${target}>' \"$@\"\n"
+         CONTENT "#!/bin/sh\nexec '${emulator}' '$<TARGET_FILE:${target}>' \"$@\"\n"
          FILE_PERMISSIONS OWNER_READ OWNER_WRITE OWNER_EXECUTE)
   endif()
 endfunction()

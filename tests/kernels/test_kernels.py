@@ -1,0 +1,153 @@
+"""Records under real kernels in QEMU. scripts/test_kernels prepares and runs this."""
+import base64
+import io
+import json
+import os
+import re
+import shutil
+import tarfile
+from pathlib import Path
+
+import harness
+from harness import ROOT, Case, run
+
+HERE = Path(__file__).parent
+GUESTS = Path(os.environ["AUXC2C_GUESTS"])
+SOURCE = HERE / "guest_counters.c"
+
+
+def copy_with_libraries(program, system, triplet, root, name):
+    (root / name).parent.mkdir(parents=True, exist_ok=True)
+    shutil.copy(program, root / name)
+    headers = run("readelf", "-dlW", program).stdout
+    for path in [*re.findall(r"program interpreter: /(.*)\]", headers),
+                 *(f"lib/{triplet}/{name}" for name in re.findall(r"NEEDED.*\[(.*)\]", headers))]:
+        if not (root / path).exists():
+            copy_with_libraries(system / path, system, triplet, root, path)
+
+
+class Guest:
+    """Boots once, and each test looks at what one step of `init` left."""
+
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        cls.root, files = cls.folder / "root", GUESTS / cls.kernel
+        program = cls.compile(SOURCE, "-O2", *cls.flags, compiler=f"{cls.triplet}-gcc")
+        for source, name in ((cls.build / "auxc2c", "bin/auxc2c"),
+                             (cls.build / "libauxc2c-heap.so", "lib/auxc2c/libauxc2c-heap.so"),
+                             (program, "bin/guest_counters"), (files / "busybox", "bin/busybox")):
+            copy_with_libraries(source, cls.system, cls.triplet, cls.root, name)
+        for folder in ("proc", "sys", "dev", "tmp", "etc"):
+            (cls.root / folder).mkdir()
+        (cls.root / "etc/passwd").write_text("user:x:1000:1000::/tmp:/bin/sh\n")
+        shutil.copy(HERE / "init", cls.root)
+        run("sh", "-c", "find . | cpio -o -H newc >../initrd", cwd=cls.root)
+        # Time counts instructions, so a busy host cannot keep the two CPUs from running together,
+        # and an interrupt can come after any instruction.
+        console = run(*cls.machine.split(), "-icount", "shift=3,sleep=off", "-smp", "2", "-m", "1G",
+                      "-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio",
+                      "-no-reboot", "-kernel", files / "vmlinuz", "-initrd", cls.folder / "initrd",
+                      "-append", f"console={cls.console} quiet panic=-1",
+                      input="", timeout=900).stdout
+        found = re.search(r"results begin(.*)results end", console, re.DOTALL)
+        if not found:
+            raise AssertionError(f"The guest did not finish:\n{console}")
+        cls.results = cls.folder / "results"
+        with tarfile.open(fileobj=io.BytesIO(base64.b64decode(found[1]))) as archive:
+            archive.extractall(cls.results, filter="data")
+        print("\nLinux", (cls.results / "kernel.out").read_text(), flush=True)
+
+    def step(self, name, status=0):
+        out, err, found = ((self.results / f"{name}.{kind}").read_text()
+                           for kind in ("out", "err", "status"))
+        self.assertEqual(int(found), status, out + err)
+        return out, err
+
+    def report(self, name):
+        self.step(name)
+        report = json.loads(self.step(f"{name}-report")[0])
+        self.assertEqual(report["source"], "timer")
+        return report
+
+    def assert_false_sharing(self, report):
+        self.assertTrue(report["lines"], report)
+        line = report["lines"][0]
+        self.assertEqual(line["verdict"], "false-sharing")
+        self.assertGreater(line["share"], 0.15)
+        self.assertEqual({access["field"].split(".")[-1] for access in line["accesses"]},
+                         {"left", "right"})
+        return line
+
+    def test_doctor_chooses_the_timer(self):
+        text = self.step("doctor")[0]
+        self.assertIn(self.step("kernel")[0].strip(), text)
+        self.assertEqual(re.findall(r"^(\w+) +usable", text, re.MULTILINE), ["timer"])
+
+    def test_a_refusal_names_the_setting(self):
+        if int(self.step("default-rights")[0]) > 2:
+            self.assertIn("perf_event_paranoid", self.step("default-user", status=2)[1])
+        else:
+            self.step("default-user")
+
+    def test_neighbours_are_found_as_root_and_as_a_user(self):
+        for name in ("root", "shared"):
+            with self.subTest(name):
+                self.assertEqual(self.step(name)[0], "counting\ndone\n")
+                report = self.report(name)
+                self.assert_false_sharing(report)
+                self.assertEqual(report["findings"][0]["name"], "shared")
+        self.assertIn("False sharing in shared", self.step("text-report")[0])
+
+    def test_padding_gives_a_clean_report(self):
+        report = self.report("padded")
+        self.assertEqual(report["findings"], [])
+        self.assertTrue(report["conclusive"], report)
+
+    def test_attaching_finds_them_and_leaves_the_program_running(self):
+        self.assert_false_sharing(self.report("attach"))
+        self.step("survives")
+
+    def test_a_heap_block_has_its_allocation_site(self):
+        number = next(number for number, code in enumerate(SOURCE.read_text().splitlines(), 1)
+                      if "calloc" in code)
+        line = self.assert_false_sharing(self.report("heap"))
+        self.assertEqual([(found["kind"], found["allocated_at"]) for found in line["objects"]],
+                         [("heap", f"{SOURCE.name}:{number}")])
+        self.assertEqual(self.step("heap")[0], "counting\ndone\n")
+
+    def test_another_machine_reads_the_recording_alike(self):
+        here = harness.report(self.results / "heap.data", "--symfs", self.root)
+        for key in ("verdict", "cost", "samples", "objects", "threads"):
+            self.assertEqual(here["lines"][0][key], self.report("heap")["lines"][0][key])
+
+    def test_perf_finds_the_samples_in_the_program(self):
+        listed = run("perf", "script", "-f", "-i", self.results / "shared.data",
+                     "--symfs", self.root, "-F", "ip,sym").stdout.splitlines()
+        self.assertGreater(len(listed), 100)
+        self.assertGreater(sum(" count_" in line for line in listed), 0.8 * len(listed))
+
+
+class Arm64(Guest, Case):
+    kernel, triplet, build = "arm64", "aarch64-linux-gnu", ROOT / "build-aarch64"
+    machine, console = "qemu-system-aarch64 -machine virt -cpu neoverse-n1,pmu=off", "ttyAMA0"
+    system = build / "sysroot"
+    flags = ["-march=armv8.1-a"]
+
+
+class X86(Guest):
+    triplet, build = "x86_64-linux-gnu", harness.BUILD
+    machine, console = "qemu-system-x86_64 -cpu max", "ttyS0"
+    system, flags = Path("/"), []
+
+
+class OldestX86(X86, Case):
+    kernel = "oldest"
+
+
+class NewestX86(X86, Case):
+    kernel = "newest"
+
+
+if __name__ == "__main__":
+    harness.main()
