@@ -15,7 +15,7 @@ static void name_by_symbol(struct namer *namer, const char *symbol, struct exten
     name->object = symbol;
     name->bounds = bounds;
     /* A symbol no larger than a word is one variable; of a larger one we know only the offset. */
-    bool is_whole = !offset && bounds.size <= sizeof(uint64_t);
+    bool is_whole = !offset && bounds.size <= max_u64(sizeof(uint64_t), name->field_extent.size);
     name->field = name->pattern =
         is_whole ? symbol : store_printf(&namer->store, "%s+0x%" PRIx64, symbol, offset);
     name->reached_by = "the symbol table";
@@ -53,6 +53,9 @@ static bool name_global(struct namer *namer, const struct data_query *query, str
                 ? "the variable's debug information; other members of a union lie there too"
                 : "the variable's debug information";
         path_describe(&path, 0, global->name, query->address, name);
+    } else if (query->ip && namer_find_lock(namer, query, name) &&
+               name->field_extent.start >= name->bounds.start) {
+        name_by_symbol(namer, global->name, name->bounds, name->field_extent.start, name);
     }
     return true;
 }

@@ -32,3 +32,5 @@ const struct code_name *namer_code_at(struct namer *namer, uint32_t pid, uint64_
 /* Names the field by what the instruction's registers point to. `block` may be empty. */
 void namer_follow_registers(struct namer *namer, const struct data_query *query,
                             struct extent block, struct data_name *name);
+/* Gives the field the type and extent of the lock that the C library was working on, if any. */
+bool namer_find_lock(struct namer *namer, const struct data_query *query, struct data_name *name);

@@ -312,6 +312,18 @@ static bool holds_primitive(const struct path *path, size_t from)
     return false;
 }
 
+/* By any of its names. A pointer to a lock is none. */
+static bool is_lock(const struct type *type)
+{
+    if (type->core->kind == TYPE_POINTER || type->core->kind == TYPE_ARRAY)
+        return false;
+    for (unsigned depth = 0;
+         depth < LIMIT_TYPE_DEPTH && type->kind == TYPE_ALIAS && !is_named_like_lock(type->name);
+         depth++)
+        type = type->target;
+    return is_named_like_lock(type->name);
+}
+
 static void describe_surroundings(const struct path *path, size_t first, const char *root,
                                   uint64_t base, struct data_name *name)
 {
@@ -390,7 +402,7 @@ void path_describe(const struct path *path, size_t first, const char *root, uint
         name->field_extent = (struct extent){field->start, field->size};
         name->is_primitive = holds_primitive(path, last);
         for (size_t at = last; at < path->count; at++)
-            name->is_lock |= name->is_primitive && is_named_like_lock(path->steps[at].type->name);
+            name->is_lock |= name->is_primitive && is_lock(path->steps[at].type);
     }
     name->field_extent.start += base;
     describe_surroundings(path, first, root, base, name);

@@ -202,6 +202,8 @@ bool is_named_like_lock(const char *type_name)
         return false;
     char bare[128];
     bare_name(type_name, bare, sizeof bare);
+    if (equals(bare, "mtx_t") || equals(bare, "sem_t") || equals(bare, "slock_t"))
+        return true;
     if (text_ends_with(bare, "_t") || text_ends_with(bare, "_s"))
         bare[strlen(bare) - 2] = '\0';
     return matches_any(bare, ends_with_word, words, COUNT_OF(words)) && !strcasestr(bare, "with");

@@ -85,6 +85,34 @@ static bool find_route(struct caller_search *search, const struct routine *from,
     return is_found;
 }
 
+static void append_route(struct activation_chain *chain, const struct tail_call_route *route)
+{
+    for (size_t i = 0; i < route->count; i++) {
+        struct activation *callee = &chain->items[chain->count - 1];
+        callee->caller = callee + 1;
+        callee->call = route->branches[i];
+        chain->items[chain->count++] = (struct activation){.routine = route->routines[i]};
+    }
+}
+
+/* These do their work in a function that a stripped C library has no name for, and jump there. */
+static void append_lock_entry(struct activation_chain *chain)
+{
+    static const char *const entries[] = {"pthread_mutex_unlock", "pthread_mutex_lock", "sem_wait"};
+    const struct routine *callee = chain->items[0].routine;
+    for (size_t i = 0; i < COUNT_OF(entries) && chain->count == 1; i++) {
+        struct caller_search search = {callee, ROUTE_BUDGET, false};
+        struct tail_call_route route;
+        uint64_t address;
+        const struct routine *entry = linkage_exports(callee->module, entries[i], &address, 1)
+                                          ? routine_at(callee->module, address)
+                                          : NULL;
+        if (entry && find_route_through(&search, entry, MAX_LEFT_OUT, &route) &&
+            !search.is_ambiguous)
+            append_route(chain, &route);
+    }
+}
+
 /* `site` is the last byte of the call. A caller counts only if its call can be seen to lead here.
  */
 static bool append_caller(struct activation_chain *chain, struct site site)
@@ -104,12 +132,7 @@ static bool append_caller(struct activation_chain *chain, struct site site)
     struct tail_call_route route;
     if (!find_route(&search, routine, call, 0, &route) || search.is_ambiguous)
         return false;
-    for (size_t i = 0; i < route.count; i++) {
-        struct activation *callee = &chain->items[chain->count - 1];
-        callee->caller = callee + 1;
-        callee->call = route.branches[i];
-        chain->items[chain->count++] = (struct activation){.routine = route.routines[i]};
-    }
+    append_route(chain, &route);
     return true;
 }
 
@@ -135,5 +158,7 @@ const struct walk_result *walk_of_query(struct namer *namer, const struct data_q
         return NULL;
     for (size_t i = 1; i < count && append_caller(&chain, sites[i]);)
         i++;
+    if (!chain.items[0].routine->symbol && sites[0].module->is_library)
+        append_lock_entry(&chain);
     return entry->result = walk_access(&chain.items[0], sites[0].address, query->is_store);
 }

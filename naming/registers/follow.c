@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "naming/registers/callers.h"
+#include "naming/registers/locks.h"
 #include "naming/vocabulary.h"
 
 /* What a choice can say; more is better. */
@@ -164,7 +165,11 @@ static void choose(const struct question *question, const struct walk_result *wa
                    struct pointer_choice *best)
 {
     struct pointer_choice other;
+    bool is_in_lock = lock_around(walk);
     VEC_EACH (pointer, &walk->pointers) {
+        /* The C library casts some locks to records of its own. */
+        if (is_in_lock && pointer->type->types->is_library && !pointer->type->is_primitive)
+            continue;
         if (question->is_folded && !pointer->is_from_caller && pointer->function)
             continue;
         other.pointer = *pointer;
@@ -363,4 +368,19 @@ void namer_follow_registers(struct namer *namer, const struct data_query *query,
         choose(&question, walk, &best);
     if (best.rank != RANK_NOTHING)
         describe(&question, &best, name);
+}
+
+bool namer_find_lock(struct namer *namer, const struct data_query *query, struct data_name *name)
+{
+    const struct walk_result *walk = walk_of_query(namer, query, false);
+    if (walk && !lock_around(walk) && walk->needs_caller && query->callers.count)
+        walk = walk_of_query(namer, query, true);
+    const struct pointer *lock = walk ? lock_around(walk) : NULL;
+    if (!lock)
+        return false;
+    name->field_type = lock->type->name;
+    name->field_extent = (struct extent){query->address - lock->at.offset, lock->type->size};
+    name->is_primitive = true;
+    name->is_lock = is_named_like_lock(lock->type->name);
+    return true;
 }

@@ -16,5 +16,3 @@ void variables_imported(const struct routine *routine, uint64_t pc, const char *
                         struct value *value);
 /* Adds what a function is declared to return. */
 void variables_returned(const struct routine *routine, struct value *value);
-/* Adds the first argument of a POSIX locking function, which is known without debug information. */
-void variables_of_lock_function(const struct routine *routine, struct value *value);

@@ -1,4 +1,5 @@
 #include "base/hash.h"
+#include "naming/registers/locks.h"
 #include "naming/registers/moment.h"
 #include "naming/registers/variables.h"
 
@@ -75,7 +76,7 @@ static void cell_at_entry(struct code_moment at, uint8_t reg, struct value *valu
         at.walk->needs_caller = true;
     }
     if (reg == argument_register(routine->arch, 0))
-        variables_of_lock_function(routine, value);
+        lock_add_argument(routine, value);
 }
 
 static void add_variables(struct code_moment at, uint8_t reg, const uint64_t *pcs, size_t count,

@@ -1,5 +1,6 @@
 """`record` and `doctor` on described machines, through the simulated kernel."""
 import json
+import platform
 import re
 import shutil
 import struct
@@ -9,7 +10,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import machines as m
-from harness import BINARIES, PROGRAMS, Case, auxc2c, main, needs, needs_native, run
+from harness import (BINARIES, PROGRAMS, Case, auxc2c, is_built_with, main, needs, needs_native,
+                     perf_decodes_coresight, run)
 
 SMALL_RINGS = ("--buffer-size", "16K", "--aux-size", "16K")
 RECORDINGS = {
@@ -64,11 +66,10 @@ class Simulated(Case):
         return self.record(machine, *chosen, *options, **more)
 
     def report(self, made):
-        done = auxc2c("report", "--json", "-i", made.path, status=None)
-        if "built without" in done.stderr + done.stdout:
-            self.skipTest("built without this decoder")
-        self.assertEqual(done.returncode, 0, done.stderr)
-        return json.loads(done.stdout)
+        for source, library in ("pt", "libipt"), ("etm", "opencsd"):
+            if f"with the {source} source" in made.said and not is_built_with(library):
+                self.skipTest(f"built without {library}")
+        return json.loads(auxc2c("report", "--json", "-i", made.path).stdout)
 
     def assert_finds_sharing(self, made):
         found = self.report(made)
@@ -123,8 +124,8 @@ class Recording(Simulated):
                 itrace = {"spe": ["--itrace=M"], "pt": ["--itrace=be"], "etm": ["--itrace=b"]}
                 done = run("perf", "script", "-i", made.path, "-F", "comm,tid,ip,sym",
                            *itrace.get(source, []), status=None)
-                if source == "etm" and not done.stdout:
-                    self.skipTest("this perf cannot decode CoreSight")
+                if source == "etm" and not perf_decodes_coresight():
+                    self.skipTest("this perf was built without OpenCSD")
                 self.assertEqual(done.returncode, 0, done.stderr)
                 rows = [line.split() for line in done.stdout.splitlines()]
                 seen = {(row[0], row[1], row[3]) for row in rows if row[3] != "[unknown]"}
@@ -297,13 +298,13 @@ class Events(Simulated):
             self.assertEqual((cpu, control), (1, 1 << 28 | 1 << 12))
 
     def record_by_libpfm(self, *names, machine=m.skylake):
-        if "libpfm4" not in self.simulate(machine, "record", "-e", "list").out:
-            self.skipTest("built without libpfm4")
+        if not is_built_with("libpfm"):
+            self.skipTest("built without libpfm")
+        if platform.machine() != "x86_64" or BINARIES.name == "emulated":
+            self.skipTest("libpfm4 has Intel's events only on x86-64")
         names = [f"skx::MEM_INST_RETIRED:ALL_STORES:{modifiers}" for modifiers in names]
         made = self.simulate(machine, "record", "-e", ",".join(names), "--", "/bin/cat", status=None,
                              env={"LIBPFM_FORCE_PMU": "skx", "HOME": str(self.folder)})
-        if not made.path.exists() and "not found" in made.said:
-            self.skipTest("this libpfm4 has no Intel events")
         return list(self.events(made).values()) if made.path.exists() else made.said
 
     def test_libpfm_names_and_their_modifiers(self):

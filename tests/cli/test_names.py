@@ -3,12 +3,14 @@
 AUXC2C_ALL_COMPILERS=1 adds the slower combinations of compiler, optimisation and DWARF version.
 """
 import collections
+import contextlib
 import os
 import platform
 import shutil
 import struct
 import unittest
 from pathlib import Path
+from unittest import mock
 
 import harness
 from harness import needs, run
@@ -16,7 +18,7 @@ from harness import needs, run
 SOURCES = harness.PROGRAMS / "names"
 Access = collections.namedtuple(
     "Access", "address field pattern start size kind is_primitive owner owner_start array stride "
-    "members reached_by symbol function source")
+    "members reached_by symbol function source is_lock")
 GLOBAL, HEAP, STACK, TLS, MAPPING = range(5)
 
 thorough = unittest.skipUnless(os.environ.get("AUXC2C_ALL_COMPILERS"),
@@ -173,9 +175,9 @@ class Names(harness.Case):
         run("objcopy", "--strip-all", f"--add-gnu-debuglink={debug}", program)
         self.check(program)
 
-    @needs_x86
-    @needs("gcc")
-    def test_c_library_without_debug_information(self):
+    @contextlib.contextmanager
+    def c_library_without_debug_information(self):
+        """For programs that look for it beside themselves."""
         libc = Path(run("gcc", "-print-file-name=libc.so.6").stdout.strip())
         if not libc.is_file():
             self.skipTest("not glibc")
@@ -183,11 +185,43 @@ class Names(harness.Case):
         image = bytearray(libc.read_bytes())
         image[image.index(struct.pack("<III4s", 4, 20, 3, b"GNU")) + 16] ^= 0xff
         (self.folder / "libc.so.6").write_bytes(image.replace(b".debug\0", b".other\0"))
+        try:
+            yield
+        finally:
+            (self.folder / "libc.so.6").unlink()
+
+    def check_locks(self, program):
+        for (kind,), size, address, accesses in self.step(program):
+            self.assertTrue(accesses)
+            for access in accesses:
+                self.assertEqual((access.is_primitive, access.start, access.size, access.is_lock),
+                                 (1, address, size, kind == "lock"), access)
+
+    @needs_x86
+    @needs("g++")
+    def test_a_lock_is_known_by_its_type_and_not_by_some_letters(self):
+        self.check_locks(self.build("g++", "lock_types.cpp", "-O2"))
+
+    @needs_x86
+    @needs("gcc")
+    def test_a_lock_is_one_thing_without_debug_information(self):
+        for strip in "-g0", "-s":
+            program = self.build("gcc", "locks.c", "-O2", strip, "-rdynamic", "-Wl,-rpath,$ORIGIN")
+            with self.subTest(strip):
+                self.check_locks(program)
+            with self.subTest(strip, libc="stripped"), self.c_library_without_debug_information():
+                self.check_locks(program)
+                with mock.patch.dict(os.environ, NO_CALLERS="1"):
+                    self.check_locks(program)
+
+    @needs_x86
+    @needs("gcc")
+    def test_c_library_without_debug_information(self):
         program = self.build("gcc", "fields.c", "-O2", "-Wl,-rpath,$ORIGIN")
-        self.check(program)
-        self.assertEqual({a.source for a in self.accesses_by_name(program)["struct shard.lock"][1]},
-                         {"-"})
-        (self.folder / "libc.so.6").unlink()
+        with self.c_library_without_debug_information():
+            self.check(program)
+            accesses = self.accesses_by_name(program)["struct shard.lock"][1]
+        self.assertEqual({a.source for a in accesses}, {"-"})
 
     @needs_x86
     @needs("gcc", "g++", "dwz")

@@ -2,6 +2,7 @@
  * Prints what the namer calls every memory access inside a program's scenarios() function.
  *   name_accesses OUTPUT PROGRAM          single-steps an x86-64 program, its stdout to OUTPUT
  *   name_accesses OUTPUT --qemu LOG       reads what qemu-aarch64 -d cpu logged of such a run
+ * With NO_CALLERS set, the namer gets no call chains.
  * The program prints its mappings; see tests/programs/names/expect.h.
  */
 #include <inttypes.h>
@@ -33,7 +34,7 @@ struct stepper {
     struct error error;
     uint64_t returns[MAX_CALLS]; /* the innermost is at `top` */
     size_t top;
-    bool has_begun;
+    bool has_begun, hides_callers;
 };
 
 static void check(bool succeeded, const struct stepper *stepper)
@@ -108,8 +109,8 @@ static void print_access(struct stepper *stepper, const struct data_query *query
            name.owner_start, or_dash(name.array), name.element.size);
     for (size_t i = 0; name.owner && i < name.owner->members.count; i++)
         printf("%s;", name.owner->members.items[i].declaration);
-    printf("\t%s\t%s+0x%" PRIx64 "\t%s\t%s\n", or_dash(name.reached_by), or_dash(code->symbol),
-           code->symbol_offset, or_dash(code->own.function), or_dash(code->source));
+    printf("\t%s\t%s+0x%" PRIx64 "\t%s\t%s\t%d\n", or_dash(name.reached_by), or_dash(code->symbol),
+           code->symbol_offset, or_dash(code->own.function), or_dash(code->source), name.is_lock);
 }
 
 static uint64_t value_of(const uint64_t *registers, uint8_t reg)
@@ -142,7 +143,8 @@ static bool step(struct stepper *stepper, uint64_t pc, const uint64_t *registers
             .size = access->size,
             .ip = pc,
             .is_store = access->writes,
-            .callers = {stepper->returns + stepper->top, MAX_CALLS - stepper->top},
+            .callers = {stepper->returns + stepper->top,
+                        stepper->hides_callers ? 0 : MAX_CALLS - stepper->top},
         };
         print_access(stepper, &query);
     }
@@ -219,7 +221,7 @@ static int trace(struct stepper *stepper, const char *output, char **command)
 
 int main(int argc, char **argv)
 {
-    struct stepper stepper = {0};
+    struct stepper stepper = {.hides_callers = getenv("NO_CALLERS") != NULL};
     if (argc < 3) {
         fputs("usage: name_accesses OUTPUT PROGRAM | OUTPUT --qemu LOG\n", stderr);
         return 2;
