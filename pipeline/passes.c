@@ -43,7 +43,8 @@ static bool deliver(struct sample_sink *sink, const struct sample *samples, size
 static bool prepare_worker(const struct analysis_setup *setup, const struct pass *pass,
                            struct pass_worker *worker, struct error *error)
 {
-    worker->sink.kinds = 1u << SAMPLE_MEMORY | (pass->survey ? 1u << SAMPLE_PLAIN : 0);
+    bool wants_ticks = pass->survey && setup->source->sampling.tick_ns;
+    worker->sink.kinds = 1u << SAMPLE_MEMORY | (wants_ticks ? 1u << SAMPLE_PLAIN : 0);
     worker->sink.deliver = deliver;
     worker->setup = setup;
     worker->locator.machine = setup->recording->machine;

@@ -1,4 +1,5 @@
 /* The public API's view of an analysis. */
+#include "c2c/model/account.h"
 #include "pipeline/boundary.h"
 #include "pipeline/handles.h"
 
@@ -46,6 +47,8 @@ enum auxc2c_status auxc2c_get_summary(const struct auxc2c_analysis *analysis,
         .peer_remote = count[COUNT_PEER_REMOTE],
         .lost = inner->lost,
         .decode_errors = inner->decode_errors,
+        .share_below_floor = inner->share_below_floor,
+        .could_hide = account_blindest(&inner->account)->could_hold,
         .finding_count = inner->findings.count,
         .warning_count = inner->warnings.count,
         .warnings = inner->warnings.items,

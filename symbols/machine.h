@@ -51,6 +51,7 @@ struct thread_info {
     uint32_t pid;                  /* UNKNOWN_ID if the thread is not known */
     uint32_t inner_pid, inner_tid; /* as its container knows them, or UNKNOWN_ID */
     const char *comm;              /* or NULL */
+    uint64_t started, ended;       /* 0 if not recorded */
 };
 
 struct machine *machine_create(const struct perf_file *file, const struct symbol_paths *paths,

@@ -35,6 +35,8 @@ foreach(source ${unit_tests})
   add_test(NAME ${test} COMMAND ${name})
   set_tests_properties(${test} PROPERTIES LABELS offline TIMEOUT 300 SKIP_RETURN_CODE 77)
 endforeach()
+# It names its own data.
+target_compile_options(test_model PRIVATE -g)
 
 find_program(PYTHON python3)
 if(PYTHON)

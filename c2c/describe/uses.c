@@ -167,6 +167,12 @@ static bool add_use(struct examination *exam, const struct row *row)
     struct actor *actor = table_insert(&exam->scene.actors, &id, NULL);
     if (!actor)
         return false;
+    if (!actor->samples) {
+        struct thread_info thread =
+            machine_thread(exam->setup->recording->machine, row->key.tid, row->first_time);
+        actor->started = thread.started;
+        actor->ended = thread.ended;
+    }
     actor->samples += row->samples;
     if (!use.writes)
         actor->read.words[use.offset / 64] |= BIT(use.offset % 64);

@@ -74,7 +74,7 @@ static void hide_unresolved(const struct survey *survey, const struct sampling *
     /* The threads of one process meet on a line even if nothing is known of its memory. */
     if (survey->has_several_processes)
         hide_whole(account, BLIND_MAPPING,
-                   account->harmless * ratio((double)survey->totals.of[COUNT_UNMAPPED], samples));
+                   account->harmless * ratio((double)survey->unmapped_cost, (double)survey->cost));
     struct blind_spot *kernel = &account->blind_spots[BLIND_KERNEL];
     kernel->could_hold = kernel->share > MOSTLY ? kernel->share : 0;
 }

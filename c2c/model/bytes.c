@@ -47,7 +47,14 @@ static struct flank flank_of(const struct scene *scene, size_t edge, bool looks_
 bool scene_pair(struct scene *scene)
 {
     struct use *uses = scene->uses.items;
+    const struct crossing *end = scene->conflicts.items;
+    size_t readers = 0;
     VEC_EACH (conflict, &scene->conflicts) {
+        /* One write is one piece of evidence, however many threads read it. */
+        for (readers = conflict == end ? 0 : readers;
+             end < scene->conflicts.items + scene->conflicts.count && end->from == conflict->from;
+             end++)
+            readers++;
         struct flank before = flank_of(scene, conflict->from, true);
         struct flank after = flank_of(scene, conflict->to, false);
         size_t first = scene->clashes.count;
@@ -58,7 +65,7 @@ bool scene_pair(struct scene *scene)
                     return false;
         for (size_t i = first; i < scene->clashes.count; i++) {
             struct clash *clash = &scene->clashes.items[i];
-            clash->weight = 1 / (float)(scene->clashes.count - first);
+            clash->weight = 1 / (float)((scene->clashes.count - first) * readers);
             uses[clash->earlier].conflicts += clash->weight;
             uses[clash->later].conflicts += clash->weight;
         }
@@ -81,16 +88,17 @@ static bool is_on_its_way(const struct scene *scene, const struct use *read,
 
 /* Who had some bytes last, as far as the samples show. Actors count from 1. */
 struct holder {
-    uint32_t user, writer;
+    uint32_t user;
+    bool has_written; /* since it got them */
     uint64_t time;
 };
 
 static bool takes_from(struct holder *holder, const struct use *use, uint64_t time)
 {
     uint32_t self = use->actor + 1;
-    bool takes = holder->user && holder->user != self &&
-                 (use->writes || (holder->writer && holder->writer != self));
-    *holder = (struct holder){self, use->writes ? self : holder->writer, time};
+    bool takes = holder->user && holder->user != self && (use->writes || holder->has_written);
+    *holder =
+        (struct holder){self, use->writes || (holder->user == self && holder->has_written), time};
     return takes;
 }
 
@@ -109,6 +117,8 @@ static void replay_units(const struct scene *scene, contact_list *contacts)
         bool is_same_tick = line.time == moment->time && line.user == use->actor + 1;
         has_moved = takes_from(&line, use, moment->time) || (is_same_tick && has_moved);
         struct holder *unit = &units[use->unit.start];
+        if (unit->user && is_successor(scene, unit->user - 1, use->actor))
+            *unit = (struct holder){0};
         bool counts = unit->user && !(unit->time == moment->time && unit->user == line.user);
         bool takes = takes_from(unit, use, moment->time);
         for (size_t at = use->unit.start + 1u; at < use->unit.end; at++)

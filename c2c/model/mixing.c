@@ -105,9 +105,11 @@ static bool change_hands(struct scene *scene, const struct backdrop *backdrop,
                                     : giver->last_run > getter->first_run;
     if (!is_conflict)
         return true;
-    exchange->conflicts++;
+    bool is_new = !scene->conflicts.count ||
+                  scene->conflicts.items[scene->conflicts.count - 1].from != at.from;
+    exchange->conflicts += is_new;
     exchange->atomic_conflicts +=
-        use_of_moment(scene, at.from)->atomic || use_of_moment(scene, at.to)->atomic;
+        is_new && (use_of_moment(scene, at.from)->atomic || use_of_moment(scene, at.to)->atomic);
     return VEC_PUSH(&scene->conflicts, at);
 }
 
@@ -123,6 +125,7 @@ static bool replay(struct scene *scene, const struct backdrop *backdrop, struct 
         writer = is_first ? 0 : writer;
         uint32_t holder = stint->after_write && !is_first ? number - 1 : writer;
         if (holder > actor->latest_run &&
+            !is_successor(scene, scene->stints.items[holder - 1].actor, stint->actor) &&
             !change_hands(scene, backdrop, &scene->stints.items[holder - 1], stint, exchange))
             return false;
         actor->latest_run = number;

@@ -44,6 +44,7 @@ struct use {
 /* A thread that used the line. */
 struct actor {
     uint64_t id, samples;
+    uint64_t started, ended; /* of its life; 0 if not known */
     uint64_t first_time, last_time;
     uint32_t first_run, last_run, latest_run; /* counted from 1 */
     struct byte_set read;
@@ -132,6 +133,13 @@ static inline bool units_overlap(struct line_unit a, struct line_unit b)
 static inline struct actor *actor_of_use(const struct scene *scene, const struct use *use)
 {
     return table_at(&scene->actors, use->actor);
+}
+
+/* Whether the actor `earlier` had ended before `later` started. Then they never were rivals. */
+static inline bool is_successor(const struct scene *scene, uint32_t earlier, uint32_t later)
+{
+    const struct actor *a = table_at(&scene->actors, earlier), *b = table_at(&scene->actors, later);
+    return a->ended && a->ended < b->started;
 }
 
 static inline const struct use *use_of_moment(const struct scene *scene, size_t index)

@@ -39,6 +39,7 @@ void locate_batch(struct locator *locator, const struct sample *samples, size_t 
     const unsigned shift = locator->line_shift;
     struct located_access *access = batch->accesses;
     size_t unmapped = 0, crossing = 0;
+    uint64_t unmapped_cost = 0;
     for (const struct sample *sample = samples; sample < samples + count; sample++) {
         uint64_t address = sample->address;
         if (UNLIKELY(sample->kind != SAMPLE_MEMORY || !address))
@@ -49,7 +50,10 @@ void locate_batch(struct locator *locator, const struct sample *samples, size_t 
         if (UNLIKELY(!span_holds(span, sample->pid, sample->time, address)))
             refill(locator, span, sample->pid, sample->time, address);
         *access++ = (struct located_access){span->salt + ((address + span->bias) >> shift), sample};
-        unmapped += span->unmapped;
+        if (UNLIKELY(span->unmapped)) {
+            unmapped++;
+            unmapped_cost = add_saturating(unmapped_cost, sample->cost);
+        }
         if (sample->size)
             crossing += crosses_line(sample, 1u << shift);
     }
@@ -58,4 +62,5 @@ void locate_batch(struct locator *locator, const struct sample *samples, size_t 
     batch->access_count = (size_t)(access - batch->accesses);
     batch->crossing_count = crossing;
     batch->unmapped_count = unmapped;
+    batch->unmapped_cost = unmapped_cost;
 }

@@ -39,6 +39,7 @@ struct located_batch {
     size_t access_count;
     size_t crossing_count; /* of those that continue on the next line */
     size_t unmapped_count;
+    uint64_t unmapped_cost;
 };
 
 void locate_batch(struct locator *locator, const struct sample *samples, size_t count,

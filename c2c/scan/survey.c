@@ -24,13 +24,12 @@ struct place_tally {
 
 struct survey_worker {
     const struct analysis_setup *setup;
-    uint64_t cost, unmapped, first_time, last_time;
+    uint64_t cost, unmapped, unmapped_cost, first_time, last_time;
     struct sketch sketch;
     struct table marked, places;
     struct coverage_tally coverage;
     uint32_t lowest_pid, highest_pid;
     bool *events_used;
-    uint64_t *plain_samples; /* by event */
     bool out_of_memory;
     struct place_tally recent_places[RECENT_PLACES];
     uint64_t classes[CLASS_COUNT];
@@ -130,7 +129,6 @@ static void survey_samples(struct survey_worker *worker, const struct located_ba
         } else if (tick_ns) {
             coverage_note(&worker->coverage, sample);
         } else {
-            worker->plain_samples[sample->event]++;
             continue;
         }
         cost = add_saturating(cost, sample->cost);
@@ -168,6 +166,7 @@ static void survey_lines(struct survey_worker *worker, const struct located_batc
         if (crosses_line(batch->accesses[i].sample, worker->setup->line_size))
             sketch_access(worker, batch->accesses[i].sample, batch->accesses[i].line + 1);
     worker->unmapped += batch->unmapped_count;
+    worker->unmapped_cost = add_saturating(worker->unmapped_cost, batch->unmapped_cost);
 }
 
 bool survey_take(struct survey_worker *worker, const struct located_batch *batch)
@@ -191,7 +190,6 @@ struct survey_worker *survey_worker_create(const struct analysis_setup *setup, s
     worker->marked = TABLE_OF(struct marked_line, uint64_t);
     worker->places = TABLE_OF(struct place_tally, uint64_t);
     worker->events_used = calloc(UINT16_MAX + 1, sizeof *worker->events_used);
-    worker->plain_samples = calloc(UINT16_MAX + 1, sizeof *worker->plain_samples);
     bool trusts_snoops = leaves_loads_to_snoops(source);
     for (unsigned class = 0; class < CLASS_COUNT; class ++) {
         bool writes = class & (SAMPLE_STORE | SAMPLE_LOCKED);
@@ -204,7 +202,7 @@ struct survey_worker *survey_worker_create(const struct analysis_setup *setup, s
     unsigned bits = trusts_snoops && !setup->is_thorough
                         ? SMALL_SKETCH_BITS
                         : bits_for(2 * source->sample_estimate, 16, setup->is_thorough ? 23 : 20);
-    if (worker->events_used && worker->plain_samples && sketch_init(&worker->sketch, bits) &&
+    if (worker->events_used && sketch_init(&worker->sketch, bits) &&
         coverage_start(&worker->coverage, setup))
         return worker;
     survey_worker_destroy(worker);
@@ -221,7 +219,6 @@ void survey_worker_destroy(struct survey_worker *worker)
     table_free(&worker->places);
     free(worker->coverage.periods.items);
     free(worker->events_used);
-    free(worker->plain_samples);
     free(worker);
 }
 
@@ -232,6 +229,7 @@ static void add_totals(const struct sampling *sampling, struct survey *survey,
         if (worker->classes[class])
             count_class(sampling, survey, class, worker->classes[class]);
     survey->totals.of[COUNT_UNMAPPED] += worker->unmapped;
+    survey->unmapped_cost = add_saturating(survey->unmapped_cost, worker->unmapped_cost);
     survey->cost = add_saturating(survey->cost, worker->cost);
     survey->first_time = min_u64(survey->first_time, worker->first_time);
     survey->last_time = max_u64(survey->last_time, worker->last_time);
@@ -342,11 +340,6 @@ bool survey_finish(const struct analysis_setup *setup, struct survey_worker *con
         add_totals(&setup->source->sampling, survey, workers[i]);
         ok = absorb(first, workers[i]);
     }
-    /* IBS samples every kind of operation; like perf, count those that are no access. */
-    for (size_t i = 0; ok && i < count; i++)
-        for (size_t event = 0; event < event_count; event++)
-            if (survey->events_used.items[event])
-                counts_add_samples(&survey->totals, 0, 0, false, workers[i]->plain_samples[event]);
     survey->first_time++;
     survey->coverage = coverage_of(&first->coverage);
     survey->has_several_processes = first->lowest_pid < first->highest_pid;

@@ -18,7 +18,7 @@ struct marked_line {
 struct survey {
     struct counts totals;
     struct scan_counts scan;
-    uint64_t cost, ticks;
+    uint64_t cost, unmapped_cost, ticks;
     uint64_t first_time, last_time;
     uint32_t thread_count, cpu_count;
     bool has_several_processes;

@@ -230,7 +230,7 @@ struct auxc2c_summary {
     size_t size;
     const char *source;           /* "pebs", "timer", ...; NULL without memory samples */
     const char *share_basis;      /* "latency", "cpu-time" or "accesses" */
-    const char *why_inconclusive; /* NULL if the recording could have shown contention */
+    const char *why_inconclusive; /* NULL if no blind spot could hide much */
     uint32_t is_measured;         /* otherwise the evidence is inferred */
     uint32_t line_size;
     uint64_t samples, loads, stores;
@@ -238,6 +238,8 @@ struct auxc2c_summary {
     uint64_t lost, decode_errors;
     size_t finding_count, warning_count;
     const char *const *warnings;
+    double share_below_floor; /* of findings too small to be listed without `show_all` */
+    double could_hide;        /* the largest share that a finding in a blind spot could have */
 };
 
 struct auxc2c_finding {

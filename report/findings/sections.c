@@ -148,8 +148,7 @@ static void show_body(struct page *page, const struct view *view, const struct l
     if (*say_callers(page_draft(page), finding, brevity == BREVITY_NONE))
         show_labelled(page, STYLE_STRONG, "Callers", buffer_text(&page->draft));
     if (brevity < BREVITY_WITHOUT_SURE_EVIDENCE || !is_sure)
-        show_labelled(page, STYLE_STRONG, "Evidence",
-                      say_basis(page_draft(page), analysis, finding));
+        show_labelled(page, STYLE_STRONG, "Evidence", say_basis(page_draft(page), finding));
     page->is_dense = brevity >= BREVITY_DENSE_ADVICE;
     show_advice(page, &finding->advice);
     page->is_dense = false;

@@ -142,20 +142,13 @@ static const char *source_label(const char *source)
     return source;
 }
 
-/* The timer makes several accesses of each sample that it takes. */
-static uint64_t samples_taken(const struct analysis *analysis, const struct counts *counts,
-                              uint64_t ticks)
-{
-    return analysis->share_basis == SHARE_OF_CPU_TIME ? ticks : counts->of[COUNT_SAMPLES];
-}
-
 const char *say_evidence(struct buffer *out, const struct analysis *analysis)
 {
     if (!analysis->source)
         return buffer_text(out);
     buffer_printf(out, "%s %s: ", analysis->is_measured ? "Measured by" : "Inferred from",
                   source_label(analysis->source));
-    say_count(out, samples_taken(analysis, &analysis->totals, analysis->ticks), "sample");
+    say_count(out, analysis->ticks, "sample");
     buffer_puts(out, ", ");
     say_count(out, analysis->thread_count, "thread");
     if (analysis->cpu_count) {
@@ -245,8 +238,7 @@ const char *say_data(struct buffer *out, const struct finding *finding, const st
     return buffer_text(out);
 }
 
-const char *say_basis(struct buffer *out, const struct analysis *analysis,
-                      const struct finding *finding)
+const char *say_basis(struct buffer *out, const struct finding *finding)
 {
     if (finding->is_measured) {
         buffer_puts(out, "Measured: ");
@@ -255,7 +247,7 @@ const char *say_basis(struct buffer *out, const struct analysis *analysis,
     } else {
         buffer_puts(out, "Inferred from ");
     }
-    say_count(out, samples_taken(analysis, &finding->counts, finding->ticks), "sample");
+    say_count(out, finding->ticks, "sample");
     buffer_puts(out, " of ");
     say_count(out, finding->thread_count, "thread");
     buffer_printf(out, "; %s confidence.", confidence_name(finding->confidence));

@@ -30,8 +30,7 @@ const char *say_title(struct buffer *out, const struct analysis *analysis,
 const char *say_cost(struct buffer *out, const struct analysis *analysis, double share);
 const char *say_data(struct buffer *out, const struct finding *finding, const struct line *line,
                      unsigned name_width);
-const char *say_basis(struct buffer *out, const struct analysis *analysis,
-                      const struct finding *finding);
+const char *say_basis(struct buffer *out, const struct finding *finding);
 /* Which of the user's calls led to the accesses, with their shares; or nothing. */
 const char *say_callers(struct buffer *out, const struct finding *finding, bool in_full);
 /* What the advice costs and gains; nothing if that is not known. */

@@ -73,8 +73,7 @@ static void write_explanation(struct html *html, const struct finding *finding)
     write_term(
         html, STYLE_PLAIN, "Data",
         say_data(page_draft(page), finding, finding->lines.items[0], view_name_width(html->view)));
-    write_term(html, STYLE_PLAIN, "Evidence",
-               say_basis(page_draft(page), html->view->analysis, finding));
+    write_term(html, STYLE_PLAIN, "Evidence", say_basis(page_draft(page), finding));
     write_term(html, STYLE_PLAIN, "Callers", say_callers(page_draft(page), finding, true));
     write_term(html, STYLE_GOOD, "Fix", finding->advice.summary);
     if (finding->advice.code) {

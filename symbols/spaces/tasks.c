@@ -4,7 +4,7 @@
 
 struct thread_state {
     uint32_t tid, pid;
-    uint64_t time;
+    uint64_t time, started, ended;
     size_t order;
     const char *comm;
 };
@@ -29,10 +29,16 @@ static bool notice_thread(struct tasks *tasks, struct table *latest, uint32_t pi
 static bool follow(struct tasks *tasks, struct table *latest, const struct sideband_record *record)
 {
     struct thread_state state = {.tid = record->tid, .pid = record->pid, .time = record->time};
+    const struct thread_state *known = table_find(latest, &record->tid);
+    if (record->type == RECORD_EXIT && known) {
+        tasks->states.items[known->order].ended = record->time;
+        return true;
+    }
     if (record->type == RECORD_COMM) {
         state.comm = record->comm;
+        state.started = known && !tasks->states.items[known->order].ended ? known->started : 0;
     } else if (record->type == RECORD_FORK) {
-        const struct thread_state *known = table_find(latest, &record->tid);
+        state.started = record->time;
         if (record->time == 0 && known && known->comm)
             return true;
         const struct thread_state *parent = table_find(latest, &record->task.parent_tid);
@@ -95,10 +101,12 @@ struct thread_info tasks_thread(const struct tasks *tasks, uint32_t tid, uint64_
             high = middle;
     }
     size_t at = low && states[low - 1].tid == tid ? low - 1 : low;
-    struct thread_info info = {UNKNOWN_ID, UNKNOWN_ID, UNKNOWN_ID, NULL};
+    struct thread_info info = {UNKNOWN_ID, UNKNOWN_ID, UNKNOWN_ID, NULL, 0, 0};
     if (at < tasks->states.count && states[at].tid == tid) {
         info.pid = states[at].pid;
         info.comm = states[at].comm;
+        info.started = states[at].started;
+        info.ended = states[at].ended;
     }
     return info;
 }

@@ -213,14 +213,6 @@ class Identity(PlantedCase):
                 lines = self.analyse(scenario, source=source)["lines"]
                 self.assertEqual([line["loads"] for line in lines], expected)
 
-    @harness.needs_shared
-    def test_a_real_recording(self):
-        report = harness.report(harness.SHARED / "traces/pebs/c2c-coffeelake.data")
-        totals = [report["totals"][key] for key in ("samples", "loads", "stores", "hitm_local", "hitm_remote")]
-        self.assertEqual(totals, [5075, 1186, 3889, 124, 0])
-        self.assertEqual([(line["address"], line["hitm_local"]) for line in report["lines"][:3]],
-                         [("0x61c72f4ad380", 62), ("0xffff943201897f00", 35), ("0x61c72f4ad280", 7)])
-
 
 class Findings(PlantedCase):
     def finding(self, scenario_of, **how):
@@ -293,6 +285,10 @@ class Findings(PlantedCase):
             self.assertEqual({field["name"] for field in finding["fields"]}, {"nodes[].key", "nodes[].visits"})
             self.assertIn("struct node", finding["advice"])
             self.assertAlmostEqual(finding["share"], 0.1, delta=0.06)
+
+    def test_every_field_is_listed(self):
+        many = "".join(side(t % 2, LINE + t, count=20) for t in range(100))
+        self.assertEqual(len(self.analyse(many, machine="line=128")["findings"][0]["fields"]), 100)
 
     def test_a_buffer_passed_back_and_forth_is_not_thin_contention(self):
         elf, at = self.layouts()

@@ -1,5 +1,6 @@
 /* What the recorder saves of JIT code and containers, and how the machine gives it back. */
 #include <fcntl.h>
+#include <stdio.h>
 #include <unistd.h>
 
 #include "collect/target/processes.h"
