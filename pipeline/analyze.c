@@ -3,6 +3,7 @@
 #include "c2c/model/thresholds.h"
 #include "pipeline/boundary.h"
 #include "pipeline/handles.h"
+#include "pipeline/heap_questions.h"
 #include "pipeline/passes.h"
 
 enum {
@@ -134,7 +135,8 @@ static bool analyze(struct auxc2c_recording *recording, const struct auxc2c_anal
     if (!analysis)
         return FAIL_MEMORY(error);
     struct analysis_setup setup = {.recording = recording_of(recording)};
-    if (set_up(&options, &setup, error) && fill(&setup, analysis, error))
+    if (set_up(&options, &setup, error) &&
+        ask_heap_of_samples(setup.recording, setup.source, error) && fill(&setup, analysis, error))
         *result = analysis;
     else
         auxc2c_analysis_free(analysis);

@@ -121,6 +121,25 @@ bool machine_has_heap_log(const struct machine *machine)
     return machine->heap.present;
 }
 
+uint64_t machine_heap_log_size(const struct machine *machine)
+{
+    uint64_t size = 0;
+    for (const struct own_part *part = NULL;
+         (part = perf_file_part(machine->file, PART_HEAP, part));)
+        size += part->size;
+    return size;
+}
+
+void machine_heap_expect(struct machine *machine, heap_questions questions)
+{
+    struct heap_index *index = &machine->heap;
+    if (!questions.count && !index->questions.count)
+        return;
+    heap_index_free(index);
+    index->questions = questions;
+    once_init(&index->reading);
+}
+
 bool machine_heap_block(struct machine *machine, uint32_t pid, uint64_t time, uint64_t address,
                         struct heap_block *block)
 {

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-#include "perfdata/clock_map.h"
+#include "symbols/heap/heap_sieve.h"
 
 struct region_key {
     uint64_t space, number;
@@ -19,18 +19,10 @@ struct stack_slot {
     size_t count;
 };
 
-struct home_slot {
-    uint64_t offset;
-    uint32_t pid;
-};
-
-struct log_reader {
+struct index_builder {
     struct heap_index *index;
-    struct table homes;
     struct region_slot recent;
-    const struct space *space;
-    uint64_t logged_time, time; /* by the log's clock, and by the samples' */
-    uint64_t address;
+    struct heap_sieve sieve;
 };
 
 void heap_index_init(struct heap_index *index, const struct perf_file *file,
@@ -64,6 +56,8 @@ void heap_index_free(struct heap_index *index)
     table_free(&index->regions);
     table_free(&index->stacks);
     interned_free(&index->callers);
+    index->callers = (struct interned){0};
+    VEC_FREE(&index->questions);
 }
 
 void heap_index_warn(struct heap_index *index, struct warnings *warnings)
@@ -92,140 +86,87 @@ void heap_index_callers(const struct heap_index *index, uint64_t stack, struct h
 }
 
 /* From here on, false and NULL mean that memory ran out. */
-static struct heap_region *region_for(struct log_reader *reader, uint64_t number)
+static struct heap_region *region_for(struct index_builder *builder, const struct space *space,
+                                      uint64_t number)
 {
-    struct region_key key = {reader->space->index, number};
-    if (reader->recent.region && memcmp(&key, &reader->recent.key, sizeof key) == 0)
-        return reader->recent.region;
-    struct region_slot *slot = table_insert(&reader->index->regions, &key, NULL);
+    struct region_key key = {space->index, number};
+    if (builder->recent.region && memcmp(&key, &builder->recent.key, sizeof key) == 0)
+        return builder->recent.region;
+    struct region_slot *slot = table_insert(&builder->index->regions, &key, NULL);
     if (!slot)
         return NULL;
     if (!slot->region && (slot->region = calloc(1, sizeof *slot->region)))
         once_init(&slot->region->indexing);
-    reader->recent = *slot;
+    builder->recent = *slot;
     return slot->region;
 }
 
-static bool add_small(struct log_reader *reader, uint64_t size, uint64_t stack)
+static bool add_small(struct index_builder *builder, const struct heap_event *event, uint64_t size)
 {
-    struct heap_region *region = region_for(reader, reader->address / HEAP_REGION_SIZE);
+    struct heap_region *region =
+        region_for(builder, event->space, event->address / HEAP_REGION_SIZE);
     if (!region)
         return false;
     uint8_t entry[4 * HEAP_LONGEST_NUMBER];
-    uint8_t *end = heap_put_number(entry, heap_fold_sign(reader->time - region->packed_time));
-    end = heap_put_number(heap_put_number(end, reader->address % HEAP_REGION_SIZE), size);
+    uint8_t *end = heap_put_number(entry, heap_fold_sign(event->time - region->packed_time));
+    end = heap_put_number(heap_put_number(end, event->address % HEAP_REGION_SIZE), size);
     if (size)
-        end = heap_put_number(end, stack);
-    region->packed_time = reader->time;
+        end = heap_put_number(end, event->stack);
+    region->packed_time = event->time;
     buffer_append(&region->packed, entry, (size_t)(end - entry));
     return !region->packed.failed;
 }
 
-static bool add_large(struct log_reader *reader, uint64_t size, uint64_t content)
+static bool add_large(struct index_builder *builder, const struct heap_event *event,
+                      uint64_t content)
 {
-    struct heap_region *region = region_for(reader, LARGE_BLOCKS);
-    struct range_layer layer = {reader->address, add_saturating(reader->address, size),
-                                reader->time, content};
+    struct heap_region *region = region_for(builder, event->space, LARGE_BLOCKS);
+    struct range_layer layer = {event->address, add_saturating(event->address, event->size),
+                                event->time, content};
     return region && VEC_PUSH(&region->blocks, layer);
 }
 
-static bool read_stack(struct heap_index *index, struct cursor *in)
+static bool add_event(void *context, const struct heap_event *event)
 {
-    uint64_t id = heap_take_number(in), count = heap_take_number(in);
-    uint64_t callers[HEAP_MOST_CALLERS] = {0};
-    in->failed |= count > HEAP_MOST_CALLERS;
-    for (size_t i = 0; i < count && !in->failed; i++)
-        callers[i] = (i ? callers[i - 1] : 0) + heap_unfold_sign(heap_take_number(in));
-    if (in->failed)
-        return true;
+    struct index_builder *builder = context;
+    if (event->kind == HEAP_MAP || event->kind == HEAP_UNMAP)
+        return add_large(builder, event,
+                         event->kind == HEAP_MAP ? event->stack | LAYER_MAPPED : LAYER_UNMAPPED);
+    if (event->size > HEAP_REGION_SIZE)
+        return add_large(builder, event, event->stack) && add_small(builder, event, 0);
+    return add_small(builder, event, event->size);
+}
+
+static bool sift_event(void *context, const struct heap_event *event)
+{
+    return heap_sieve_take(&((struct index_builder *)context)->sieve, event);
+}
+
+static bool add_stack(void *context, uint64_t id, const uint64_t *callers, size_t count)
+{
+    struct heap_index *index = ((struct index_builder *)context)->index;
     const uint64_t *kept = intern_bytes(&index->callers, callers, count * sizeof *callers);
     struct stack_slot *slot = kept ? table_insert(&index->stacks, &id, NULL) : NULL;
     if (slot)
-        *slot = (struct stack_slot){id, kept, (size_t)count};
+        *slot = (struct stack_slot){id, kept, count};
     return slot != NULL;
-}
-
-static bool read_entry(struct log_reader *reader, struct cursor *in)
-{
-    uint64_t head = heap_take_number(in), kind = bits_of(head, 0, HEAP_ENTRY_BITS - 1);
-    reader->logged_time += head >> HEAP_ENTRY_BITS;
-    reader->time = perf_file_time_of(reader->index->file, reader->logged_time);
-    if (kind == HEAP_STACK)
-        return read_stack(reader->index, in);
-    reader->address += heap_unfold_sign(heap_take_number(in));
-    uint64_t size = kind == HEAP_FREE ? 0 : heap_take_number(in);
-    uint64_t stack = kind == HEAP_ALLOCATE || kind == HEAP_MAP ? heap_take_number(in) : 0;
-    in->failed |= kind > HEAP_STACK || stack >= LAYER_UNMAPPED;
-    if (in->failed || !reader->space)
-        return true;
-    if (kind == HEAP_MAP || kind == HEAP_UNMAP)
-        return add_large(reader, size, kind == HEAP_MAP ? stack | LAYER_MAPPED : LAYER_UNMAPPED);
-    if (size > HEAP_REGION_SIZE)
-        return add_large(reader, size, stack) && add_small(reader, 0, 0);
-    return add_small(reader, size, stack);
-}
-
-static bool read_chunks(struct log_reader *reader, struct cursor in)
-{
-    struct heap_index *index = reader->index;
-    in.swap = __BYTE_ORDER__ == __ORDER_BIG_ENDIAN__;
-    uint64_t stopped_at = cursor_u64(&in);
-    if (stopped_at)
-        index->stopped_at = perf_file_time_of(index->file, stopped_at);
-    while (cursor_left(&in) && !in.failed) {
-        uint32_t length = cursor_u32(&in), pid = cursor_u32(&in);
-        uint64_t offset = cursor_u64(&in);
-        reader->logged_time = cursor_u64(&in);
-        reader->time = perf_file_time_of(index->file, reader->logged_time);
-        reader->address = 0;
-        const uint8_t *bytes = cursor_take(&in, length);
-        const struct home_slot *home = table_find(&reader->homes, &offset);
-        reader->space = spaces_find(index->spaces, home ? home->pid : pid, reader->time);
-        struct cursor entries = cursor_over(bytes, bytes ? length : 0);
-        while (cursor_left(&entries) && !entries.failed)
-            if (!read_entry(reader, &entries))
-                return false;
-        index->damaged |= entries.failed;
-    }
-    index->damaged |= in.failed;
-    return true;
-}
-
-/* In a pid namespace a process misnames itself, but the kernel recorded who mapped its slot. */
-static bool find_homes(const struct perf_file *file, struct table *homes)
-{
-    VEC_EACH (record, &file->sideband) {
-        if (record->type != RECORD_MMAP || !strstr(record->mmap.path, HEAP_LOG_NAME))
-            continue;
-        struct home_slot *home = table_insert(homes, &record->mmap.file_offset, NULL);
-        if (!home)
-            return false;
-        home->pid = record->pid;
-    }
-    return true;
 }
 
 void heap_index_read(struct heap_index *index)
 {
     if (!once_begin(&index->reading))
         return;
-    const struct perf_file *file = index->file;
-    struct log_reader reader = {.index = index, .homes = TABLE_OF(struct home_slot, uint64_t)};
-    struct buffer bytes = {0};
-    bool ok = find_homes(file, &reader.homes);
-    for (const struct own_part *part = NULL;
-         ok && (part = perf_file_part(file, PART_HEAP, part));) {
-        struct error ignored;
-        buffer_truncate(&bytes, 0);
-        ok = buffer_extend(&bytes, (size_t)part->size) != NULL;
-        if (ok && perf_file_read_part(file, part, 0, bytes.bytes, bytes.size, &ignored))
-            ok = read_chunks(&reader, cursor_over(bytes.bytes, bytes.size));
-        else
-            index->damaged = true;
-    }
-    if (!ok)
-        atomic_store(&index->out_of_memory, true);
-    buffer_free(&bytes);
-    table_free(&reader.homes);
+    bool sifts = index->questions.count;
+    struct index_builder builder = {.index = index,
+                                    .sieve = {.pass = add_event, .context = &builder}};
+    struct heap_listener listener = {
+        .take_event = sifts ? sift_event : add_event, .take_stack = add_stack, .context = &builder};
+    bool ok = (!sifts || heap_sieve_init(&builder.sieve, &index->questions, index->spaces)) &&
+              heap_log_read(index->file, index->spaces, &listener) &&
+              (!sifts || heap_sieve_finish(&builder.sieve));
+    index->stopped_at = listener.stopped_at;
+    index->damaged = listener.damaged;
+    atomic_store(&index->out_of_memory, !ok);
+    heap_sieve_free(&builder.sieve);
     once_end(&index->reading);
 }

@@ -5,14 +5,13 @@
 #pragma once
 
 #include "symbols/heap/heap.h"
-#include "symbols/heap/heap_format.h"
+#include "symbols/heap/heap_log.h"
 #include "symbols/once.h"
-#include "symbols/spaces/spaces.h"
 
 #define HEAP_REGION_SIZE (UINT64_C(1) << 16)
 /* The `content` of a layer is its stack id, perhaps with one of these. */
 #define LAYER_MAPPED BIT(63)
-#define LAYER_UNMAPPED BIT(62)
+#define LAYER_UNMAPPED HEAP_STACK_LIMIT
 
 /* A moment at which a block began or ended at this offset in its region. */
 struct heap_boundary {
@@ -38,6 +37,7 @@ struct heap_index {
     bool present;
     atomic_bool out_of_memory;
 
+    heap_questions questions; /* if there are any, other blocks are left out */
     struct once reading;
     uint64_t stopped_at;
     bool damaged;
@@ -59,16 +59,3 @@ void heap_index_read(struct heap_index *index);
 struct heap_region *heap_index_region(const struct heap_index *index, const struct space *space,
                                       uint64_t number);
 void heap_index_callers(const struct heap_index *index, uint64_t stack, struct heap_block *block);
-
-static inline uint64_t heap_take_number(struct cursor *in)
-{
-    uint64_t number = 0;
-    for (unsigned shift = 0; shift < 64 && in->at < in->end; shift += 7) {
-        uint8_t byte = *in->at++;
-        number |= (uint64_t)(byte & 0x7f) << shift;
-        if (byte < 0x80)
-            return number;
-    }
-    in->failed = true;
-    return 0;
-}

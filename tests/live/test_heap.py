@@ -3,6 +3,7 @@ import glob
 import os
 import re
 import shutil
+import subprocess
 import unittest
 
 import harness
@@ -24,6 +25,8 @@ class Tracking(harness.LiveCase):
         questions = "".join(f"block {' '.join(claim[1:4])}\n" for claim in claims)
         answers = tool("ask_machine", data, input=questions).stdout.splitlines()
         self.assertEqual(len(answers), len(claims))
+        sifted = tool("ask_machine", data, input=questions.replace("block", "expect") + questions)
+        self.assertEqual(sifted.stdout.splitlines(), answers)
         callers = {word.rpartition(":")[2] for answer in answers for word in answer.split("\t")
                    if word.startswith(f"{program}:")}
         lines = {}
@@ -76,6 +79,20 @@ class Tracking(harness.LiveCase):
         number, unit = re.search(r"\(([0-9.]+) ([kM])B\)", done.stderr).groups()
         self.assertAlmostEqual(float(number), data.stat().st_size / {"k": 1e3, "M": 1e6}[unit],
                                delta=0.1)
+
+    def test_a_report_takes_memory_for_the_sampled_blocks_alone(self):
+        """Every block lies on the contended line, and millions are used between two samples."""
+        program, data = self.compile("heap_churn.c", "-O1"), self.folder / "churn.data"
+        peaks = []
+        for millions in (0, 6):
+            auxc2c("record", "--source", "timer", "--heap", "-o", data, "--", program, millions)
+            with subprocess.Popen([harness.AUXC2C, "report", "--json", "-i", data],
+                                  stdout=subprocess.PIPE, text=True) as reader:
+                self.assertRegex(reader.stdout.read(), r'"allocated_at": ?"heap_churn.c:')
+                peaks.append(os.wait4(reader.pid, 0)[2].ru_maxrss * 1024)
+        self.assertGreater(data.stat().st_size, 30e6)
+        if "-fsanitize=address" not in (harness.BUILD / "compile_commands.json").read_text():
+            self.assertLess(peaks[1] - peaks[0], 20e6)
 
     def test_static_program_is_pointed_out(self):
         program = self.compile("placed.c", "-static")

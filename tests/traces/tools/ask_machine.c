@@ -9,6 +9,8 @@
  *   bounds   start and end of the function, in the binary
  *   code     up to 8 bytes
  *   block    start, size, and "binary:address" of each caller
+ *
+ * "expect" lines get no answer: each says that a sample lies there, so other blocks may be dropped.
  */
 #include <inttypes.h>
 #include <stdio.h>
@@ -86,6 +88,7 @@ int main(int argc, char **argv)
         fprintf(stderr, "%s\n", error.message);
         return 2;
     }
+    heap_questions expected = {0};
     for (char line[256]; fgets(line, sizeof line, stdin);) {
         char *rest = line + strcspn(line, " ");
         if (*rest)
@@ -93,6 +96,14 @@ int main(int argc, char **argv)
         struct question question = {recording->machine, (uint32_t)strtoul(rest, &rest, 0), 0, 0};
         question.time = strtoull(rest, &rest, 0);
         question.address = strtoull(rest, &rest, 0);
+        if (strcmp(line, "expect") == 0) {
+            if (!VEC_PUSH(&expected, (struct heap_question){question.time, question.address}))
+                abort();
+            continue;
+        }
+        if (expected.count)
+            machine_heap_expect(recording->machine, expected);
+        expected = (heap_questions){0};
         puts(answer(line, question) ? "" : "-");
     }
     machine_warn_of_missing(recording->machine, &recording->warnings);
