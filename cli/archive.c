@@ -3,6 +3,7 @@
 #include "base/text.h"
 #include "cli/commands.h"
 #include "cli/input.h"
+#include "synth/scrub.h"
 
 struct archive_options {
     const char *output;
@@ -15,11 +16,11 @@ static bool pack(struct recording *recording, struct packing *packing, struct er
         return FAIL(error, ERROR_USAGE,
                     "%s: a snapshot holds its own code; copy the folder as it is",
                     recording->snapshot_folder);
-    if (is_packed_file(packing->recording))
-        packing->recording =
-            arena_printf(&recording->arena, "%s/" ARCHIVE_RECORDING, recording->unpacked_folder);
-    return packing->recording ? pack_recording(recording->machine, packing, error)
-                              : FAIL_MEMORY(error);
+    packing->recording = perf_copy_create(recording->file, error);
+    bool ok = packing->recording && recording_scrub(recording, packing->recording, error) &&
+              pack_recording(recording->machine, packing, error);
+    perf_copy_destroy(packing->recording);
+    return ok;
 }
 
 static int run_archive(void *values, char **operands)
@@ -34,9 +35,7 @@ static int run_archive(void *values, char **operands)
     if (!handle)
         return EXIT_TROUBLE;
     struct recording *recording = recording_of(handle);
-    struct packing packing = {.recording = recording->input.path,
-                              .output = options->output,
-                              .progress = &recording->progress};
+    struct packing packing = {.output = options->output, .progress = &recording->progress};
     struct error error;
     bool ok = pack(recording, &packing, &error);
     progress_line_clear(&line);
@@ -72,8 +71,9 @@ const struct command archive_command = {
         "Writes a .tar.zst file that holds the recording, every program and library it mapped, "
         "their debug files, the vDSO and, if the kernel was recorded, its symbols. Every command "
         "takes the archive with -i as it is, on a machine of any architecture.\n\n"
-        "The archive is readable by you alone: recorded registers may hold secrets, and the "
-        "kernel's symbols show its addresses.",
+        "Of the sampled registers and stack bytes it keeps only those that the analysis uses, and "
+        "it leaves out the program's arguments. It is readable by you alone, since the kernel's "
+        "symbols show its addresses.",
     .examples = "# Keep today's recording usable after the next build\n"
                 "auxc2c archive -o before.tar.zst\n"
                 "# Report on it, here or on another machine\n"

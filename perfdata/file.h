@@ -55,7 +55,7 @@ struct perf_file {
     bool is_unfinished;  /* of those two, the first */
     bool lacks_sections; /* its header lists none */
     uint64_t size;
-    const char *kcore_folder; /* holds kcore, kallsyms and modules; NULL without `--kcore` */
+    const char *kcore, *kcore_kallsyms; /* paths; NULL without `--kcore` */
     struct perf_features features;
     SPAN(struct perf_event) events;
     VEC(struct perf_chunk) chunks; /* in file order */
@@ -81,6 +81,17 @@ struct perf_file *perf_file_open(const char *path, const struct progress *progre
 struct perf_file *perf_file_open_as(const char *path, const char *name,
                                     const struct progress *progress, struct warnings *warnings,
                                     struct error *error);
+
+/* A recording's files, where they have no folder. The descriptors must outlive the recording. */
+struct recording_files {
+    VEC(int) descriptors; /* one; or of the directory form: data, data.0, ... */
+    bool is_directory;
+    int kcore, kallsyms; /* or -1 */
+};
+
+struct perf_file *perf_file_open_files(const struct recording_files *files, const char *name,
+                                       const struct progress *progress, struct warnings *warnings,
+                                       struct error *error);
 /* A recording with nothing in it, for traces that come without perf.data. */
 struct perf_file *perf_file_empty(const char *path, enum arch arch, struct error *error);
 void perf_file_close(struct perf_file *file);

@@ -13,6 +13,9 @@ static inline uint64_t word_at(struct words words, size_t index)
     return load_u64(words.bytes + 8 * index);
 }
 
+/* What an archive holds in place of a word of the program's data. It is no valid address. */
+#define REMOVED_WORD UINT64_C(0x6465766f6d65722d) /* "-removed" */
+
 /* One word for each bit of `mask`, in perf's register numbering. The mask is 0 if there are none.
  */
 struct registers {
@@ -21,14 +24,22 @@ struct registers {
     uint8_t abi; /* PERF_SAMPLE_REGS_ABI_* */
 };
 
+/* NULL if it was not sampled. */
+static inline const uint8_t *register_word(const struct registers *registers, unsigned number)
+{
+    if (number >= 64 || !(registers->mask & BIT(number)))
+        return NULL;
+    return registers->values +
+           8 * (size_t)__builtin_popcountll(registers->mask & (BIT(number) - 1));
+}
+
 static inline bool register_value(const struct registers *registers, unsigned number,
                                   uint64_t *value)
 {
-    if (number >= 64 || !(registers->mask & BIT(number)))
-        return false;
-    size_t index = (size_t)__builtin_popcountll(registers->mask & (BIT(number) - 1));
-    *value = load_u64(registers->values + 8 * index);
-    return true;
+    const uint8_t *word = register_word(registers, number);
+    if (word)
+        *value = load_u64(word);
+    return word;
 }
 
 struct bytes {

@@ -80,6 +80,12 @@ __attribute__((noinline)) static struct code_key key_by_content(struct code_read
                              place->ip};
 }
 
+bool code_reader_is_executable(struct code_reader *reader, const struct code_place *place)
+{
+    const struct mapping *mapping = mapping_at(reader, place);
+    return mapping && mapping->executable;
+}
+
 struct code_key code_reader_key(struct code_reader *reader, const struct code_place *place)
 {
     const struct mapping *mapping = mapping_at(reader, place);

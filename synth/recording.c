@@ -33,7 +33,7 @@ static bool find_snapshot(struct recording *recording, const char *path, struct 
 static bool open_file(struct recording *recording, const char *path, const char *name,
                       struct error *error)
 {
-    char **folder = &recording->unpacked_folder;
+    struct members **members = &recording->unpacked;
     const struct progress *progress = &recording->progress;
     struct warnings *warnings = &recording->warnings;
     if (!find_snapshot(recording, path, error))
@@ -41,8 +41,8 @@ static bool open_file(struct recording *recording, const char *path, const char 
     if (recording->snapshot_folder)
         recording->file = perf_file_empty(name, ARCH_UNKNOWN, error);
     else if (is_packed_file(path))
-        recording->file = open_packed_recording(path, name, folder, progress, warnings, error);
-    else if (unpack_symbols_beside(path, folder, progress, warnings, error))
+        recording->file = open_packed_recording(path, name, members, progress, warnings, error);
+    else if (unpack_symbols_beside(path, members, progress, warnings, error))
         recording->file = perf_file_open_as(path, name, progress, warnings, error);
     return recording->file;
 }
@@ -77,8 +77,8 @@ static bool load(struct recording *recording, const char *path,
         !open_file(recording, path, options->name ? options->name : recording->input.name, error) ||
         !list_recorded_events(recording, error))
         return false;
-    if (recording->unpacked_folder)
-        paths.unpacked = recording->unpacked_folder;
+    if (recording->unpacked && recording->unpacked->is_tar)
+        paths.unpacked = recording->unpacked;
     recording->machine = machine_create(recording->file, &paths, &recording->warnings, error);
     return recording->machine;
 }
@@ -126,7 +126,7 @@ void recording_close(struct recording *recording)
     input_file_close(&recording->input);
     input_file_close(&recording->vmlinux);
     input_file_close(&recording->kallsyms);
-    temporary_folder_destroy(recording->unpacked_folder);
+    members_destroy(recording->unpacked);
     free(recording);
 }
 

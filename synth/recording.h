@@ -25,7 +25,7 @@ struct recording {
     unsigned workers;
     struct progress progress;
     struct input_file input, vmlinux, kallsyms;
-    char *unpacked_folder; /* of an archive; removed on close */
+    struct members *unpacked; /* of an archive, or NULL */
 };
 
 struct recording_options {

@@ -256,10 +256,11 @@ static size_t first_user_address(const struct machine *machine, struct words cha
 static uint64_t interrupted_ip(const struct refiner *refiner, const struct sample *sample,
                                const struct sample_detail *detail, size_t user_entry)
 {
-    uint64_t ip;
-    if (register_value(&detail->registers,
-                       refiner->reader.arch == ARCH_AARCH64 ? AARCH64_PC : X86_IP, &ip))
-        return ip;
+    const uint8_t *ip = register_word(&detail->registers,
+                                      refiner->reader.arch == ARCH_AARCH64 ? AARCH64_PC : X86_IP);
+    unwinder_note_word(&refiner->unwinder, ip);
+    if (ip)
+        return load_u64(ip);
     return user_entry < detail->callchain.count ? word_at(detail->callchain, user_entry)
                                                 : sample->ip;
 }
@@ -291,5 +292,21 @@ size_t refiner_callers(struct refiner *refiner, const struct sample *sample, uin
         for (size_t i = 0; i < found && unwound[i] != joint; i++)
             callers[count++] = unwound[i];
     }
-    return append_chain(chain, user + 1, chain.count, callers, count, capacity);
+    for (size_t i = user + 1; i < chain.count && count < capacity; i++)
+        if (refiner_may_return_to(refiner, sample->pid, sample->time, word_at(chain, i)))
+            callers[count++] = word_at(chain, i);
+    return count;
+}
+
+bool refiner_may_return_to(struct refiner *refiner, uint32_t pid, uint64_t time, uint64_t address)
+{
+    return !machine_is_kernel_address(refiner->recording->machine, address) &&
+           code_reader_is_executable(&refiner->reader, &(struct code_place){pid, time, address});
+}
+
+void refiner_watch_words(struct refiner *refiner, void (*note)(void *context, const uint8_t *word),
+                         void *context)
+{
+    refiner->unwinder.note_word = note;
+    refiner->unwinder.note_context = context;
 }

@@ -34,3 +34,8 @@ bool refiner_leads_to_write(struct refiner *refiner, uint32_t pid, uint64_t time
  */
 size_t refiner_callers(struct refiner *refiner, const struct sample *sample, uint64_t *callers,
                        size_t capacity);
+/* In user code without frame pointers, the kernel takes any data that it comes to for a caller. */
+bool refiner_may_return_to(struct refiner *refiner, uint32_t pid, uint64_t time, uint64_t address);
+/* From now on `note` is told of each register and stack word that such callers depend on. */
+void refiner_watch_words(struct refiner *refiner, void (*note)(void *context, const uint8_t *word),
+                         void *context);

@@ -34,18 +34,20 @@ struct frame_rule {
 };
 
 struct frame {
-    uint64_t sp, fp, link;
-    bool has_fp, has_link;
+    uint64_t sp;
+    const uint8_t *fp, *link; /* in the sample, or NULL; they may hold data until a rule says not */
 };
 
 struct stack {
     uint64_t start;
     struct bytes bytes;
+    const struct unwinder *unwinder;
 };
 
 void unwinder_init(struct unwinder *unwinder, struct code_reader *reader)
 {
     unwinder->reader = reader;
+    unwinder->note_word = NULL;
     unwinder->binaries = TABLE_OF(struct frame_source, struct binary *);
     code_cache_init(&unwinder->rules, NULL);
 }
@@ -137,34 +139,45 @@ static const struct frame_rule *rule_at(struct unwinder *unwinder, const struct 
     return rule && rule->is_known ? rule : NULL;
 }
 
-static bool read_word(const struct stack *stack, uint64_t address, uint64_t *word)
+void unwinder_note_word(const struct unwinder *unwinder, const uint8_t *word)
+{
+    if (unwinder->note_word && word)
+        unwinder->note_word(unwinder->note_context, word);
+}
+
+static const uint8_t *stack_word(const struct stack *stack, uint64_t address)
 {
     uint64_t offset = address - stack->start;
-    if (stack->bytes.size < 8 || offset > stack->bytes.size - 8)
-        return false;
-    *word = load_u64(stack->bytes.bytes + offset);
-    return true;
+    return stack->bytes.size < 8 || offset > stack->bytes.size - 8 ? NULL
+                                                                   : stack->bytes.bytes + offset;
+}
+
+/* Gives 0 for a word that is not to be had. */
+static uint64_t use_word(const struct stack *stack, const uint8_t *word)
+{
+    unwinder_note_word(stack->unwinder, word);
+    return word && load_u64(word) != REMOVED_WORD ? load_u64(word) : 0;
 }
 
 /* Turns the frame into its caller's, and returns the return address, or 0. */
 static uint64_t step_out(const struct frame_rule *rule, const struct stack *stack,
                          struct frame *frame)
 {
-    if (rule->from_frame_pointer && !frame->has_fp)
+    uint64_t base = rule->from_frame_pointer ? use_word(stack, frame->fp) : frame->sp;
+    uint64_t top = base + (uint64_t)rule->offset, return_address = 0;
+    if (rule->from_frame_pointer && !base)
         return 0;
-    uint64_t top = (rule->from_frame_pointer ? frame->fp : frame->sp) + (uint64_t)rule->offset;
-    uint64_t return_address = 0;
-    if (rule->return_address.where == SAVED_IN_PLACE && frame->has_link)
-        return_address = frame->link;
-    else if (rule->return_address.where != SAVED_IN_FRAME || top <= frame->sp ||
-             !read_word(stack, top + (uint64_t)rule->return_address.offset, &return_address))
-        return 0;
+    if (rule->return_address.where == SAVED_IN_PLACE)
+        return_address = use_word(stack, frame->link);
+    else if (rule->return_address.where == SAVED_IN_FRAME && top > frame->sp)
+        return_address =
+            use_word(stack, stack_word(stack, top + (uint64_t)rule->return_address.offset));
     /* An epilogue that has popped the frame pointer may still be said to hold it. */
     uint64_t saved_at = top + (uint64_t)rule->frame_pointer.offset;
     if (rule->frame_pointer.where == SAVED_IN_FRAME && saved_at >= frame->sp)
-        frame->has_fp = read_word(stack, saved_at, &frame->fp);
+        frame->fp = stack_word(stack, saved_at);
     frame->sp = top;
-    frame->has_link = false;
+    frame->link = NULL;
     return return_address;
 }
 
@@ -176,13 +189,14 @@ size_t unwinder_callers(struct unwinder *unwinder, const struct code_place *plac
     struct frame frame = {0};
     if ((arch != ARCH_X86_64 && arch != ARCH_AARCH64) || registers->abi == PERF_SAMPLE_REGS_ABI_32)
         return 0;
-    bool has_sp = register_value(registers, insn_stack_register(arch), &frame.sp);
-    frame.has_fp = register_value(registers, insn_frame_register(arch), &frame.fp);
-    frame.has_link = arch == ARCH_AARCH64 && register_value(registers, AARCH64_LR, &frame.link);
-    struct stack stack = {.start = frame.sp};
-    if (has_sp)
+    const uint8_t *sp = register_word(registers, insn_stack_register(arch));
+    frame.fp = register_word(registers, insn_frame_register(arch));
+    frame.link = arch == ARCH_AARCH64 ? register_word(registers, AARCH64_LR) : NULL;
+    struct stack stack = {.unwinder = unwinder};
+    stack.start = frame.sp = use_word(&stack, sp);
+    if (sp)
         stack.bytes = detail->user_stack;
-    else if (!frame.has_link)
+    else if (!frame.link)
         return 0;
 
     struct code_place at = *place;

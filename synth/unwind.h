@@ -8,10 +8,15 @@ struct unwinder {
     struct code_reader *reader;
     struct table binaries;
     struct code_cache rules;
+    /* If set, is told of each word of a sample that the callers depend on. */
+    void (*note_word)(void *context, const uint8_t *word);
+    void *note_context;
 };
 
 void unwinder_init(struct unwinder *unwinder, struct code_reader *reader);
 void unwinder_release(struct unwinder *unwinder);
+/* Accepts NULL. */
+void unwinder_note_word(const struct unwinder *unwinder, const uint8_t *word);
 
 /* `place` is where user code was when the registers were taken. Goes as far as the bytes do. */
 size_t unwinder_callers(struct unwinder *unwinder, const struct code_place *place,

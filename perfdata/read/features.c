@@ -214,6 +214,12 @@ static bool is_known(uint64_t feature)
            (feature >= FEATURE_FIRST_OF_SIMPLEPERF && feature <= FEATURE_LAST_OF_SIMPLEPERF);
 }
 
+void notice_feature(struct reader *reader, uint64_t feature, struct region section)
+{
+    if (feature == FEATURE_COMMAND_LINE && section.start < section.end)
+        reader->out_of_memory |= !VEC_PUSH(&reader->private->command_lines, section);
+}
+
 bool read_feature(struct reader *reader, uint64_t feature, struct region section,
                   struct error *error)
 {

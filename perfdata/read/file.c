@@ -25,6 +25,8 @@ const char *reader_stream_name(const struct reader *reader, uint32_t stream)
 void reader_cut_short(struct reader *reader, uint32_t stream, uint64_t position, bool damaged)
 {
     const char *name = reader_stream_name(reader, stream);
+    reader->private->streams.items[stream].is_cut = true;
+    reader->private->streams.items[stream].unread_from = position;
     if (damaged)
         warnings_add(reader->warnings,
                      "%s: the record at byte %" PRIu64 " is damaged, so it and all after it are "
@@ -44,7 +46,8 @@ bool reader_add_stream(struct reader *reader, int fd, const char *name, uint32_t
     struct stat status;
     *stream = (uint32_t)reader->private->streams.count;
     if ((fstat(fd, &status) == 0 || FAIL_ERRNO(error, "%s: cannot read", name)) &&
-        (VEC_PUSH(&reader->private->streams, (struct stream){fd, name, (uint64_t)status.st_size}) ||
+        (VEC_PUSH(&reader->private->streams,
+                  (struct stream){.fd = fd, .name = name, .size = (uint64_t)status.st_size}) ||
          FAIL_MEMORY(error)))
         return true;
     close(fd);
@@ -78,8 +81,10 @@ static bool add_directory(struct reader *reader, const char *folder, struct erro
     const char *kcore = arena_printf(arena, "%s/kcore_dir", folder);
     const char *name = arena_printf(arena, "%s/data", folder);
     reader->file->is_directory = true;
-    if (kcore && access(kcore, F_OK) == 0)
-        reader->file->kcore_folder = kcore;
+    if (kcore && access(kcore, F_OK) == 0 &&
+        (!(reader->file->kcore = arena_printf(arena, "%s/kcore", kcore)) ||
+         !(reader->file->kcore_kallsyms = arena_printf(arena, "%s/kallsyms", kcore))))
+        return FAIL_MEMORY(error);
     for (unsigned number = 0; name && kcore; number++) {
         uint32_t stream;
         int fd = file_open_regular(name);
@@ -104,6 +109,30 @@ static bool add_inputs(struct reader *reader, const char *path, struct error *er
     return add_file(reader, path, error);
 }
 
+static const char *path_to(struct reader *reader, int fd)
+{
+    return fd < 0 ? NULL : reader_text(reader, descriptor_path_of(fd).text, SIZE_MAX);
+}
+
+static bool add_open_files(struct reader *reader, const struct recording_files *files,
+                           struct error *error)
+{
+    struct perf_file *file = reader->file;
+    file->is_directory = files->is_directory;
+    file->kcore = path_to(reader, files->kcore);
+    file->kcore_kallsyms = path_to(reader, files->kallsyms);
+    VEC_EACH (fd, &files->descriptors) {
+        struct stat status;
+        if (fstat(*fd, &status) != 0)
+            return FAIL_ERRNO(error, "%s: cannot read", file->path);
+        struct stream stream = {
+            .fd = *fd, .name = file->path, .size = (uint64_t)status.st_size, .is_borrowed = true};
+        if (!VEC_PUSH(&reader->private->streams, stream))
+            return FAIL_MEMORY(error);
+    }
+    return true;
+}
+
 static bool read_streams(struct reader *reader, struct error *error)
 {
     struct perf_file *file = reader->file;
@@ -111,6 +140,7 @@ static bool read_streams(struct reader *reader, struct error *error)
     VEC_EACH (stream, &reader->private->streams)
         file->size += stream->size;
     reader->total = file->size;
+    reader->private->file_count = count;
     struct region records;
     if (!read_header(reader, 0, &records, error) || !walk_records(reader, records, error))
         return false;
@@ -148,26 +178,43 @@ struct perf_file *perf_file_open(const char *path, const struct progress *progre
     return perf_file_open_as(path, path, progress, warnings, error);
 }
 
-struct perf_file *perf_file_open_as(const char *path, const char *name,
-                                    const struct progress *progress, struct warnings *warnings,
-                                    struct error *error)
+static struct perf_file *open_recording(const char *path, const struct recording_files *files,
+                                        const char *name, const struct progress *progress,
+                                        struct warnings *warnings, struct error *error)
 {
     struct perf_file *file = perf_file_empty(name, ARCH_UNKNOWN, error);
     if (!file)
         return NULL;
     struct reader reader = {
         .file = file, .private = file->private, .progress = progress, .warnings = warnings};
-    if (add_inputs(&reader, path, error) && read_streams(&reader, error))
+    if ((files ? add_open_files(&reader, files, error) : add_inputs(&reader, path, error)) &&
+        read_streams(&reader, error))
         return file;
     perf_file_close(file);
     return NULL;
 }
 
+struct perf_file *perf_file_open_as(const char *path, const char *name,
+                                    const struct progress *progress, struct warnings *warnings,
+                                    struct error *error)
+{
+    return open_recording(path, NULL, name, progress, warnings, error);
+}
+
+struct perf_file *perf_file_open_files(const struct recording_files *files, const char *name,
+                                       const struct progress *progress, struct warnings *warnings,
+                                       struct error *error)
+{
+    return open_recording(NULL, files, name, progress, warnings, error);
+}
+
 static void free_private(struct perf_file_private *private)
 {
     VEC_EACH (stream, &private->streams)
-        close(stream->fd);
+        if (!stream->is_borrowed)
+            close(stream->fd);
     VEC_FREE(&private->streams);
+    VEC_FREE(&private->command_lines);
     VEC_FREE(&private->events);
     VEC_FREE(&private->index.near);
     table_free(&private->index.all);

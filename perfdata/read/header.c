@@ -136,6 +136,8 @@ static bool read_features(struct reader *reader, uint32_t stream, const struct f
             continue;
         struct section section = take_section(&in);
         struct region region = {stream, section.offset, section.offset + section.size};
+        notice_feature(reader, feature,
+                       (struct region){stream, region.start, min_u64(region.end, size)});
         if (in.failed || !section_fits(section, size))
             missing++;
         else if (!read_feature(reader, feature, region, error))

@@ -97,6 +97,7 @@ bool read_note(struct reader *reader, const struct perf_record *record, uint32_t
         return true;
     uint64_t feature = load_u64(record->bytes + NOTE_HEAD_SIZE - 8);
     struct region content = {stream, position + NOTE_HEAD_SIZE, position + record->size};
+    notice_feature(reader, feature, content);
     if (feature == FEATURE_OWN)
         return (reader->tags_read & BIT(load_u32(record->bytes + NOTE_HEAD_SIZE) % 64)) ||
                read_parts(reader, content, error);

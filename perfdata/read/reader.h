@@ -8,6 +8,10 @@ struct stream {
     int fd;
     const char *name;
     uint64_t size;
+    bool is_borrowed, is_cut;
+    /* What a copy needs to know. `spool` is the stream that its records went to, or 0. */
+    uint32_t spool;
+    uint64_t spooled_from, unread_from, records_end;
 };
 
 /* A stretch of one stream. */
@@ -34,8 +38,10 @@ struct recorder_value {
 };
 
 struct perf_file_private {
-    struct interned memory; /* its arena holds all small things */
-    VEC(struct stream) streams;
+    struct interned memory;     /* its arena holds all small things */
+    VEC(struct stream) streams; /* the files, and then their spools */
+    size_t file_count;
+    VEC(struct region) command_lines; /* a section and a note may each hold one */
     VEC(struct perf_event) events;
     struct event_index index;
     VEC(struct build_id_entry) build_ids;
@@ -112,6 +118,8 @@ void name_events(struct reader *reader);
 /* features.c and topology.c. A section that makes no sense only earns a warning. */
 bool read_feature(struct reader *reader, uint64_t feature, struct region section,
                   struct error *error);
+/* To be told of each section, also of one that is not read. */
+void notice_feature(struct reader *reader, uint64_t feature, struct region section);
 void parse_build_ids(struct reader *reader, struct cursor *in);
 const char *take_string(struct reader *reader, struct cursor *in);
 void parse_cpu_topology(struct reader *reader, struct cursor *in);

@@ -295,8 +295,9 @@ bool index_record(struct reader *reader, const struct perf_record *record, uint3
         break;
     case RECORD_HEADER_FEATURE: {
         uint64_t feature = cursor_u64(&in);
-        ok = in.failed ||
-             read_feature(reader, feature, (struct region){stream, position + 16, after}, error);
+        struct region section = {stream, position + 16, after};
+        notice_feature(reader, feature, section);
+        ok = in.failed || read_feature(reader, feature, section, error);
         break;
     }
     case RECORD_NOTE:

@@ -310,6 +310,7 @@ static bool walk_plain(struct reader *reader, struct region *records, struct err
 
 bool walk_records(struct reader *reader, struct region records, struct error *error)
 {
+    reader->private->streams.items[records.stream].records_end = records.end;
     if (!reader->file->is_foreign_order && !walk_plain(reader, &records, error))
         return false;
     if (records.start >= records.end)
@@ -318,5 +319,13 @@ bool walk_records(struct reader *reader, struct region records, struct error *er
     if (!spool_records(reader, records, &plain, error))
         return false;
     reader->total += plain.end;
-    return walk_plain(reader, &plain, error);
+    bool ok = walk_plain(reader, &plain, error);
+    struct stream *streams = reader->private->streams.items, *from = &streams[records.stream];
+    from->spool = plain.stream;
+    from->spooled_from = records.start;
+    if (streams[plain.stream].is_cut && !from->is_cut) {
+        from->is_cut = true;
+        from->unread_from = records.end;
+    }
+    return ok;
 }

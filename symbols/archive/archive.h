@@ -6,14 +6,16 @@
  */
 #pragma once
 
+#include "perfdata/copy.h"
+#include "symbols/archive/members.h"
 #include "symbols/machine.h"
 
 #define ARCHIVE_RECORDING "perf.data"
 #define ARCHIVE_BINARIES "binaries/"
 
 struct packing {
-    const char *recording; /* the file or directory that `machine` was made from */
-    const char *output;    /* a regular file already there becomes OUTPUT.old */
+    struct perf_copy *recording; /* of the one that `machine` was made from */
+    const char *output;          /* a regular file already there becomes OUTPUT.old */
     const struct progress *progress;
     /* Results. */
     size_t binaries, debug_files;
@@ -30,12 +32,13 @@ bool may_hold_recording(const char *path);
 
 /*
  * Opens the recording in an archive of ours, one from `perf archive --all`, or a compressed file.
- * `folder` gets what was unpacked, even on failure; it is for symbol_paths.unpacked.
+ * `members` gets what was unpacked, even on failure; it is for symbol_paths.unpacked.
  * `name` is what messages call it.
  */
-struct perf_file *open_packed_recording(const char *path, const char *name, char **folder,
-                                        const struct progress *progress, struct warnings *warnings,
-                                        struct error *error);
+struct perf_file *open_packed_recording(const char *path, const char *name,
+                                        struct members **members, const struct progress *progress,
+                                        struct warnings *warnings, struct error *error);
 /* Unpacks PATH.tar.bz2, which `perf archive` leaves, if there is one. Fails only if cancelled. */
-bool unpack_symbols_beside(const char *path, char **folder, const struct progress *progress,
-                           struct warnings *warnings, struct error *error);
+bool unpack_symbols_beside(const char *path, struct members **members,
+                           const struct progress *progress, struct warnings *warnings,
+                           struct error *error);

@@ -3,7 +3,6 @@
 #include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -22,16 +21,15 @@ struct packer {
     struct archive *archive;
     struct interned names;
     struct table packed; /* of interned member names */
-    struct arena arena;
     uint64_t bytes_in;
 };
 
-/* From `bytes` if there are any, else from `fd`. */
+/* From `bytes` if there are any, else from the pieces. */
 struct contents {
     const char *path;
-    int fd;
+    const struct file_piece *pieces;
+    size_t piece_count;
     const char *bytes;
-    uint64_t size;
 };
 
 static bool fail_writing(const struct packer *packer, struct error *error)
@@ -43,26 +41,17 @@ static bool fail_writing(const struct packer *packer, struct error *error)
                 cause ? cause : "libarchive refused");
 }
 
-static bool add_member(struct packer *packer, const char *name, struct contents from,
-                       struct error *error)
+static bool add_piece(struct packer *packer, const struct contents *from, struct file_piece piece,
+                      struct error *error)
 {
-    struct archive_entry *entry = name ? archive_entry_new() : NULL;
-    if (!entry)
-        return FAIL_MEMORY(error);
-    archive_entry_set_pathname(entry, name);
-    archive_entry_set_filetype(entry, AE_IFREG);
-    archive_entry_set_perm(entry, 0600);
-    archive_entry_set_mtime(entry, time(NULL), 0);
-    archive_entry_set_size(entry, (la_int64_t)from.size);
-    bool ok =
-        archive_write_header(packer->archive, entry) == ARCHIVE_OK || fail_writing(packer, error);
-    archive_entry_free(entry);
     char block[BLOCK_SIZE];
-    for (uint64_t offset = 0; ok && offset < from.size; offset += sizeof block) {
-        size_t size = (size_t)min_u64(sizeof block, from.size - offset);
+    bool ok = true;
+    for (uint64_t done = 0; ok && done < piece.size; done += sizeof block) {
+        size_t size = (size_t)min_u64(sizeof block, piece.size - done);
         packer->bytes_in += size;
-        ok = (from.bytes || file_read_at(from.fd, from.path, offset, block, size, error)) &&
-             (archive_write_data(packer->archive, from.bytes ? from.bytes + offset : block, size) ==
+        ok = (from->bytes ||
+              file_read_at(piece.fd, from->path, piece.offset + done, block, size, error)) &&
+             (archive_write_data(packer->archive, from->bytes ? from->bytes + done : block, size) ==
                   (la_ssize_t)size ||
               fail_writing(packer, error)) &&
              progress_update(packer->packing->progress, "packing", packer->bytes_in, 0, error);
@@ -70,44 +59,60 @@ static bool add_member(struct packer *packer, const char *name, struct contents 
     return ok;
 }
 
-static bool add_file(struct packer *packer, const char *name, const char *path, struct error *error)
+static bool add_member(struct packer *packer, const char *name, struct contents from,
+                       struct error *error)
 {
-    int fd = file_open_regular(path);
-    struct stat status;
-    if (fd < 0)
-        return FAIL_ERRNO(error, "%s: cannot open", path);
-    bool ok = (fstat(fd, &status) == 0 || FAIL_ERRNO(error, "%s: cannot read", path)) &&
-              add_member(packer, name, (struct contents){path, fd, NULL, (uint64_t)status.st_size},
-                         error);
-    close(fd);
+    struct archive_entry *entry = archive_entry_new();
+    if (!entry)
+        return FAIL_MEMORY(error);
+    uint64_t size = 0;
+    for (size_t i = 0; i < from.piece_count; i++)
+        size += from.pieces[i].size;
+    archive_entry_set_pathname(entry, name);
+    archive_entry_set_filetype(entry, AE_IFREG);
+    archive_entry_set_perm(entry, 0600);
+    archive_entry_set_mtime(entry, time(NULL), 0);
+    archive_entry_set_size(entry, (la_int64_t)size);
+    bool ok =
+        archive_write_header(packer->archive, entry) == ARCHIVE_OK || fail_writing(packer, error);
+    archive_entry_free(entry);
+    for (size_t i = 0; ok && i < from.piece_count; i++)
+        ok = add_piece(packer, &from, from.pieces[i], error);
     return ok;
 }
 
-/* Sets `present` to whether the recording's directory has this file. */
-static bool add_from_directory(struct packer *packer, const char *name, bool *present,
-                               struct error *error)
+static bool add_if_present(struct packer *packer, const char *name, const char *path,
+                           struct error *error)
 {
-    const char *path = arena_printf(&packer->arena, "%s/%s", packer->packing->recording, name);
-    if (!path)
-        return FAIL_MEMORY(error);
-    *present = access(path, F_OK) == 0;
-    return !*present ||
-           add_file(packer, arena_printf(&packer->arena, ARCHIVE_RECORDING "/%s", name), path,
-                    error);
+    if (!path || access(path, F_OK) != 0)
+        return true;
+    struct file_piece whole = {.fd = file_open_regular(path)};
+    if (whole.fd < 0)
+        return FAIL(error, ERROR_INPUT, "%s: not a file that you may read", path);
+    whole.size = (uint64_t)lseek(whole.fd, 0, SEEK_END);
+    bool ok = add_member(packer, name, (struct contents){path, &whole, 1, NULL}, error);
+    close(whole.fd);
+    return ok;
 }
 
 static bool add_recording(struct packer *packer, struct error *error)
 {
-    if (!packer->machine->file->is_directory)
-        return add_file(packer, ARCHIVE_RECORDING, packer->packing->recording, error);
-    bool present;
-    bool ok = add_from_directory(packer, "kcore_dir/kallsyms", &present, error) &&
-              add_from_directory(packer, "kcore_dir/kcore", &present, error) &&
-              add_from_directory(packer, "data", &present, error);
-    for (unsigned number = 0; ok && present; number++) {
-        char name[32];
-        snprintf(name, sizeof name, "data.%u", number);
-        ok = add_from_directory(packer, name, &present, error);
+    const struct perf_file *file = packer->machine->file;
+    struct perf_copy *copy = packer->packing->recording;
+    bool ok = add_if_present(packer, ARCHIVE_RECORDING "/kcore_dir/kallsyms", file->kcore_kallsyms,
+                             error) &&
+              add_if_present(packer, ARCHIVE_RECORDING "/kcore_dir/kcore", file->kcore, error);
+    for (size_t i = 0; ok && i < perf_copy_file_count(copy); i++) {
+        struct member_name name = {ARCHIVE_RECORDING};
+        if (file->is_directory && i)
+            snprintf(name.text, sizeof name.text, ARCHIVE_RECORDING "/data.%zu", i - 1);
+        else if (file->is_directory)
+            name = (struct member_name){ARCHIVE_RECORDING "/data"};
+        file_pieces pieces = {0};
+        ok = perf_copy_pieces(copy, i, &pieces, error) &&
+             add_member(packer, name.text,
+                        (struct contents){file->path, pieces.items, pieces.count, NULL}, error);
+        VEC_FREE(&pieces);
     }
     return ok;
 }
@@ -130,9 +135,13 @@ static bool add_elf(struct packer *packer, const struct binary_identity *identit
                     const struct elf_file *file, bool is_debug, struct error *error)
 {
     struct packing *packing = packer->packing;
-    return !file || add_keyed(packer, identity, is_debug ? MEMBER_DEBUG : MEMBER_BINARY,
-                              (struct contents){file->path, file->fd, file->image, file->size},
-                              is_debug ? &packing->debug_files : &packing->binaries, error);
+    if (!file)
+        return true;
+    struct file_piece whole = {file->fd, 0, file->size};
+    const char *path = file->path ? file->path : packer->machine->file->path;
+    return add_keyed(packer, identity, is_debug ? MEMBER_DEBUG : MEMBER_BINARY,
+                     (struct contents){path, &whole, 1, file->image},
+                     is_debug ? &packing->debug_files : &packing->binaries, error);
 }
 
 static bool add_binary(struct packer *packer, struct binary *binary, struct error *error)
@@ -170,9 +179,10 @@ static bool add_kernel(struct packer *packer, struct error *error)
     struct error ignored;
     bool ok = add_binary(packer, kernel->vmlinux, error);
     if (ok && kernel_kallsyms_text(kernel, &text, &ignored))
-        ok = add_keyed(packer, &kernel->vmlinux->identity, MEMBER_KALLSYMS,
-                       (struct contents){.bytes = text.bytes, .size = text.size},
-                       &packer->packing->debug_files, error);
+        ok = add_keyed(
+            packer, &kernel->vmlinux->identity, MEMBER_KALLSYMS,
+            (struct contents){NULL, &(struct file_piece){.size = text.size}, 1, text.bytes},
+            &packer->packing->debug_files, error);
     buffer_free(&text);
     return ok;
 }
@@ -187,12 +197,7 @@ static bool write_archive(struct packer *packer, int fd, struct error *error)
                archive_write_set_bytes_in_last_block(archive, 1) == ARCHIVE_OK &&
                archive_write_open_fd(archive, fd) == ARCHIVE_OK) ||
               fail_writing(packer, error);
-    ok = ok && add_recording(packer, error) &&
-         (packer->bytes_in >= packer->machine->file->size ||
-          FAIL(error, ERROR_INPUT,
-               "%s: the file ends early; if something is changing it, read a copy",
-               packer->machine->file->path)) &&
-         add_kernel(packer, error);
+    ok = ok && add_recording(packer, error) && add_kernel(packer, error);
     VEC_EACH (binary, &packer->machine->binaries.all)
         if (ok && (*binary)->is_program && (*binary)->identity.kind != MAPPING_KERNEL)
             ok = add_binary(packer, *binary, error);
@@ -221,6 +226,5 @@ bool pack_recording(struct machine *machine, struct packing *packing, struct err
     bool ok = write_output(&packer, error);
     table_free(&packer.packed);
     interned_free(&packer.names);
-    arena_free(&packer.arena);
     return ok;
 }

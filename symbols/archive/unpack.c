@@ -1,5 +1,5 @@
 /*
- * Every member is first written under one fixed name, and then filed by what it holds. Its own name
+ * Every member is written to a nameless file, and then filed by what it holds. Its own name
  * gives at most a number, which is parsed and printed anew; links and devices are passed over.
  */
 #include <archive.h>
@@ -29,14 +29,10 @@ enum {
 
 struct unpacker {
     const char *path; /* for messages */
-    int folder;
+    struct members *unpacked;
     const struct progress *progress;
     uint64_t packed_size, packed_done;
     uint64_t bytes, members;
-};
-
-struct place {
-    char name[96];
 };
 
 static bool is_recording(int fd)
@@ -115,7 +111,7 @@ static const char *parse_key(const char *text, struct member_key *key)
     return text;
 }
 
-static bool place_by_key(const char *name, struct place *place)
+static bool place_by_key(const char *name, struct member_name *place)
 {
     static const char *const suffixes[] = {MEMBER_BINARY, MEMBER_DEBUG, MEMBER_KALLSYMS};
     static const char perf_kernel[] = "[kernel.kallsyms]/";
@@ -128,40 +124,34 @@ static bool place_by_key(const char *name, struct place *place)
         rest = !*rest || strcmp(rest, "/kallsyms") == 0 ? MEMBER_KALLSYMS : NULL;
     for (size_t i = 0; rest && i < COUNT_OF(suffixes); i++)
         if (strcmp(rest, suffixes[i]) == 0)
-            return snprintf(place->name, sizeof place->name, "%s%s", key.text, suffixes[i]) > 0;
+            return snprintf(place->text, sizeof place->text, "%s%s", key.text, suffixes[i]) > 0;
     return false;
 }
 
-static bool place_in_directory(const struct unpacker *unpacker, const char *name,
-                               struct place *place)
+static bool place_in_directory(const char *name, struct member_name *place)
 {
     static const char *const fixed[] = {"data", "kcore_dir/kallsyms", "kcore_dir/kcore"};
     if (!text_starts_with(name, ARCHIVE_RECORDING "/"))
         return false;
     name += sizeof ARCHIVE_RECORDING;
     uint64_t number;
-    place->name[0] = '\0';
+    place->text[0] = '\0';
     if (text_starts_with(name, "data.") && text_to_u64(name + strlen("data."), &number))
-        snprintf(place->name, sizeof place->name, ARCHIVE_RECORDING "/data.%" PRIu64, number);
+        snprintf(place->text, sizeof place->text, ARCHIVE_RECORDING "/data.%" PRIu64, number);
     for (size_t i = 0; i < COUNT_OF(fixed); i++)
         if (strcmp(name, fixed[i]) == 0)
-            snprintf(place->name, sizeof place->name, ARCHIVE_RECORDING "/%s", fixed[i]);
-    if (!place->name[0])
-        return false;
-    mkdirat(unpacker->folder, ARCHIVE_RECORDING, 0700);
-    if (strchr(name, '/'))
-        mkdirat(unpacker->folder, ARCHIVE_RECORDING "/kcore_dir", 0700);
-    return true;
+            snprintf(place->text, sizeof place->text, ARCHIVE_RECORDING "/%s", fixed[i]);
+    return place->text[0];
 }
 
-static bool place_by_contents(int fd, struct place *place)
+static bool place_by_contents(int fd, struct member_name *place)
 {
     if (is_recording(fd))
-        return snprintf(place->name, sizeof place->name, ARCHIVE_RECORDING) > 0;
+        return snprintf(place->text, sizeof place->text, ARCHIVE_RECORDING) > 0;
     struct elf_file *file = elf_file_from_fd(fcntl(fd, F_DUPFD_CLOEXEC, 0));
     bool identified = file && file->id.size;
     if (identified)
-        snprintf(place->name, sizeof place->name, "%s%s", build_id_text(&file->id).hex,
+        snprintf(place->text, sizeof place->text, "%s%s", build_id_text(&file->id).hex,
                  file->has_code && !file->has_dwarf ? MEMBER_BINARY : MEMBER_DEBUG);
     elf_file_close(file);
     return identified;
@@ -216,11 +206,10 @@ static bool copy_member(struct unpacker *unpacker, struct archive *archive, bool
 static bool unpack_file(struct unpacker *unpacker, int fd, bool nested, struct error *error);
 
 /* Most members of a foreign archive are of no use, and making a file of each takes long. */
-static bool may_be_of_use(const struct unpacker *unpacker, const char *name, const char *start,
-                          size_t size)
+static bool may_be_of_use(const char *name, const char *start, size_t size)
 {
-    struct place place;
-    return place_by_key(name, &place) || place_in_directory(unpacker, name, &place) ||
+    struct member_name place;
+    return place_by_key(name, &place) || place_in_directory(name, &place) ||
            starts_like_recording(start, size) ||
            (size >= sizeof(Elf32_Ehdr) && memcmp(start, ELFMAG, SELFMAG) == 0) ||
            (size && strstr(name, ".tar"));
@@ -236,23 +225,20 @@ static bool unpack_member(struct unpacker *unpacker, struct archive *archive,
     if (got < 0)
         return fail_damaged(unpacker, archive, error);
     if (archive_entry_filetype(entry) != AE_IFREG || archive_entry_hardlink(entry) ||
-        !may_be_of_use(unpacker, name, start, (size_t)got))
+        !may_be_of_use(name, start, (size_t)got))
         return copy_member(unpacker, archive, nested, -1, error);
-    const char *scratch = nested ? "inner-member" : "member";
-    int fd = openat(unpacker->folder, scratch, O_RDWR | O_CREAT | O_TRUNC | O_CLOEXEC, 0600);
+    int fd = temporary_file_create(error);
     if (fd < 0)
-        return FAIL_ERRNO(error, "%s: cannot unpack (TMPDIR chooses the folder)", unpacker->path);
+        return false;
     bool ok = file_write_all(fd, FOLDER_NAME, start, (size_t)got, error) &&
               copy_member(unpacker, archive, nested, fd, error);
-    struct place place;
-    if (ok && (place_by_key(name, &place) || place_in_directory(unpacker, name, &place) ||
-               place_by_contents(fd, &place))) {
-        /* Of two members for one place, the first is kept. */
-        if (faccessat(unpacker->folder, place.name, F_OK, 0) != 0)
-            renameat(unpacker->folder, scratch, unpacker->folder, place.name);
-    } else if (ok && !nested && strstr(name, ".tar") && is_packed(fd)) {
+    struct member_name place;
+    if (ok && (place_by_key(name, &place) || place_in_directory(name, &place) ||
+               place_by_contents(fd, &place)))
+        return members_add(unpacker->unpacked, place.text, fd,
+                           text_starts_with(place.text, ARCHIVE_RECORDING), error);
+    if (ok && !nested && strstr(name, ".tar") && is_packed(fd))
         ok = lseek(fd, 0, SEEK_SET) == 0 && unpack_file(unpacker, fd, true, error);
-    }
     close(fd);
     return ok;
 }
@@ -270,6 +256,7 @@ static bool unpack_file(struct unpacker *unpacker, int fd, bool nested, struct e
         if (status == ARCHIVE_EOF)
             break;
         unpacker->members++;
+        unpacker->unpacked->is_tar |= archive_format(archive) != ARCHIVE_FORMAT_RAW;
         ok = (status == ARCHIVE_OK || status == ARCHIVE_WARN ||
               fail_damaged(unpacker, archive, error)) &&
              count_bytes(unpacker, TAR_BLOCK, error) &&
@@ -279,15 +266,12 @@ static bool unpack_file(struct unpacker *unpacker, int fd, bool nested, struct e
     return ok;
 }
 
-static bool unpack(const char *path, const char *name, char **folder,
+static bool unpack(const char *path, const char *name, struct members **members,
                    const struct progress *progress, struct error *error)
 {
-    if (!(*folder = temporary_folder_create(error)))
-        return false;
-    struct unpacker unpacker = {.path = name, .progress = progress};
-    unpacker.folder = open(*folder, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    if (unpacker.folder < 0)
-        return FAIL_ERRNO(error, "%s: cannot open", *folder);
+    if (!(*members = members_create()))
+        return FAIL_MEMORY(error);
+    struct unpacker unpacker = {.path = name, .unpacked = *members, .progress = progress};
     int fd = file_open_regular(path);
     struct stat status;
     bool ok = (fd >= 0 && fstat(fd, &status) == 0) || FAIL_ERRNO(error, "%s: cannot open", name);
@@ -297,40 +281,55 @@ static bool unpack(const char *path, const char *name, char **folder,
     }
     if (fd >= 0)
         close(fd);
-    close(unpacker.folder);
     return ok;
 }
 
-struct perf_file *open_packed_recording(const char *path, const char *name, char **folder,
-                                        const struct progress *progress, struct warnings *warnings,
-                                        struct error *error)
+static bool list_files(const struct members *members, struct recording_files *files)
 {
-    if (!unpack(path, name, folder, progress, error))
-        return NULL;
-    char *copy;
-    if (asprintf(&copy, "%s/" ARCHIVE_RECORDING, *folder) < 0) {
-        error_set_memory(error);
-        return NULL;
+    int fd = members_descriptor(members, ARCHIVE_RECORDING);
+    if (fd >= 0)
+        return VEC_PUSH(&files->descriptors, fd);
+    files->is_directory = true;
+    files->kcore = members_descriptor(members, ARCHIVE_RECORDING "/kcore_dir/kcore");
+    files->kallsyms = members_descriptor(members, ARCHIVE_RECORDING "/kcore_dir/kallsyms");
+    struct member_name name = {ARCHIVE_RECORDING "/data"};
+    for (unsigned number = 0; (fd = members_descriptor(members, name.text)) >= 0; number++) {
+        if (!VEC_PUSH(&files->descriptors, fd))
+            return false;
+        snprintf(name.text, sizeof name.text, ARCHIVE_RECORDING "/data.%u", number);
     }
+    return true;
+}
+
+struct perf_file *open_packed_recording(const char *path, const char *name,
+                                        struct members **members, const struct progress *progress,
+                                        struct warnings *warnings, struct error *error)
+{
+    if (!unpack(path, name, members, progress, error))
+        return NULL;
+    struct recording_files files = {.kcore = -1, .kallsyms = -1};
     struct perf_file *file = NULL;
-    if (access(copy, F_OK) == 0)
-        file = perf_file_open_as(copy, name, progress, warnings, error);
+    if (!list_files(*members, &files))
+        error_set_memory(error);
+    else if (files.descriptors.count)
+        file = perf_file_open_files(&files, name, progress, warnings, error);
     else
         error_set(error, ERROR_INPUT,
                   "%s: holds no recording. If 'perf archive' made it, keep it beside the perf.data "
                   "it was made from, and name that with -i",
                   name);
-    free(copy);
+    VEC_FREE(&files.descriptors);
     return file;
 }
 
-bool unpack_symbols_beside(const char *path, char **folder, const struct progress *progress,
-                           struct warnings *warnings, struct error *error)
+bool unpack_symbols_beside(const char *path, struct members **members,
+                           const struct progress *progress, struct warnings *warnings,
+                           struct error *error)
 {
     char *tarball;
     if (asprintf(&tarball, "%s.tar.bz2", path) < 0)
         return FAIL_MEMORY(error);
-    bool ok = !is_packed_file(tarball) || unpack(tarball, tarball, folder, progress, error);
+    bool ok = !is_packed_file(tarball) || unpack(tarball, tarball, members, progress, error);
     free(tarball);
     if (!ok && error->kind != ERROR_CANCELLED)
         warnings_add(warnings, "%s", error->message);

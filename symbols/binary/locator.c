@@ -11,6 +11,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "symbols/archive/members.h"
 #include "symbols/binary/debuginfod.h"
 #include "symbols/binary/folder_index.h"
 #include "symbols/once.h"
@@ -80,7 +81,7 @@ struct binary_locator *locator_create(const struct perf_file *file,
         *own = *paths;
     bool ok = copy_path(arena, &own->symfs) && copy_path(arena, &own->vmlinux) &&
               copy_path(arena, &own->kallsyms) && copy_path(arena, &own->build_id_cache) &&
-              copy_path(arena, &own->unpacked) && (locator->debuginfod = debuginfod_create());
+              (locator->debuginfod = debuginfod_create());
     const char *home = getenv("HOME");
     if (ok && !own->build_id_cache && home)
         ok = (own->build_id_cache = arena_printf(arena, "%s/.debug", home)) != NULL;
@@ -194,8 +195,11 @@ PRINTF_LIKE(3) static void look(struct search *search, const char *folder, const
 static void look_in_archive(struct search *search, const struct binary_identity *identity,
                             const char *suffix)
 {
+    int fd = search->found ? -1
+                           : members_open(search->locator->paths.unpacked,
+                                          member_key_of(identity).text, suffix);
     search->trusted = true;
-    look(search, search->locator->paths.unpacked, "/%s%s", member_key_of(identity).text, suffix);
+    consider(search, fd < 0 ? NULL : elf_file_from_fd(fd));
     search->trusted = false;
 }
 

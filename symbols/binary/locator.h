@@ -14,7 +14,7 @@ struct binary_identity {
     uint64_t inode;
 };
 
-/* An archive, and the folder it is unpacked to, name each file by a key and one of these. */
+/* An archive names each file by a key and one of these. */
 #define MEMBER_BINARY ".elf"
 #define MEMBER_DEBUG ".debug"
 #define MEMBER_KALLSYMS ".kallsyms"

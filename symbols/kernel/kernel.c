@@ -8,6 +8,7 @@
 #include "base/files.h"
 #include "base/input_file.h"
 #include "base/text.h"
+#include "symbols/archive/members.h"
 #include "symbols/binary/elf_symbols.h"
 #include "symbols/kernel/kallsyms.h"
 
@@ -43,10 +44,9 @@ static bool index_records(struct kernel *kernel, enum record_type type, struct r
 
 static bool open_kcore(struct kernel *kernel)
 {
-    const char *path = arena_printf(&kernel->arena, "%s/kcore", kernel->file->kcore_folder);
-    kernel->kcore = path ? elf_file_open(path) : NULL;
+    kernel->kcore = elf_file_open(kernel->file->kcore);
     Elf *elf = kernel->kcore ? elf_file_begin(kernel->kcore) : NULL;
-    bool ok = path != NULL;
+    bool ok = true;
     GElf_Phdr header;
     for (int i = 0; ok && elf && i < MOST_KCORE_SEGMENTS && gelf_getphdr(elf, i, &header); i++)
         ok = header.p_type != PT_LOAD || VEC_PUSH(&kernel->kcore_segments, header);
@@ -73,7 +73,7 @@ bool kernel_init(struct kernel *kernel, const struct perf_file *file, const stru
             kernel->anchor = name + 1;
         kernel->anchor_address = mapping->file_offset ? mapping->file_offset : mapping->start;
     }
-    return (!file->kcore_folder || open_kcore(kernel)) &&
+    return (!file->kcore || open_kcore(kernel)) &&
            index_records(kernel, RECORD_KSYMBOL, &kernel->made_symbols) &&
            index_records(kernel, RECORD_TEXT_POKE, &kernel->text_pokes);
 }
@@ -143,13 +143,16 @@ bool kernel_kallsyms_text(const struct kernel *kernel, struct buffer *text, stru
     if (paths->kallsyms)
         return read_given_kallsyms(paths->kallsyms, text, error);
     error->kind = ERROR_NONE;
-    if (kernel->file->kcore_folder && try_kallsyms(text, "%s/kallsyms", kernel->file->kcore_folder))
+    if (kernel->file->kcore_kallsyms && try_kallsyms(text, "%s", kernel->file->kcore_kallsyms))
         return true;
     if (!kernel->vmlinux)
         return false;
     const struct binary_identity *identity = &kernel->vmlinux->identity;
-    if (paths->unpacked &&
-        try_kallsyms(text, "%s/%s" MEMBER_KALLSYMS, paths->unpacked, member_key_of(identity).text))
+    int packed = members_open(paths->unpacked, member_key_of(identity).text, MEMBER_KALLSYMS);
+    bool is_packed = packed >= 0 && try_kallsyms(text, "%s", descriptor_path_of(packed).text);
+    if (packed >= 0)
+        close(packed);
+    if (is_packed)
         return true;
     if (!identity->id.size)
         return false;

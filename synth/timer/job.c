@@ -116,6 +116,16 @@ static bool read_job(const struct timer_source *timer, struct timer_worker *work
     return true;
 }
 
+bool timer_study_records(const struct timer_source *timer, struct timer_worker *worker,
+                         struct cursor records)
+{
+    struct sample_sink sink = {.kinds = BIT(SAMPLE_MEMORY)};
+    code_cache_trim(&worker->planner.plans);
+    worker->samples.count = worker->ticks.count = 0;
+    return gather_ticks(timer, worker, records, &sink) &&
+           resolver_study(&worker->resolver, worker->ticks.items, worker->ticks.count);
+}
+
 static uint64_t data_source_of(uint16_t flags)
 {
     uint64_t source = SOURCE_NOTHING_KNOWN & ~SOURCE_OP_NONE;

@@ -47,5 +47,9 @@ struct timer_worker {
 
 /* The nanoseconds that a sample of this period stands for. */
 uint64_t timer_tick_cost(const struct perf_event *event, uint64_t period);
+/* Fills the worker's ticks from records that outlast them, and studies them. False without memory.
+ */
+bool timer_study_records(const struct timer_source *timer, struct timer_worker *worker,
+                         struct cursor records);
 bool timer_run_job(const struct timer_source *timer, struct timer_worker *worker,
                    const struct timer_job *job, struct sample_sink *sink, struct error *error);

@@ -50,6 +50,9 @@ bool memory_sampled(const struct tick_view *view, uint64_t address, unsigned siz
     uint64_t offset = address - view->sp;
     if (view->stack.size < size || offset > view->stack.size - size)
         return false;
+    if ((offset | 7) < view->stack.size &&
+        load_u64(view->stack.bytes + (offset & ~UINT64_C(7))) == REMOVED_WORD)
+        return false;
     *value = 0;
     for (unsigned i = size; i-- > 0;)
         *value = *value << 8 | view->stack.bytes[offset + i];

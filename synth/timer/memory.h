@@ -48,7 +48,7 @@ static inline bool tick_register(const struct tick_view *view, uint8_t reg, uint
     if (!(view->registers.mask & BIT(reg)))
         return false;
     *value = load_u64(view->registers.values + 8 * view->register_places[reg]);
-    return true;
+    return *value != REMOVED_WORD;
 }
 
 void learnt_memory_init(struct learnt_memory *memory);

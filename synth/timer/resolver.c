@@ -28,18 +28,21 @@ void resolver_release(struct resolver *resolver)
     table_free(&resolver->visits);
 }
 
-/* A check whose values are not to be had rules nothing out. */
+bool check_fails(const struct check *check, const struct results *results)
+{
+    uint64_t left, right;
+    if (!result_of(results, check->left, &left) || !result_of(results, check->right, &right))
+        return false;
+    uint64_t flags =
+        check->bits ? flags_of_comparison(left, right, check->bits, check->is_and) : left;
+    return !condition_holds(check->condition, flags);
+}
+
 static bool passes_checks(const struct route *route, const struct results *results)
 {
-    VEC_EACH (check, &route->checks) {
-        uint64_t left, right;
-        if (!result_of(results, check->left, &left) || !result_of(results, check->right, &right))
-            continue;
-        uint64_t flags =
-            check->bits ? flags_of_comparison(left, right, check->bits, check->is_and) : left;
-        if (!condition_holds(check->condition, flags))
+    VEC_EACH (check, &route->checks)
+        if (check_fails(check, results))
             return false;
-    }
     return true;
 }
 

@@ -54,6 +54,9 @@ struct resolution {
 void resolver_init(struct resolver *resolver);
 void resolver_release(struct resolver *resolver);
 
+/* A check whose values are not to be had rules nothing out. */
+bool check_fails(const struct check *check, const struct results *results);
+
 /* Forgets the last job and learns from this one. Fails only without memory. */
 bool resolver_study(struct resolver *resolver, struct tick *ticks, size_t count);
 void resolver_resolve(const struct resolver *resolver, struct tick *tick,

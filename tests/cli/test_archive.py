@@ -2,14 +2,24 @@
 import bz2
 import gzip
 import io
+import json
 import os
+import resource
 import shutil
+import signal
+import struct
+import subprocess
+import sys
 import tarfile
 
 import harness
 import mapped
+import scenes
 from harness import auxc2c, needs, run, tool
 from mapped import BASE, build_id, segments, symbols, write
+
+sys.path.insert(0, str(harness.ROOT / "tests" / "traces"))
+from recode import SAMPLE, Recording
 
 
 def tarball(members, mode="w:bz2"):
@@ -105,6 +115,33 @@ class Archives(mapped.Case):
         self.packed.write_bytes(gzip.compress(self.data.read_bytes()))
         self.assert_names(self.packed)
 
+    def test_a_compressed_recording_is_from_this_machine(self):
+        plain = scenes.server(self.here)
+        self.packed.write_bytes(gzip.compress(plain.read_bytes()))
+        self.assertEqual(harness.report(self.packed)["findings"][0]["name"], "tally")
+
+    def test_more_members_than_descriptors(self):
+        members = {f"binaries/{number:040x}.elf": b"x" * number for number in range(100)}
+        self.program.unlink()
+        self.packed.write_bytes(tarball(members | {"server": self.built.read_bytes(),
+                                                   "perf.data": self.data.read_bytes()}))
+        limits = resource.getrlimit(resource.RLIMIT_NOFILE)
+        self.addCleanup(resource.setrlimit, resource.RLIMIT_NOFILE, limits)
+        resource.setrlimit(resource.RLIMIT_NOFILE, (32, limits[1]))
+        self.assert_names(self.packed)
+
+    def test_nothing_stays_whatever_ends_the_reader(self):
+        tool("plant", "pebs", self.data, input=(
+            f"process\nelf path={self.program} base={BASE}\nload addr=4096 count=20000\n"))
+        self.archive(self.data, self.packed)
+        for number in (signal.SIGINT, signal.SIGTERM, signal.SIGHUP, signal.SIGKILL):
+            with self.subTest(number), subprocess.Popen(
+                    [harness.AUXC2C, "script", "-i", self.packed], env=self.environment,
+                    stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as reader:
+                self.assertTrue(reader.stdout.readline())  # it then waits for room in the pipe
+                self.assertEqual(os.listdir(self.temporary), [])
+                reader.send_signal(number)
+
     def test_member_names_decide_nothing(self):
         self.packed.write_bytes(tarball({
             "link": str(self.here), "link/escaped": b"x", "../../escaped": b"x",
@@ -122,6 +159,45 @@ class Archives(mapped.Case):
         header.size = 1 << 30
         self.packed.write_bytes(bz2.compress(header.tobuf()) + bz2.compress(bytes(8 << 20)) * 12)
         self.assertIn("unpacks to more than", self.archive(self.packed, self.here / "x", status=2).stderr)
+
+
+@harness.needs_shared
+@needs("tar", "zstd")
+class OtherFields(harness.Case):
+    def inside_archive(self, data):
+        original, inside = self.folder / "original.data", self.folder / "perf.data"
+        original.write_bytes(data)
+        auxc2c("archive", "-i", original, "-o", self.folder / "out.tar.zst")
+        run("tar", "--zstd", "-xf", self.folder / "out.tar.zst", "-C", self.folder, "perf.data")
+        self.assertEqual(*(auxc2c("script", "-G", "-F", "tid,time,ip", "-i", path).stdout
+                           for path in (inside, original)))
+        return inside
+
+    def test_either_byte_order_loses_the_same(self):
+        recording = Recording(harness.SHARED / "traces/format/perf.data.callgraph-3.8")
+        seen = []
+        for data in (recording.as_file(), recording.as_file(big=True), recording.as_pipe(big=True)):
+            inside = self.inside_archive(data)
+            seen.append((auxc2c("script", "-F", "ip", "-i", inside).stdout,
+                         json.loads(auxc2c("info", "--json", "-i", inside).stdout)["header"]))
+        self.assertIn("6465766f6d65722d", seen[0][0])
+        self.assertIn("'...'", str(seen[0][1]))
+        self.assertTrue(seen[0] == seen[1] == seen[2])
+
+    def test_raw_payloads_are_wiped(self):
+        data = (harness.SHARED / "traces/format/perf.data.raw-3.4").read_bytes()
+        # Each sample ends with its payload's size, which is 4, and the payload.
+        marked = bytearray(data)
+        at, size = struct.unpack_from("<QQ", data, 40)
+        end = at + size
+        while at < end:
+            kind, _, length = struct.unpack_from("<IHH", data, at)
+            at += length
+            if kind == SAMPLE:
+                self.assertEqual(data[at - 8:at - 4], b"\4\0\0\0")
+                marked[at - 4:at] = b"Zq7#"
+        self.assertIn(b"Zq7#", marked)
+        self.assertNotIn(b"Zq7#", self.inside_archive(marked).read_bytes())
 
 
 if __name__ == "__main__":

@@ -101,14 +101,15 @@ static void restores_the_caller_that_frame_pointers_skip(void **state)
 {
     struct fixture fixture = start(state);
     uint64_t registers[] = {0x7008, 0x7000, ADDRESS(after_load)};
-    uint64_t stack[] = {ADDRESS(back_in_framed), 0x7100, 0x1111};
-    uint64_t chain[] = {PERF_CONTEXT_USER, ADDRESS(after_load), 0x1111, 0x2222};
+    uint64_t outer = ADDRESS(first_load), outermost = outer + 1, mere_data = 0x2222;
+    uint64_t stack[] = {ADDRESS(back_in_framed), 0x7100, outer};
+    uint64_t chain[] = {PERF_CONTEXT_USER, ADDRESS(after_load), outer, outermost, mere_data};
     struct sample_detail detail = {.registers = {BIT(BP) | BIT(SP) | BIT(IP),
                                                  (const uint8_t *)registers,
                                                  PERF_SAMPLE_REGS_ABI_64},
                                    .user_stack = {(const uint8_t *)stack, sizeof stack}};
     struct sample sample = {.pid = OWN_PID, .ip = ADDRESS(first_load), .detail = &detail};
-    uint64_t expected[] = {ADDRESS(back_in_framed), 0x1111, 0x2222}, callers[8];
+    uint64_t expected[] = {ADDRESS(back_in_framed), outer, outermost}, callers[8];
     assert_int_equal(refiner_callers(fixture.refiner, &sample, callers, 8), 2);
     assert_memory_equal(callers, expected, 2 * sizeof *callers);
 
