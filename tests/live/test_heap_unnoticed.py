@@ -159,7 +159,7 @@ class RealPrograms(Case):
 
     @needs("bash")
     def test_bash(self):
-        self.check("bash", "-c", "for i in {1..500}; do a[i]=$((i * i)); done; echo ${a[@]}; export")
+        self.check("bash", "-c", "for i in {1..500}; do a[i]=$((i*i)); done; echo ${a[@]}; export")
 
     @needs("sqlite3")
     def test_sqlite(self):
