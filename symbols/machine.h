@@ -8,13 +8,13 @@
 
 struct machine;
 struct binary;
-struct members;
+struct member_set;
 
 /* Where else to look for binaries and symbols. Each may be NULL. */
 struct symbol_paths {
     const char *symfs, *vmlinux, *kallsyms;
-    const char *build_id_cache;     /* default: ~/.debug */
-    const struct members *unpacked; /* of an opened archive, searched first */
+    const char *build_id_cache;        /* default: ~/.debug */
+    const struct member_set *unpacked; /* of an opened archive, searched first */
 };
 
 enum mapping_kind {

@@ -33,7 +33,7 @@ static bool find_snapshot(struct recording *recording, const char *path, struct 
 static bool open_file(struct recording *recording, const char *path, const char *name,
                       struct error *error)
 {
-    struct members **members = &recording->unpacked;
+    struct member_set **members = &recording->unpacked;
     const struct progress *progress = &recording->progress;
     struct warnings *warnings = &recording->warnings;
     if (!find_snapshot(recording, path, error))

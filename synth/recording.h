@@ -25,7 +25,7 @@ struct recording {
     unsigned workers;
     struct progress progress;
     struct input_file input, vmlinux, kallsyms;
-    struct members *unpacked; /* of an archive, or NULL */
+    struct member_set *unpacked; /* of an archive, or NULL */
 };
 
 struct recording_options {

@@ -36,9 +36,10 @@ bool may_hold_recording(const char *path);
  * `name` is what messages call it.
  */
 struct perf_file *open_packed_recording(const char *path, const char *name,
-                                        struct members **members, const struct progress *progress,
-                                        struct warnings *warnings, struct error *error);
+                                        struct member_set **members,
+                                        const struct progress *progress, struct warnings *warnings,
+                                        struct error *error);
 /* Unpacks PATH.tar.bz2, which `perf archive` leaves, if there is one. Fails only if cancelled. */
-bool unpack_symbols_beside(const char *path, struct members **members,
+bool unpack_symbols_beside(const char *path, struct member_set **members,
                            const struct progress *progress, struct warnings *warnings,
                            struct error *error);

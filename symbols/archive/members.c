@@ -21,20 +21,20 @@ struct unpacked_member {
     uint64_t offset, size;
 };
 
-struct members *members_create(void)
+struct member_set *members_create(void)
 {
     struct rlimit limit = {0};
     getrlimit(RLIMIT_NOFILE, &limit);
-    struct members *members = malloc(sizeof *members);
+    struct member_set *members = malloc(sizeof *members);
     if (members)
-        *members = (struct members){
+        *members = (struct member_set){
             .by_name = TABLE_OF(struct unpacked_member, struct member_name),
             .spare_descriptors = min_u64(limit.rlim_cur / PART_OF_DESCRIPTORS, MOST_DESCRIPTORS),
             .pool = -1};
     return members;
 }
 
-void members_destroy(struct members *members)
+void members_destroy(struct member_set *members)
 {
     if (!members)
         return;
@@ -64,7 +64,7 @@ static bool append_range(int to, int from, uint64_t start, uint64_t size)
     return true;
 }
 
-static bool add_to_pool(struct members *members, struct unpacked_member *member, int fd,
+static bool add_to_pool(struct member_set *members, struct unpacked_member *member, int fd,
                         struct error *error)
 {
     if (members->pool < 0 && (members->pool = temporary_file_create(error)) < 0)
@@ -78,7 +78,7 @@ static bool add_to_pool(struct members *members, struct unpacked_member *member,
     return true;
 }
 
-bool members_add(struct members *members, const char *name, int fd, bool needs_descriptor,
+bool members_add(struct member_set *members, const char *name, int fd, bool needs_descriptor,
                  struct error *error)
 {
     bool added = false;
@@ -96,14 +96,14 @@ bool members_add(struct members *members, const char *name, int fd, bool needs_d
     return ok;
 }
 
-int members_descriptor(const struct members *members, const char *name)
+int members_descriptor(const struct member_set *members, const char *name)
 {
     struct member_name key = name_of(name, "");
     const struct unpacked_member *member = table_find(&members->by_name, &key);
     return member ? member->fd : -1;
 }
 
-int members_open(const struct members *members, const char *key, const char *suffix)
+int members_open(const struct member_set *members, const char *key, const char *suffix)
 {
     struct member_name name = name_of(key, suffix);
     const struct unpacked_member *member = members ? table_find(&members->by_name, &name) : NULL;

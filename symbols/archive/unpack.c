@@ -29,7 +29,7 @@ enum {
 
 struct unpacker {
     const char *path; /* for messages */
-    struct members *unpacked;
+    struct member_set *unpacked;
     const struct progress *progress;
     uint64_t packed_size, packed_done;
     uint64_t bytes, members;
@@ -266,7 +266,7 @@ static bool unpack_file(struct unpacker *unpacker, int fd, bool nested, struct e
     return ok;
 }
 
-static bool unpack(const char *path, const char *name, struct members **members,
+static bool unpack(const char *path, const char *name, struct member_set **members,
                    const struct progress *progress, struct error *error)
 {
     if (!(*members = members_create()))
@@ -284,7 +284,7 @@ static bool unpack(const char *path, const char *name, struct members **members,
     return ok;
 }
 
-static bool list_files(const struct members *members, struct recording_files *files)
+static bool list_files(const struct member_set *members, struct recording_files *files)
 {
     int fd = members_descriptor(members, ARCHIVE_RECORDING);
     if (fd >= 0)
@@ -302,8 +302,9 @@ static bool list_files(const struct members *members, struct recording_files *fi
 }
 
 struct perf_file *open_packed_recording(const char *path, const char *name,
-                                        struct members **members, const struct progress *progress,
-                                        struct warnings *warnings, struct error *error)
+                                        struct member_set **members,
+                                        const struct progress *progress, struct warnings *warnings,
+                                        struct error *error)
 {
     if (!unpack(path, name, members, progress, error))
         return NULL;
@@ -322,7 +323,7 @@ struct perf_file *open_packed_recording(const char *path, const char *name,
     return file;
 }
 
-bool unpack_symbols_beside(const char *path, struct members **members,
+bool unpack_symbols_beside(const char *path, struct member_set **members,
                            const struct progress *progress, struct warnings *warnings,
                            struct error *error)
 {

@@ -8,13 +8,13 @@ enum {
     GRANULE_SIZE = 256,
 };
 
-struct block_key {
+struct block_start {
     const struct space *space;
     uint64_t start;
 };
 
 struct pending_block {
-    struct block_key key;
+    struct block_start key;
     uint64_t time, size, stack; /* a size of 0: it has ended */
 };
 
@@ -61,7 +61,7 @@ bool heap_sieve_init(struct heap_sieve *sieve, heap_questions *questions,
 {
     VEC_SORT(questions, by_time);
     sieve->questions = questions;
-    sieve->blocks = TABLE_OF(struct pending_block, struct block_key);
+    sieve->blocks = TABLE_OF(struct pending_block, struct block_start);
     sieve->starts = TABLE_OF(uint64_t, uint64_t);
     VEC_EACH (space, &spaces->all)
         if ((*space)->forked_from && !VEC_PUSH(&sieve->forks, (*space)->start_time))
@@ -142,7 +142,7 @@ static bool end_block(struct heap_sieve *sieve, const struct heap_event *event)
         return true;
     bool is_new;
     struct pending_block *block =
-        table_insert(&sieve->blocks, &(struct block_key){event->space, event->address}, &is_new);
+        table_insert(&sieve->blocks, &(struct block_start){event->space, event->address}, &is_new);
     if (!block)
         return false;
     bool is_wanted = was_wanted(sieve, block);
@@ -163,7 +163,7 @@ bool heap_sieve_take(struct heap_sieve *sieve, const struct heap_event *event)
         return false;
     if (!matters)
         return true;
-    struct block_key key = {event->space, event->address};
+    struct block_start key = {event->space, event->address};
     struct pending_block *block = table_insert(&sieve->blocks, &key, NULL);
     if (block)
         *block = (struct pending_block){key, event->time, event->size, event->stack};
