@@ -1,4 +1,4 @@
-"""Binaries that change during or after a run, the cache that keeps them, and the recording's name."""
+"""Binaries that change, the cache that keeps them, and two runs at once."""
 import json
 import os
 import shutil
@@ -137,17 +137,16 @@ class OneFolder(PluginCase):
                           self.build(name), "!read line", cwd=self.home)
 
     def test_each_run_reports_on_what_it_recorded(self):
-        runs = {}
-        for name, path in (("apple", "perf.data"), ("berry", "perf.data.2")):
+        runs, paths = {}, {"apple": self.home / "perf.data", "berry": self.home / "perf.data.2"}
+        for name, path in paths.items():
             runs[name] = self.start_run(name)
-            self.data = self.home / path
-            wait_until(lambda: self.data.exists() and self.data.stat().st_size > 200000, "samples")
+            wait_until(lambda: path.exists() and path.stat().st_size > 200000, "samples")
         self.assertIn("another auxc2c",
-                      auxc2c("record", "-o", self.home / "perf.data", "true", status=2).stderr)
-        for name, process in runs.items():
-            output, _ = process.communicate("\n", timeout=60)
-            self.assertEqual(fields(json.loads(output)), both(name))
-        self.assertEqual(fields(report(self.home / "perf.data")), both("apple"))
+                      auxc2c("record", "-o", paths["apple"], "true", status=2).stderr)
+        for name, path in paths.items():
+            output, _ = runs[name].communicate("\n", timeout=60)
+            self.assertEqual(json.loads(output)["first_time"], report(path)["first_time"])
+            self.assertIn(self.build(name).name, auxc2c("script", "-i", path).stdout)
 
 
 if __name__ == "__main__":

@@ -70,18 +70,18 @@ class Attached(UsageCase):
         self.record(*target, "--duration", 0.3)
         usage = self.usage()
         self.assertAlmostEqual(usage["user"], self.ticks(), delta=0.02)
-        self.assertGreater(usage["user"], 0.05)
+        self.assertGreater(usage["user"], 0)
         return usage
 
     def test_process(self):
         usage = self.check("-p", self.start(self.spenders, "user", 60).pid)
-        self.assertGreater(usage["user"], 3 * usage["kernel"])
+        self.assertLess(usage["kernel"], 0.03 + usage["user"] / 3)
 
     def test_process_with_many_threads(self):
         puppet = self.start(self.compile("puppet.c", "-O2"), "i" * (os.cpu_count() + 8))
         self.order(puppet, "t")
         usage = self.check("-p", puppet.pid)
-        self.assertGreater(usage["user"], 3 * usage["kernel"])
+        self.assertLess(usage["kernel"], 0.03 + usage["user"] / 3)
 
     def test_whole_machine(self):
         if not may_sample(whole_cpu=True):

@@ -73,7 +73,7 @@ int main(int count, char **words)
     if (count != 3)
         return 2;
     way = words[1];
-    duration = atof(words[2]);
+    duration = strtod(words[2], NULL);
     if (strcmp(way, "moved") == 0)
         counters = move_over(map(MAP_SHARED), MAP_PRIVATE);
     if (strcmp(way, "late") == 0)

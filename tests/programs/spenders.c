@@ -71,7 +71,7 @@ int main(int count, char **words)
     if (count != 3)
         return 2;
     way = words[1];
-    budget = atof(words[2]);
+    budget = strtod(words[2], NULL);
     pthread_t other;
     pthread_create(&other, NULL, spend, (void *)1);
     spend(NULL);
