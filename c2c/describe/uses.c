@@ -198,6 +198,10 @@ bool examine_uses(struct examination *exam, const struct gathered_line *line, in
     }
     scene->rivals_would_show =
         exam->backdrop.shows_transfers && rivals_would_show(exam, line->rows.items);
+    const struct row *first = line->rows.items;
+    scene->is_recycled =
+        !first->key.block && machine_is_recycled(exam->setup->recording->machine, first->key.pid,
+                                                 first->first_time, first->key.address);
     return (ok && add_moments(exam, exam->use_of_row.items) &&
             scene_follow(scene, &exam->backdrop, &exam->exchange)) ||
            FAIL_MEMORY(error);

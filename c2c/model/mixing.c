@@ -196,7 +196,7 @@ static bool is_denied(const struct backdrop *backdrop, const struct exchange *ex
 
 bool scene_follow(struct scene *scene, const struct backdrop *backdrop, struct exchange *exchange)
 {
-    *exchange = (struct exchange){0};
+    *exchange = (struct exchange){.is_recycled = scene->is_recycled};
     struct testimony heard = hear_hardware(scene, exchange);
     uint64_t cpu_changes = 0;
     if (!cut_stints(scene, &cpu_changes) || !replay(scene, backdrop, exchange))

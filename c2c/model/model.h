@@ -67,12 +67,13 @@ struct clash {
     float weight;
 };
 
-/* One line. Fill the first three, in which a moment's `row` is an index of a use. */
+/* One line. Fill the first five, in which a moment's `row` is an index of a use. */
 struct scene {
     VEC(struct use) uses;
     VEC(struct moment) moments;
     struct table actors;
     bool rivals_would_show; /* nobody who can write the line escaped the recording */
+    bool is_recycled;       /* threads map and unmap it, so it may be a new line for each */
 
     VEC(struct stint) stints;
     VEC(struct crossing) conflicts;
@@ -91,6 +92,7 @@ struct exchange {
     uint64_t switches; /* all others */
     uint64_t returns;  /* switches to a thread that had had the line before */
     uint64_t conflicts, atomic_conflicts;
+    bool is_recycled;
     /* The switches within each lag, and how many threads that ignore each other would make. */
     float meetings[LAG_SCALES], by_chance[LAG_SCALES];
 };

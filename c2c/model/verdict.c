@@ -16,6 +16,7 @@ void exchange_add(struct exchange *sum, const struct exchange *more)
     sum->returns += more->returns;
     sum->conflicts += more->conflicts;
     sum->atomic_conflicts += more->atomic_conflicts;
+    sum->is_recycled |= more->is_recycled;
     for (unsigned scale = 0; scale < LAG_SCALES; scale++) {
         sum->meetings[scale] += more->meetings[scale];
         sum->by_chance[scale] += more->by_chance[scale];
@@ -117,7 +118,7 @@ enum standing model_rule(const struct backdrop *backdrop, const struct exchange 
     if (keep_their_distance(backdrop, exchange))
         return STANDING_INNOCENT;
     ruling->resolution_ns = resolution_of(backdrop, exchange);
-    if (is_fight(backdrop, exchange, verdict, ruling->resolution_ns))
+    if (!exchange->is_recycled && is_fight(backdrop, exchange, verdict, ruling->resolution_ns))
         return STANDING_CONTENDED;
     return is_revisited(exchange) ? STANDING_UNDECIDED : STANDING_SCATTERED;
 }

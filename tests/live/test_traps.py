@@ -37,6 +37,10 @@ class Traps(harness.LiveCase):
         self.assertEqual(self.found(self.compile(WORKLOADS / "defaults/reuse.c", "-O2")),
                          {"struct apple": "false-sharing", "struct berry": "true-sharing"})
 
+    def test_private_buffers_that_get_one_address_in_turn_are_no_finding(self):
+        report = self.run_json(self.compile("recycled.c", "-O2"))
+        self.assertEqual([each["name"] for each in report["findings"] if each["share"] > 0.01], [])
+
     @harness.needs("rustc")
     def test_a_payload_that_nobody_writes_is_not_shared(self):
         program = self.folder / "payload"
