@@ -219,6 +219,22 @@ static bool await_glance(const struct timer_source *timer, struct timer_worker *
     return ok && (is_taken || study_job(timer, worker, job, &sink, error));
 }
 
+/* On the way that was really taken, the registers of the guessed one may hold anything. */
+static void drop_refuted_guess(const struct recording *recording, const struct sample *tick,
+                               struct resolution *resolution)
+{
+    if (!(recording->events.items[tick->event].attr.flags & ATTR_MMAP_DATA))
+        return;
+    for (size_t i = 0; i < resolution->count; i++) {
+        const struct resolved_access *access = &resolution->accesses[i];
+        if (access->planned->is_past &&
+            !machine_mapping(recording->machine, tick->pid, tick->time, access->address)) {
+            resolution->count = 0;
+            resolution->blindness = BLIND_NO_ADDRESS;
+        }
+    }
+}
+
 bool timer_run_job(const struct timer_source *timer, struct timer_worker *worker,
                    const struct timer_job *job, struct sample_sink *sink, struct error *error)
 {
@@ -239,6 +255,8 @@ bool timer_run_job(const struct timer_source *timer, struct timer_worker *worker
         const struct sample *sample = &worker->samples.items[i];
         struct resolution resolution;
         resolver_resolve(&worker->resolver, &worker->ticks.items[i], &resolution);
+        if (resolution.is_guess)
+            drop_refuted_guess(timer->recording, sample, &resolution);
         if (resolution.lost_count &&
             !(has_glance &&
               sightings_rule_out_rivals(&timer->glance->sightings, sample, &resolution)))

@@ -246,6 +246,7 @@ static void collect_accesses(const struct route_choice *choice, const struct res
             misses_access |= !add_lost(planned, results, resolution);
     }
     resolution->total_weight = choice->route->total_weight;
+    resolution->is_guess = !choice->is_certain;
     if (misses_access)
         resolution->blindness = BLIND_NO_ADDRESS;
 }
@@ -255,6 +256,7 @@ void resolver_resolve(const struct resolver *resolver, struct tick *tick,
 {
     const struct tick_plan *plan = tick->plan;
     resolution->count = resolution->lost_count = resolution->total_weight = 0;
+    resolution->is_guess = false;
     resolution->blindness = plan && plan->lacks_code ? BLIND_NO_CODE : BLIND_NOT;
     if (!plan || plan->lacks_code)
         return;

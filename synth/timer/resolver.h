@@ -48,6 +48,7 @@ struct resolution {
     struct lost_access lost[MAX_PLANNED_ACCESSES];
     size_t count, lost_count;
     unsigned total_weight;    /* that of accesses without an address included */
+    bool is_guess;            /* the way into a join was likely, not proven */
     enum blindness blindness; /* leaving `lost` aside */
 };
 

@@ -80,6 +80,7 @@ struct recording *own_code_recording(const char *path, const struct own_tick *ti
                                .attr = {.type = PERF_TYPE_SOFTWARE,
                                         .config = PERF_COUNT_SW_CPU_CLOCK,
                                         .period = OWN_TICK_NS,
+                                        .flags = ATTR_MMAP_DATA,
                                         .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID |
                                                        PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER |
                                                        PERF_SAMPLE_STACK_USER,

@@ -25,6 +25,10 @@ ASM_LABEL(joined);
 ASM_FUNCTION(branches, "test %edi,%edi\n je 1f\n cmp %eax,(%rsi)\n jne joined\n ret\n"
                        "1: lock incl (%rdx)\n joined:\n");
 
+ASM_LABEL(skipped);
+ASM_FUNCTION(skipping,
+             "jmp 1f\n 2: mov %eax,(%rsi)\n skipped: ret\n 1: jrcxz 2b\n nop\n jmp skipped\n");
+
 ASM_LABEL(fenced);
 ASM_FUNCTION(publish, "movl $1,(%rdi)\n mfence\n fenced: movl $2,(%rsi)\n");
 
@@ -235,6 +239,19 @@ static void an_open_join_is_blind_only_if_one_way_may_have_met_a_rival(void **st
     assert_int_equal(beside(state, stored, AREA(1) + 0x100, tick), BLIND_NOT);
 }
 
+static void a_likely_way_into_a_join_is_refuted_by_an_unmapped_address(void **state)
+{
+    struct own_tick ticks[8];
+    for (int is_mapped = 0; is_mapped < 2; is_mapped++) {
+        for (size_t i = 0; i < COUNT_OF(ticks); i++)
+            ticks[i] = (struct own_tick){
+                .registers = {AT(skipped), [SI] = is_mapped ? AREA(1) : 0xfffffff0}};
+        struct collected got = scan(state, ticks, COUNT_OF(ticks));
+        assert_int_equal(got.blindness, is_mapped ? BLIND_NOT : BLIND_NO_ADDRESS);
+        assert_int_equal(got.cost, is_mapped ? OWN_TICK_NS : 0);
+    }
+}
+
 static void finds_the_addresses_of_unusual_operands(void **state)
 {
     const unsigned locked = SAMPLE_LOAD | SAMPLE_STORE | SAMPLE_LOCKED;
@@ -303,6 +320,7 @@ int main(void)
         TEST(thread_local_data_is_blind_only_if_another_thread_comes_near),
         TEST(a_lost_index_is_blind_only_if_another_thread_writes_within_reach),
         TEST(an_open_join_is_blind_only_if_one_way_may_have_met_a_rival),
+        TEST(a_likely_way_into_a_join_is_refuted_by_an_unmapped_address),
         TEST(finds_the_addresses_of_unusual_operands),
         TEST(says_why_a_tick_is_blind),
         TEST(survives_arbitrary_ticks),
