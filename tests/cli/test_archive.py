@@ -13,13 +13,17 @@ import sys
 import tarfile
 
 import harness
+import machines
 import mapped
 import scenes
 from harness import auxc2c, needs, run, tool
 from mapped import BASE, build_id, segments, symbols, write
+from test_hardware import Simulated
 
 sys.path.insert(0, str(harness.ROOT / "tests" / "traces"))
 from recode import SAMPLE, Recording
+
+AUXTRACE_FEATURE, AUXTRACE_RECORD = 18, 71
 
 
 def tarball(members, mode="w:bz2"):
@@ -198,6 +202,28 @@ class OtherFields(harness.Case):
                 marked[at - 4:at] = b"Zq7#"
         self.assertIn(b"Zq7#", marked)
         self.assertNotIn(b"Zq7#", self.inside_archive(marked).read_bytes())
+
+
+@needs("tar", "zstd")
+@harness.needs_library("libipt")
+class TraceAmongCompressedSamples(Simulated):
+    def test_its_index_follows_it(self):
+        made = self.record(machines.skylake.but(kernel=703), "-z", "-g", "--user-regs",
+                           "-e", "cpu/mem-stores/P", "-e", "intel_pt//")
+        packed, inside = self.folder / "out.tar.zst", self.folder / "perf.data"
+        auxc2c("archive", "-i", made.path, "-o", packed)
+        run("tar", "--zstd", "-xf", packed, "-C", self.folder, "perf.data")
+        listings = [auxc2c("script", "-G", "--itrace=i100i", "-F", "tid,time,ip", "-i", path).stdout
+                    for path in (made.path, inside)]
+        self.assertTrue(listings[0] and listings[0] == listings[1])
+        data = inside.read_bytes()
+        self.assertNotEqual(len(data), made.path.stat().st_size)
+        start, size, _, _, features = struct.unpack_from("<5Q", data, 40)
+        earlier = bin(features % (1 << AUXTRACE_FEATURE)).count("1")
+        index, = struct.unpack_from("<Q", data, start + size + 16 * earlier)
+        count, = struct.unpack_from("<Q", data, index)
+        positions = struct.unpack_from(f"<{2 * count}Q", data, index + 8)[::2]
+        self.assertEqual({data[at] for at in positions}, {AUXTRACE_RECORD})
 
 
 if __name__ == "__main__":
