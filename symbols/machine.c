@@ -18,13 +18,12 @@ struct machine *machine_create(const struct perf_file *file, const struct symbol
     }
     machine->file = file;
     heap_index_init(&machine->heap, file, &machine->spaces, warnings);
-    bool ok =
-        binaries_init(&machine->binaries, file, paths, warnings, error) &&
-        spaces_build(&machine->spaces, file, &machine->binaries, warnings, error) &&
-        captured_code_load(&machine->captured_code, file, warnings, error) &&
-        jit_names_load(&machine->jit_names, file, paths ? paths->symfs : NULL, warnings, error) &&
-        inner_ids_load(&machine->inner_ids, file, warnings, error) &&
-        tasks_build(&machine->tasks, file, error);
+    bool ok = binaries_init(&machine->binaries, file, paths, warnings, error) &&
+              spaces_build(&machine->spaces, file, &machine->binaries, warnings, error) &&
+              captured_code_load(&machine->captured_code, file, warnings, error) &&
+              jit_names_load(&machine->jit_names, file, paths, warnings, error) &&
+              inner_ids_load(&machine->inner_ids, file, warnings, error) &&
+              tasks_build(&machine->tasks, file, error);
     if (ok && !kernel_init(&machine->kernel, file, &machine->spaces, machine->binaries.locator))
         ok = FAIL_MEMORY(error);
     if (ok)

@@ -24,7 +24,8 @@ struct log_file log_file;
 static void *map(uint64_t size, int flags, int fd, uint64_t offset)
 {
     static _Atomic uint64_t used;
-    uint64_t distance = DISTANCE_FROM_PROGRAM + (used += size + MAPPING_ALIGNMENT);
+    uint64_t room = size + MAPPING_ALIGNMENT;
+    uint64_t distance = DISTANCE_FROM_PROGRAM + atomic_fetch_add(&used, room) + room;
     uintptr_t own = (uintptr_t)&log_file;
     uintptr_t wish =
         own > distance ? (uintptr_t)(own - distance) & -(uintptr_t)MAPPING_ALIGNMENT : 0;
@@ -61,7 +62,9 @@ static int descriptor(void)
     int high = fd < 0 ? -1 : (int)syscall(SYS_fcntl, fd, F_DUPFD_CLOEXEC, HIGH_DESCRIPTOR);
     if (high >= 0)
         syscall(SYS_close, fd);
-    return log_file.fd = high >= 0 ? high : fd;
+    fd = high >= 0 ? high : fd;
+    log_file.fd = fd;
+    return fd;
 }
 
 bool log_file_open(void)

@@ -11,7 +11,7 @@
 
 enum {
     CHECKS_PER_NEW_THREAD = 8,
-    LARGEST_CONTROL_BLOCK = 4096,
+    SEARCHED_BYTES = 1024,
 };
 
 struct threads threads;
@@ -23,10 +23,10 @@ static bool find_id_offset(void)
     if (syscall(SYS_prctl, PR_GET_TID_ADDRESS, &place) != 0 || !place || *place != id) {
         const uint32_t *block = (const uint32_t *)pthread_self();
         for (place = block; *place != id; place++)
-            if (place == block + LARGEST_CONTROL_BLOCK / 4 / sizeof *place)
+            if (place == block + SEARCHED_BYTES / sizeof *place)
                 return false;
     }
-    threads.id_offset = (intptr_t)place - (intptr_t)__builtin_thread_pointer();
+    threads.id_offset = (intptr_t)place - (intptr_t)thread_pointer();
     return true;
 }
 
@@ -113,7 +113,9 @@ static struct tracked_thread *seat_thread(void)
     uint64_t identity = thread_identity();
     struct thread_seat *seat = find_seat(table, identity);
     seat = seat ? seat : add_seat(table, identity);
-    return seat ? table->by_id[identity % MOST_THREADS] = seat->thread : NULL;
+    struct tracked_thread *thread = seat ? atomic_load(&seat->thread) : NULL;
+    table->by_id[identity % MOST_THREADS] = thread;
+    return thread;
 }
 
 __attribute__((cold)) struct tracked_thread *thread_find(void)

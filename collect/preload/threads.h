@@ -52,9 +52,20 @@ extern struct threads threads __attribute__((visibility("hidden")));
 /* Starts the tracker if it has not been. NULL if the thread goes untracked. Keeps errno. */
 struct tracked_thread *thread_find(void);
 
+ALWAYS_INLINE const char *thread_pointer(void)
+{
+#ifdef __x86_64__ /* GCC has had the built-in here only since version 11 */
+    const char *pointer;
+    __asm__("mov %%fs:0, %0" : "=r"(pointer));
+    return pointer;
+#else
+    return __builtin_thread_pointer();
+#endif
+}
+
 ALWAYS_INLINE uint64_t thread_identity(void)
 {
-    const char *pointer = __builtin_thread_pointer();
+    const char *pointer = thread_pointer();
     uint32_t id = *(const uint32_t *)(pointer + threads.id_offset);
     return (uint64_t)(uintptr_t)pointer >> 6 << THREAD_ID_BITS | id % (1u << THREAD_ID_BITS);
 }

@@ -3,6 +3,7 @@
  *
  *   perf.data                the recording; for the directory form, perf.data/data and so on
  *   binaries/KEY.elf         see member_key_of; also KEY.debug and KEY.kallsyms
+ *   jit-names                for a recording by perf; see jit_names.h
  */
 #pragma once
 

@@ -187,6 +187,22 @@ static bool add_kernel(struct packer *packer, struct error *error)
     return ok;
 }
 
+static bool add_jit_names(struct packer *packer, struct error *error)
+{
+    const struct jit_names *names = &packer->machine->jit_names;
+    if (!names->are_from_outside || !names->entries.count)
+        return true;
+    struct buffer text = {0};
+    VEC_EACH (entry, &names->entries)
+        jit_names_encode(&text, &entry->name);
+    struct file_piece whole = {.size = text.size};
+    bool ok =
+        (!text.failed || FAIL_MEMORY(error)) &&
+        add_member(packer, MEMBER_JIT_NAMES, (struct contents){NULL, &whole, 1, text.bytes}, error);
+    buffer_free(&text);
+    return ok;
+}
+
 static bool write_archive(struct packer *packer, int fd, struct error *error)
 {
     struct archive *archive = packer->archive = archive_write_new();
@@ -197,7 +213,8 @@ static bool write_archive(struct packer *packer, int fd, struct error *error)
                archive_write_set_bytes_in_last_block(archive, 1) == ARCHIVE_OK &&
                archive_write_open_fd(archive, fd) == ARCHIVE_OK) ||
               fail_writing(packer, error);
-    ok = ok && add_recording(packer, error) && add_kernel(packer, error);
+    ok = ok && add_recording(packer, error) && add_jit_names(packer, error) &&
+         add_kernel(packer, error);
     VEC_EACH (binary, &packer->machine->binaries.all)
         if (ok && (*binary)->is_program && (*binary)->identity.kind != MAPPING_KERNEL)
             ok = add_binary(packer, *binary, error);

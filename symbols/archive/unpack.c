@@ -16,6 +16,7 @@
 #include "base/text.h"
 #include "symbols/archive/archive.h"
 #include "symbols/binary/locator.h"
+#include "symbols/jit/jit_names.h"
 
 #define HEX_DIGITS "0123456789abcdef"
 #define FOLDER_NAME "the folder for unpacking (TMPDIR)"
@@ -117,6 +118,8 @@ static bool place_by_key(const char *name, struct member_name *place)
     static const char perf_kernel[] = "[kernel.kallsyms]/";
     struct member_key key;
     const char *rest = NULL;
+    if (strcmp(name, MEMBER_JIT_NAMES) == 0)
+        return snprintf(place->text, sizeof place->text, MEMBER_JIT_NAMES) > 0;
     if (text_starts_with(name, ARCHIVE_BINARIES))
         rest = parse_key(name + strlen(ARCHIVE_BINARIES), &key);
     else if (text_starts_with(name, perf_kernel) &&

@@ -11,6 +11,8 @@
 #include "base/files.h"
 #include "base/id_list.h"
 #include "base/text.h"
+#include "symbols/archive/members.h"
+#include "symbols/machine.h"
 #include "symbols/own_text.h"
 
 enum {
@@ -81,13 +83,35 @@ static int by_place(const void *left, const void *right)
     return compare_u64(a->order, b->order);
 }
 
-bool jit_names_load(struct jit_names *names, const struct perf_file *file, const char *symfs,
-                    struct warnings *warnings, struct error *error)
+static bool read_outside(struct jit_names *names, const struct perf_file *file,
+                         const struct symbol_paths *paths, struct error *error)
+{
+    const char *symfs = paths ? paths->symfs : NULL;
+    int packed = members_open(paths ? paths->unpacked : NULL, MEMBER_JIT_NAMES, "");
+    names->are_from_outside = true;
+    if (packed < 0) {
+        if (symfs || was_recorded_here(file))
+            read_map_files(names, file, symfs ? symfs : "");
+        return true;
+    }
+    struct buffer text = {0};
+    bool ok = file_slurp_as(descriptor_path_of(packed).text, file->path, INT_MAX, &text, error);
+    char *rest = text.bytes;
+    for (const char *line; ok && (line = text_next_line(&rest));)
+        add_line(names, line);
+    buffer_free(&text);
+    close(packed);
+    return ok;
+}
+
+bool jit_names_load(struct jit_names *names, const struct perf_file *file,
+                    const struct symbol_paths *paths, struct warnings *warnings,
+                    struct error *error)
 {
     if (!own_text_read(file, PART_JIT_NAMES, JIT_NAMES_VERSION, add_line, names, warnings, error))
         return false;
-    if (!perf_file_part(file, PART_RECORDER, NULL) && (symfs || was_recorded_here(file)))
-        read_map_files(names, file, symfs ? symfs : "");
+    if (!perf_file_part(file, PART_RECORDER, NULL) && !read_outside(names, file, paths, error))
+        return false;
     VEC_SORT(&names->entries, by_place);
     VEC_EACH (entry, &names->entries) {
         entry->name.time = perf_file_time_of(file, entry->name.time);

@@ -4,6 +4,10 @@
 #include "perfdata/file.h"
 #include "symbols/jit/jit_files.h"
 
+#define MEMBER_JIT_NAMES "jit-names" /* an archive's member with such lines */
+
+struct symbol_paths;
+
 enum {
     JIT_NAMES_VERSION = 1,
 };
@@ -19,14 +23,15 @@ struct jit_names {
     VEC(struct jit_entry) entries; /* by pid and start */
     struct arena texts;
     bool failed;
+    bool are_from_outside; /* of the recording */
 };
 
 void jit_names_encode(struct buffer *out, const struct jit_name *name);
 
-/* A recording by perf holds no names; for those, /tmp/perf-PID.map is read, under `symfs` if given.
- */
-bool jit_names_load(struct jit_names *names, const struct perf_file *file, const char *symfs,
-                    struct warnings *warnings, struct error *error);
+/* A recording by perf holds no names. They come from its archive, or else /tmp/perf-PID.map. */
+bool jit_names_load(struct jit_names *names, const struct perf_file *file,
+                    const struct symbol_paths *paths, struct warnings *warnings,
+                    struct error *error);
 void jit_names_free(struct jit_names *names);
 /* The name that `address` had at `time` (0: its last), or NULL. */
 const struct jit_name *jit_names_find(const struct jit_names *names, uint32_t pid, uint64_t time,

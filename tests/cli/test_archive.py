@@ -124,6 +124,15 @@ class Archives(mapped.Case):
         self.packed.write_bytes(gzip.compress(plain.read_bytes()))
         self.assertEqual(harness.report(self.packed)["findings"][0]["name"], "tally")
 
+    def test_the_names_from_a_perf_map_travel(self):
+        tool("plant", "pebs", self.data, input=(
+            "process pid=77\nmap pid=77 start=0x10000 path=//anon exec=1\nload pid=77 addr=4096\n"))
+        (self.here / "root/tmp").mkdir(parents=True)
+        (self.here / "root/tmp/perf-77.map").write_text("10000 40 generated\n")
+        auxc2c("archive", "-i", self.data, "-o", self.packed, "--symfs", self.here / "root")
+        self.assertEqual(tool("ask_machine", self.packed, input="symbol 77 0 0x10008\n").stdout,
+                         "generated+8/64\n")
+
     def test_more_members_than_descriptors(self):
         members = {f"binaries/{number:040x}.elf": b"x" * number for number in range(100)}
         self.program.unlink()
