@@ -53,7 +53,7 @@ int main(int argument_count, char **arguments)
     start(1, count_right, strcmp(arguments[1], "padded") == 0 ? &apart : pair);
     puts("counting");
     fflush(stdout);
-    sleep((unsigned)atoi(arguments[2]));
+    sleep((unsigned)strtoul(arguments[2], NULL, 10));
     puts("done");
     return 0;
 }
