@@ -111,7 +111,9 @@ static bool add_inputs(struct reader *reader, const char *path, struct error *er
 
 static const char *path_to(struct reader *reader, int fd)
 {
-    return fd < 0 ? NULL : reader_text(reader, descriptor_path_of(fd).text, SIZE_MAX);
+    return fd < 0
+               ? NULL
+               : reader_text(reader, descriptor_path_of(fd).text, sizeof(struct descriptor_path));
 }
 
 static bool add_open_files(struct reader *reader, const struct recording_files *files,

@@ -258,7 +258,7 @@ static void find_last_elements(struct symbolic *state, const struct insn *insn,
 void symbolic_execute(struct symbolic *state, const struct insn *insn, struct executed *executed)
 {
     *executed = (struct executed){0};
-    for (unsigned i = 0; i < insn->access_count; i++)
+    for (unsigned i = 0; i < insn->access_count && i < INSN_MAX_ACCESSES; i++)
         executed->addresses[i] = address_of(state, &insn->accesses[i]);
     if (insn->comparison.bits)
         compare(state, insn, executed);
