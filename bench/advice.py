@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Applies the advice to each example, and shows the speed-up beside the predicted bound.
+"""Applies the patch to each example, and shows the speed-up beside the predicted bound.
 
 Also counts how often `diff` sees a change between two runs of an unchanged program.
 """

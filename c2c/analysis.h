@@ -230,6 +230,7 @@ struct account {
 enum hint_kind {
     HINT_ADJACENT_LINES, /* different threads write the two halves of an aligned pair of lines */
     HINT_SPLIT_ATOMIC,   /* an atomic access straddles two lines */
+    HINT_LATENT_SHARING, /* only this run's placement put a line's edge between two writers */
 };
 
 struct hint {

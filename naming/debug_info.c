@@ -2,9 +2,11 @@
 
 #include "base/hash.h"
 #include "base/limits.h"
+#include "base/short_name.h"
 
 enum {
-    NO_SCOPE = -1
+    NO_SCOPE = -1,
+    LONGEST_NAME = 2000,
 };
 
 struct code_range {
@@ -279,6 +281,14 @@ const char *debug_qualified_name(struct debug_info *info, Dwarf_Die *die)
     append_scopes(info, die, tag == DW_TAG_subprogram || tag == DW_TAG_inlined_subroutine, 0,
                   &text);
     buffer_puts(&text, name);
+    /* The store would cut such a name anywhere, and with it each field's name after it. */
+    const char *whole = buffer_text(&text), *open = strchr(whole, '<'),
+               *close = strrchr(whole, '>');
+    if (text.size > LONGEST_NAME && open && close > open) {
+        name = store_printf(info->store, "%.*s<" ELLIPSIS "%s", (int)(open - whole), whole, close);
+        buffer_free(&text);
+        return name;
+    }
     return store_text(info->store, &text);
 }
 

@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/limits.h"
+#include "base/short_name.h"
 #include "base/text.h"
 #include "naming/declaration.h"
 
@@ -54,8 +55,8 @@ static const char *spell_member(const struct type *record, const struct member *
         return store_printf(store, "%s %s : %u", type->name, member->name, member->bit_size);
     bool is_joined = text_ends_with(type->before, "*") || text_ends_with(type->before, "&");
     const char *before = spelled_out(type, depth);
-    /* The store would cut the whole, and the name with it. */
-    if (strlen(before) > MAX_SPELLED_TYPE && strchr(before, '<'))
+    /* Nobody wrote such a type out. */
+    if (strchr(before, '<') && (strlen(before) > MAX_SPELLED_TYPE || strstr(before, ELLIPSIS)))
         before = store_printf(store, "%.*s</* as before */>", (int)strcspn(before, "<"), before);
     return store_printf(store, "%s%s%s%s", before, is_joined ? "" : " ", member->name, type->after);
 }

@@ -114,6 +114,12 @@ static bool change_array(struct spreading *work, const struct array_name *array)
     const struct token *open = array->name + 1;
     for (uint32_t i = edit->kind != EDIT_ROWS; i < edit->subscripts && token_opens(open, "["); i++)
         open = token_skip(open);
+    const char *factor = patch_printf(work->patch, "%" PRIu64, edit->factor);
+    if (token_opens(open, "[") &&
+        (edit->kind == EDIT_ROWS
+             ? token_is(open->partner - 2, "+") && token_is(open->partner - 1, factor)
+             : token_is(open->partner + 1, "[") && token_is(open->partner + 2, factor)))
+        return refuse_repeat(work->patch, array->file, open);
     if (!token_opens(open, "[") || (edit->kind != EDIT_ROWS && token_is(token_skip(open), "[")) ||
         (token_is(array->name - 1, "*") && !edit->array))
         return refuse_use(work, array->file, array->name);
@@ -172,6 +178,8 @@ static bool change_container(struct spreading *work, const struct declarator *de
     if (!token_among(end, "> ,") || work->edit->subscripts != 1 || token_among(name - 1, "* &") ||
         token_is(name + 1, "[") || (token_is(end, ",") && token_is(open - 1, "vector")))
         return refuse_use(work, declarator->file, name);
+    if (token_find(open, end, "array"))
+        return refuse_repeat(patch, declarator->file, name);
     if (!c_split(patch, declarator, true))
         return false;
     const char *after = patch_printf(patch, ", %" PRIu64 ">", work->edit->factor);
@@ -331,6 +339,10 @@ static bool change_uses(struct spreading *work, const struct array_name *array,
         bool is_of_member = token_among(use - 1, ". ->");
         if (!is_of_member && c_is_declared_here(use)) {
             struct array_name again = {file, use, array->form};
+            /* In C, a member is never named without a dot or an arrow. */
+            if (scope != SCOPE_MEMBER && work->edit->target->language == LANGUAGE_C &&
+                token_is(use->parent, "{") && c_opens_type(use->parent))
+                continue;
             if (scope == SCOPE_PROGRAM &&
                 token_find(c_declarator(file, use).start, use, "extern")) {
                 if (!change_declaration(work, &again))

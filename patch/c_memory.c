@@ -15,7 +15,8 @@ struct growth {
     struct patch *patch;
     const struct source_file *file;
     const struct edit *edit;
-    uint64_t size; /* of the record whose pointers are being followed; it holds the edit's */
+    uint64_t size;     /* of the record whose pointers are being followed; it holds the edit's */
+    bool is_outermost; /* of those that the data was seen in */
 };
 
 /* The argument that gives the size: the last of the C library's functions, else that with sizeof.
@@ -54,10 +55,11 @@ static bool grow_call(struct patch *patch, const struct source_file *file, const
         last = first - 2;
         first = call + 2;
     }
+    if (c_follows_gap(last + 1))
+        return refuse_repeat(patch, file, call);
     bool binds_loosely = token_seek(first, "< > & | ^ ? = , && ||") <= last;
-    splice_around(
-        patch, file, first, last, binds_loosely ? "(" : "",
-        patch_printf(patch, "%s%s /* against false sharing */", binds_loosely ? ")" : "", more));
+    splice_around(patch, file, first, last, binds_loosely ? "(" : "",
+                  patch_printf(patch, "%s%s " GAP_COMMENT, binds_loosely ? ")" : "", more));
     return true;
 }
 
@@ -231,6 +233,22 @@ static bool check_pointer(const struct growth *growth, const struct token *name,
     return true;
 }
 
+/* Gaps take no values, but an array that grows would take those of the members after it. */
+static bool check_initialiser(const struct growth *growth, const struct token *after_name)
+{
+    const struct token *open =
+        token_is(after_name, ")") ? after_name + 1 : token_seek(after_name, "{ , ; (");
+    bool is_embedded =
+        token_is(open, ";") && token_is(open->parent, "{") && c_opens_type(open->parent);
+    bool has_values = token_opens(open, "{") && !token_among(open + 1, "} .") &&
+                      !(token_is(open + 1, "0") && token_is(open + 2, "}"));
+    if (growth->edit->kind == EDIT_RECORD || !(is_embedded ? growth->is_outermost : has_values))
+        return true;
+    return REFUSE(growth->patch,
+                  "%s may give its members values by position, which a longer array would shift",
+                  source_place(growth->patch, growth->file, open));
+}
+
 static bool check_file(const struct growth *growth, const struct type_layout *record)
 {
     const char *tag = record->declared->name, *alias = record->name;
@@ -250,6 +268,15 @@ static bool check_file(const struct growth *growth, const struct type_layout *re
         if (is_type && name->kind == TOKEN_WORD && !token_is(name + 1, "(") &&
             !check_pointer(growth, name, 0))
             return false;
+        bool is_value =
+            is_type ? name == token + 1 && !token_is(name + 1, "(") &&
+                          !token_among(token - 1 - token_is(token - 1, "struct"), "typedef }") &&
+                          (name->kind == TOKEN_WORD ||
+                           (token_is(name, ")") && token_is(name + 1, "{")) ||
+                           (token_is(name, "{") && !c_opens_type(name)))
+                    : token_is(token - 1, "}") || c_is_declared_here(token);
+        if (is_value && !check_initialiser(growth, token + 1))
+            return false;
         /* The value of a cast. */
         if (is_type && token_is(token + 1, "*") && token_among(name, ") >") &&
             !check_value(growth, name + 1, 0))
@@ -261,13 +288,15 @@ static bool check_file(const struct growth *growth, const struct type_layout *re
 bool c_allow_growth(struct patch *patch, const struct edit *edit)
 {
     source_list files = {0};
-    bool ok = true;
+    bool ok = true, is_outermost = true;
     /* What is aligned is seen by its own unit alone. */
     sources_around(patch, edit->target, !edit->aligns, &files);
     VEC_EACH (level, &edit->example->levels) {
         const struct type_layout *record = level->type;
         for (size_t i = 0; ok && record->is_owned && i < files.count; i++)
-            ok = check_file(&(struct growth){patch, files.items[i], edit, record->size}, record);
+            ok = check_file(
+                &(struct growth){patch, files.items[i], edit, record->size, is_outermost}, record);
+        is_outermost &= !record->is_owned;
         if (record == edit->type)
             break;
     }

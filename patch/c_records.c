@@ -141,6 +141,9 @@ static bool align_declarator(struct patch *patch, const struct declarator *decla
     bool is_c = edit->target->language == LANGUAGE_C;
     const char *alignment =
         patch_printf(patch, "%s(%u) ", is_c ? "_Alignas" : "alignas", edit->line_size);
+    const struct token *stated = token_find(start, declarator->name, "_Alignas alignas");
+    if (stated && token_is(stated + 2, patch_printf(patch, "%u", edit->line_size)))
+        return refuse_repeat(patch, declarator->file, stated);
     if (!c_split(patch, declarator, true))
         return false;
     /* GCC warns of anything before `static` in C, and C++ wants it nowhere else. */
@@ -173,8 +176,11 @@ static bool make_gap(struct patch *patch, const struct source_file *file, const 
     const struct token *start = own_start(&declarator, index ? member[-1].declared->line : 0);
     if (edit->aligns)
         return align_declarator(patch, &declarator, start, edit);
+    if (c_follows_gap(is_end ? body->partner : start))
+        return refuse_repeat(patch, file, start);
     struct buffer text = {0};
-    spell_gap(edit, gap, "\n", &text);
+    struct relayout change = edit_relayout(edit);
+    spell_gap(&change, gap, "\n", &text);
     const char *padding = patch_printf(patch, "%s", buffer_text(&text));
     patch->failed |= text.failed;
     buffer_free(&text);

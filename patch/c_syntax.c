@@ -8,8 +8,7 @@
 #define ATTRIBUTE_WORDS "__attribute__ __attribute alignas _Alignas __declspec"
 #define STATEMENT_WORDS "return else case do goto sizeof delete new throw co_return co_yield define"
 
-/* Whether the brace opens the body of a type, rather than of a function or an initialiser. */
-static bool opens_type(const struct token *brace)
+bool c_opens_type(const struct token *brace)
 {
     const struct token *token = brace - 1;
     while (!token_among(token, TAG_WORDS)) {
@@ -33,7 +32,7 @@ static const struct token *declaration_start(const struct token *token)
             (token_is(before, ":") &&
              token_among(before - 1, "public private protected slots signals")) ||
             (token_is(before, "}") && !token_is(token, ",") &&
-             !(before->partner && opens_type(before->partner))))
+             !(before->partner && c_opens_type(before->partner))))
             return token;
         if (before->partner && before->partner < before)
             token = before->partner + 1;
@@ -51,7 +50,7 @@ static const struct token *specifiers_end(const struct token *start, const struc
         if (token_is(token, "<") && !(token = token_angle_end(token)))
             return NULL;
         if (token_among(token, "= , :") || (token_is(token, "[") && !token_is(token + 1, "[")) ||
-            (token_is(token, "{") && !opens_type(token)))
+            (token_is(token, "{") && !c_opens_type(token)))
             break;
         if (token->kind == TOKEN_WORD && !token_is_capitals(token) &&
             !token_among(token, C_QUALIFIERS " " TAG_WORDS " " STORAGE_WORDS " " ATTRIBUTE_WORDS)) {
@@ -111,6 +110,12 @@ bool c_split(struct patch *patch, const struct declarator *declarator, bool alon
             split_at(patch, declarator, declarator->end));
 }
 
+bool c_follows_gap(const struct token *token)
+{
+    const char *start = token_end(token - 1);
+    return memmem(start, (size_t)(token->text - start), GAP_COMMENT, strlen(GAP_COMMENT));
+}
+
 const struct token *c_definition(const struct token *word)
 {
     for (const struct token *token = word - 1; token->kind; token--)
@@ -149,6 +154,9 @@ bool c_is_declared_here(const struct token *word)
     if (type->directive != word->directive || token_among(type, STATEMENT_WORDS) ||
         (word->directive && token_is(type - 1, "define")))
         return false;
+    if (token_is(type, "(") && token_is(type + 1, "*") && token_is(word + 1, ")") &&
+        token_among(word + 2, "[ ("))
+        return is_type_up_to(declaration_start(type), type) && looks_like_type(type - 1);
     /* A lambda's capture with a value of its own. */
     if (token_is(word->parent, "[") && token_among(type, "[ ,") && token_is(word + 1, "="))
         return word->parent->partner && token_among(word->parent->partner + 1, "( { mutable");

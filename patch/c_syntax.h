@@ -18,6 +18,10 @@ struct declarator {
 struct declarator c_declarator(const struct source_file *file, const struct token *name);
 /* Makes it start a declaration, and with `alone` end it too. Refuses if that cannot be done. */
 bool c_split(struct patch *patch, const struct declarator *declarator, bool alone);
+/* Whether the brace opens the body of a type, rather than of a function or an initialiser. */
+bool c_opens_type(const struct token *brace);
+/* Whether the comment that goes with a gap stands just before the token. */
+bool c_follows_gap(const struct token *token);
 /* What follows the name in the #define of a word, earlier in its file; or NULL. */
 const struct token *c_definition(const struct token *word);
 /* Whether a word is being declared rather than used. In doubt, it is. */

@@ -1,4 +1,6 @@
 /* Edits of Rust. rustc does not say where a type is declared, so it is sought by its name. */
+#include <stdlib.h>
+
 #include "base/text.h"
 #include "patch/tree.h"
 
@@ -230,6 +232,8 @@ static bool add_markers(struct rust_edit *work, const struct rust_item *item)
         const struct token *field =
                                find_field(item->body, edit->type->members.items[gap->before].name),
                            *start = with_visibility(field);
+        if (find_field(item->body, patch_printf(patch, "_before_%.*s", TOKEN_TEXT(field))))
+            return refuse_repeat(patch, item->file, field);
         splice_item(patch, item->file, with_attributes(start), start, RANK_GAP,
                     patch_printf(patch, "%.*s_before_%.*s: [%sLine; 0],",
                                  (int)(field->text - start->text), start->text, TOKEN_TEXT(field),
@@ -272,6 +276,9 @@ static bool change_record(struct rust_edit *work)
         if (token_among(word, "packed transparent"))
             return REFUSE(work->patch, "its layout is yours to change: it is repr(%.*s)",
                           TOKEN_TEXT(word));
+        if (token_is(word, "align") &&
+            strtoull(word[2].text, NULL, 0) > work->edit->type->alignment)
+            return refuse_repeat(work->patch, item.file, word);
         is_in_order |= token_is(word, "C");
     }
     if (work->edit->gaps.items->before == work->edit->type->members.count) {
@@ -293,6 +300,8 @@ static size_t wrap_mentions(struct rust_edit *work, const struct source_file *fi
         if (!token_among(token, "Mutex RwLock") &&
             !(token_has(token, "Atomic") && token->text[0] == 'A'))
             continue;
+        if (token_is(token - 2, "Padded"))
+            return 0;
         const struct token *first = token,
                            *last = token_is(token + 1, "<") ? token_angle_end(token + 1) : token;
         while (token_is(first - 1, "::"))

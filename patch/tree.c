@@ -57,6 +57,14 @@ const char *source_place(struct patch *patch, const struct source_file *file,
     return patch_printf(patch, "%s:%u", file->path, at->line);
 }
 
+bool refuse_repeat(struct patch *patch, const struct source_file *file, const struct token *at)
+{
+    return REFUSE(
+        patch,
+        "%s has changed since the build: line %u has the edit already. Rebuild and record again",
+        file->path, at->line);
+}
+
 /* The path from the root to where `path` really leads, or NULL if that is elsewhere. */
 static const char *inside_root(struct patch *patch, const char *path)
 {

@@ -47,6 +47,8 @@ struct patch {
 /* Says why the edit at hand cannot be made. The first reason stands. */
 void patch_refuse(struct patch *patch, const char *format, ...) PRINTF_LIKE(2);
 #define REFUSE(patch, ...) (patch_refuse(patch, __VA_ARGS__), false)
+/* Refuses an edit that the source has already. Always false. */
+bool refuse_repeat(struct patch *patch, const struct source_file *file, const struct token *at);
 /* Never NULL. */
 const char *patch_printf(struct patch *patch, const char *format, ...) PRINTF_LIKE(2);
 /* "src/pool.c:12" */

@@ -124,12 +124,6 @@ static bool add_feud(struct edit_plan *plan, const struct contender *side,
     return true;
 }
 
-static bool can_take_gaps(const struct type_layout *type)
-{
-    return type->is_owned && type->members.count &&
-           (!type->is_union || type->declared->language == LANGUAGE_RUST);
-}
-
 /* Keeps whatever follows an object of the type off its lines. */
 static bool end_record(struct edit_plan *plan, const struct contender *side, size_t level)
 {
@@ -140,40 +134,6 @@ static bool end_record(struct edit_plan *plan, const struct contender *side, siz
         (struct member_feud){.first = count - 1, .second = count, .shortfall = plan->line_size});
 }
 
-/* The members that bytes of a record touch. Its last may be open-ended. */
-static void members_at(const struct type_layout *record, uint64_t start, uint64_t end,
-                       size_t *first, size_t *last)
-{
-    *first = NOWHERE;
-    *last = 0;
-    for (size_t i = 0; i < record->members.count; i++) {
-        const struct type_member *member = &record->members.items[i];
-        bool is_open = record->ends_in_array && i + 1 == record->members.count;
-        if (member->offset < end && (start < member->offset + member->size || is_open)) {
-            *first = min_u64(*first, i);
-            *last = i;
-        }
-    }
-}
-
-/* The whole of the field, or of the array that it is in, as offsets into a record around it. */
-static void widen(const struct type_layout *record, size_t index, uint64_t *start, uint64_t *end)
-{
-    uint64_t base = 0;
-    for (unsigned depth = 0; depth < MOST_SLOTS; depth++) {
-        const struct type_member *member = &record->members.items[index];
-        size_t last;
-        base += member->offset;
-        record = member->type;
-        members_at(record, *start - base, *start - base + 1, &index, &last);
-        if (!can_take_gaps(record) || index == NOWHERE) {
-            *start = min_u64(*start, base);
-            *end = max_u64(*end, base + member->size);
-            return;
-        }
-    }
-}
-
 /* Each side is given as its offsets into the record. */
 static bool part_members(struct edit_plan *plan, const struct contender *side,
                          const struct type_layout *record, uint64_t low[2], uint64_t high[2])
@@ -181,12 +141,12 @@ static bool part_members(struct edit_plan *plan, const struct contender *side,
     size_t low_first, low_last, high_first, high_last;
     members_at(record, low[0], low[1], &low_first, &low_last);
     members_at(record, high[0], high[1], &high_first, &high_last);
-    if (low_first == NOWHERE || high_first == NOWHERE ||
+    if (low_first == NO_MEMBER || high_first == NO_MEMBER ||
         (low_last >= high_first && high_last >= low_first) ||
         record->members.items[high_first].is_base_class)
         return false;
-    widen(record, low_first, &low[0], &low[1]);
-    widen(record, high_first, &high[0], &high[1]);
+    widen_to_field(record, low_first, &low[0], &low[1]);
+    widen_to_field(record, high_first, &high[0], &high[1]);
     /* Far enough apart wherever the record's alignment lets it lie. */
     uint64_t step = min_u64(record->alignment & -record->alignment, plan->line_size);
     uint64_t reach = align_up(low[1], step) + plan->line_size - step, from = high[0] & ~(step - 1);
@@ -231,7 +191,11 @@ static void find_array(const struct contender *side, size_t level, struct edit *
     for (; level; level--) {
         const struct type_member *member = side->levels[level].member;
         if (member && side->levels[level - 1].type->is_owned) {
+            const struct type_layout *record = side->levels[level - 1].type;
             edit->target = member->declared;
+            if (record->ends_in_array &&
+                member + 1 == record->members.items + record->members.count)
+                edit->obstacle = OBSTACLE_TRAILING_ARRAY;
             break;
         }
         edit->subscripts += !member;
@@ -251,11 +215,14 @@ static bool part_elements(struct chooser *chooser, const struct contender *side,
     find_array(side, level, &edit);
     uint64_t size = max_u64(edit.type->size, 1);
     bool has_runs = !edit.type->element && longest_run(chooser, side->data->array) > 1;
-    /* Where the index is not known, a run may well end with the record that holds it. */
-    if (has_runs && level > 1 && !side->levels[level - 2].is_placed &&
-        can_take_gaps(side->levels[level - 2].type) &&
-        plan->finding->lines.count < plan->finding->thread_count)
-        return end_record(plan, side, level - 2);
+    /* Where the index is not known, a run may well end with the row or record that holds it. */
+    if (has_runs && level && !side->levels[level - 1].is_placed &&
+        plan->finding->lines.count < plan->finding->thread_count) {
+        if (!side->levels[level - 1].member && (level > 1 || side->data->holder))
+            return part_elements(chooser, side, level - 1);
+        if (level > 1 && can_take_gaps(side->levels[level - 2].type))
+            return end_record(plan, side, level - 2);
+    }
     bool is_short = edit.array && edit.array->size / size <= MOST_SLOTS && edit.subscripts == 1;
     bool is_dealt_out = plan->finding->lines.count > 2 * (size_t)plan->finding->thread_count;
     if (can_take_gaps(edit.type) && !(has_runs && is_dealt_out && size < plan->line_size))
@@ -266,6 +233,7 @@ static bool part_elements(struct chooser *chooser, const struct contender *side,
         edit.kind = EDIT_ROWS;
     else if (has_runs && (!is_short || is_dealt_out))
         edit.kind = EDIT_RANGES;
+    edit.obstacle = edit.kind == EDIT_RANGES ? OBSTACLE_NONE : edit.obstacle;
     add_edit(plan, side, edit);
     return true;
 }

@@ -4,8 +4,7 @@
  */
 #pragma once
 
-#include "base/buffer.h"
-#include "naming/names.h"
+#include "naming/relayout.h"
 
 enum edit_kind {
     EDIT_RECORD,   /* gaps between its members, or after the last */
@@ -27,12 +26,6 @@ enum obstacle {
     OBSTACLE_TRAILING_ARRAY,
 };
 
-struct gap {
-    size_t before;  /* a member's index; the count of members for the end */
-    size_t after;   /* the member that it keeps away */
-    uint64_t bytes; /* of padding, unless the edit aligns */
-};
-
 struct edit {
     enum edit_kind kind;
     enum obstacle obstacle;
@@ -42,7 +35,7 @@ struct edit {
     const struct type_layout *type;   /* the record, variable, element or row; or NULL */
     const struct type_layout *array;  /* of those elements or rows, if its length is known */
     uint32_t line_size;
-    bool aligns;           /* every gap ends at a line, and the record is aligned to one */
+    bool aligns;           /* rather than pads */
     bool can_regroup;      /* another order of members would need fewer gaps */
     SPAN(struct gap) gaps; /* in order */
     uint32_t subscripts;   /* that lead from the target to an element or a row */
@@ -73,8 +66,11 @@ static inline bool edit_is_ready(const struct edit *edit)
     return !edit->obstacle && edit->kind != EDIT_VALUES && edit->kind != EDIT_RANGES;
 }
 
+static inline struct relayout edit_relayout(const struct edit *edit)
+{
+    return (struct relayout){edit->target,    edit->type,   {edit->gaps.items, edit->gaps.count},
+                             edit->line_size, edit->aligns, edit->new_size};
+}
+
 /* "it is packed, so ..." */
 const char *obstacle_reason(enum obstacle obstacle);
-/* Appends the unnamed bit-fields of a gap in C or C++, with `line_break` between their lines. */
-void spell_gap(const struct edit *edit, const struct gap *gap, const char *line_break,
-               struct buffer *out);

@@ -1,50 +1,9 @@
 /* Where the gaps go, and how large the compiler will then make things. */
-#include "base/limits.h"
-#include "base/text.h"
 #include "c2c/advice/steps.h"
 
 enum {
-    MOST_TYPES_MEASURED = 100000, /* a damaged file can make a type contain itself */
     LINES_OF_SMALL_RECORD = 4,
 };
-
-struct footprint {
-    uint64_t size, alignment;
-};
-
-/* Each compilation unit has its own copy of a type. */
-bool is_same_type(const struct type_layout *a, const struct type_layout *b)
-{
-    return a == b || (a->size == b->size && a->members.count == b->members.count &&
-                      text_compare(a->name, b->name) == 0 && !a->declared == !b->declared &&
-                      (!a->declared || (text_compare(a->declared->at, b->declared->at) == 0 &&
-                                        a->declared->column == b->declared->column)));
-}
-
-size_t last_cut(const struct type_layout *record, size_t first, size_t last)
-{
-    for (; last > first; last--) {
-        const struct type_member *member = &record->members.items[last], *before = member - 1;
-        bool shares_unit = member->bit_size && (member->offset % member->alignment ||
-                                                before->offset + before->size > member->offset);
-        if (!shares_unit && member->declaration && !member->is_base_class)
-            break;
-    }
-    return last;
-}
-
-/* Whether its members alone give its layout: no bit-fields, bases, or padding that DWARF omits. */
-static bool is_plain(const struct type_layout *record)
-{
-    uint64_t end = 0;
-    VEC_EACH (member, &record->members) {
-        if (member->bit_size || member->is_base_class || !member->declaration ||
-            member->offset != align_up(end, member->alignment))
-            return false;
-        end = member->offset + member->size;
-    }
-    return record->size == align_up(end, record->alignment);
-}
 
 /* Aligning moves members against the lines, and could put one from a quiet line beside a hot one.
  */
@@ -116,76 +75,9 @@ static bool place_gaps(const struct edit_plan *plan, struct edit *edit,
                    (language != LANGUAGE_GO && gaps && feuds->first != feuds->second &&
                     max_u64(record->alignable_to, record->alignment) >= plan->line_size &&
                     (edit->example->variable || record->alignment >= plan->line_size) &&
-                    is_plain(record) && (gaps->before == end || was_all_seen(plan, edit)));
+                    is_plain_record(record) && (gaps->before == end || was_all_seen(plan, edit)));
     edit->can_regroup = gaps && can_regroup(edit, feuds, count);
     return gaps;
-}
-
-static struct footprint measure(const struct edit_plan *plan, const struct type_layout *type,
-                                const struct declaration *declared, unsigned depth,
-                                unsigned *budget);
-
-static struct footprint measure_record(const struct edit_plan *plan,
-                                       const struct type_layout *record, const struct edit *edit,
-                                       unsigned depth, unsigned *budget)
-{
-    bool aligns = edit && edit->aligns;
-    bool is_rust = record->declared->language == LANGUAGE_RUST;
-    /* Rust's own order leaves no holes; a gap between members brings the declared order. */
-    bool is_dense = is_rust && !(edit && edit->gaps.items->before < record->members.count);
-    struct footprint whole = {0, max_u64(record->alignment, aligns ? plan->line_size : 1)};
-    const struct gap *gap = edit ? edit->gaps.items : NULL,
-                     *gaps_end = edit ? gap + edit->gaps.count : NULL;
-    uint64_t old_end = 0, growth = 0;
-    for (size_t i = 0; i < record->members.count; i++) {
-        const struct type_member *member = &record->members.items[i];
-        struct footprint part = measure(plan, member->type, member->declared, depth + 1, budget);
-        uint64_t alignment = member->bit_size ? 1 : max_u64(part.alignment, member->alignment);
-        /* What DWARF does not explain, such as unnamed bit-fields, stays as it is. */
-        uint64_t start = whole.size;
-        if (!is_rust &&
-            (member->bit_size || member->offset != align_up(old_end, member->alignment)))
-            start += member->offset - old_end;
-        if (gap != gaps_end && gap->before == i)
-            start = aligns ? (gap++, align_up(start, plan->line_size)) : start + gap++->bytes;
-        growth += part.size - member->type->size;
-        whole.size = align_up(start, alignment) + member->size + (part.size - member->type->size);
-        whole.alignment = max_u64(whole.alignment, record->is_packed ? 1 : alignment);
-        old_end = member->offset + member->size;
-    }
-    if (is_dense || record->is_union || record->is_packed)
-        whole.size = record->size + growth;
-    else if (!is_rust && record->size != align_up(old_end, record->alignment))
-        whole.size += record->size - old_end;
-    whole.size =
-        align_up(whole.size + (gap != gaps_end && !aligns ? gap->bytes : 0), whole.alignment);
-    return whole;
-}
-
-/* As it is after the edits; `declared` is the variable or member that has the type. */
-static struct footprint measure(const struct edit_plan *plan, const struct type_layout *type,
-                                const struct declaration *declared, unsigned depth,
-                                unsigned *budget)
-{
-    const struct edit *own = NULL;
-    if (depth >= LIMIT_TYPE_DEPTH || !*budget)
-        return (struct footprint){type->size, type->alignment};
-    --*budget;
-    VEC_EACH (edit, &plan->edits) {
-        if (edit_is_ready(edit) && edit->array && edit->target == declared)
-            return (struct footprint){edit->new_size,
-                                      edit->aligns ? plan->line_size : type->alignment};
-        if (edit_is_ready(edit) && edit->kind == EDIT_RECORD && is_same_type(edit->type, type))
-            own = edit;
-    }
-    if (type->element && type->element->size) {
-        struct footprint element = measure(plan, type->element, NULL, depth + 1, budget);
-        return (struct footprint){type->size / type->element->size * element.size,
-                                  element.alignment};
-    }
-    return type->members.count && !type->is_primitive
-               ? measure_record(plan, type, own, depth, budget)
-               : (struct footprint){type->size, type->alignment};
 }
 
 static void size_other(struct edit *edit)
@@ -236,12 +128,16 @@ bool settle_edits(struct edit_plan *plan, struct arena *arena)
             plan->edits.items[kept++] = *edit;
     }
     plan->edits.count = kept;
+    VEC(struct relayout) changes = {0};
+    VEC_EACH (edit, &plan->edits)
+        if (edit_is_ready(edit) && (edit->gaps.count || (edit->array && edit->target)))
+            plan->failed |= !VEC_PUSH(&changes, edit_relayout(edit));
     VEC_EACH (edit, &plan->edits) {
-        unsigned budget = MOST_TYPES_MEASURED;
-        if (edit->kind != EDIT_RECORD)
-            continue;
-        edit->old_size = edit->type->size;
-        edit->new_size = measure(plan, edit->type, NULL, 0, &budget).size;
+        if (edit->kind == EDIT_RECORD) {
+            edit->old_size = edit->type->size;
+            edit->new_size = size_after(edit->type, changes.items, changes.count);
+        }
     }
-    return true;
+    VEC_FREE(&changes);
+    return !plan->failed;
 }

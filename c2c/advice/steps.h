@@ -22,11 +22,8 @@ struct edit_plan {
 };
 
 bool choose_edits(struct edit_plan *plan);
-/* The index of the last member up to `last` that a gap can go before, or else `first`. */
-size_t last_cut(const struct type_layout *record, size_t first, size_t last);
 /* Turns feuds into gaps, and works out every new size. */
 bool settle_edits(struct edit_plan *plan, struct arena *arena);
-bool is_same_type(const struct type_layout *a, const struct type_layout *b);
 
 bool list_callers(const struct finding *finding, struct arena *arena, struct advice *advice);
 void say_advice(const struct edit_plan *plan, bool stalls_late, struct buffer *summary,

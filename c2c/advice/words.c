@@ -46,7 +46,8 @@ static const struct cure reference_count = {
 static const struct cure queue_index = {
     "head tail top front back push pop enqueue dequeue cursor", "a queue's or stack's end",
     "move several items at once, cache the other side's index, or give each thread its own"};
-static const struct cure lock = {"", "a lock", "take it less often, or shard what it guards"};
+static const struct cure lock = {"mutex lock unlock rwlock spin", "a lock",
+                                 "take it less often, or shard what it guards"};
 static const struct cure slots = {"", "passed from thread to thread",
                                   "hand over whole lines of items at once"};
 static const struct cure bitmap = {"", "written all over by every thread",
@@ -54,6 +55,9 @@ static const struct cure bitmap = {"", "written all over by every thread",
 static const struct cure flag = {
     "", "polled while it is written",
     "write only when the value changes, and poll less often or wait on a condition"};
+static const struct cure objects = {
+    "", "written by several threads",
+    "keep each object with one thread for longer, or write it less often"};
 static const struct cure counter = {
     "", "a counter", "count per thread and add up when reading, or batch the updates"};
 
@@ -193,7 +197,7 @@ const char *obstacle_reason(enum obstacle obstacle)
         [OBSTACLE_FILE] = "it lies in a mapped file, whose format would change",
         [OBSTACLE_SHARED_MEMORY] = "it lies in shared memory, so all that maps it must change too",
         [OBSTACLE_BIT_FIELDS] = "these bit-fields share one word",
-        [OBSTACLE_TRAILING_ARRAY] = "its last array must stay last, so pad its allocation",
+        [OBSTACLE_TRAILING_ARRAY] = "the length of its last array is set where it is allocated",
     };
     return reasons[obstacle];
 }
@@ -223,17 +227,19 @@ static const struct cure *cure_for(const struct finding_field *field)
 {
     const struct data_name *data = field->example->data;
     const char *last = strrchr(field->name, '.') ? strrchr(field->name, '.') : field->name;
-    if (data->is_lock)
+    const struct code_name *code = field->example->code;
+    if (data->is_lock || (code->is_library && has_word(code->symbol, lock.signs)))
         return &lock;
     if (data->is_reference_count || has_word(last, reference_count.signs))
         return &reference_count;
     if (text_ends_with(field->name, "[]") && field->writers)
         return field->writers > 1 && !field->readers ? &bitmap : &slots;
-    if (has_word(last, queue_index.signs) ||
-        has_word(code_function(field->example->code), queue_index.signs))
+    if (has_word(last, queue_index.signs) || has_word(code_function(code), queue_index.signs))
         return &queue_index;
-    return field->readers && (field->writers < 2 || field->loads > 4 * field->stores) ? &flag
-                                                                                      : &counter;
+    if (field->readers && (field->writers < 2 || field->loads > 4 * field->stores))
+        return &flag;
+    bool is_number = !data->field_type || !strchr(data->field_type, '*');
+    return is_number && !strstr(field->name, "[]") ? &counter : &objects;
 }
 
 static void say_library(struct speech *speech, const struct cure *cure, const struct access *access)
@@ -263,14 +269,23 @@ static void say_true_sharing(struct speech *speech, const struct finding *findin
         return;
     }
     cure = cure_for(field);
-    SAY(speech, "%s %s, %s",
-        speech->summary->size ? "True sharing remains in" : "Padding will not help",
-        brief(speech, 0, field->name, NULL), cure->what);
-    if (next && !speech->summary->size)
-        SAY(speech, ", nor %s", brief(speech, 0, next->name, NULL));
+    const char *member = strrchr(field->name, '.');
+    /* What remains of mixed sharing has its place, however many edits there are. */
     speech->is_full = false;
-    speech->room = LONGEST_SUMMARY;
+    speech->room = SIZE_MAX;
+    if (speech->summary->size)
+        SAY(speech, "True sharing remains in %s, %s",
+            brief(speech, 0,
+                  member && strlen(field->name) > LONGEST_NAME / 2 ? member + 1 : field->name,
+                  NULL),
+            cure->what);
+    else
+        SAY(speech, "Padding will not help %s, %s", brief(speech, 0, field->name, NULL),
+            cure->what);
+    if (next && !speech->summary->size && cure_for(next) != &lock)
+        SAY(speech, ", nor %s", brief(speech, 0, next->name, NULL));
     end_sentence(speech);
+    speech->room = LONGEST_SUMMARY;
     SAY(speech, "%c%s", toupper((uint8_t)cure->how[0]), cure->how + 1);
     end_sentence(speech);
 }
@@ -354,7 +369,8 @@ static void say_notes(struct speech *speech, const struct edit_plan *plan, bool 
          "relies on their order");
     note(speech,
          example && example->data->kind == OBJECT_HEAP && !example->data->allocated_at &&
-             example->code->source && (lacks_site || (!plan->edits.count && plan->worst[0])),
+             example->code->source &&
+             (lacks_site || (!plan->edits.count && plan->worst[0] && !library_cure(example))),
          "--heap shows where the data is allocated");
     note(speech, stalls_late,
          "Plain stores stall the code that follows them, so this can cost far more than its share");
@@ -374,7 +390,6 @@ void say_advice(const struct edit_plan *plan, bool stalls_late, struct buffer *s
                 struct buffer *notes)
 {
     enum verdict verdict = plan->finding->verdict;
-    /* What remains of mixed sharing has its place, however many edits there are. */
     struct speech speech = {summary, notes,
                             .room = verdict == VERDICT_MIXED ? LONGEST_SUMMARY * 2 / 3
                                                              : LONGEST_SUMMARY};

@@ -4,7 +4,7 @@
 
 enum {
     MOST_HINTS = 20,
-    PREFETCH_PAIR_BYTES = 128,
+    WIDEST_LINE = 128, /* of the machines in use */
 };
 
 static const char *label_of(struct builder *builder, const struct use *use, struct error *error)
@@ -69,16 +69,30 @@ static bool are_neighbours(const struct lone_writer *a, const struct lone_writer
     uint64_t start = max_u64(a->first_time, b->first_time),
              end = min_u64(a->last_time, b->last_time);
     uint64_t shorter = min_u64(a->last_time - a->first_time, b->last_time - b->first_time);
-    return a->name && (a->key ^ 1) == b->key && a->tid != b->tid &&
+    return a->name && a->key + 1 == b->key && a->tid != b->tid &&
            (a->cpu != b->cpu || a->cpu == UNKNOWN_ID) && start <= end && end - start >= shorter / 2;
+}
+
+/* The steps in which the data could lie elsewhere; a word, if nothing is known of it. */
+static uint64_t alignment_of(const struct data_name *data)
+{
+    uint64_t alignment =
+        data->levels.count ? data->levels.items->type->alignment : sizeof(uint64_t);
+    alignment = max_u64(alignment, data->variable ? data->variable->alignment : 0);
+    return alignment & -alignment;
 }
 
 static bool consider_pair(struct hint_finder *finder, struct builder *builder, struct error *error)
 {
     const struct examination *exam = builder->exam;
-    const struct use *use = lone_write(exam);
-    if (!use || 2 * exam->setup->line_size > PREFETCH_PAIR_BYTES)
+    const struct use *use = lone_write(exam), *first = use, *last = use;
+    uint32_t line = exam->setup->line_size;
+    if (!use)
         return true;
+    VEC_EACH (other, &exam->scene.uses) {
+        first = other->writes && other->actor == use->actor && other < first ? other : first;
+        last = other->writes && other->actor == use->actor ? other : last;
+    }
     const struct actor *actor = actor_of_use(&exam->scene, use);
     struct lone_writer lower = finder->previous;
     struct lone_writer writer = {
@@ -89,25 +103,39 @@ static bool consider_pair(struct hint_finder *finder, struct builder *builder, s
         .last_time = actor->last_time,
         .tid = use->row->key.tid,
         .cpu = use->row->key.first_cpu + (uint32_t)__builtin_ctzll(use->row->cpus),
-        .name = label_of(builder, use, error),
+        .end = last->offset + (uint32_t)max_u64(last->size, 1),
+        .name = label_of(builder, last, error),
     };
     finder->previous = writer;
     if (!writer.name || !are_neighbours(&lower, &writer))
         return writer.name;
-    bool are_alike = strcmp(lower.name, writer.name) == 0;
+    uint64_t step = alignment_of(name_of_use(exam, first));
+    bool is_latent =
+        step < line && (first->offset & ~(step - 1)) + step < align_up(lower.end, step);
+    const char *upper = label_of(builder, first, error);
+    if (!upper || (!is_latent && (lower.key % 2 || 2 * line > WIDEST_LINE)))
+        return upper;
+    bool are_alike = strcmp(lower.name, upper) == 0;
     struct hint hint = {
-        .kind = HINT_ADJACENT_LINES,
+        .kind = is_latent ? HINT_LATENT_SHARING : HINT_ADJACENT_LINES,
         .address = lower.address,
         .share = share_of_cost(exam->survey, add_saturating(lower.cost, writer.cost)),
-        .name = are_alike ? writer.name
-                          : arena_printf(builder->arena, "%s + %s", lower.name, writer.name),
+        .name = are_alike ? upper : arena_printf(builder->arena, "%s + %s", lower.name, upper),
         .text =
-            arena_printf(builder->arena,
-                         "%s and %s have a line each, but different threads write them within "
-                         "one %u-byte pair, which some CPUs fetch together. If they still scale "
-                         "badly, align them to %u bytes.",
-                         lower.name, are_alike ? "its neighbour" : writer.name,
-                         2 * exam->setup->line_size, 2 * exam->setup->line_size),
+            is_latent
+                ? arena_printf(
+                      builder->arena,
+                      "No contention in this run, by luck: different threads write these %" PRIu32
+                      " bytes apart, and another placement would put them on one line. Keep them "
+                      "%" PRIu32 " bytes apart.",
+                      line + first->offset - lower.end, line)
+                : arena_printf(
+                      builder->arena,
+                      "No contention here, and nothing to change for this machine. On one with "
+                      "%" PRIu32
+                      "-byte lines, different threads would write one line; --line-size %" PRIu32
+                      " shows that.",
+                      2 * line, 2 * line),
     };
     return add_hint(finder, hint, error);
 }

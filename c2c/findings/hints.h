@@ -5,11 +5,12 @@
 
 struct hint_finder {
     VEC(struct hint) hints;
-    /* The line examined last, if it may be the lower half of a pair. */
+    /* The line examined last, if one thread has it to itself. */
     struct lone_writer {
         uint64_t key, address, cost;
         uint64_t first_time, last_time;
         uint32_t tid, cpu;
+        uint32_t end; /* of the last bytes that it writes */
         const char *name;
     } previous;
 };

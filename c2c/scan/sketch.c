@@ -46,6 +46,24 @@ static unsigned rank_of(uint32_t count)
     return count < BUSY ? count : BUSY + (unsigned)(__builtin_clz(BUSY) - __builtin_clz(count));
 }
 
+/* Also takes pairs that have a busy writer each and lie side by side: they may share by luck. */
+static void choose_neighbours(const struct sketch *sketch, uint64_t least, struct key_bitmap *pairs)
+{
+    for (size_t i = 0; i < BIT(sketch->bits); i++) {
+        const struct sketch_slot *slot = &sketch->slots[i];
+        /* The hash multiplies, so the next pair's slot is a fixed way on, or one more. */
+        for (size_t carry = 0; carry < 2 && slot->count_and_store >> 1 >= least; carry++) {
+            size_t next = (i + key_slot(1, sketch->bits) + carry) % BIT(sketch->bits);
+            const struct sketch_slot *other = &sketch->slots[next];
+            if (other->count_and_store >> 1 < least || slot->actor_bits == other->actor_bits ||
+                !(slot->count_and_store & other->count_and_store & 1))
+                continue;
+            key_bitmap_set_slot(pairs, i);
+            key_bitmap_set_slot(pairs, next);
+        }
+    }
+}
+
 bool sketch_choose(const struct sketch *sketch, uint64_t budget, unsigned one_in,
                    struct line_choice *choice)
 {
@@ -75,6 +93,7 @@ bool sketch_choose(const struct sketch *sketch, uint64_t budget, unsigned one_in
         else
             left += one_in > 1 ? sketch->slots[i].count_and_store >> 1 : count;
     }
+    choose_neighbours(sketch, max_u64(all / (one_in > 1 ? 200 : 100), 1), &choice->pairs);
     /* A glance errs towards more probes, so that it has those of the whole. */
     left = one_in > 1 ? left * one_in / 5 * 4 : left;
     choice->probe_one_in = BIT(bits_for(left / PROBED_SAMPLES, 0, sketch->bits));

@@ -264,6 +264,15 @@ const char *say_basis(struct buffer *out, const struct finding *finding)
     return buffer_text(out);
 }
 
+static bool start_alike(const struct caller_share *a, const struct caller_share *b, size_t depth)
+{
+    size_t count = min_u64(a->chain.count, depth), same = 0;
+    while (same < min_u64(count, b->chain.count) &&
+           !strcmp(a->chain.items[same], b->chain.items[same]))
+        same++;
+    return same == count && count == min_u64(b->chain.count, depth);
+}
+
 const char *say_callers(struct buffer *out, const struct finding *finding, bool in_full)
 {
     enum {
@@ -273,18 +282,28 @@ const char *say_callers(struct buffer *out, const struct finding *finding, bool 
     };
     const struct advice *advice = &finding->advice;
     bool is_in_library = finding->fields.count && finding->fields.items->example->code->is_library;
-    /* The one way into the user's own function says nothing new. */
-    if (!in_full && !is_in_library && advice->callers.count < 2)
-        return buffer_text(out);
-    for (size_t i = 0; i < advice->callers.count && (in_full || i < USUAL_CHAINS); i++) {
-        const struct caller_share *caller = &advice->callers.items[i];
-        buffer_puts(out, i ? "; " : "");
-        say_share(out, caller->share);
-        for (size_t at = 0; at < caller->chain.count && (in_full || at < USUAL_DEPTH); at++) {
+    size_t depth = in_full ? SIZE_MAX : USUAL_DEPTH, said = 0;
+    VEC_EACH (caller, &advice->callers) {
+        double share = 0;
+        bool is_new = true;
+        VEC_EACH (other, &advice->callers) {
+            if (start_alike(caller, other, depth)) {
+                share += other->share;
+                is_new &= other >= caller;
+            }
+        }
+        if (!is_new || (!in_full && said == USUAL_CHAINS))
+            continue;
+        buffer_puts(out, said++ ? "; " : "");
+        say_share(out, share);
+        for (size_t at = 0; at < min_u64(caller->chain.count, depth); at++) {
             buffer_puts(out, at ? " from " : " ");
             name_shorten(out, caller->chain.items[at], NAME_WIDTH);
         }
     }
+    /* The one way into the user's own function says nothing new. */
+    if (!in_full && !is_in_library && said < 2)
+        buffer_truncate(out, 0);
     return buffer_text(out);
 }
 

@@ -307,7 +307,12 @@ void json_finding(struct json_builder *b, json_object *to, const struct finding 
 
 void json_hint(struct json_builder *b, json_object *to, const struct hint *hint)
 {
-    put_text(b, to, "kind", hint->kind == HINT_SPLIT_ATOMIC ? "split-atomic" : "adjacent-lines");
+    static const char *const kinds[] = {
+        [HINT_ADJACENT_LINES] = "adjacent-lines",
+        [HINT_SPLIT_ATOMIC] = "split-atomic",
+        [HINT_LATENT_SHARING] = "latent-sharing",
+    };
+    put_text(b, to, "kind", kinds[hint->kind]);
     put_hex(b, to, "address", hint->address);
     put_real(b, to, "share", hint->share);
     put_text(b, to, "name", hint->name);

@@ -64,6 +64,19 @@ class Proposals(PlantedCase):
             side(thread, at["padded"] + 64 * thread) for thread in range(4)), source="ibs-zen3")
         self.assertEqual([hint["name"] for hint in report["hints"]], ["padded[].count"])
 
+    def test_neighbours_that_only_luck_keeps_apart_are_a_hint(self):
+        def kinds(symbol, first, second):
+            report = self.report(self.compile("proposals.c", "-no-pie"), lambda at: side(
+                0, at[symbol] + first) + side(1, at[symbol] + second), source="ibs-zen3")
+            self.assertEqual(report["findings"], [])
+            return [hint["kind"] for hint in report["hints"]]
+
+        # Across the middle of a 128-byte pair and across its end; then too far apart for luck.
+        self.assertEqual(kinds("lucky", 56, 64), ["latent-sharing"])
+        self.assertEqual(kinds("lucky", 120, 128), ["latent-sharing"])
+        self.assertEqual(kinds("lucky", 64, 128), [])
+        self.assertEqual(kinds("padded", 0, 64), ["adjacent-lines"])
+
     @harness.needs("c++")
     def test_a_template_with_virtual_functions(self):
         _, code, _ = self.advice(self.compile("proposals.cpp", "-no-pie", name="classes"), "queue", 8, 16)

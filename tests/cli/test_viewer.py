@@ -13,7 +13,7 @@ class Screens(Terminal):
     cells = 1
 
     def test_every_screen(self):
-        self.open()
+        self.open("--source-root", str(self.folder))
         written, idle = "W" * 8 * self.cells, "·" * 8 * self.cells
         self.expect("3 findings", r"1 +false sharing +62% .* tally +on_send, server.c:19",
                     r"2 +true sharing +25% .* requests", f"1002 sender +{idle}{written}·")
@@ -32,6 +32,8 @@ class Screens(Terminal):
             ("6", "40 ms", f"1002 sender +■{{{64 * self.cells}}}$"),
             ("7", r"1001 receiver +1002 sender +[\d,]+ +0", r"node 0 +node 1 +[\d,]+ +0"),
             ("8", "What to change", r"_Alignas\(64\) long sent;"),
+            ("G", r"^\+ +_Alignas\(64\) long sent;", "git apply"),
+            ("g", "What to change"),
             ("?", "Inside a finding"),
             ("q", "What to change"),
             ("q", "3 findings"),

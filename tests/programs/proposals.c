@@ -34,6 +34,10 @@ _Alignas(128) struct {
     _Alignas(64) long count;
 } padded[4];
 
+/* Nothing says that it starts a line; its section does so by chance. */
+__attribute__((section("alone"))) long lucky[32];
+__asm__(".section alone, \"aw\"; .balign 128; .text");
+
 int main(void)
 {
     return 0;

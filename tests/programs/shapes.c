@@ -217,12 +217,13 @@ static void *work(void *argument)
 /* Small blocks lie side by side; of a few in a row, two are sure to share a line. */
 static void allocate_neighbours(void)
 {
+    int tries = 8;
     do {
         chunks[0] = chunks[1];
         chunks[1] = calloc(1, sizeof(long));
         if (!chunks[1])
             exit(1);
-    } while ((unsigned long)chunks[0] / 64 != (unsigned long)chunks[1] / 64);
+    } while ((unsigned long)chunks[0] / 64 != (unsigned long)chunks[1] / 64 && --tries);
 }
 
 int main(int argc, char **argv)
