@@ -1,7 +1,7 @@
 #include "collect/capture/jvm.h"
 
-#include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/un.h>
@@ -37,10 +37,12 @@ static int connect_to_jvm(int tmp_folder, uint32_t pid, uint32_t inner_pid)
 static void parse_method(char *line, uint32_t pid, jit_name_fn *take, void *context)
 {
     char *bounds = strrchr(line, '[');
-    struct jit_name name = {.pid = pid};
-    uint64_t end;
-    if (!bounds || bounds == line || bounds[-1] != ' ' ||
-        sscanf(bounds, "[%*x, %" SCNx64 " - %" SCNx64, &name.start, &end) != 2 || end <= name.start)
+    char *start = bounds ? strchr(bounds, ',') : NULL, *dash = start ? strchr(start, '-') : NULL;
+    if (!dash || bounds == line)
+        return;
+    struct jit_name name = {.pid = pid, .start = strtoull(start + 1, NULL, 16)};
+    uint64_t end = strtoull(dash + 1, NULL, 16);
+    if (end <= name.start)
         return;
     bounds[-1] = '\0';
     name.name = line + strspn(line, "-0123456789 ");

@@ -2,7 +2,6 @@
  * The ways to run a program. Each gives the tracker's variables to one that can load it. They may
  * be called between vfork and exec, and so keep to the stack.
  */
-#include <alloca.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -117,7 +116,7 @@ static void release(const struct bequest *bequest)
     int saved = errno;                                                                             \
     struct bequest bequest __attribute__((cleanup(release)));                                      \
     plan_bequest(&bequest, is_tracking() ? (fitness) : FITNESS_FOREIGN, environment);              \
-    char **room = alloca(bequest.size > MOST_STACK_BYTES ? 1 : bequest.size + 1);                  \
+    char **room = __builtin_alloca(bequest.size > MOST_STACK_BYTES ? 1 : bequest.size + 1);        \
     char *const *inherited = child_environment(&bequest, room);                                    \
     errno = saved
 
@@ -190,7 +189,7 @@ static int run_list(enum hook hook, const char *program, const char *first, va_l
         count++;
     char *const *environment = hook == HOOK_execle ? va_arg(counted, char *const *) : environ;
     va_end(counted);
-    char **arguments = alloca(count * sizeof *arguments);
+    char **arguments = __builtin_alloca(count * sizeof *arguments);
     for (size_t i = 0; i < count; i++)
         arguments[i] = i ? va_arg(*rest, char *) : (char *)first;
     /* A list cannot be passed on, so a library's stand-in is reached through the array form. */

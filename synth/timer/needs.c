@@ -46,9 +46,9 @@ static void keep_register(const struct need_finder *finder, const struct tick_vi
 
 static void demand(struct demands *demands, uint8_t step, uint64_t bits)
 {
-    if (step < REGISTER_STEP)
+    if (step < MAX_STEPS)
         demands->bits[step] |= bits;
-    else if (step != NO_STEP)
+    else if (step >= REGISTER_STEP && step != NO_STEP)
         keep_register(demands->finder, demands->view, step - (unsigned)REGISTER_STEP, bits);
 }
 

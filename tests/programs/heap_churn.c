@@ -23,7 +23,7 @@ static void *count(void *side)
 
 int main(int argc, char **argv)
 {
-    for (long i = atol(argv[argc - 1]) * 1000000; i > 0; i--) {
+    for (long i = strtol(argv[argc - 1], NULL, 10) * 1000000; i > 0; i--) {
         void *volatile block = malloc(2 * sizeof *counters);
         free(block);
     }

@@ -3,10 +3,11 @@
 #include <dlfcn.h>
 #include <fcntl.h>
 #include <stdint.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+/* libc's headers would declare the functions below with parameter names of their own. */
+int sprintf(char *to, const char *format, ...);
 
 static char text[1 << 26];
 static size_t length;
@@ -20,8 +21,8 @@ static void *note(char call, size_t size, void *block)
 }
 
 #define NEXT(name)                                                                                 \
-    static __typeof__(&name) next;                                                                 \
-    next = next ? next : (__typeof__(&name))dlsym(RTLD_NEXT, #name)
+    static __typeof__(&(name)) next;                                                               \
+    next = next ? next : (__typeof__(&(name)))dlsym(RTLD_NEXT, #name)
 
 void *malloc(size_t size)
 {
@@ -48,7 +49,7 @@ void free(void *block)
 }
 
 /* A random seed would make any two runs differ. */
-FILE *fopen64(const char *path, const char *mode)
+void *fopen64(const char *path, const char *mode)
 {
     NEXT(fopen64);
     return next(strcmp(path, "/dev/urandom") == 0 ? "/dev/zero" : path, mode);
@@ -60,5 +61,5 @@ __attribute__((destructor)) static void testify(void)
     for (char **entry = environ; *entry; entry++)
         if (strncmp(*entry, "WITNESS_LOG=", 12) == 0 &&
             write(open(*entry + 12, O_WRONLY | O_CREAT | O_APPEND, 0600), text, length) < 0)
-            abort();
+            _exit(1);
 }
