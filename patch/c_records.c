@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "patch/c_syntax.h"
+#include "pipeline/words/advice.h"
 
 static uint32_t column_of(const struct source_file *file, const struct token *token)
 {

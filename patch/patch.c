@@ -2,6 +2,7 @@
 #include <sys/stat.h>
 
 #include "patch/tree.h"
+#include "pipeline/words/advice.h"
 
 struct patch *patch_create(const char *root, struct error *error)
 {

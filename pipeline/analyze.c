@@ -1,7 +1,7 @@
 /* The public API's analysis handle: from the caller's options to findings. */
-#include "c2c/findings/conclude.h"
 #include "c2c/model/thresholds.h"
 #include "pipeline/boundary.h"
+#include "pipeline/findings/conclude.h"
 #include "pipeline/handles.h"
 #include "pipeline/heap_questions.h"
 #include "pipeline/passes.h"

@@ -33,15 +33,6 @@ static double bound_speedup(const struct analysis *analysis, const struct findin
     return share < 0.995 ? 1 / (1 - share) : 0;
 }
 
-/* Frees the buffer. NULL for no text. */
-static const char *keep(struct arena *arena, struct buffer *text, bool *ok)
-{
-    const char *kept = text->size ? arena_strdup(arena, buffer_text(text)) : NULL;
-    *ok &= !text->failed && (kept || !text->size);
-    buffer_free(text);
-    return kept;
-}
-
 static void weigh_edits(const struct analysis *analysis, const struct edit_plan *plan,
                         struct advice *advice)
 {
@@ -64,13 +55,13 @@ bool advise(const struct analysis *analysis, const struct finding *finding, stru
     *advice = (struct advice){
         .extra_bytes = -1,
         .removed_share = -1,
+        .stalls_late = analysis->share_basis == SHARE_OF_CPU_TIME && stalls_late(finding),
         .most_speedup = bound_speedup(analysis, finding, 1),
     };
     struct edit_plan plan = {.finding = finding, .line_size = analysis->line_size};
-    struct buffer summary = {0}, notes = {0}, code = {0};
-    bool ok = list_callers(finding, arena, advice);
+    bool ok = true;
     if (finding->verdict == VERDICT_FALSE_SHARING || finding->verdict == VERDICT_MIXED)
-        ok = ok && choose_edits(&plan) && settle_edits(&plan, arena);
+        ok = choose_edits(&plan) && settle_edits(&plan, arena);
     if (ok && plan.edits.count) {
         advice->edits.items =
             arena_copy(arena, plan.edits.items, plan.edits.count, sizeof(struct edit));
@@ -79,15 +70,9 @@ bool advise(const struct analysis *analysis, const struct finding *finding, stru
     if (ok) {
         advice->edits.count = plan.edits.count;
         weigh_edits(analysis, &plan, advice);
-        VEC_EACH (edit, &plan.edits)
-            declare_edit(edit, &code);
-        say_advice(&plan, analysis->share_basis == SHARE_OF_CPU_TIME && stalls_late(finding),
-                   &summary, &notes);
+        advice->worst[0] = plan.worst[0];
+        advice->worst[1] = plan.worst[1];
     }
-    buffer_truncate(&code, code.size - (code.size != 0));
-    advice->summary = summary.size ? keep(arena, &summary, &ok) : "";
-    advice->notes = keep(arena, &notes, &ok);
-    advice->code = keep(arena, &code, &ok);
     VEC_FREE(&plan.edits);
     VEC_FREE(&plan.feuds);
     return ok;

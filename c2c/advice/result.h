@@ -51,6 +51,8 @@ struct caller_share {
 
 struct advice {
     SPAN(const struct edit) edits;
+    const struct access *worst[2]; /* the costliest conflict that no edit removes; or NULL */
+    bool stalls_late;              /* its stores are paid for by the code that follows them */
     SPAN(const struct caller_share) callers; /* costliest first */
     const char *summary;                     /* at most three lines; never NULL */
     const char *notes;                       /* alternatives and cautions; or NULL */
@@ -71,6 +73,3 @@ static inline struct relayout edit_relayout(const struct edit *edit)
     return (struct relayout){edit->target,    edit->type,   {edit->gaps.items, edit->gaps.count},
                              edit->line_size, edit->aligns, edit->new_size};
 }
-
-/* "it is packed, so ..." */
-const char *obstacle_reason(enum obstacle obstacle);

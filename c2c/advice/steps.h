@@ -2,7 +2,6 @@
 #pragma once
 
 #include "base/arena.h"
-#include "base/buffer.h"
 #include "c2c/analysis.h"
 
 /* Two members of a record that must not meet, and the bytes that they are short of that. */
@@ -24,8 +23,3 @@ struct edit_plan {
 bool choose_edits(struct edit_plan *plan);
 /* Turns feuds into gaps, and works out every new size. */
 bool settle_edits(struct edit_plan *plan, struct arena *arena);
-
-bool list_callers(const struct finding *finding, struct arena *arena, struct advice *advice);
-void say_advice(const struct edit_plan *plan, bool stalls_late, struct buffer *summary,
-                struct buffer *notes);
-void declare_edit(const struct edit *edit, struct buffer *code);

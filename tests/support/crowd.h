@@ -1,7 +1,7 @@
 /* A machine of any size, sampled in memory. Its threads use the data of the running test. */
 #pragma once
 
-#include "c2c/findings/conclude.h"
+#include "pipeline/findings/conclude.h"
 
 enum {
     CROWD_TICK_NS = 312000,

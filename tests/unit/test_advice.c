@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "c2c/advice/advice.h"
+#include "pipeline/words/advice.h"
 #include "support/unit.h"
 
 enum {
@@ -64,6 +65,7 @@ static const struct advice *advice_on(struct made_finding *made)
 {
     const struct analysis analysis = {.line_size = 64};
     assert_true(advise(&analysis, &made->finding, &made->arena, &made->finding.advice));
+    assert_true(word_advice(&made->finding, analysis.line_size, &made->arena));
     return &made->finding.advice;
 }
 

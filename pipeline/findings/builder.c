@@ -1,4 +1,4 @@
-#include "c2c/findings/builder.h"
+#include "pipeline/findings/builder.h"
 
 void *builder_array(struct builder *builder, size_t count, size_t item_size)
 {

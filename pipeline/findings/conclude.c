@@ -1,7 +1,7 @@
-#include "c2c/findings/conclude.h"
+#include "pipeline/findings/conclude.h"
 
-#include "c2c/findings/judge.h"
-#include "c2c/words/doubts.h"
+#include "pipeline/findings/judge.h"
+#include "pipeline/words/doubts.h"
 
 static void describe_recording(struct builder *builder, const struct cpu_usage *usage,
                                struct analysis *analysis)

@@ -1,6 +1,6 @@
 /* Folds a line's uses into the accesses that are shown. */
 #include "base/text.h"
-#include "c2c/findings/builder.h"
+#include "pipeline/findings/builder.h"
 
 enum {
     MOST_CHAINS = 16,

@@ -1,13 +1,15 @@
-#include "c2c/findings/judge.h"
+#include "pipeline/findings/judge.h"
 
 #include <inttypes.h>
 
 #include "base/hash.h"
 #include "c2c/advice/advice.h"
 #include "c2c/describe/subject.h"
-#include "c2c/findings/finding.h"
-#include "c2c/findings/hints.h"
-#include "c2c/findings/rollups.h"
+#include "pipeline/findings/callers.h"
+#include "pipeline/findings/finding.h"
+#include "pipeline/findings/hints.h"
+#include "pipeline/findings/rollups.h"
+#include "pipeline/words/advice.h"
 
 /* The lines of one name. Those with too few samples to be judged alone are judged together. */
 struct problem {
@@ -257,7 +259,9 @@ static void link_and_advise(struct builder *builder, struct analysis *analysis)
             builder->failed |= !VEC_PUSH(&lines, *line);
         }
         counts_add(&analysis->contended_totals, &finding->counts);
-        builder->failed |= !advise(analysis, finding, builder->arena, &finding->advice);
+        builder->failed |= !advise(analysis, finding, builder->arena, &finding->advice) ||
+                           !list_callers(finding, builder->arena, &finding->advice) ||
+                           !word_advice(finding, analysis->line_size, builder->arena);
     }
     VEC_SORT(&lines, order_lines_by_cost);
     BUILDER_KEEP(builder, &analysis->lines, &lines);

@@ -1,4 +1,4 @@
-#include "c2c/words/doubts.h"
+#include "pipeline/words/doubts.h"
 
 #include <inttypes.h>
 

@@ -1,7 +1,7 @@
 /* Sums the lines of one problem up. */
 #pragma once
 
-#include "c2c/findings/builder.h"
+#include "pipeline/findings/builder.h"
 
 /* Expects `lines`, which it sorts. */
 void finish_finding(struct builder *builder, struct finding *finding);

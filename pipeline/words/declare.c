@@ -2,7 +2,7 @@
 #include <inttypes.h>
 #include <string.h>
 
-#include "c2c/advice/steps.h"
+#include "pipeline/words/advice.h"
 
 enum {
     LONGEST_CODE = 200, /* of a type */

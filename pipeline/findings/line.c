@@ -2,7 +2,7 @@
 #include <math.h>
 
 #include "c2c/describe/subject.h"
-#include "c2c/findings/builder.h"
+#include "pipeline/findings/builder.h"
 
 struct rivalry_key {
     uint32_t first, second;

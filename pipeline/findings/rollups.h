@@ -1,6 +1,6 @@
 /* The findings' cost again, by data object and by function. */
 #pragma once
 
-#include "c2c/findings/builder.h"
+#include "pipeline/findings/builder.h"
 
 void build_rollups(struct builder *builder, struct analysis *analysis);

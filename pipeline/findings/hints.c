@@ -1,4 +1,4 @@
-#include "c2c/findings/hints.h"
+#include "pipeline/findings/hints.h"
 
 #include <inttypes.h>
 

@@ -1,4 +1,6 @@
 /* Every sentence of advice, made last and from the edits. */
+#include "pipeline/words/advice.h"
+
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
@@ -6,7 +8,6 @@
 
 #include "base/short_name.h"
 #include "base/text.h"
-#include "c2c/advice/steps.h"
 
 enum {
     LONGEST_SUMMARY = 190, /* three lines beside a label, on 80 columns */
@@ -309,32 +310,31 @@ static void say_access(struct speech *speech, const struct access *access)
         SAY(speech, " (in %s)", brief(speech, 0, function, NULL));
 }
 
-static void say_without_edits(struct speech *speech, const struct edit_plan *plan)
+static void say_without_edits(struct speech *speech, const struct finding *finding,
+                              uint32_t line_size)
 {
-    const struct access *const *worst = plan->worst;
+    const struct access *const *worst = finding->advice.worst;
     const struct cure *cure = worst[0] ? library_cure(worst[0]) : NULL;
     const struct data_name *data = worst[0] ? worst[0]->data : NULL;
     if (cure && library_cure(worst[1])) {
-        if (plan->finding->verdict == VERDICT_FALSE_SHARING)
+        if (finding->verdict == VERDICT_FALSE_SHARING)
             say_library(speech, cure, worst[0]);
         return;
     }
     if (!data || worst[0] == worst[1]) {
-        SAY(speech, "Put the data that different threads use on separate %u-byte lines",
-            plan->line_size);
+        SAY(speech, "Put the data that different threads use on separate %u-byte lines", line_size);
     } else if (data->levels.count &&
                (data->variable || data->is_primitive || data->levels.count > 1)) {
         SAY(speech, "Keep the %s that ",
             brief(speech, 1, data->levels.items->type->name, "object"));
         SAY(speech, "%s uses %u bytes from its neighbours, or give each thread its own",
-            brief(speech, 0, code_label(access_own_code(worst[0])), "each thread"),
-            plan->line_size);
+            brief(speech, 0, code_label(access_own_code(worst[0])), "each thread"), line_size);
     } else {
         SAY(speech, "Move ");
         say_access(speech, worst[0]);
         SAY(speech, " and ");
         say_access(speech, worst[1]);
-        SAY(speech, " at least %u bytes apart", plan->line_size);
+        SAY(speech, " at least %u bytes apart", line_size);
     }
     end_sentence(speech);
     if (!data || !worst[0]->code->is_jit)
@@ -354,13 +354,12 @@ static void note(struct speech *speech, bool applies, const char *sentence)
     }
 }
 
-static void say_notes(struct speech *speech, const struct edit_plan *plan, bool stalls_late)
+static void say_notes(struct speech *speech, const struct finding *finding)
 {
-    const struct finding *finding = plan->finding;
     const struct access *example = finding->fields.count ? finding->fields.items->example : NULL;
     bool can_regroup = false, lacks_site = false;
     speech->is_full = true;
-    VEC_EACH (edit, &plan->edits) {
+    VEC_EACH (edit, &finding->advice.edits) {
         can_regroup |= edit->can_regroup && !edit->obstacle;
         lacks_site |= edit->kind == EDIT_BLOCKS || edit->kind == EDIT_VALUES;
     }
@@ -370,9 +369,10 @@ static void say_notes(struct speech *speech, const struct edit_plan *plan, bool 
     note(speech,
          example && example->data->kind == OBJECT_HEAP && !example->data->allocated_at &&
              example->code->source &&
-             (lacks_site || (!plan->edits.count && plan->worst[0] && !library_cure(example))),
+             (lacks_site ||
+              (!finding->advice.edits.count && finding->advice.worst[0] && !library_cure(example))),
          "--heap shows where the data is allocated");
-    note(speech, stalls_late,
+    note(speech, finding->advice.stalls_late,
          "Plain stores stall the code that follows them, so this can cost far more than its share");
     note(speech, finding->only_hyperthreads,
          "Here the threads shared one core, which is cheap; on separate cores this costs far more");
@@ -386,25 +386,44 @@ static void say_notes(struct speech *speech, const struct edit_plan *plan, bool 
     }
 }
 
-void say_advice(const struct edit_plan *plan, bool stalls_late, struct buffer *summary,
-                struct buffer *notes)
+/* Frees the buffer. NULL for no text. */
+static const char *keep(struct arena *arena, struct buffer *text, bool *ok)
 {
-    enum verdict verdict = plan->finding->verdict;
-    struct speech speech = {summary, notes,
+    const char *kept = text->size ? arena_strdup(arena, buffer_text(text)) : NULL;
+    *ok &= !text->failed && (kept || !text->size);
+    buffer_free(text);
+    return kept;
+}
+
+bool word_advice(struct finding *finding, uint32_t line_size, struct arena *arena)
+{
+    struct advice *advice = &finding->advice;
+    enum verdict verdict = finding->verdict;
+    struct buffer summary = {0}, notes = {0}, code = {0};
+    struct speech speech = {&summary, &notes,
                             .room = verdict == VERDICT_MIXED ? LONGEST_SUMMARY * 2 / 3
                                                              : LONGEST_SUMMARY};
-    for (size_t i = 0; i < min_u64(plan->edits.count, MOST_EDITS_SAID); i++)
-        say_edit(&speech, &plan->edits.items[i]);
-    note(&speech, plan->edits.count > MOST_EDITS_SAID, "'auxc2c fix' has the other edits");
-    if (!plan->edits.count && (verdict == VERDICT_FALSE_SHARING || verdict == VERDICT_MIXED))
-        say_without_edits(&speech, plan);
+    for (size_t i = 0; i < min_u64(advice->edits.count, MOST_EDITS_SAID); i++)
+        say_edit(&speech, &advice->edits.items[i]);
+    note(&speech, advice->edits.count > MOST_EDITS_SAID, "'auxc2c fix' has the other edits");
+    if (!advice->edits.count && (verdict == VERDICT_FALSE_SHARING || verdict == VERDICT_MIXED))
+        say_without_edits(&speech, finding, line_size);
     if (verdict == VERDICT_TRUE_SHARING || verdict == VERDICT_MIXED)
-        say_true_sharing(&speech, plan->finding);
+        say_true_sharing(&speech, finding);
     note(&speech, verdict == VERDICT_UNCLEAR,
          "Too little was sampled to tell what to change. Record for longer, with stores, and with "
          "every process that shares this memory");
-    say_notes(&speech, plan, stalls_late);
+    say_notes(&speech, finding);
     buffer_free(&speech.sentence);
     buffer_free(&speech.names[0]);
     buffer_free(&speech.names[1]);
+
+    VEC_EACH (edit, &advice->edits)
+        declare_edit(edit, &code);
+    buffer_truncate(&code, code.size - (code.size != 0));
+    bool ok = true;
+    advice->summary = summary.size ? keep(arena, &summary, &ok) : "";
+    advice->notes = keep(arena, &notes, &ok);
+    advice->code = keep(arena, &code, &ok);
+    return ok;
 }

@@ -1,7 +1,7 @@
 /* The weaker classes: trouble that is not two threads on one line. */
 #pragma once
 
-#include "c2c/findings/builder.h"
+#include "pipeline/findings/builder.h"
 
 struct hint_finder {
     VEC(struct hint) hints;

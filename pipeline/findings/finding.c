@@ -1,4 +1,4 @@
-#include "c2c/findings/finding.h"
+#include "pipeline/findings/finding.h"
 
 #include "base/hash.h"
 

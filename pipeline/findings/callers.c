@@ -1,9 +1,10 @@
 /* Which of the user's calls led to a finding's accesses. */
+#include "pipeline/findings/callers.h"
+
 #include <string.h>
 
 #include "base/hash.h"
 #include "base/table.h"
-#include "c2c/advice/steps.h"
 
 enum {
     LONGEST_CHAIN = 4,

@@ -1,4 +1,4 @@
-#include "c2c/findings/rollups.h"
+#include "pipeline/findings/rollups.h"
 
 #include "base/hash.h"
 
