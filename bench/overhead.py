@@ -15,7 +15,7 @@ BUSY_THREADS = 2
 
 def compress(folder: Path) -> Command:
     """Two busy threads that share nothing, for about a second."""
-    text = b"".join(path.read_bytes() for path in sorted((ROOT / "src").rglob("*.[ch]")))
+    text = b"".join(path.read_bytes() for path in sorted(ROOT.glob("[c-s]*/**/*.[ch]")))
     (folder / "text").write_bytes((text[:1 << 20].ljust(1 << 20)) * 6)
     return ["xz", f"-T{BUSY_THREADS}", "--block-size=512KiB", "-c", folder / "text"]
 

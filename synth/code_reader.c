@@ -48,7 +48,7 @@ static inline const struct mapping *mapping_at(struct code_reader *reader,
     size_t slot = hash_combine(place->pid, place->ip >> 16) % CODE_READER_SPANS;
     struct code_span *cached = &reader->spans[slot];
     const struct memory_span *span = &cached->span;
-    if (!span->mapping || cached->pid != place->pid || place->ip < span->first_address ||
+    if (cached->pid != place->pid || place->ip < span->first_address ||
         place->ip > span->last_address || place->time < span->first_time ||
         place->time > span->last_time) {
         cached->pid = place->pid;
@@ -63,6 +63,10 @@ static void read_nearby(struct code_reader *reader, const struct code_place *pla
 {
     const struct mapping *mapping = mapping_at(reader, place);
     code->anchor = min_u64(REACH, place->ip - (mapping ? mapping->start : 0));
+    if (!machine_read_code(reader->machine, place->pid, place->time, place->ip, code->bytes, 1)) {
+        code->size = code->anchor = 0;
+        return;
+    }
     for (;; code->anchor = code->anchor / 8 * 4) {
         code->size = machine_read_code(reader->machine, place->pid, place->time,
                                        place->ip - code->anchor, code->bytes, code->anchor + REACH);

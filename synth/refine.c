@@ -2,7 +2,6 @@
 
 #include <stdlib.h>
 
-#include "decoder/onward.h"
 #include "synth/unwind.h"
 
 enum {
@@ -93,23 +92,20 @@ bool refiner_access(struct refiner *refiner, uint32_t pid, uint64_t time, uint64
     return found != NULL;
 }
 
-bool refiner_leads_to_write(struct refiner *refiner, uint32_t pid, uint64_t time, uint64_t ip,
-                            int32_t distance)
+const struct onward_writes *refiner_onward_writes(struct refiner *refiner, uint32_t pid,
+                                                  uint64_t time, uint64_t ip)
 {
     const struct code_place place = {pid, time, ip};
     struct refined_site *site = site_at(refiner, &place);
-    if (!site)
-        return false;
+    if (!site || !site->access_count)
+        return NULL;
     struct code_region region;
     bool is_function;
     if (!site->has_looked_onward &&
         code_reader_region(&refiner->reader, &place, &region, &is_function) && region.map)
         find_onward_writes(&region, ip, &site->onward);
     site->has_looked_onward = true;
-    for (size_t i = 0; i < site->onward.count; i++)
-        if (site->onward.distances[i] == distance)
-            return true;
-    return false;
+    return &site->onward;
 }
 
 /* The access that retiring the instruction at `ip` stands for, or 0. */

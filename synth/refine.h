@@ -4,7 +4,7 @@
  */
 #pragma once
 
-#include "decoder/insn.h"
+#include "decoder/onward.h"
 #include "synth/recording.h"
 
 /* Caches decoded code. One per thread. */
@@ -24,9 +24,10 @@ void refiner_step_back(struct refiner *refiner, struct sample *sample);
 bool refiner_access(struct refiner *refiner, uint32_t pid, uint64_t time, uint64_t ip,
                     bool is_store, struct insn_access *access);
 
-/* Whether the function may go on from the access at `ip` to write `distance` bytes from it. */
-bool refiner_leads_to_write(struct refiner *refiner, uint32_t pid, uint64_t time, uint64_t ip,
-                            int32_t distance);
+/* What the function may go on to write after the access at `ip`, or NULL. Valid until the next
+ * call. */
+const struct onward_writes *refiner_onward_writes(struct refiner *refiner, uint32_t pid,
+                                                  uint64_t time, uint64_t ip);
 
 /*
  * The return addresses of a sample that is being delivered, innermost first and without context

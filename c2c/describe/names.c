@@ -166,12 +166,15 @@ static void find_onward_writes_of_reads(struct examination *exam)
             written[count++] = (struct line_unit){use->offset, use->unit.end};
     VEC_EACH (use, &exam->scene.uses) {
         const struct row_key *key = &use->row->key;
-        bool is_known = !use->writes && (key->flags & SAMPLE_EXACT);
-        for (size_t i = 0; is_known && i < count && !use->onward.end; i++)
-            if (!units_overlap(written[i], use->unit) &&
-                refiner_leads_to_write(exam->refiner, key->pid, use->row->first_time, key->ip,
-                                       written[i].start - use->offset))
-                use->onward = written[i];
+        const struct onward_writes *onward =
+            count && !use->writes && (key->flags & SAMPLE_EXACT)
+                ? refiner_onward_writes(exam->refiner, key->pid, use->row->first_time, key->ip)
+                : NULL;
+        for (size_t i = 0; onward && i < count && !use->onward.end; i++)
+            for (size_t j = 0; j < onward->count; j++)
+                if (onward->distances[j] == written[i].start - use->offset &&
+                    !units_overlap(written[i], use->unit))
+                    use->onward = written[i];
     }
 }
 

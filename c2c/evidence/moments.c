@@ -58,13 +58,20 @@ static bool in_one_slot(const struct moments *moments, uint64_t a, uint64_t b)
     return !((a ^ b) >> moments->slot_shift);
 }
 
-static bool windows_fit(const struct moments *moments)
+/* A moment is kept if the one a window before it lies in another slot. */
+static void widen_slots(struct moments *moments)
 {
     const struct moment *items = moments->kept.items;
-    size_t count = WINDOW_MOMENTS;
-    for (size_t i = WINDOW_MOMENTS; i < moments->kept.count && count <= MOST_MOMENTS; i++)
-        count += !in_one_slot(moments, items[i - WINDOW_MOMENTS].time, items[i].time);
-    return count <= MOST_MOMENTS;
+    size_t parted_by_bit[64] = {0}, count = WINDOW_MOMENTS;
+    for (size_t i = WINDOW_MOMENTS; i < moments->kept.count; i++) {
+        uint64_t difference = items[i - WINDOW_MOMENTS].time ^ items[i].time;
+        parted_by_bit[63 - __builtin_clzll(difference | 1)] += difference != 0;
+    }
+    uint8_t shift = 63;
+    for (count += parted_by_bit[shift];
+         shift > moments->slot_shift && count + parted_by_bit[shift - 1] <= MOST_MOMENTS;)
+        count += parted_by_bit[--shift];
+    moments->slot_shift = shift;
 }
 
 struct time_gap *moments_gap_at(const struct moments *moments, uint64_t time)
@@ -116,8 +123,8 @@ bool moments_settle(struct moments *moments)
     if (!sort_moments(moments->kept.items, moments->kept.count))
         return false;
     fold_repeats(moments);
-    while (!windows_fit(moments) && moments->slot_shift < 63)
-        moments->slot_shift++;
+    if (moments->kept.count > MOST_MOMENTS)
+        widen_slots(moments);
     moments->filled = 0;
     return !moments->slot_shift || cut_windows(moments);
 }

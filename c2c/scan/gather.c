@@ -1,6 +1,7 @@
 #include "c2c/scan/gather.h"
 
 #include "base/hash.h"
+#include "base/pool.h"
 #include "symbols/heap/heap.h"
 #include "synth/refine.h"
 
@@ -193,9 +194,24 @@ void gather_worker_destroy(struct gather_worker *worker)
     free(worker);
 }
 
-bool gather_finish(struct gather_worker *const *workers, size_t count, struct gathered *gathered,
+/* Sorted moments merge quickly, and this much of the sorting can be shared out. */
+static bool settle_lines(void *workers, unsigned thread, size_t job, struct error *error)
+{
+    (void)thread;
+    const struct table *lines = &((struct gather_worker **)workers)[job]->gathered.lines;
+    for (size_t i = 0; i < lines->count; i++) {
+        struct gathered_line *line = table_at(lines, i);
+        if (line->moments.kept.count > WINDOW_MOMENTS && !moments_settle(&line->moments))
+            return FAIL_MEMORY(error);
+    }
+    return true;
+}
+
+bool gather_finish(struct gather_worker **workers, unsigned count, struct gathered *gathered,
                    struct error *error)
 {
+    if (!pool_run(count, count, settle_lines, workers, error))
+        return false;
     struct gathered *first = &workers[0]->gathered;
     *gathered = *first;
     *first = gathered_empty();

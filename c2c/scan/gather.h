@@ -13,5 +13,5 @@ void gather_worker_destroy(struct gather_worker *worker);
 /* False without memory. */
 bool gather_take(struct gather_worker *worker, const struct located_batch *batch);
 /* Merges the workers. Free `gathered` whether or not this succeeds. */
-bool gather_finish(struct gather_worker *const *workers, size_t count, struct gathered *gathered,
+bool gather_finish(struct gather_worker **workers, unsigned count, struct gathered *gathered,
                    struct error *error);

@@ -6,6 +6,7 @@ enum {
     /* A busy slot's samples fold into few rows, so it is charged for no more than this. */
     BUSY = 64,
     PROBED_SAMPLES = 2048,
+    PLAIN_AT_A_GLANCE = 8, /* samples in a slot; a wrong guess costs only a second pass */
 };
 
 /* Samples to a slot, from which cold lines often meet in one. */
@@ -81,7 +82,8 @@ bool sketch_choose(const struct sketch *sketch, uint64_t budget, unsigned one_in
     for (size_t i = 0; i < BIT(sketch->bits); i++)
         crowd += min_u64(sketch->slots[i].count_and_store >> 1, 1 + (2 * all >> sketch->bits));
     double usual = (double)crowd / (double)BIT(sketch->bits);
-    uint64_t least = usual < CROWDED ? 2 : (uint64_t)(2 + 2 * usual + 4 * sqrt(usual));
+    uint64_t least = usual * one_in < CROWDED ? 2 : (uint64_t)(2 + 2 * usual + 4 * sqrt(usual));
+    least = one_in > 1 && least > 2 ? max_u64(least, PLAIN_AT_A_GLANCE) : least;
     unsigned lowest = COUNT_OF(rows);
     for (uint64_t spent = 0; lowest > 1 && (!spent || spent + rows[lowest - 1] <= budget);)
         spent += rows[--lowest];

@@ -61,7 +61,7 @@ static void count_class(const struct sampling *sampling, struct survey *survey, 
 static bool leaves_loads_to_snoops(const struct source *source)
 {
     return source->sampling.local_snoops == SNOOP_EXACT &&
-           source->sampling.remote_snoops == SNOOP_EXACT && source->sample_estimate > FEW_SAMPLES;
+           source->sampling.remote_snoops != SNOOP_UNSEEN && source->sample_estimate > FEW_SAMPLES;
 }
 
 static bool tally(struct table *places, uint64_t place, uint64_t ticks)
@@ -95,7 +95,8 @@ static bool mark(struct table *marked, struct marked_line more)
     return line;
 }
 
-static void sketch_access(struct survey_worker *worker, const struct sample *sample, uint64_t line)
+static inline void sketch_access(struct survey_worker *worker, const struct sample *sample,
+                                 uint64_t line)
 {
     sketch_note(sketch_slot_of(&worker->sketch, line), actor_of(sample->tid, sample->cpu),
                 worker->roles[class_of(sample)] & MAY_WRITE);

@@ -19,7 +19,7 @@ struct problem {
     struct exchange thin;
     contact_list thin_contacts;
     enum verdict thin_verdict;
-    bool is_shown, is_thin_contended;
+    bool is_thin_contended;
     uint64_t thin_probe_cost;
     VEC(const struct line *) lines;
 };
@@ -68,6 +68,20 @@ static bool enter_ruling(struct trial *trial, struct problem *problem, enum stan
     return standing == STANDING_CONTENDED;
 }
 
+static bool is_shown(const struct examination *exam, const struct problem *problem)
+{
+    return exam->setup->show_all || problem->lines.count ||
+           ruling_is_above_floor(&problem->ruling,
+                                 share_of_cost(exam->survey, problem->ruling.cost));
+}
+
+static bool keep_line(struct builder *builder, struct problem *problem, enum verdict verdict,
+                      struct error *error)
+{
+    const struct line *line = builder->failed ? NULL : build_line(builder, verdict);
+    return (line && VEC_PUSH(&problem->lines, line)) || FAIL_MEMORY(error);
+}
+
 static bool note_suspect(struct trial *trial, int tenant, struct error *error)
 {
     struct examination *exam = trial->builder->exam;
@@ -89,6 +103,9 @@ static bool note_suspect(struct trial *trial, int tenant, struct error *error)
         trial->builder->failed |= !scene_list_contacts(&exam->scene, &problem->thin_contacts, true);
     } else if (!enter_ruling(trial, problem, standing, &ruling, probe_cost)) {
         return true;
+    } else if (is_shown(exam, problem)) {
+        trial->builder->contacts = &trial->contacts;
+        return keep_line(trial->builder, problem, ruling_verdict(&ruling), error);
     }
     struct suspect suspect = {exam->line, (uint32_t)table_index(&trial->problems, problem), tenant};
     return VEC_PUSH(&trial->suspects, suspect) || FAIL_MEMORY(error);
@@ -140,10 +157,6 @@ static bool hear_lines(struct trial *trial, struct gathered *gathered, struct er
             problem->is_thin_contended =
                 enter_ruling(trial, problem, standing, &ruling, problem->thin_probe_cost);
         }
-        problem->is_shown =
-            exam->setup->show_all ||
-            ruling_is_above_floor(&problem->ruling,
-                                  share_of_cost(exam->survey, problem->ruling.cost));
     }
     return true;
 }
@@ -153,7 +166,7 @@ static bool build_suspect(struct trial *trial, const struct suspect *suspect, st
     struct builder *builder = trial->builder;
     struct examination *exam = builder->exam;
     struct problem *problem = table_at(&trial->problems, suspect->problem);
-    if (!problem->is_shown || !problem->ruling.samples)
+    if (!is_shown(exam, problem) || !problem->ruling.samples)
         return true;
     if (!examine_uses(exam, suspect->line, ALL_TENANTS, error) || !examine_names(exam, error))
         return false;
@@ -173,8 +186,7 @@ static bool build_suspect(struct trial *trial, const struct suspect *suspect, st
     } else {
         return true;
     }
-    const struct line *line = builder->failed ? NULL : build_line(builder, verdict);
-    return (line && VEC_PUSH(&problem->lines, line)) || FAIL_MEMORY(error);
+    return keep_line(builder, problem, verdict, error);
 }
 
 static int order_gists(const void *first, const void *second)

@@ -240,7 +240,8 @@ bool timer_run_job(const struct timer_source *timer, struct timer_worker *worker
 {
     if (!study_job(timer, worker, job, sink, error))
         return false;
-    bool has_glance = is_worth_a_glance(worker);
+    /* It only tells which ticks are blind. */
+    bool has_glance = (sink->kinds & BIT(SAMPLE_PLAIN)) && is_worth_a_glance(worker);
     if (has_glance && !await_glance(timer, worker, job, error))
         return false;
     size_t count = 0;

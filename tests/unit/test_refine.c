@@ -79,10 +79,11 @@ static void steps_back_only_where_that_is_settled(void **state)
 static void follows_a_pointer_to_the_writes_after_a_read(void **state)
 {
     struct fixture fixture = start(state);
-    for (int32_t distance = -64; distance < 64; distance++)
-        assert_int_equal(
-            refiner_leads_to_write(fixture.refiner, OWN_PID, 1, ADDRESS(peek), distance),
-            distance == 16);
+    const struct onward_writes *writes =
+        refiner_onward_writes(fixture.refiner, OWN_PID, 1, ADDRESS(peek));
+    assert_non_null(writes);
+    assert_int_equal(writes->count, 1);
+    assert_int_equal(writes->distances[0], 16);
     finish(&fixture);
 }
 
