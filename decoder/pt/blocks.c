@@ -37,6 +37,8 @@ static void forget_all(struct ipt_blocks *blocks)
     arena_free(&blocks->arena);
     table_free(&blocks->by_place);
     memset(blocks->recent, 0, sizeof blocks->recent);
+    blocks->generation++;
+    blocks->epoch++;
 }
 
 void ipt_blocks_destroy(struct ipt_blocks *blocks)

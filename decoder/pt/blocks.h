@@ -39,6 +39,23 @@ struct ipt_block {
     uint8_t lengths[IPT_BLOCK_INSTRUCTIONS];
 };
 
+static inline uint64_t ipt_block_end(const struct ipt_block *block)
+{
+    return block->start + block->size;
+}
+
+static inline bool ipt_needs_packet(const struct ipt_block *block)
+{
+    return block->exit == IPT_EXIT_CONDITIONAL || block->exit >= IPT_EXIT_RETURN;
+}
+
+/* A call to the next instruction only fetches its address, and the CPU does not note it. */
+static inline bool ipt_is_noted_call(const struct ipt_block *block)
+{
+    return block->exit == IPT_EXIT_INDIRECT_CALL ||
+           (block->exit == IPT_EXIT_CALL && block->target != ipt_block_end(block));
+}
+
 struct ipt_blocks {
     struct machine *machine;
     uint32_t pid;
@@ -46,6 +63,7 @@ struct ipt_blocks {
     uint64_t time;
     uint64_t epoch;                 /* changes with anything that a lookup depends on */
     uint64_t first_time, last_time; /* in which all blocks of this epoch hold */
+    uint64_t generation;            /* changes when all blocks are freed */
     struct arena arena;
     struct table by_place;
     struct ipt_block *recent[IPT_RECENT_BLOCKS];

@@ -1,9 +1,6 @@
 #include "decoder/pt/packet.h"
 
-#include "base/cursor.h"
-
 enum {
-    EXTENDED_OPCODE = 0x02,
     LONGEST_CYC = 10,
 };
 
@@ -128,7 +125,7 @@ static bool read_packet(uint8_t item_size, const uint8_t *bytes, size_t size,
         packet->detail = first >> 3;
         return read_shape((struct shape){IPT_BIP, 1, item_size, false}, bytes, size, packet);
     }
-    if (first == EXTENDED_OPCODE)
+    if (first == IPT_EXTENDED)
         return read_extended(bytes, size, packet);
     if (!(first & 1)) {
         packet->type = first ? IPT_TNT : IPT_PAD;
@@ -154,7 +151,8 @@ static bool read_packet(uint8_t item_size, const uint8_t *bytes, size_t size,
         return read_mode(bytes, size, packet);
     if (first == 0x19)
         return read_shape((struct shape){IPT_TSC, 1, 7, false}, bytes, size, packet);
-    return first == 0x59 && read_shape((struct shape){IPT_MTC, 1, 1, false}, bytes, size, packet);
+    return first == IPT_MTC_OPCODE &&
+           read_shape((struct shape){IPT_MTC, 1, 1, false}, bytes, size, packet);
 }
 
 bool ipt_packet_read(struct ipt_packet_context *context, const uint8_t *bytes, size_t size,

@@ -6,6 +6,7 @@
 #pragma once
 
 #include "base/buffer.h"
+#include "base/cursor.h"
 
 enum ipt_packet_type {
     IPT_PAD,
@@ -42,6 +43,8 @@ enum ipt_packet_type {
 
 enum {
     IPT_PSB_SIZE = 16,
+    IPT_EXTENDED = 0x02, /* first bytes */
+    IPT_MTC_OPCODE = 0x59,
     IPT_MODE_LONG = 1, /* the bits of MODE.Exec */
     IPT_MODE_DEFAULT_32 = 2,
     IPT_MODE_INTERRUPTS = 4,
@@ -69,6 +72,32 @@ bool ipt_packet_read(struct ipt_packet_context *context, const uint8_t *bytes, s
                      struct ipt_packet *packet);
 /* The address in a TIP or FUP that is not suppressed (`detail` 0). */
 uint64_t ipt_packet_ip(const struct ipt_packet *packet, uint64_t last_ip);
+
+/* These read the commonest packets without a check. 9 bytes must be there. */
+
+/* The size of a TIP that holds an address, by its first byte; else 0. */
+static inline unsigned ipt_tip_size(uint8_t first)
+{
+    return (first & 0x1f) == 0x0d ? 0x09077530u >> (first >> 5) * 4 & 15 : 0;
+}
+
+static inline uint64_t ipt_tip_target(const uint8_t *packet, uint64_t last_ip)
+{
+    static const uint64_t given[8] = {0, BIT(16) - 1, BIT(32) - 1, 0, BIT(48) - 1, 0, UINT64_MAX};
+    uint64_t payload = load_u64(packet + 1), mask = given[packet[0] >> 5];
+    return mask ? (payload & mask) | (last_ip & ~mask) : (uint64_t)((int64_t)(payload << 16) >> 16);
+}
+
+/* The size of an MTC, or of a CYC of up to four bytes; else 0. */
+static inline unsigned ipt_clock_packet_size(const uint8_t *packet)
+{
+    if ((packet[0] & 3) != 3)
+        return packet[0] == IPT_MTC_OPCODE ? 2 : 0;
+    return !(packet[0] & 4)   ? 1
+           : !(packet[1] & 1) ? 2
+           : !(packet[2] & 1) ? 3
+                              : !(packet[3] & 1) * 4;
+}
 
 /* The offset of the first PSB, or `size`. */
 size_t ipt_find_psb(const uint8_t *bytes, size_t size);

@@ -2,8 +2,12 @@
 
 #include <string.h>
 
+#include "decoder/pt/order.h"
+
 enum {
     LONGEST_PACKET = 16,
+    LONG_TNT_OPCODE = 0xa302,
+    SHORTEST_STRETCH = 8, /* in bytes: less does not pay for starting libipt again */
 };
 
 struct scan {
@@ -17,6 +21,7 @@ struct scan {
     bool flag_changed;   /* by that packet */
     uint32_t first_item; /* of the note being gathered */
     uint8_t block;
+    struct ipt_order order;
 };
 
 void ipt_header_read(const uint8_t *bytes, size_t size, uint64_t reference,
@@ -131,6 +136,10 @@ static void settle_event(struct scan *scan, const struct ipt_packet *packet)
 
 static bool scan_packet(struct scan *scan, size_t at, const struct ipt_packet *packet)
 {
+    ipt_order_add(&scan->order, packet, scan->in_header, scan->mode_at);
+    /* The clock has had it, and libipt would refuse it without the TSC before a stretch. */
+    if (packet->type == IPT_TMA)
+        memset(scan->segment->bytes + at, 0, packet->size);
     if (scan->event_is_open && (packet->type < IPT_TSC || packet->type > IPT_CBR))
         settle_event(scan, packet);
     switch (packet->type) {
@@ -179,6 +188,63 @@ static bool scan_packet(struct scan *scan, size_t at, const struct ipt_packet *p
     }
 }
 
+/* How many of these eight bytes are short TNTs or PADs, before any other. */
+static inline unsigned count_short_packets(uint64_t word)
+{
+    const uint64_t ones = UINT64_MAX / 0xff, flipped = word ^ IPT_EXTENDED * ones;
+    uint64_t others = (word | ((flipped - ones) & ~flipped) >> 7) & ones;
+    return others ? (unsigned)__builtin_ctzll(others) / 8 : 8;
+}
+
+static inline bool scan_clock_packet(struct scan *scan, size_t at, unsigned size)
+{
+    const uint8_t *bytes = scan->segment->bytes + at;
+    struct ipt_packet packet = {.type = IPT_MTC, .payload = bytes[1]};
+    if (bytes[0] != IPT_MTC_OPCODE) {
+        packet = (struct ipt_packet){.type = IPT_CYC, .payload = bytes[0] >> 3};
+        for (unsigned i = 1; i < size; i++)
+            packet.payload |= (uint64_t)(bytes[i] >> 1) << (7 * i - 2);
+    }
+    enum ipt_tick tick = ipt_clock_update(&scan->clock, &packet);
+    return tick == IPT_NO_TICK || add_mark(scan, at, tick == IPT_EXACT_TICK);
+}
+
+/* Moves `*offset` over a stretch, which is most of a trace. */
+static bool scan_stretch(struct scan *scan, size_t *offset)
+{
+    const uint8_t *bytes = scan->segment->bytes;
+    size_t at = *offset, last = at, extent = scan->segment->extent;
+    uint64_t last_ip = scan->order.last_ip;
+    for (unsigned size = 1; size && extent - at >= LONGEST_PACKET; at += size) {
+        uint64_t word = load_u64(bytes + at);
+        size = count_short_packets(word);
+        word &= size < 8 ? BIT(8 * size) - 1 : UINT64_MAX;
+        last = word ? at + (63 - (unsigned)__builtin_clzll(word)) / 8 : last;
+        if (size == 8)
+            continue;
+        at += size;
+        if ((size = ipt_tip_size(bytes[at]))) {
+            last_ip = ipt_tip_target(bytes + at, last_ip);
+            last = at;
+        } else if ((size = ipt_clock_packet_size(bytes + at))) {
+            if (!scan_clock_packet(scan, at, size))
+                return false;
+        } else if (load_u16(bytes + at) == LONG_TNT_OPCODE && load_u64(bytes + at) >> 17) {
+            size = 8;
+            last = at;
+        }
+    }
+    struct ipt_stretch stretch = {(uint32_t)*offset, (uint32_t)last, scan->order.last_ip};
+    scan->order.last_ip = last_ip;
+    *offset = at;
+    return last - stretch.start < SHORTEST_STRETCH || VEC_PUSH(&scan->segment->stretches, stretch);
+}
+
+static bool may_start_stretch(const struct scan *scan)
+{
+    return ipt_order_is_settled(&scan->order) && !scan->in_header && !scan->event_is_open;
+}
+
 bool ipt_segment_prepare(struct ipt_segment *segment, uint8_t *bytes, size_t size,
                          struct ipt_clock clock, bool has_event_trace)
 {
@@ -189,14 +255,15 @@ bool ipt_segment_prepare(struct ipt_segment *segment, uint8_t *bytes, size_t siz
     segment->bytes = bytes;
     segment->extent = extent;
     segment->marks.count = segment->notes.count = segment->items.count = 0;
+    segment->stretches.count = 0;
     ipt_header_read(bytes, extent, clock.reference, &segment->header);
     while (at < extent) {
-        /* Short TNTs and PADs are most of a trace, and mean nothing here. */
-        if (!(bytes[at] & 1) && bytes[at] != 0x02 && !context.item_size) {
-            scan.event_is_open &= !bytes[at];
+        if (!bytes[at]) {
             at++;
             continue;
         }
+        if (!context.item_size && may_start_stretch(&scan) && !scan_stretch(&scan, &at))
+            return false;
         struct ipt_packet packet;
         if (!ipt_packet_read(&context, bytes + at, extent - at, &packet))
             break;
@@ -216,4 +283,5 @@ void ipt_segment_free(struct ipt_segment *segment)
     VEC_FREE(&segment->marks);
     VEC_FREE(&segment->notes);
     VEC_FREE(&segment->items);
+    VEC_FREE(&segment->stretches);
 }

@@ -47,6 +47,16 @@ struct ipt_note {
     uint32_t first_item, item_count;
 };
 
+/*
+ * Packets that say only where branches went and what time it is, and that no event waits for, so
+ * they can be read without libipt.
+ */
+struct ipt_stretch {
+    uint32_t start;
+    uint32_t last;    /* its last TNT or TIP */
+    uint64_t last_ip; /* that a TIP at `start` would be compressed against */
+};
+
 /* All zeros is an empty one; it can be prepared again and again. */
 struct ipt_segment {
     uint8_t *bytes;
@@ -57,6 +67,7 @@ struct ipt_segment {
     VEC(struct ipt_time_mark) marks; /* ascending in every field */
     VEC(struct ipt_note) notes;
     VEC(struct ipt_item) items;
+    VEC(struct ipt_stretch) stretches;
 };
 
 /* `bytes` start with a PSB. */

@@ -9,8 +9,10 @@ struct ipt_walker *ipt_walker_create(const struct ipt_settings *settings, struct
                                      struct ipt_listener *listener)
 {
     struct ipt_walker *walker = calloc(1, sizeof *walker);
-    if (!walker)
+    if (!walker || !(walker->paths = ipt_paths_create(blocks))) {
+        free(walker);
         return NULL;
+    }
     walker->settings = *settings;
     walker->blocks = blocks;
     walker->listener = listener;
@@ -27,8 +29,10 @@ struct ipt_walker *ipt_walker_create(const struct ipt_settings *settings, struct
 
 void ipt_walker_destroy(struct ipt_walker *walker)
 {
-    if (walker)
+    if (walker) {
         ipt_segment_free(&walker->segment);
+        ipt_paths_destroy(walker->paths);
+    }
     free(walker);
 }
 
@@ -99,23 +103,9 @@ static bool take_target(struct ipt_walker *walker, uint64_t *to)
     return true;
 }
 
-static void push_return(struct ipt_walker *walker, uint64_t ip)
-{
-    walker->returns[++walker->return_top % IPT_RETURN_STACK] = ip;
-    walker->return_count += walker->return_count < IPT_RETURN_STACK;
-}
-
-static uint64_t pop_return(struct ipt_walker *walker)
-{
-    if (!walker->return_count)
-        return 0;
-    walker->return_count--;
-    return walker->returns[walker->return_top-- % IPT_RETURN_STACK];
-}
-
 static uint64_t last_instruction(const struct ipt_block *block)
 {
-    return block->start + block->size - block->lengths[block->count - 1];
+    return ipt_block_end(block) - block->lengths[block->count - 1];
 }
 
 static void run_part(struct ipt_walker *walker, const struct ipt_block *block, unsigned count,
@@ -146,15 +136,10 @@ static void mismatch(struct ipt_walker *walker, const struct ipt_block *block)
         ipt_lose_flow(walker, IPT_FAULT_MISMATCH);
 }
 
-static bool needs_packet(const struct ipt_block *block)
-{
-    return block->exit == IPT_EXIT_CONDITIONAL || block->exit >= IPT_EXIT_RETURN;
-}
-
 /* For a block whose successor the code alone gives. */
 static inline void run_direct(struct ipt_walker *walker, const struct ipt_block *block)
 {
-    uint64_t end = block->start + block->size;
+    uint64_t end = ipt_block_end(block);
     bool branches = block->exit == IPT_EXIT_JUMP || block->exit == IPT_EXIT_CALL;
     uint64_t to = branches ? block->target : end;
     if (walker->loop_steps && block->start == walker->loop_ip) {
@@ -164,9 +149,8 @@ static inline void run_direct(struct ipt_walker *walker, const struct ipt_block 
     if (!(walker->loop_steps & (walker->loop_steps + 1)))
         walker->loop_ip = block->start;
     walker->loop_steps++;
-    /* A call to the next instruction only fetches its address, and the CPU does not note it. */
-    if (block->exit == IPT_EXIT_CALL && to != end)
-        push_return(walker, end);
+    if (ipt_is_noted_call(block))
+        ipt_push_return(walker, end);
     walker->listener->ran(walker->listener, block, block->count,
                           branches ? IPT_BRANCHED : IPT_WENT_ON, to);
     walker->at.ip = to;
@@ -175,14 +159,14 @@ static inline void run_direct(struct ipt_walker *walker, const struct ipt_block 
 static void run_indirect(struct ipt_walker *walker, const struct ipt_block *block)
 {
     int taken = 0;
-    uint64_t to = block->exit == IPT_EXIT_RETURN ? pop_return(walker) : 0;
+    uint64_t to = block->exit == IPT_EXIT_RETURN ? ipt_pop_return(walker) : 0;
     bool is_compressed = block->exit == IPT_EXIT_RETURN && take_bit(walker, &taken);
     if (!(is_compressed ? taken : take_target(walker, &to)) || !to) {
         mismatch(walker, block);
         return;
     }
     if (block->exit == IPT_EXIT_INDIRECT_CALL)
-        push_return(walker, block->start + block->size);
+        ipt_push_return(walker, ipt_block_end(block));
     walker->listener->ran(walker->listener, block, block->count, IPT_BRANCHED, to);
     ipt_jump(walker, to, block->exit >= IPT_EXIT_SYSCALL);
 }
@@ -195,7 +179,7 @@ static inline void run_block(struct ipt_walker *walker, const struct ipt_block *
     } else if (block->exit != IPT_EXIT_CONDITIONAL) {
         run_direct(walker, block);
     } else if (take_bit(walker, &taken)) {
-        uint64_t to = taken ? block->target : block->start + block->size;
+        uint64_t to = taken ? block->target : ipt_block_end(block);
         if (taken || !walker->listener->only_branches)
             walker->listener->ran(walker->listener, block, block->count,
                                   taken ? IPT_BRANCHED : IPT_WENT_ON, to);
@@ -219,9 +203,9 @@ static inline const struct ipt_block *current_block(struct ipt_walker *walker)
 static void leave_trace(struct ipt_walker *walker, const struct ipt_block *block, uint64_t to)
 {
     if (block->exit == IPT_EXIT_RETURN)
-        pop_return(walker);
+        ipt_pop_return(walker);
     else if (block->exit == IPT_EXIT_CALL || block->exit == IPT_EXIT_INDIRECT_CALL)
-        push_return(walker, block->start + block->size);
+        ipt_push_return(walker, ipt_block_end(block));
     ipt_advance(walker, walker->event_offset);
     walker->listener->ran(walker->listener, block, block->count, IPT_LEFT_TRACE, to);
     walker->has_event = walker->at.is_following = false;
@@ -235,7 +219,7 @@ static bool reach_disabling(struct ipt_walker *walker, const struct ipt_block *b
     bool is_direct = block->exit == IPT_EXIT_JUMP || block->exit == IPT_EXIT_CALL;
     if (to && run_until(walker, block, to))
         ipt_apply_event(walker);
-    else if (needs_packet(block) || (to && is_direct && block->target == to))
+    else if (ipt_needs_packet(block) || (to && is_direct && block->target == to))
         leave_trace(walker, block, to);
     else if (!to && is_direct && walker->listener->is_filtered_out(walker->listener, block->target))
         leave_trace(walker, block, block->target); /* erratum SKL014: the packet lacks the target */
@@ -246,7 +230,7 @@ static bool reach_disabling(struct ipt_walker *walker, const struct ipt_block *b
 
 static bool reach_ptwrite(struct ipt_walker *walker, const struct ipt_block *block)
 {
-    uint64_t ip = last_instruction(block), end = block->start + block->size;
+    uint64_t ip = last_instruction(block), end = ipt_block_end(block);
     if (block->exit != IPT_EXIT_PTWRITE ||
         (!walker->event.ip_suppressed && walker->event.variant.ptwrite.ip != ip))
         return false;
@@ -285,7 +269,7 @@ static void approach_event(struct ipt_walker *walker)
                    : event->type == ptev_ptwrite ? reach_ptwrite(walker, block)
                                                  : reach_disabling(walker, block)))
         return;
-    if (!needs_packet(block))
+    if (!ipt_needs_packet(block))
         run_direct(walker, block);
     else if (walker->config.errata.bdm64 && event->type == ptev_tsx && event->variant.tsx.aborted)
         walker->at.ip = ip; /* erratum BDM64: the branch before an abort can be missing */
@@ -310,6 +294,18 @@ static void skip_branch(struct ipt_walker *walker)
     }
 }
 
+static void follow_code(struct ipt_walker *walker)
+{
+    const struct ipt_block *block = NULL;
+    if (!walker->bits_left && !walker->loop_steps && !walker->has_next_mode &&
+        !walker->settings.walks_slowly)
+        block = ipt_follow_paths(walker);
+    if (walker->status < 0 || walker->out_of_memory)
+        return;
+    if (block || (block = current_block(walker)))
+        run_block(walker, block);
+}
+
 static void walk_packets(struct ipt_walker *walker)
 {
     while (walker->status >= 0 && !walker->listener->stop && !walker->out_of_memory) {
@@ -322,9 +318,7 @@ static void walk_packets(struct ipt_walker *walker)
         } else if (!walker->at.is_following) {
             skip_branch(walker);
         } else {
-            const struct ipt_block *block = current_block(walker);
-            if (block)
-                run_block(walker, block);
+            follow_code(walker);
         }
     }
 }
@@ -337,7 +331,7 @@ static void walk_to_header(struct ipt_walker *walker, uint64_t ip)
         const struct ipt_block *block = current_block(walker);
         if (!block || run_until(walker, block, ip))
             return;
-        if (needs_packet(block))
+        if (ipt_needs_packet(block))
             mismatch(walker, block);
         else
             run_direct(walker, block);
@@ -353,7 +347,7 @@ static void enter_segment(struct ipt_walker *walker, uint64_t offset, bool has_i
     walker->at.in_transaction = header->in_transaction;
     walker->at.is_following = has_ip && depth == IPT_DEPTH_CODE && !walker->is_lost;
     walker->has_event = false;
-    walker->next_note = walker->return_count = 0;
+    walker->next_note = walker->next_stretch = walker->return_count = 0;
     walker->tnt_search = walker->bits_left = walker->at.offset = 0;
     if (header->has_mode)
         ipt_blocks_set_mode(walker->blocks, header->mode);

@@ -1,7 +1,7 @@
 /*
- * Follows the control flow of an Intel PT trace through the code. libipt's query layer reads the
- * packets and works around the CPU's errata; the walk is over our own cache of basic blocks.
- * Only in builds with libipt.
+ * Follows the control flow of an Intel PT trace through the code. Around events, libipt's query
+ * layer reads the packets and works around the CPU's errata, and the walk goes block by block.
+ * Between them it takes remembered paths. Only in builds with libipt.
  */
 #pragma once
 
@@ -19,7 +19,8 @@ struct ipt_settings {
     enum ipt_depth depth;
     struct ipt_rates rates;
     bool has_event_trace;
-    uint16_t family; /* of an Intel CPU, for its errata; 0 if not known */
+    bool walks_slowly; /* asks libipt about every branch: the oracle for the fast walk */
+    uint16_t family;   /* of an Intel CPU, for its errata; 0 if not known */
     uint8_t model, stepping;
 };
 
@@ -80,6 +81,9 @@ struct ipt_listener {
     /* The first `count` instructions of the block were executed, and the next is at `to`. */
     void (*ran)(struct ipt_listener *listener, const struct ipt_block *block, unsigned count,
                 enum ipt_outcome outcome, uint64_t to);
+    /* How many more instructions need only be counted, and are then `skipped`. May be NULL. */
+    uint64_t (*quiet)(struct ipt_listener *listener);
+    void (*skipped)(struct ipt_listener *listener, uint64_t count);
     void (*happened)(struct ipt_listener *listener, const struct ipt_event *event);
     /* Time has passed, or the flow made a far jump: the place to call ipt_blocks_set_task(). */
     void (*moved)(struct ipt_listener *listener, bool may_be_other_task);

@@ -1,8 +1,12 @@
-/* What the two halves of the walker share: walker.c follows code, walker_events.c the events. */
+/*
+ * What the parts of the walker share: walker.c follows code block by block, walker_paths.c path by
+ * path, and walker_events.c applies the events.
+ */
 #pragma once
 
 #include <intel-pt.h>
 
+#include "decoder/pt/paths.h"
 #include "decoder/pt/walker.h"
 
 enum {
@@ -12,6 +16,7 @@ enum {
 struct ipt_walker {
     struct ipt_settings settings;
     struct ipt_blocks *blocks;
+    struct ipt_paths *paths;
     struct ipt_listener *listener;
     struct pt_config config;
     struct ipt_position at;
@@ -25,7 +30,7 @@ struct ipt_walker {
     uint64_t tnt_search;                /* the next TNT packet is here or later */
     unsigned bits_left;                 /* of the one before */
     uint64_t cycles_before, latest_tsc; /* the bounds that other segments set */
-    size_t next_note;
+    size_t next_note, next_stretch;
 
     bool has_event; /* `event` has been read, and waits for the flow to reach it */
     struct pt_event event;
@@ -55,6 +60,26 @@ static inline uint64_t ipt_answer_offset(const struct ipt_walker *walker)
     uint64_t offset = ipt_query_offset(walker);
     return IPT_READS_AHEAD && offset ? offset - 1 : offset;
 }
+
+static inline void ipt_push_return(struct ipt_walker *walker, uint64_t ip)
+{
+    walker->returns[++walker->return_top % IPT_RETURN_STACK] = ip;
+    walker->return_count += walker->return_count < IPT_RETURN_STACK;
+}
+
+static inline uint64_t ipt_pop_return(struct ipt_walker *walker)
+{
+    if (!walker->return_count)
+        return 0;
+    walker->return_count--;
+    return walker->returns[walker->return_top-- % IPT_RETURN_STACK];
+}
+
+/*
+ * Goes as far as paths lead, if libipt is in a stretch and holds no bits. Gives the block to run
+ * next, which was looked up before time last moved; or NULL if that is still to be looked up.
+ */
+const struct ipt_block *ipt_follow_paths(struct ipt_walker *walker);
 
 /* Moves time on to that of the packet at `offset`. */
 void ipt_advance(struct ipt_walker *walker, uint64_t offset);

@@ -271,6 +271,25 @@ void flow_run(struct flow *flow, const struct flow_range *range)
     flow->seen_cycles = flow->now.cycles;
 }
 
+bool flow_can_be_quiet(const struct flow *flow)
+{
+    return !flow->keeps_history && !(flow->kinds & (BIT(SAMPLE_BRANCH) | BIT(SAMPLE_MEMORY)));
+}
+
+uint64_t flow_quiet_instructions(struct flow *flow)
+{
+    if (!(flow->kinds & PERIODIC_KINDS))
+        return UINT64_MAX;
+    uint64_t clock = period_clock(flow);
+    return flow->next_due > clock ? flow->next_due - clock - 1 : 0;
+}
+
+void flow_skip(struct flow *flow, uint64_t count)
+{
+    flow->instructions += count;
+    flow->seen_cycles = flow->now.cycles;
+}
+
 void flow_visit(struct flow *flow, uint64_t ip)
 {
     struct sample sample =

@@ -68,6 +68,11 @@ bool flow_finish(struct flow *flow);
 bool flow_counts_instructions(const struct flow *flow);
 bool flow_wants_code(const struct flow *flow);
 void flow_run(struct flow *flow, const struct flow_range *range);
+/* Whether flow_quiet_instructions() can be more than 0 in this job. */
+bool flow_can_be_quiet(const struct flow *flow);
+/* How many more instructions, at the present time, yield nothing and may go to flow_skip(). */
+uint64_t flow_quiet_instructions(struct flow *flow);
+void flow_skip(struct flow *flow, uint64_t count);
 /* A change of flow that no instruction made: an interrupt, or the trace's beginning or end. */
 void flow_branch(struct flow *flow, uint64_t from, uint64_t to, uint16_t flags);
 /* For decoding without the code: an instruction sample at `ip`, whatever the period. */

@@ -117,6 +117,16 @@ static void ran(struct ipt_listener *listener, const struct ipt_block *block, un
     flow_run(worker->flow, &range);
 }
 
+static uint64_t quiet(struct ipt_listener *listener)
+{
+    return flow_quiet_instructions(((struct pt_worker *)listener)->flow);
+}
+
+static void skipped(struct ipt_listener *listener, uint64_t count)
+{
+    flow_skip(((struct pt_worker *)listener)->flow, count);
+}
+
 static void report_fault(struct pt_worker *worker, uint64_t ip, enum ipt_fault fault)
 {
     static const char *const texts[] = {
@@ -196,8 +206,11 @@ struct pt_worker *pt_worker_create(const struct pt_source *source, const struct 
 {
     struct pt_worker *worker = calloc(1, sizeof *worker);
     if (worker) {
-        worker->listener = (struct ipt_listener){
-            .ran = ran, .happened = happened, .moved = moved, .is_filtered_out = is_filtered_out};
+        worker->listener = (struct ipt_listener){.ran = ran,
+                                                 .skipped = skipped,
+                                                 .happened = happened,
+                                                 .moved = moved,
+                                                 .is_filtered_out = is_filtered_out};
         worker->source = source;
         worker->flow = flow_create(plan);
         worker->blocks = ipt_blocks_create(source->recording->machine);
@@ -292,6 +305,7 @@ bool pt_worker_run(struct pt_worker *worker, struct pt_job job, struct sample_si
     worker->listener.stop = worker->out_of_memory = false;
     flow_begin(worker->flow, sink, error);
     worker->listener.only_branches = !flow_counts_instructions(worker->flow);
+    worker->listener.quiet = flow_can_be_quiet(worker->flow) ? quiet : NULL;
     ipt_walker_reset(worker->walker);
     if (!recall_core_ratio(worker, job.first_piece, error))
         return false;
