@@ -20,7 +20,9 @@ const struct command dump_command = {
     .description = "Prints every record in file order, and after each trace buffer its packets. "
                    "It is meant for debugging, and its layout may change.",
     .examples = "# Look at the packets of a trace\nauxc2c dump -i perf.data | less",
-    .groups = (const struct option_group[]){{"Input", input_file_options, 0}, {0}},
+    .groups = (const struct option_group[]){{"Input", input_file_options, 0},
+                                            {"Bare Intel PT", input_raw_pt_options, 0},
+                                            {0}},
     .values_size = sizeof(struct input_options),
     .run = run_dump,
 };

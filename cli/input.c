@@ -1,5 +1,7 @@
 #include "cli/input.h"
 
+#include "synth/pt/raw.h"
+
 #define VALUE(member) offsetof(struct input_options, member)
 
 const struct option_spec input_file_options[] = {
@@ -33,6 +35,28 @@ const struct option_spec input_symbol_options[] = {
     {0},
 };
 
+const struct option_spec input_raw_pt_options[] = {
+    {"raw-pt", 0, OPTION_FLAG, VALUE(is_raw_pt), NULL,
+     "The input is a bare Intel PT stream, as libipt's ptxed takes it"},
+    {"elf", 0, OPTION_TEXT_LIST, VALUE(elf_files), "FILE[:BASE]",
+     "A program or library that it ran, with the address of its first segment; may be repeated"},
+    {"raw", 0, OPTION_TEXT_LIST, VALUE(raw_files), "FILE:BASE",
+     "Bare code that it ran, with its address; FILE:FROM-TO:BASE takes a part; may be repeated"},
+    {"pt-cpu", 0, OPTION_TEXT, VALUE(pt_cpu), "FAMILY/MODEL[/STEPPING]",
+     "The CPU that wrote it, so that its errata are allowed for"},
+    {0},
+};
+
+static bool check_raw_pt(const struct input_options *options, struct error *error)
+{
+    const char *name = options->elf_files.count   ? "--elf"
+                       : options->raw_files.count ? "--raw"
+                       : options->pt_cpu          ? "--pt-cpu"
+                                                  : NULL;
+    return options->is_raw_pt || !name ||
+           FAIL(error, ERROR_USAGE, "%s describes a bare Intel PT trace; add --raw-pt", name);
+}
+
 static bool choose_itrace(const struct input_options *options, enum itrace_use use,
                           struct itrace *itrace, struct error *error)
 {
@@ -49,7 +73,7 @@ struct auxc2c_recording *input_open(const struct input_options *options, enum it
 {
     struct error error;
     struct itrace itrace;
-    if (!choose_itrace(options, use, &itrace, &error)) {
+    if (!check_raw_pt(options, &error) || !choose_itrace(options, use, &itrace, &error)) {
         console_fail("%s", error.message);
         return NULL;
     }
@@ -58,9 +82,12 @@ struct auxc2c_recording *input_open(const struct input_options *options, enum it
                     .kallsyms = options->kallsyms, .build_id_cache = options->build_id_cache,
                     .progress = progress ? progress_line_update : NULL,
                     .progress_context = progress, .threads = options->threads);
+    struct raw_pt raw_pt = {{options->elf_files.items, options->elf_files.count},
+                            {options->raw_files.items, options->raw_files.count},
+                            options->pt_cpu};
     struct auxc2c_recording *recording = NULL;
     bool ok = handle_open(options->path ? options->path : USUAL_RECORDING, options->name,
-                          &open_options, &recording, &error) &&
+                          options->is_raw_pt ? &raw_pt : NULL, &open_options, &recording, &error) &&
               handle_set_itrace(recording, &itrace, &error);
     if (progress)
         progress_line_clear(progress);

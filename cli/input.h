@@ -11,15 +11,19 @@ struct input_options {
     const char *itrace;
     bool no_itrace, ptwrite_addresses;
     const char *symfs, *vmlinux, *kallsyms, *build_id_cache;
+    bool is_raw_pt;
+    struct text_list elf_files, raw_files;
+    const char *pt_cpu;
     uint64_t threads;
     bool force;
     unsigned verbose;
 };
 
-/* Three groups over the one struct, so that a command takes those it needs. */
+/* Four groups over the one struct, so that a command takes those it needs. */
 extern const struct option_spec input_file_options[];
 extern const struct option_spec input_trace_options[];
 extern const struct option_spec input_symbol_options[];
+extern const struct option_spec input_raw_pt_options[];
 
 /* Opens the recording with the itrace options for `use`. On failure it says why and gives NULL. */
 struct auxc2c_recording *input_open(const struct input_options *options, enum itrace_use use,

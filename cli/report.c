@@ -162,6 +162,7 @@ static int run_report(void *values, char **operands)
 static const struct option_group groups[] = {
     {"Input", input_file_options, offsetof(struct report_options, input)},
     REPORT_OPTION_GROUPS(0),
+    {"Bare Intel PT", input_raw_pt_options, offsetof(struct report_options, input)},
     {0},
 };
 

@@ -68,6 +68,7 @@ const struct command script_command = {
                                             {"Filters", filter_options, 0},
                                             {"Traces", input_trace_options, VALUE(input)},
                                             {"Symbols", input_symbol_options, VALUE(input)},
+                                            {"Bare Intel PT", input_raw_pt_options, VALUE(input)},
                                             {0}},
     .values_size = sizeof(struct script_values),
     .run = run_script,

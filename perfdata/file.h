@@ -53,6 +53,7 @@ struct perf_file {
     bool is_pipe, is_directory, is_compressed, is_foreign_order;
     bool is_cut_short;   /* the recorder was killed, or the rest is damaged */
     bool is_unfinished;  /* of those two, the first */
+    bool is_bare;        /* a trace alone, which has no records */
     bool lacks_sections; /* its header lists none */
     uint64_t size;
     const char *kcore, *kcore_kallsyms; /* paths; NULL without `--kcore` */
@@ -94,6 +95,9 @@ struct perf_file *perf_file_open_files(const struct recording_files *files, cons
                                        struct error *error);
 /* A recording with nothing in it, for traces that come without perf.data. */
 struct perf_file *perf_file_empty(const char *path, enum arch arch, struct error *error);
+/* The same, with the file at `path` as stream 0. The caller adds the buffers and the sideband. */
+struct perf_file *perf_file_open_bare(const char *path, const char *name, enum arch arch,
+                                      uint32_t aux_kind, struct error *error);
 void perf_file_close(struct perf_file *file);
 /* Whether a file that starts with these bytes claims to be perf.data. */
 bool starts_like_recording(const void *bytes, size_t size);

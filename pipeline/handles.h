@@ -8,9 +8,10 @@
 struct recording *recording_of(struct auxc2c_recording *handle);
 const struct analysis *analysis_of(const struct auxc2c_analysis *handle);
 
-/* auxc2c_open(). `name`, unless NULL, is what messages call the file. */
-bool handle_open(const char *path, const char *name, const struct auxc2c_open_options *theirs,
-                 struct auxc2c_recording **result, struct error *error);
+/* auxc2c_open(). `name` and `raw_pt` are those of struct recording_options, and may be NULL. */
+bool handle_open(const char *path, const char *name, const struct raw_pt *raw_pt,
+                 const struct auxc2c_open_options *theirs, struct auxc2c_recording **result,
+                 struct error *error);
 /* auxc2c_set_itrace() for options that are already parsed. */
 bool handle_set_itrace(struct auxc2c_recording *handle, const struct itrace *itrace,
                        struct error *error);

@@ -18,8 +18,9 @@ static bool forward_progress(void *context, const char *stage, uint64_t done, ui
     return !handle->progress || !handle->progress(handle->progress_context, stage, done, total);
 }
 
-bool handle_open(const char *path, const char *name, const struct auxc2c_open_options *theirs,
-                 struct auxc2c_recording **result, struct error *error)
+bool handle_open(const char *path, const char *name, const struct raw_pt *raw_pt,
+                 const struct auxc2c_open_options *theirs, struct auxc2c_recording **result,
+                 struct error *error)
 {
     struct auxc2c_open_options options;
     if (!path || !result)
@@ -34,6 +35,7 @@ bool handle_open(const char *path, const char *name, const struct auxc2c_open_op
     handle->progress_context = options.progress_context;
     struct recording_options inner = {
         .name = name,
+        .raw_pt = raw_pt,
         .paths = {.symfs = options.symfs,
                   .vmlinux = options.vmlinux,
                   .kallsyms = options.kallsyms,
@@ -54,8 +56,8 @@ enum auxc2c_status auxc2c_open(const char *path, const struct auxc2c_open_option
                                struct auxc2c_recording **recording, struct auxc2c_error *error)
 {
     struct error failure;
-    return handle_open(path, NULL, options, recording, &failure) ? AUXC2C_OK
-                                                                 : status_of(&failure, error);
+    return handle_open(path, NULL, NULL, options, recording, &failure) ? AUXC2C_OK
+                                                                       : status_of(&failure, error);
 }
 
 void auxc2c_close(struct auxc2c_recording *recording)

@@ -17,6 +17,7 @@ struct machine *machine_create(const struct perf_file *file, const struct symbol
         return NULL;
     }
     machine->file = file;
+    machine->given_code = paths ? paths->given_code : NULL;
     heap_index_init(&machine->heap, file, &machine->spaces, warnings);
     bool ok = binaries_init(&machine->binaries, file, paths, warnings, error) &&
               spaces_build(&machine->spaces, file, &machine->binaries, warnings, error) &&
@@ -183,6 +184,8 @@ static size_t read_mapped_code(const struct machine *machine, uint32_t pid, uint
 size_t machine_read_code(struct machine *machine, uint32_t pid, uint64_t time, uint64_t address,
                          uint8_t *bytes, size_t size)
 {
+    if (machine->given_code)
+        return given_code_read(machine->given_code, address, bytes, size);
     if (machine_is_kernel_address(machine, address))
         return kernel_read_code(&machine->kernel, time, address, bytes, size);
     size_t done = 0;

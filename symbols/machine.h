@@ -5,6 +5,7 @@
 #pragma once
 
 #include "perfdata/file.h"
+#include "symbols/given_code.h"
 
 struct machine;
 struct binary;
@@ -15,6 +16,7 @@ struct symbol_paths {
     const char *symfs, *vmlinux, *kallsyms;
     const char *build_id_cache;        /* default: ~/.debug */
     const struct member_set *unpacked; /* of an opened archive, searched first */
+    const given_code_list *given_code; /* all the code of a bare trace; it outlives the machine */
 };
 
 enum mapping_kind {

@@ -10,6 +10,7 @@
 
 struct machine {
     const struct perf_file *file;
+    const given_code_list *given_code; /* or NULL */
     struct binaries binaries;
     struct spaces spaces;
     struct tasks tasks;

@@ -10,6 +10,7 @@
 #include "base/pool.h"
 #include "base/text.h"
 #include "symbols/archive/archive.h"
+#include "synth/pt/raw.h"
 #include "synth/sources.h"
 
 /* Sets `snapshot_folder` if `path` is a snapshot's folder or its snapshot.ini. */
@@ -30,15 +31,19 @@ static bool find_snapshot(struct recording *recording, const char *path, struct 
     return recording->snapshot_folder || FAIL_MEMORY(error);
 }
 
-static bool open_file(struct recording *recording, const char *path, const char *name,
-                      struct error *error)
+static bool open_file(struct recording *recording, const char *path,
+                      const struct recording_options *options, struct error *error)
 {
+    const char *name = options->name ? options->name : recording->input.name;
     struct member_set **members = &recording->unpacked;
     const struct progress *progress = &recording->progress;
     struct warnings *warnings = &recording->warnings;
-    if (!find_snapshot(recording, path, error))
+    if (!options->raw_pt && !find_snapshot(recording, path, error))
         return false;
-    if (recording->snapshot_folder)
+    if (options->raw_pt)
+        recording->file = raw_pt_open(path, name, options->raw_pt, &recording->arena,
+                                      &recording->given_code, error);
+    else if (recording->snapshot_folder)
         recording->file = perf_file_empty(name, ARCH_UNKNOWN, error);
     else if (is_packed_file(path))
         recording->file = open_packed_recording(path, name, members, progress, warnings, error);
@@ -68,17 +73,19 @@ static bool list_recorded_events(struct recording *recording, struct error *erro
 static bool load(struct recording *recording, const char *path,
                  const struct recording_options *options, struct error *error)
 {
-    const struct input_kind samples = {LIMIT_UNPACKED_BYTES, may_hold_recording};
+    const struct input_kind samples = {LIMIT_UNPACKED_BYTES,
+                                       options->raw_pt ? NULL : may_hold_recording};
     const struct input_kind symbols = {.most_bytes = LIMIT_PIPED_SYMBOL_BYTES};
     struct symbol_paths paths = options->paths;
     if (!take_input(recording, &recording->input, &path, samples, error) ||
         !take_input(recording, &recording->vmlinux, &paths.vmlinux, symbols, error) ||
         !take_input(recording, &recording->kallsyms, &paths.kallsyms, symbols, error) ||
-        !open_file(recording, path, options->name ? options->name : recording->input.name, error) ||
-        !list_recorded_events(recording, error))
+        !open_file(recording, path, options, error) || !list_recorded_events(recording, error))
         return false;
     if (recording->unpacked && recording->unpacked->is_tar)
         paths.unpacked = recording->unpacked;
+    if (options->raw_pt)
+        paths.given_code = &recording->given_code;
     recording->machine = machine_create(recording->file, &paths, &recording->warnings, error);
     return recording->machine;
 }
@@ -119,6 +126,7 @@ void recording_close(struct recording *recording)
     if (recording->machine)
         machine_destroy(recording->machine);
     perf_file_close(recording->file);
+    given_code_free(&recording->given_code);
     VEC_FREE(&recording->sources);
     VEC_FREE(&recording->events);
     warnings_free(&recording->warnings);

@@ -5,6 +5,8 @@
 #include "symbols/machine.h"
 #include "synth/source.h"
 
+struct raw_pt;
+
 /* A recorded event, or one that a source synthesises ("branches:u", "memory"). */
 struct sample_event {
     const char *name;
@@ -16,6 +18,7 @@ struct recording {
     struct perf_file *file;
     struct machine *machine;
     const char *snapshot_folder; /* set for a CoreSight snapshot, whose `file` is empty */
+    given_code_list given_code;  /* of a bare Intel PT trace */
     struct itrace itrace;
     const struct source_type *own_decoder; /* a library user's; it replaces ours for the trace */
     VEC(struct source *) sources;
@@ -29,7 +32,8 @@ struct recording {
 };
 
 struct recording_options {
-    const char *name; /* for messages, where the path leads to a copy; or NULL */
+    const char *name;            /* for messages, where the path leads to a copy; or NULL */
+    const struct raw_pt *raw_pt; /* unless NULL, the path leads to a bare Intel PT trace */
     struct symbol_paths paths;
     unsigned workers; /* 0: one per CPU */
     struct progress progress;

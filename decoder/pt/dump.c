@@ -117,7 +117,7 @@ static void append_bytes(const uint8_t *bytes, size_t size, struct buffer *out)
     buffer_append(out, columns, sizeof columns);
 }
 
-void ipt_dump(const uint8_t *bytes, size_t size, struct buffer *out)
+void ipt_dump(const uint8_t *bytes, size_t size, uint64_t origin, struct buffer *out)
 {
     struct ipt_packet_context context = {0};
     for (size_t at = 0; at < size && !out->failed;) {
@@ -126,7 +126,7 @@ void ipt_dump(const uint8_t *bytes, size_t size, struct buffer *out)
         size_t length = valid ? packet.size : 1;
         while (valid && length < FOLDED_PADS && at + length < size && !bytes[at + length])
             length++;
-        buffer_printf(out, ".  %08zx: ", at);
+        buffer_printf(out, ".  %08" PRIx64 ": ", origin + at);
         append_bytes(bytes + at, length, out);
         if (valid)
             describe(&packet, out);

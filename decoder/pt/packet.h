@@ -102,5 +102,6 @@ static inline unsigned ipt_clock_packet_size(const uint8_t *packet)
 /* The offset of the first PSB, or `size`. */
 size_t ipt_find_psb(const uint8_t *bytes, size_t size);
 
-/* Appends a line for each packet: its offset, its bytes and its meaning, in perf's words. */
-void ipt_dump(const uint8_t *bytes, size_t size, struct buffer *out);
+/* Appends a line for each packet: its offset after `origin`, its bytes and its meaning, in perf's
+ * words. */
+void ipt_dump(const uint8_t *bytes, size_t size, uint64_t origin, struct buffer *out);

@@ -174,6 +174,23 @@ struct perf_file *perf_file_empty(const char *path, enum arch arch, struct error
     return NULL;
 }
 
+struct perf_file *perf_file_open_bare(const char *path, const char *name, enum arch arch,
+                                      uint32_t aux_kind, struct error *error)
+{
+    struct perf_file *file = perf_file_empty(name, arch, error);
+    if (!file)
+        return NULL;
+    struct reader reader = {.file = file, .private = file->private};
+    if (!add_file(&reader, path, error)) {
+        perf_file_close(file);
+        return NULL;
+    }
+    file->is_bare = true;
+    file->aux_kind = aux_kind;
+    file->size = file->private->streams.items->size;
+    return file;
+}
+
 struct perf_file *perf_file_open(const char *path, const struct progress *progress,
                                  struct warnings *warnings, struct error *error)
 {

@@ -237,6 +237,15 @@ static bool dump_record(void *context, const struct perf_record *record, uint32_
     return printer_check(dump->out, error);
 }
 
+static bool dump_bare_trace(struct dump *dump, struct error *error)
+{
+    VEC_EACH (buffer, &dump->recording->file->aux_buffers)
+        if (!dump_aux_buffer(dump, buffer->stream, buffer->position, error) ||
+            !printer_check(dump->out, error))
+            return false;
+    return true;
+}
+
 bool dump_write(struct recording *recording, FILE *out, struct error *error)
 {
     struct dump dump = {.recording = recording, .out = printer_create(out)};
@@ -245,8 +254,9 @@ bool dump_write(struct recording *recording, FILE *out, struct error *error)
     VEC_EACH (source, &recording->sources)
         if ((*source)->type->dump_trace)
             dump.trace = *source;
-    bool ok = recording->snapshot_folder
-                  ? dump_packets(&dump, NULL, NULL, error)
+    bool ok = recording->snapshot_folder ? dump_packets(&dump, NULL, NULL, error)
+              : recording->file->is_bare
+                  ? dump_bare_trace(&dump, error)
                   : perf_file_visit(recording->file, dump_record, &dump, error);
     ok = ok && printer_finish(dump.out, error);
     printer_destroy(dump.out);

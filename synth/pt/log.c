@@ -48,7 +48,7 @@ static bool log_piece(struct log *log, struct pt_worker *worker, size_t index, s
         return false;
     buffer_printf(&log->text, "queue %u, cpu %d, tid %d, from offset %#" PRIx64 "\n", extent->queue,
                   (int)extent->cpu, (int)extent->tid, extent->offset + piece->start);
-    ipt_dump(log->bytes.items, piece->size, &log->text);
+    ipt_dump(log->bytes.items, piece->size, 0, &log->text);
     buffer_puts(&log->text, buffer_text(&log->errors));
     return (!log->text.failed || FAIL_MEMORY(error)) &&
            file_write_all(log->fd, LOG_NAME, log->text.bytes, log->text.size, error);

@@ -112,6 +112,15 @@ bool pt_setup_traces(const struct pt_setup *setup, const struct mapping *mapping
 
 bool pt_setup_read(const struct perf_file *file, struct pt_setup *setup, struct error *error)
 {
+    if (file->is_bare) {
+        /* Nothing says how it was recorded, so any packet may come. */
+        *setup =
+            (struct pt_setup){.has_power_events = true,
+                              .has_cycles = true,
+                              .settings = {.rates.counts_cycles = true, .has_event_trace = true}};
+        read_cpu(file->features.cpu_id, &setup->settings);
+        return true;
+    }
     if (file->aux_info.count / 8 <= INFO_PER_CPU || info(file, INFO_TIME_SHIFT) > 32 ||
         info(file, INFO_TIME_MULTIPLIER) > UINT32_MAX)
         return FAIL(error, ERROR_INPUT,

@@ -174,8 +174,8 @@ static bool run_job(const struct source *base, void *worker, size_t job, struct 
 static void dump_trace(const struct source *source, const struct aux_buffer *buffer,
                        const uint8_t *trace, struct buffer *out)
 {
-    (void)source;
-    ipt_dump(trace, buffer->size, out);
+    bool is_bare = ((const struct pt_source *)source)->recording->file->is_bare;
+    ipt_dump(trace, buffer->size, is_bare ? buffer->offset : 0, out);
 }
 
 const struct source_type pt_source_type = {

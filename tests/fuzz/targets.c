@@ -37,7 +37,7 @@ static void fuzz_itrace(const uint8_t *bytes, size_t size)
 static void fuzz_packets(const uint8_t *bytes, size_t size)
 {
     struct buffer out = {0};
-    ipt_dump(bytes, size, &out);
+    ipt_dump(bytes, size, 0, &out);
     spe_dump(&out, bytes, size);
     buffer_free(&out);
 }

@@ -15,7 +15,7 @@ static void an_item_is_a_tnt_outside_a_block(void **state)
     (void)state;
     const uint8_t bytes[] = {0x0c, 2, 0x63, 0x85, 0x0c, 1, 2, 3, 4, 2, 0xb3, 0x0c};
     struct buffer text = {0};
-    ipt_dump(bytes, sizeof bytes, &text);
+    ipt_dump(bytes, sizeof bytes, 0, &text);
     const char *at = buffer_text(&text);
     const char *const expected[] = {"TNT TN (2)", "BBP SZ 4-byte Type 0x5",
                                     "BIP ID 0x01 Value 0x4030201", "BEP IP:1", "TNT TN (2)"};

@@ -93,7 +93,8 @@ static void read_straight(struct emulation *run, struct straight *straight)
         if (!is_branch(&insn))
             continue;
         straight->end = straight->start + (uint64_t)at;
-        straight->target = insn.raw.imm[0].is_relative ? straight->end + insn.raw.imm[0].value.u : 0;
+        straight->target =
+            insn.raw.imm[0].is_relative ? straight->end + insn.raw.imm[0].value.u : 0;
         straight->count = (unsigned)count;
         straight->category = insn.meta.category;
         return;
