@@ -7,6 +7,8 @@ enum {
     FUP = 0x1d,
     MODE = 0x99,
     MODE_TSX = 0x20,
+    SHORT_TNT_BITS = 6,
+    LONG_TNT_BITS = 47,
     TSC_PER_MTC = PT_TSC_PER_CRYSTAL << PT_MTC_SHIFT,
 };
 
@@ -37,19 +39,6 @@ static void put_cycles(struct pt_writer *writer, uint64_t tsc)
         put(writer, (cycles & 127) << 1 | (cycles > 127), 1);
 }
 
-void pt_write_flush(struct pt_writer *writer)
-{
-    if (writer->bit_count)
-        put(writer, (BIT(writer->bit_count) | writer->bits) << 1, 1);
-    writer->bits = writer->bit_count = 0;
-}
-
-static void start_packet(struct pt_writer *writer)
-{
-    pt_write_flush(writer);
-    put_cycles(writer, writer->tsc);
-}
-
 static void put_ip(struct pt_writer *writer, uint8_t opcode, uint64_t ip)
 {
     uint64_t changed = ip ^ writer->last_ip;
@@ -57,6 +46,23 @@ static void put_ip(struct pt_writer *writer, uint8_t opcode, uint64_t ip)
     put(writer, opcode | form << 5, 1);
     put(writer, ip, 2 * form);
     writer->last_ip = ip;
+}
+
+void pt_write_flush(struct pt_writer *writer)
+{
+    if (writer->bit_count > SHORT_TNT_BITS)
+        put_extended(writer, 0xa3, BIT(writer->bit_count) | writer->bits, 6);
+    else if (writer->bit_count)
+        put(writer, (BIT(writer->bit_count) | writer->bits) << 1, 1);
+    for (unsigned i = 0; i < writer->deferred_count; i++)
+        put_ip(writer, TIP, writer->deferred[i]);
+    writer->bits = writer->bit_count = writer->deferred_count = 0;
+}
+
+static void start_packet(struct pt_writer *writer)
+{
+    pt_write_flush(writer);
+    put_cycles(writer, writer->tsc);
 }
 
 static void put_mode(struct pt_writer *writer, bool interrupts)
@@ -129,8 +135,8 @@ void pt_write_conditional(struct pt_writer *writer, bool taken)
         return;
     if (!writer->bit_count)
         put_cycles(writer, writer->tsc);
-    writer->bits = (uint8_t)(writer->bits << 1 | taken);
-    if (++writer->bit_count == 6)
+    writer->bits = writer->bits << 1 | taken;
+    if (++writer->bit_count == (writer->has_long_tnts ? LONG_TNT_BITS : SHORT_TNT_BITS))
         pt_write_flush(writer);
 }
 
@@ -140,12 +146,21 @@ void pt_write_call(struct pt_writer *writer, uint64_t return_address)
     writer->return_count += writer->return_count < COUNT_OF(writer->returns);
 }
 
-void pt_write_indirect(struct pt_writer *writer, uint64_t to)
+static void put_target(struct pt_writer *writer, uint64_t to)
 {
     if (!traces_flow(writer))
         return;
     start_packet(writer);
     put_ip(writer, TIP, to);
+}
+
+void pt_write_indirect(struct pt_writer *writer, uint64_t to)
+{
+    if (writer->defers_tips && writer->bit_count &&
+        writer->deferred_count < COUNT_OF(writer->deferred))
+        writer->deferred[writer->deferred_count++] = to;
+    else
+        put_target(writer, to);
 }
 
 void pt_write_return(struct pt_writer *writer, uint64_t to)
@@ -158,7 +173,7 @@ void pt_write_return(struct pt_writer *writer, uint64_t to)
     if (to == expected && !(writer->config & PT_NO_RETURN_COMPRESSION))
         pt_write_conditional(writer, true);
     else
-        pt_write_indirect(writer, to);
+        put_target(writer, to); /* never deferred, or the next bit would pass for this return's */
 }
 
 static void enter_kernel(struct pt_writer *writer)

@@ -26,12 +26,14 @@ struct pt_writer {
     uint64_t config;
     size_t psb_period;
     bool traces_kernel; /* as a few packets of code that no decoder has */
+    bool has_long_tnts, defers_tips;
     uint64_t tsc;
     struct buffer bytes;
     size_t next_psb;
     bool is_enabled, in_transaction;
     uint64_t last_ip, last_cyc, last_mtc;
-    uint8_t bits, bit_count;
+    uint64_t bits, deferred[4];
+    unsigned bit_count, deferred_count;
     uint64_t returns[64];
     unsigned return_top, return_count;
 };
