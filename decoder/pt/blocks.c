@@ -2,6 +2,7 @@
 
 #include <Zydis/Zydis.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "decoder/pt/packet.h"
 
@@ -74,13 +75,19 @@ void ipt_blocks_set_mode(struct ipt_blocks *blocks, uint8_t mode)
 static enum ipt_exit exit_of(const ZydisDecodedInstruction *insn)
 {
     bool is_direct = insn->raw.imm[0].is_relative;
+    bool is_far = insn->meta.branch_type == ZYDIS_BRANCH_TYPE_FAR;
     switch (insn->mnemonic) {
     case ZYDIS_MNEMONIC_JMP:
         return is_direct ? IPT_EXIT_JUMP : IPT_EXIT_INDIRECT_JUMP;
     case ZYDIS_MNEMONIC_CALL:
-        return is_direct ? IPT_EXIT_CALL : IPT_EXIT_INDIRECT_CALL;
+        return is_far ? IPT_EXIT_FAR_CALL : is_direct ? IPT_EXIT_CALL : IPT_EXIT_INDIRECT_CALL;
     case ZYDIS_MNEMONIC_RET:
-        return IPT_EXIT_RETURN;
+        return is_far ? IPT_EXIT_FAR_RETURN : IPT_EXIT_RETURN;
+    case ZYDIS_MNEMONIC_MOV:
+        return insn->opcode_map == ZYDIS_OPCODE_MAP_0F && insn->opcode == 0x22 &&
+                       insn->raw.modrm.reg == 3
+                   ? IPT_EXIT_MOVE_TO_CR3
+                   : IPT_EXIT_NONE;
     case ZYDIS_MNEMONIC_SYSCALL:
     case ZYDIS_MNEMONIC_SYSENTER:
         return IPT_EXIT_SYSCALL;
@@ -109,6 +116,28 @@ static enum ipt_exit exit_of(const ZydisDecodedInstruction *insn)
     }
 }
 
+/* The branches of FRED and APX, which Zydis 4 does not know. */
+static bool add_new_branch(const uint8_t *code, size_t size, struct ipt_block *block)
+{
+    static const struct {
+        uint8_t bytes[4], opcode_size, length, exit;
+    } branches[] = {
+        {{0xf2, 0x0f, 0x01, 0xca}, 4, 4, IPT_EXIT_IRET},     /* ERETS */
+        {{0xf3, 0x0f, 0x01, 0xca}, 4, 4, IPT_EXIT_IRET},     /* ERETU */
+        {{0xd5, 0x00, 0xa1}, 3, 11, IPT_EXIT_INDIRECT_JUMP}, /* JMPABS, which gives a TIP */
+    };
+    for (size_t i = 0; i < COUNT_OF(branches); i++) {
+        if (size < branches[i].length || *code != branches[i].bytes[0] ||
+            memcmp(code, branches[i].bytes, branches[i].opcode_size) != 0)
+            continue;
+        block->lengths[block->count++] = branches[i].length;
+        block->size += branches[i].length;
+        block->exit = branches[i].exit;
+        return true;
+    }
+    return false;
+}
+
 static void decode_block(const struct ipt_blocks *blocks, const uint8_t *code, size_t size,
                          struct ipt_block *block)
 {
@@ -122,6 +151,9 @@ static void decode_block(const struct ipt_blocks *blocks, const uint8_t *code, s
 
     while (block->exit == IPT_EXIT_NONE && block->count < IPT_BLOCK_INSTRUCTIONS &&
            block->size < size) {
+        if ((blocks->mode & IPT_MODE_LONG) &&
+            add_new_branch(code + block->size, size - block->size, block))
+            return;
         ZydisDecodedInstruction insn;
         if (!ZYAN_SUCCESS(ZydisDecoderDecodeInstruction(&decoder, NULL, code + block->size,
                                                         size - block->size, &insn))) {

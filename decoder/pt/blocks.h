@@ -9,13 +9,16 @@
 enum ipt_exit {
     IPT_EXIT_NONE, /* no branch: the block was cut for its length, or at the end of the code */
     IPT_EXIT_PTWRITE,
+    IPT_EXIT_MOVE_TO_CR3,
     IPT_EXIT_CONDITIONAL,
     IPT_EXIT_JUMP,
     IPT_EXIT_CALL,
     IPT_EXIT_RETURN,
     IPT_EXIT_INDIRECT_JUMP, /* this and those below always need a TIP */
     IPT_EXIT_INDIRECT_CALL,
-    IPT_EXIT_SYSCALL,
+    IPT_EXIT_SYSCALL, /* this and those below are far branches */
+    IPT_EXIT_FAR_CALL,
+    IPT_EXIT_FAR_RETURN,
     IPT_EXIT_SYSRET,
     IPT_EXIT_INTERRUPT,
     IPT_EXIT_IRET,

@@ -31,7 +31,8 @@ static void anchor(struct ipt_clock *clock, uint64_t tsc)
 static void align_crystal(struct ipt_clock *clock, const struct ipt_packet *packet)
 {
     const struct ipt_rates *rates = &clock->rates;
-    clock->has_crystal = clock->tsc && rates->tsc_ticks && rates->crystal_ticks;
+    clock->has_crystal =
+        clock->tsc && rates->tsc_ticks && rates->crystal_ticks && packet->detail != IPT_CORRUPT_TMA;
     if (!clock->has_crystal)
         return;
     uint64_t into_period = packet->payload & (BIT(rates->mtc_shift) - 1);

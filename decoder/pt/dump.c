@@ -19,6 +19,7 @@ static const char *const packet_names[] = {
     [IPT_EXSTOP] = "EXSTOP",     [IPT_MWAIT] = "MWAIT",     [IPT_PWRE] = "PWRE",
     [IPT_PWRX] = "PWRX",         [IPT_BBP] = "BBP",         [IPT_BIP] = "BIP",
     [IPT_BEP] = "BEP",           [IPT_CFE] = "CFE",         [IPT_EVD] = "EVD",
+    [IPT_TRIG] = "TRIG",
 };
 
 static unsigned field(const struct ipt_packet *packet, unsigned low, unsigned high)
@@ -69,7 +70,10 @@ static void describe(const struct ipt_packet *packet, struct buffer *out)
             buffer_puts(out, " no ip");
         break;
     case IPT_TMA:
-        buffer_printf(out, " CTC 0x%x FC 0x%x", field(packet, 0, 15), packet->detail);
+        if (packet->detail == IPT_CORRUPT_TMA)
+            buffer_puts(out, " corrupt");
+        else
+            buffer_printf(out, " CTC 0x%x FC 0x%x", field(packet, 0, 15), packet->detail);
         break;
     case IPT_MODE_EXEC:
         buffer_printf(out, " IF:%u %d", field(packet, 2, 2),
@@ -99,6 +103,10 @@ static void describe(const struct ipt_packet *packet, struct buffer *out)
         break;
     case IPT_EVD:
         buffer_printf(out, " Type 0x%02x Payload 0x%" PRIx64, packet->detail, packet->payload);
+        break;
+    case IPT_TRIG:
+        buffer_printf(out, " IP:%d Multiple:%d Triggers 0x%x Count %u", packet->has_fup,
+                      packet->detail >> 5 & 1, field(packet, 0, 7), field(packet, 8, 23));
         break;
     default:
         describe_payload(packet, out);

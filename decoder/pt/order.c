@@ -46,6 +46,6 @@ void ipt_order_add(struct ipt_order *order, const struct ipt_packet *packet, boo
         order->awaits_fup |= !in_header && order->is_enabled;
         break;
     default:
-        order->awaits_fup |= packet->has_fup || packet->type == IPT_MWAIT;
+        order->awaits_fup |= packet->has_fup;
     }
 }

@@ -2,6 +2,8 @@
 
 enum {
     LONGEST_CYC = 10,
+    TRIG_HAS_FUP = 0x80,
+    TRIG_HAS_COUNT = 0x40,
 };
 
 static const uint8_t psb_pattern[IPT_PSB_SIZE] = {2, 0x82, 2, 0x82, 2, 0x82, 2, 0x82,
@@ -51,6 +53,16 @@ static bool take_stop_bit(struct ipt_packet *packet)
     return true;
 }
 
+/* Erratum SKZ84: in a virtual machine, a TMA can have reserved bits set and a byte too many. */
+static bool split_tma(size_t size, struct ipt_packet *packet)
+{
+    bool is_corrupt = packet->payload & UINT64_C(0xfe00ff0000);
+    packet->detail = is_corrupt ? IPT_CORRUPT_TMA : (uint16_t)bits_of(packet->payload, 24, 32);
+    packet->payload &= 0xffff;
+    packet->size += is_corrupt;
+    return packet->size <= size;
+}
+
 static bool read_extended(const uint8_t *bytes, size_t size, struct ipt_packet *packet)
 {
     if (size < 2 || !extended_shapes[bytes[1]].header ||
@@ -64,9 +76,7 @@ static bool read_extended(const uint8_t *bytes, size_t size, struct ipt_packet *
     case IPT_MNT:
         return bytes[2] == 0x88;
     case IPT_TMA:
-        packet->detail = (uint16_t)bits_of(packet->payload, 24, 32);
-        packet->payload &= 0xffff;
-        return true;
+        return split_tma(size, packet);
     case IPT_BBP:
         packet->detail = packet->payload & 0x80 ? 4 : 8;
         packet->payload &= 0x1f;
@@ -117,6 +127,17 @@ static bool read_mode(const uint8_t *bytes, size_t size, struct ipt_packet *pack
     return true;
 }
 
+/* The payload is a bit for each trigger, and above them perhaps a count of instructions. */
+static bool read_trigger(const uint8_t *bytes, size_t size, struct ipt_packet *packet)
+{
+    if (size < 2)
+        return false;
+    packet->detail = bytes[1];
+    return read_shape(
+        (struct shape){IPT_TRIG, 2, bytes[1] & TRIG_HAS_COUNT ? 3 : 1, bytes[1] & TRIG_HAS_FUP},
+        bytes, size, packet);
+}
+
 static bool read_packet(uint8_t item_size, const uint8_t *bytes, size_t size,
                         struct ipt_packet *packet)
 {
@@ -149,6 +170,8 @@ static bool read_packet(uint8_t item_size, const uint8_t *bytes, size_t size,
     }
     if (first == 0x99)
         return read_mode(bytes, size, packet);
+    if (first == 0xd9)
+        return read_trigger(bytes, size, packet);
     if (first == 0x19)
         return read_shape((struct shape){IPT_TSC, 1, 7, false}, bytes, size, packet);
     return first == IPT_MTC_OPCODE &&

@@ -1,7 +1,7 @@
 /*
  * Intel PT packets, including those that libipt 2.0 does not know: the blocks that carry PEBS
- * records (BBP, BIP, BEP) and Event Trace (CFE, EVD). Names here start with ipt_, libipt's with
- * pt_.
+ * records (BBP, BIP, BEP), Event Trace (CFE, EVD) and triggers (TRIG). Names here start with ipt_,
+ * libipt's with pt_.
  */
 #pragma once
 
@@ -39,6 +39,7 @@ enum ipt_packet_type {
     IPT_BEP,
     IPT_CFE,
     IPT_EVD,
+    IPT_TRIG,
 };
 
 enum {
@@ -48,15 +49,16 @@ enum {
     IPT_MODE_LONG = 1, /* the bits of MODE.Exec */
     IPT_MODE_DEFAULT_32 = 2,
     IPT_MODE_INTERRUPTS = 4,
+    IPT_CORRUPT_TMA = UINT16_MAX, /* in place of the fast counter */
 };
 
 struct ipt_packet {
     enum ipt_packet_type type;
     uint8_t size;
-    bool has_fup; /* PTW, EXSTOP, BEP, CFE: the next FUP belongs to this packet */
+    bool has_fup; /* PTW, EXSTOP, BEP, CFE, TRIG: the next FUP belongs to this packet */
     /*
      * TNT: how many bits. TIP and FUP: the compression form. TMA: the fast counter. BBP: the size
-     * of its items. BIP: the item's id. CFE and EVD: the type.
+     * of its items. BIP: the item's id. CFE and EVD: the type. TRIG: its flags.
      */
     uint16_t detail;
     uint64_t payload; /* for TNT the oldest branch is the highest bit */

@@ -124,6 +124,16 @@ static bool take_out(struct scan *scan, size_t at, const struct ipt_packet *pack
     return VEC_PUSH(&scan->segment->items, item);
 }
 
+/* libipt 2.0 would keep an MWAIT for the next FUP, even if that belongs to something else. */
+static bool take_out_sleep(struct scan *scan, size_t at, const struct ipt_packet *packet)
+{
+    memset(scan->segment->bytes + at, 0, packet->size);
+    return add_note(
+        scan, (struct ipt_note){.offset = (uint32_t)at,
+                                .type = packet->type == IPT_MWAIT ? IPT_NOTE_MWAIT : IPT_NOTE_PWRE,
+                                .payload = packet->payload});
+}
+
 static void settle_event(struct scan *scan, const struct ipt_packet *packet)
 {
     struct ipt_note *note = &scan->segment->notes.items[scan->segment->notes.count - 1];
@@ -157,7 +167,7 @@ static bool scan_packet(struct scan *scan, size_t at, const struct ipt_packet *p
         scan->paused = true;
         scan->in_header = false;
         scan->first_item = (uint32_t)scan->segment->items.count;
-        return true;
+        return add_note(scan, (struct ipt_note){.offset = (uint32_t)at, .type = IPT_NOTE_OVERFLOW});
     case IPT_PSBEND:
         scan->in_header = false;
         return true;
@@ -177,6 +187,12 @@ static bool scan_packet(struct scan *scan, size_t at, const struct ipt_packet *p
         return !scan->mode_at || settle_mode(scan, packet);
     case IPT_EXSTOP:
         return add_note(scan, (struct ipt_note){.offset = (uint32_t)at, .has_ip = packet->has_fup});
+    case IPT_MWAIT:
+    case IPT_PWRE:
+        return take_out_sleep(scan, at, packet);
+    case IPT_TRIG:
+        write_exstop(scan->segment->bytes + at, packet->size, packet->has_fup);
+        return true;
     case IPT_BBP:
     case IPT_BIP:
     case IPT_BEP:

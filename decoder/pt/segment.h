@@ -28,6 +28,9 @@ struct ipt_time_mark {
 
 enum ipt_note_type {
     IPT_NOTE_EXSTOP, /* a real one */
+    IPT_NOTE_MWAIT,  /* this and the next belong to the EXSTOP that follows, if one does */
+    IPT_NOTE_PWRE,
+    IPT_NOTE_OVERFLOW, /* the notes before it wait for their FUP no longer */
     IPT_NOTE_PEBS,
     IPT_NOTE_EVENT,          /* CFE, with its EVDs as items */
     IPT_NOTE_INTERRUPT_FLAG, /* `code` is its new value */
@@ -45,6 +48,7 @@ struct ipt_note {
     bool at_branch; /* it came with a branch or an interrupt, and left no EXSTOP */
     uint8_t code, vector;
     uint32_t first_item, item_count;
+    uint64_t payload; /* of an MWAIT or a PWRE */
 };
 
 /*

@@ -17,13 +17,7 @@ struct ipt_walker *ipt_walker_create(const struct ipt_settings *settings, struct
     walker->blocks = blocks;
     walker->listener = listener;
     pt_config_init(&walker->config);
-    if (settings->family) {
-        walker->config.cpu =
-            (struct pt_cpu){pcv_intel, settings->family, settings->model, settings->stepping};
-        /* A CPU newer than libipt has no known errata. */
-        if (pt_cpu_errata(&walker->config.errata, &walker->config.cpu) < 0)
-            walker->config.errata = (struct pt_errata){0};
-    }
+    ipt_choose_errata(settings, &walker->config);
     return walker;
 }
 
@@ -59,6 +53,7 @@ static inline bool answered(struct ipt_walker *walker, int status)
     }
     walker->status = status;
     walker->loop_steps = 0;
+    walker->has_paging = false;
     return true;
 }
 
@@ -212,6 +207,18 @@ static void leave_trace(struct ipt_walker *walker, const struct ipt_block *block
     walker->at.ip = 0;
 }
 
+/* A move to CR3 gives a PIP, unless a filter on that register ends the trace there. */
+static bool leave_address_space(struct ipt_walker *walker, const struct ipt_block *block)
+{
+    if (walker->has_paging) {
+        walker->has_paging = false;
+        return false;
+    }
+    run_part(walker, block, block->count, ipt_block_end(block));
+    ipt_apply_event(walker);
+    return true;
+}
+
 /* A TIP.PGD stands for the next branch that needs a packet, or that leaves an address filter. */
 static bool reach_disabling(struct ipt_walker *walker, const struct ipt_block *block)
 {
@@ -224,7 +231,7 @@ static bool reach_disabling(struct ipt_walker *walker, const struct ipt_block *b
     else if (!to && is_direct && walker->listener->is_filtered_out(walker->listener, block->target))
         leave_trace(walker, block, block->target); /* erratum SKL014: the packet lacks the target */
     else
-        return false;
+        return !to && block->exit == IPT_EXIT_MOVE_TO_CR3 && leave_address_space(walker, block);
     return true;
 }
 
@@ -242,15 +249,34 @@ static bool reach_ptwrite(struct ipt_walker *walker, const struct ipt_block *blo
     return true;
 }
 
-static bool reach_address(struct ipt_walker *walker, const struct ipt_block *block, uint64_t ip)
+/* Erratum SKD022: a VM entry that ends tracing looks like an interrupt before it. */
+static bool leave_by_vm_entry(struct ipt_walker *walker, uint64_t ip)
 {
-    /* Erratum SKD022: a VM entry that ends tracing looks like an interrupt before it. */
-    if (walker->config.errata.skd022 && walker->event.type == ptev_async_disabled &&
-        block->exit == IPT_EXIT_VM_ENTRY && ip == last_instruction(block)) {
-        leave_trace(walker, block, 0);
-        return true;
+    if (!walker->config.errata.skd022 || walker->event.type != ptev_async_disabled)
+        return false;
+    const struct ipt_block *block = ipt_blocks_at(walker->blocks, walker->at.ip);
+    if (!block || block->exit != IPT_EXIT_VM_ENTRY || ip != last_instruction(block))
+        return false;
+    leave_trace(walker, block, 0);
+    return true;
+}
+
+/* An event that does not change the flow can still tell where a lost one is. */
+static void resume_at_event(struct ipt_walker *walker)
+{
+    const struct pt_event *event = &walker->event;
+    uint64_t ip = 0;
+    walker->has_resumed = true;
+    if (event->ip_suppressed || event->status_update || walker->settings.depth != IPT_DEPTH_CODE)
+        return;
+    if (event->type == ptev_ptwrite)
+        ip = event->variant.ptwrite.ip;
+    else if (event->type == ptev_exstop || (event->type == ptev_tsx && !event->variant.tsx.aborted))
+        ipt_event_address(event, &ip);
+    if (ip) {
+        ipt_advance(walker, walker->event_offset);
+        ipt_begin(walker, ip);
     }
-    return run_until(walker, block, ip);
 }
 
 /* One step towards the instruction that the waiting event belongs to. */
@@ -260,12 +286,16 @@ static void approach_event(struct ipt_walker *walker)
     uint64_t ip;
     bool has_address = ipt_event_address(event, &ip);
     bool is_placed = has_address || event->type == ptev_disabled || event->type == ptev_ptwrite;
+    if (walker->is_lost && !walker->has_resumed)
+        resume_at_event(walker);
+    if (walker->at.is_following && has_address && leave_by_vm_entry(walker, ip))
+        return;
     if (!walker->at.is_following || !is_placed || (has_address && ip == walker->at.ip)) {
         ipt_apply_event(walker);
         return;
     }
     const struct ipt_block *block = current_block(walker);
-    if (!block || (has_address                   ? reach_address(walker, block, ip)
+    if (!block || (has_address                   ? run_until(walker, block, ip)
                    : event->type == ptev_ptwrite ? reach_ptwrite(walker, block)
                                                  : reach_disabling(walker, block)))
         return;
@@ -345,6 +375,7 @@ static void enter_segment(struct ipt_walker *walker, uint64_t offset, bool has_i
     walker->at.mark = NULL;
     walker->at.next_mark = walker->segment.marks.count ? walker->segment.marks.items : NULL;
     walker->at.in_transaction = header->in_transaction;
+    walker->is_lost &= has_ip;
     walker->at.is_following = has_ip && depth == IPT_DEPTH_CODE && !walker->is_lost;
     walker->has_event = false;
     walker->next_note = walker->next_stretch = walker->return_count = 0;
@@ -383,6 +414,8 @@ static void walk_segment(struct ipt_walker *walker, uint64_t offset, const struc
                       (walker->status < 0 || !(walker->status & pts_ip_suppressed)));
     walk_packets(walker);
     pt_qry_free_decoder(walker->query);
+    if (walker->status >= 0 || walker->status == -pte_eos)
+        ipt_tell_notes(walker, UINT64_MAX, walker->at.ip);
     if (segment->is_damaged || (walker->status < 0 && walker->status != -pte_eos))
         ipt_lose_flow(walker, IPT_FAULT_BAD_PACKET);
     else if (next && next->has_ip && !walker->listener->stop)

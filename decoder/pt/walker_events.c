@@ -53,6 +53,7 @@ void ipt_jump(struct ipt_walker *walker, uint64_t ip, bool is_far)
 {
     walker->at.ip = ip;
     walker->loop_steps = 0;
+    walker->has_paging = false;
     if (walker->has_next_mode)
         ipt_blocks_set_mode(walker->blocks, walker->next_mode);
     walker->has_next_mode = false;
@@ -98,6 +99,7 @@ void ipt_fetch_event(struct ipt_walker *walker)
     /* To work around an erratum, libipt may have passed over some branches. */
     walker->tnt_search = max_u64(walker->tnt_search, before);
     walker->bits_left = 0;
+    walker->has_resumed = false;
     walker->status = pt_qry_event(walker->query, &walker->event, sizeof walker->event);
     walker->has_event = walker->status >= 0 && !repeats_header(&walker->event);
     walker->event_end = IPT_READS_AHEAD ? before : ipt_query_offset(walker);
@@ -118,28 +120,46 @@ bool ipt_event_address(const struct pt_event *event, uint64_t *ip)
     case ptev_exstop:
         *ip = event->variant.exstop.ip;
         break;
-    case ptev_mwait:
-        *ip = event->variant.mwait.ip;
-        break;
     default:
         return false;
     }
     return !event->ip_suppressed && !event->status_update;
 }
 
-/* Tells of the notes that libipt has passed. `ip` is where the latest event happened. */
-static void tell_notes(struct ipt_walker *walker, uint64_t before, uint64_t ip)
+static bool is_sleep(const struct ipt_note *note)
+{
+    return note->type == IPT_NOTE_MWAIT || note->type == IPT_NOTE_PWRE;
+}
+
+void ipt_tell_notes(struct ipt_walker *walker, uint64_t before, uint64_t ip)
 {
     const struct ipt_segment *segment = &walker->segment;
     for (; walker->next_note < segment->notes.count &&
            segment->notes.items[walker->next_note].offset < before;
          walker->next_note++) {
         const struct ipt_note *note = &segment->notes.items[walker->next_note];
+        if (note->type == IPT_NOTE_OVERFLOW)
+            continue;
+        if (is_sleep(note)) {
+            ipt_tell(walker, note->type == IPT_NOTE_MWAIT ? IPT_EVENT_MWAIT : IPT_EVENT_PWRE, ip,
+                     note->payload);
+            continue;
+        }
         struct ipt_event event = {IPT_EVENT_NOTE, ip, .ip_in_packet = note->has_ip, .note = note};
         if (note->item_count)
             event.items = segment->items.items + note->first_item;
         walker->listener->happened(walker->listener, &event);
     }
+}
+
+/* Leaves out a sleep that libipt has read past, as that belongs to the next event. */
+static void tell_placed_notes(struct ipt_walker *walker, uint64_t before, uint64_t ip)
+{
+    const struct ipt_segment *segment = &walker->segment;
+    for (size_t i = walker->next_note;
+         i < segment->notes.count && segment->notes.items[i].offset < before; i++)
+        if (!is_sleep(&segment->notes.items[i]))
+            ipt_tell_notes(walker, segment->notes.items[i].offset + 1, ip);
 }
 
 static void change_mode(struct ipt_walker *walker, const struct pt_event *event)
@@ -151,7 +171,7 @@ static void change_mode(struct ipt_walker *walker, const struct pt_event *event)
     if (!walker->has_next_mode)
         ipt_blocks_set_mode(walker->blocks, walker->next_mode);
     if (!event->status_update)
-        tell_notes(walker, walker->event_end, walker->at.ip);
+        tell_placed_notes(walker, walker->event_end, walker->at.ip);
 }
 
 static void interrupt(struct ipt_walker *walker, uint64_t from, uint64_t to)
@@ -188,6 +208,14 @@ static void change_transaction(struct ipt_walker *walker, const struct pt_event 
 
 static void overflow(struct ipt_walker *walker, const struct pt_event *event)
 {
+    const struct ipt_segment *segment = &walker->segment;
+    for (size_t i = walker->next_note;
+         i < segment->notes.count && segment->notes.items[i].offset < walker->event_end; i++) {
+        if (segment->notes.items[i].type == IPT_NOTE_OVERFLOW) {
+            ipt_tell_notes(walker, segment->notes.items[i].offset + 1, walker->at.ip);
+            break;
+        }
+    }
     ipt_lose_flow(walker, IPT_FAULT_OVERFLOW);
     walker->is_lost = walker->is_aborting = false;
     if (!event->ip_suppressed)
@@ -198,15 +226,8 @@ static void apply_power_event(struct ipt_walker *walker, const struct pt_event *
 {
     if (event->type == ptev_cbr) {
         ipt_tell(walker, IPT_EVENT_CBR, ip, event->variant.cbr.ratio);
-    } else if (event->type == ptev_mwait) {
-        ipt_tell(walker, IPT_EVENT_MWAIT, ip,
-                 event->variant.mwait.hints | (uint64_t)event->variant.mwait.ext << 32);
-    } else if (event->type == ptev_pwre) {
-        ipt_tell(walker, IPT_EVENT_PWRE, ip,
-                 (uint64_t)event->variant.pwre.state << 12 |
-                     (uint64_t)event->variant.pwre.sub_state << 8 |
-                     (uint64_t)event->variant.pwre.hw << 7);
     } else if (event->type == ptev_pwrx) {
+        ipt_tell_notes(walker, walker->event_offset, ip);
         ipt_tell(walker, IPT_EVENT_PWRX, ip,
                  event->variant.pwrx.deepest | (uint64_t)event->variant.pwrx.last << 4 |
                      (uint64_t)event->variant.pwrx.interrupt << 8 |
@@ -236,12 +257,12 @@ void ipt_apply_event(struct ipt_walker *walker)
         end_flow(walker, IPT_EVENT_END, ip, event->ip_suppressed ? 0 : event->variant.disabled.ip);
         break;
     case ptev_async_disabled:
-        tell_notes(walker, walker->event_offset, ip);
+        tell_placed_notes(walker, walker->event_offset, ip);
         end_flow(walker, IPT_EVENT_INTERRUPTED_END, ip,
                  event->ip_suppressed ? 0 : event->variant.async_disabled.ip);
         break;
     case ptev_async_branch:
-        tell_notes(walker, walker->event_offset, ip);
+        tell_placed_notes(walker, walker->event_offset, ip);
         interrupt(walker, ip, event->ip_suppressed ? 0 : event->variant.async_branch.to);
         break;
     case ptev_exec_mode:
@@ -250,6 +271,9 @@ void ipt_apply_event(struct ipt_walker *walker)
     case ptev_tsx:
         change_transaction(walker, event);
         break;
+    case ptev_paging:
+        walker->has_paging = !event->status_update;
+        break;
     case ptev_overflow:
         overflow(walker, event);
         break;
@@ -257,7 +281,7 @@ void ipt_apply_event(struct ipt_walker *walker)
         stop_following(walker, false);
         break;
     case ptev_exstop:
-        tell_notes(walker, walker->event_end, ip);
+        tell_placed_notes(walker, walker->event_end, ip);
         break;
     case ptev_ptwrite: {
         struct ipt_event written = {

@@ -22,6 +22,7 @@ struct ipt_walker {
     struct ipt_position at;
     bool is_lost;     /* tracing is on, but we do not know where */
     bool is_aborting; /* the next asynchronous branch ends a transaction */
+    bool has_paging;  /* the next move to CR3 has had its PIP, so it was traced */
     bool out_of_memory;
 
     struct ipt_segment segment;
@@ -32,7 +33,8 @@ struct ipt_walker {
     uint64_t cycles_before, latest_tsc; /* the bounds that other segments set */
     size_t next_note, next_stretch;
 
-    bool has_event; /* `event` has been read, and waits for the flow to reach it */
+    bool has_event;   /* `event` has been read, and waits for the flow to reach it */
+    bool has_resumed; /* at its address, which is tried only once */
     struct pt_event event;
     uint64_t event_offset, event_end; /* of its packets */
     bool has_next_mode;               /* for the target of the next TIP */
@@ -81,6 +83,8 @@ static inline uint64_t ipt_pop_return(struct ipt_walker *walker)
  */
 const struct ipt_block *ipt_follow_paths(struct ipt_walker *walker);
 
+void ipt_choose_errata(const struct ipt_settings *settings, struct pt_config *config);
+
 /* Moves time on to that of the packet at `offset`. */
 void ipt_advance(struct ipt_walker *walker, uint64_t offset);
 void ipt_tell(struct ipt_walker *walker, enum ipt_event_type type, uint64_t ip, uint64_t value);
@@ -94,4 +98,6 @@ void ipt_begin(struct ipt_walker *walker, uint64_t ip);
 void ipt_fetch_event(struct ipt_walker *walker);
 /* The instruction before which the waiting event happened. False if it names none. */
 bool ipt_event_address(const struct pt_event *event, uint64_t *ip);
+/* Tells of the notes before an offset. `ip` is where the latest event happened. */
+void ipt_tell_notes(struct ipt_walker *walker, uint64_t before, uint64_t ip);
 void ipt_apply_event(struct ipt_walker *walker);

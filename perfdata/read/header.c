@@ -48,6 +48,8 @@ static void take_bitmap(struct cursor in, struct file_header *header)
     }
 }
 
+#define PT_PSB_MAGIC UINT64_C(0x8202820282028202)
+
 static bool parse_header(struct reader *reader, struct cursor in, struct file_header *header,
                          struct error *error)
 {
@@ -59,6 +61,10 @@ static bool parse_header(struct reader *reader, struct cursor in, struct file_he
         in.swap = true;
     else if (magic == LEGACY_MAGIC || magic == __builtin_bswap64(LEGACY_MAGIC))
         in.swap = cursor_left(&in) >= 8 && load_u64(in.at) > UINT32_MAX;
+    else if (magic == PT_PSB_MAGIC)
+        return FAIL(error, ERROR_INPUT,
+                    "%s: a bare Intel PT trace; script, dump and report read it with --raw-pt",
+                    path);
     else if (magic != FILE_MAGIC)
         return FAIL(error, ERROR_INPUT,
                     "%s: not a perf.data file; make one with 'auxc2c record' or 'perf record'",

@@ -9,7 +9,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "decoder/pt/packet.h"
+#include "decoder/pt/segment.h"
 #include "symbols/binary/elf_file.h"
 
 enum {
@@ -210,6 +210,11 @@ static bool cut_buffers(struct raw_loader *loader, uint8_t *bytes)
             return FAIL(loader->error, ERROR_USAGE,
                         "%s: a perf.data file, not a bare trace; leave out --raw-pt", file->path);
         for (size_t psb = ipt_find_psb(bytes, read); psb < read;) {
+            struct ipt_header header;
+            ipt_header_read(bytes + psb, read - psb, 0, &header);
+            /* Nothing tells the TSC's frequency, so a tick is shown as a nanosecond. */
+            if (header.tsc)
+                file->time_conversion = (struct time_conversion){.valid = true, .multiplier = 1};
             has_psb = true;
             size = psb && at + read < file->size && read - psb > IPT_PSB_SIZE + 2 ? psb : size;
             psb += IPT_PSB_SIZE;

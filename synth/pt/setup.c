@@ -115,7 +115,9 @@ bool pt_setup_read(const struct perf_file *file, struct pt_setup *setup, struct 
     if (file->is_bare) {
         /* Nothing says how it was recorded, so any packet may come. */
         *setup =
-            (struct pt_setup){.has_power_events = true,
+            (struct pt_setup){.conversion = file->time_conversion,
+                              .has_time = file->time_conversion.valid,
+                              .has_power_events = true,
                               .has_cycles = true,
                               .settings = {.rates.counts_cycles = true, .has_event_trace = true}};
         read_cpu(file->features.cpu_id, &setup->settings);

@@ -87,6 +87,10 @@ static void warn_of_doubts(const struct pt_source *source)
     if (source->streams.extents.count && !source->streams.size)
         warnings_add(warnings, "The Intel PT trace has no PSB packet to start decoding at; record "
                                "longer, or with a smaller psb_period.");
+    if (source->recording->file->is_bare && !source->recording->given_code.count &&
+        source->setup.settings.depth == IPT_DEPTH_CODE)
+        warnings_add(warnings, "A bare trace can be followed only through its code; give that "
+                               "with --elf or --raw.");
     if (source->setup.is_per_cpu && !source->setup.has_time)
         warnings_add(warnings, "The Intel PT trace is per CPU but has no timestamps, so threads "
                                "cannot be told apart; record with tsc, or per thread.");

@@ -35,3 +35,25 @@ _start:                     # the eight instructions of a published trace of "he
 3:  incq (%rdx)
     jnz 3b
     syscall
+
+    .org 0xa0               # a far call and return within a near one
+    call 4f
+    syscall
+4:  lcall *(%rax)
+    ret
+    .org 0xb0
+    lret
+
+    .org 0xc0
+    .byte 0xf3, 0x0f, 0x01, 0xca            # eretu
+    .byte 0xf2, 0x0f, 0x01, 0xca            # erets
+    .byte 0xd5, 0x00, 0xa1; .quad _start    # jmpabs
+
+    .org 0xe0
+    mov %rax, %cr3
+    sysretq
+
+    .org 0xf0
+    vmlaunch
+    ptwrite %eax
+    syscall

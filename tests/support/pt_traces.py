@@ -84,14 +84,38 @@ class PtCase(Case):
             self.assert_same(ours[tid], theirs[tid])
 
 
+BARE_BASE = 0x401000
+PSB = b"\x02\x82" * 8 + b"\x02\x23"
+MODE_64, MODE_32, TIP_PGD, OVERFLOW = b"\x99\x01", b"\x99\x02", b"\x01", b"\x02\xf3"
+
+
+def with_ip(opcode, offset):
+    return bytes([0x60 | opcode]) + struct.pack("<Q", BARE_BASE + offset)[:6]
+
+
+def start(offset):
+    return PSB + MODE_64 + with_ip(0x11, offset)
+
+
+def tip(offset):
+    return with_ip(0x0d, offset)
+
+
+def fup(offset):
+    return with_ip(0x1d, offset)
+
+
 class BareTraceCase(PtCase):
     """Decodes bare packets against the code of pt_bare.s, which is mapped at BASE."""
 
-    BASE = 0x401000
+    BASE = BARE_BASE
+
+    @classmethod
+    def setUpClass(cls):
+        super().setUpClass()
+        cls.program = cls.compile("pt_bare.s", "-nostdlib", "-static", "-no-pie", "-Wl,-z,separate-code")
 
     def write(self, trace):
-        program = self.compile("pt_bare.s", "-nostdlib", "-static", "-no-pie", "-Wl,-z,separate-code")
-
         def record(kind, body, misc=0):
             body += bytes(-len(body) % 8)
             return struct.pack("<IHH", kind, misc, 8 + len(body)) + body
@@ -103,7 +127,7 @@ class BareTraceCase(PtCase):
             b"PERFILE2" + struct.pack("<Q", 16) + record(64, attr + struct.pack("<Q", 1))
             + record(70, struct.pack("<11Q", 1, 8, 0, 0, 0, 0, 1 << 10, 1 << 11, 0, 0, 0))
             + record(3, struct.pack("<II", 7, 7) + b"bare\0")
-            + record(1, struct.pack("<IIQQQ", 7, 7, self.BASE, 4096, 4096) + bytes(program) + b"\0", 2)
+            + record(1, struct.pack("<IIQQQ", 7, 7, self.BASE, 4096, 4096) + bytes(self.program) + b"\0", 2)
             + record(71, struct.pack("<QQQIIiI", len(trace), 0, 0, 0, 7, -1, 0)) + trace)
         return path
 
