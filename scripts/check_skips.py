@@ -55,7 +55,10 @@ def main() -> int:
     log = options.build / "Testing" / "Temporary" / "LastTest.log"
     if not log.is_file():
         parser.error(f"{log} is missing; run ctest first")
-    skips = read_skips(log.read_text(errors="replace"))
+    text = log.read_text(errors="replace")
+    for tests in re.findall(r"^again: (.*)$", text, re.MULTILINE):
+        print(f"failed, and was run again: {tests}")
+    skips = read_skips(text)
     for reason, count in collections.Counter(skip.reason for skip in skips).most_common():
         files = sorted({skip.test.split()[0] for skip in skips if skip.reason == reason})
         print(f"{count} skipped: {reason} ({', '.join(files)})")

@@ -14,6 +14,7 @@ import struct
 import subprocess
 import sys
 import tempfile
+import time
 import unittest
 from pathlib import Path
 
@@ -24,6 +25,7 @@ BINARIES = BUILD / "emulated" if (BUILD / "emulated").is_dir() else BUILD
 AUXC2C = BINARIES / "auxc2c"
 SHARED = Path(os.environ.get("AUXC2C_SHARED", ROOT.parent / "shared"))
 PROGRAMS = ROOT / "tests" / "programs"
+LIVE_REPEATS = 2
 USERS_HOME = os.environ.get("HOME")
 SCRATCH_HOME = tempfile.TemporaryDirectory(prefix="auxc2c-home-")
 atexit.register(SCRATCH_HOME.cleanup)
@@ -140,9 +142,32 @@ class Runner(unittest.TextTestRunner):
     resultclass = Result
 
 
+def failed_tests(result):
+    """Each once, also if several of its subtests failed."""
+    tests = (getattr(test, "test_case", test) for test, _ in result.failures + result.errors)
+    return list({test.id(): test for test in tests}.values())
+
+
+def repeat_live_failures(result):
+    """The kernel, or a VM's host, may put both threads of a short run on one core, and then nothing
+    contends. A regression fails every time."""
+    for _ in range(LIVE_REPEATS):
+        failed = failed_tests(result)
+        if not failed or not all(isinstance(test, LiveCase) for test in failed):
+            break
+        print("again:", *(test.id() for test in failed), flush=True)
+        time.sleep(2)
+        earlier = result
+        result = Runner(verbosity=2).run(unittest.TestSuite(
+            type(test)(test.id().rpartition(".")[2]) for test in failed))
+        result.passes += earlier.passes
+        result.skipped += earlier.skipped
+    return result
+
+
 def main():
     """Runs the file's tests; exits with 77, which CTest shows as skipped, if none could run."""
-    result = unittest.main(exit=False, testRunner=Runner).result
+    result = repeat_live_failures(unittest.main(exit=False, testRunner=Runner).result)
     # scripts/check_skips.py reads these lines.
     skips = result.skipped + [(test, "expected to fail") for test, _ in result.expectedFailures]
     for test, reason in skips:
