@@ -227,16 +227,17 @@ unsigned find_tenants(struct examination *exam, struct buffer *scratch)
         ends[a] += clash->weight, ends[b] += clash->weight;
     }
     /* Each party with conflicts of its own starts a tenant, unless it is tied to an earlier one. */
-    uint8_t tenant_of[MOST_PARTIES + 1] = {0}, queue[MOST_PARTIES + 1], count = 0;
+    uint8_t tenant_of[MOST_PARTIES + 1] = {0}, count = 0;
+    unsigned queue[MOST_PARTIES + 1];
     bool is_placed[MOST_PARTIES + 1] = {0};
-    for (uint8_t first = 0; first <= MOST_PARTIES; first++) {
+    for (unsigned first = 0; first <= MOST_PARTIES; first++) {
         if (is_placed[first] || ends[first] < MEDIUM_EVIDENCE)
             continue;
         size_t waiting = 0;
         for (queue[waiting++] = first, is_placed[first] = true; waiting;) {
-            uint8_t a = queue[--waiting];
+            unsigned a = queue[--waiting];
             tenant_of[a] = count;
-            for (uint8_t b = 0; b <= MOST_PARTIES; b++)
+            for (unsigned b = 0; b <= MOST_PARTIES; b++)
                 if (!is_placed[b] && between[a][b] > LEAST_PART * fmin(ends[a], ends[b]))
                     queue[waiting++] = b, is_placed[b] = true;
         }

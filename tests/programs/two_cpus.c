@@ -18,6 +18,7 @@ __attribute__((constructor)) static void choose_cpus(void)
             CPU_SET(cpu, &cpus[found++]);
 }
 
+/* NOLINTNEXTLINE(readability-inconsistent-declaration-parameter-name) */
 int pthread_create(pthread_t *thread, const pthread_attr_t *attributes, void *(*start)(void *),
                    void *argument)
 {
