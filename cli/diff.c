@@ -129,11 +129,10 @@ const struct command diff_command = {
     .operands = "BEFORE AFTER",
     .summary = "Say whether a fix worked",
     .description =
-        "Compares the findings of two runs by name, so rebuilding and ASLR do not matter, and by "
-        "share of the cost, so the length of the runs does not. Each side is a recording, an "
-        "archive "
-        "or a report saved with --json. A change counts only when it exceeds the sampling "
-        "noise.\n\n"
+        "Compares the wall and CPU time of two runs, and their findings by name, so rebuilding and "
+        "ASLR do not matter. Each side is a recording, an archive or a report saved with --json. A "
+        "change counts only when the finding's share moves by more than the sampling noise, and "
+        "not merely because the run got faster or slower.\n\n"
         "Exits with 1 if something is new or worse, and with 3 if a blind spot of either side "
         "could hide a change.",
     .examples = "# Save a report, change the program, and compare\n"

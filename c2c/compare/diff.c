@@ -12,6 +12,11 @@
 /* Standard errors. High, because a report has many findings and samples are not independent. */
 static const double SIGNIFICANT = 3.5;
 
+/* Clocks end runs more evenly than work does. */
+static const double SAME_DURATION = 0.02;
+/* Of the time before a fix: less than this was there all along, hidden behind what was fixed. */
+static const double UNCOVERED = 0.02;
+
 const char *change_name(enum change change)
 {
     static const char *const names[] = {"new", "worse", "same", "better", "fixed"};
@@ -49,6 +54,9 @@ bool digest_of_analysis(const struct analysis *analysis, struct digest *digest, 
     digest->source = analysis->source;
     digest->why_inconclusive = analysis->why_inconclusive;
     digest->ticks = analysis->ticks;
+    digest->time = (struct digest_time){
+        analysis->account.wall, analysis->account.cpu, analysis->account.kernel,
+        analysis->share_basis == SHARE_OF_CPU_TIME ? (double)analysis->total_cost / 1e9 : 0};
     digest->could_hide = account_blindest(&analysis->account)->could_hold;
     bool ok = (keep_text(digest, &digest->path) && keep_text(digest, &digest->source) &&
                keep_text(digest, &digest->why_inconclusive)) ||
@@ -83,6 +91,11 @@ void name_without_lines(const char *name, struct buffer *out)
 static double share_of(const struct digest_entry *entry)
 {
     return entry ? entry->share : 0;
+}
+
+double digest_seconds(const struct digest *digest, const struct digest_entry *entry)
+{
+    return digest->time.sampled > 0 ? share_of(entry) * digest->time.sampled : -1;
 }
 
 /*
@@ -168,6 +181,39 @@ static void discount_knock_on_changes(struct comparison *comparison)
     }
 }
 
+static bool has_same_duration(const struct digest *before, const struct digest *after)
+{
+    double longer = fmax(before->time.wall, after->time.wall);
+    return longer > 0 && fabs(before->time.wall - after->time.wall) < SAME_DURATION * longer;
+}
+
+/*
+ * A run that gets faster raises the share of whatever takes as long as it did, and a slower one
+ * lowers it. So a change has to hold in seconds too, which are shares of the longer run.
+ */
+static void discount_changes_of_speed(struct comparison *comparison)
+{
+    double first = comparison->before->time.sampled, second = comparison->after->time.sampled;
+    if (first <= 0 || second <= 0 || comparison->has_same_duration)
+        return;
+    double longer = fmax(first, second), saved = 0;
+    VEC_EACH (difference, &comparison->differences)
+        if (difference->change > CHANGE_SAME)
+            saved += share_of(difference->before) * first - share_of(difference->after) * second;
+    VEC_EACH (difference, &comparison->differences) {
+        bool rose = difference->change < CHANGE_SAME;
+        if (rose ? second >= first : difference->change != CHANGE_BETTER || second <= first)
+            continue;
+        double before = share_of(difference->before) * first / longer;
+        double after = share_of(difference->after) * second / longer;
+        double noise = fmax(noise_between(comparison, before, after),
+                            rose ? fmin(UNCOVERED, saved / longer) : 0);
+        difference->is_by_speed = (rose ? after - before : before - after) <= noise;
+        if (difference->is_by_speed)
+            difference->change = CHANGE_SAME;
+    }
+}
+
 struct unmatched {
     uint64_t hash;
     size_t index_plus_one;
@@ -248,6 +294,8 @@ bool compare_digests(const struct digest *before, const struct digest *after,
     VEC_EACH (difference, &comparison->differences)
         judge_change(comparison, difference);
     ok = ok && fold_small_differences(comparison);
+    comparison->has_same_duration = has_same_duration(before, after);
+    discount_changes_of_speed(comparison);
     discount_knock_on_changes(comparison);
     comparison->is_conclusive = !before->why_inconclusive && !after->why_inconclusive;
     VEC_EACH (difference, &comparison->differences)

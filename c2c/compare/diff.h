@@ -1,4 +1,4 @@
-/* Did the fix work? Compares two reports by the names and shares of their findings. */
+/* Did the fix work? Compares two reports by the names, shares and seconds of their findings. */
 #pragma once
 
 #include "c2c/analysis.h"
@@ -16,12 +16,19 @@ struct digest_entry {
     enum digest_rank rank;
 };
 
+/* Seconds; 0 or less if not known. */
+struct digest_time {
+    double wall, cpu, kernel;
+    double sampled; /* what the shares are shares of, if that is time */
+};
+
 /* What a comparison needs of a report, whether analysed now or saved as JSON. */
 struct digest {
     const char *path, *source;
     const char *why_inconclusive; /* NULL if it is conclusive */
     uint64_t ticks;               /* independent samples behind the shares */
     double could_hide;            /* the largest share that a blind spot could hold */
+    struct digest_time time;
     VEC(struct digest_entry) findings;
     struct arena arena;
 };
@@ -38,8 +45,9 @@ struct difference {
     const char *name;
     const struct digest_entry *before, *after; /* NULL on the side that lacks it */
     enum change change;
-    bool is_unknown; /* a blind spot could explain it, so `change` says that there is none */
-    double noise;    /* the least change of share that would have counted */
+    bool is_unknown;  /* a blind spot could explain it, so `change` says that there is none */
+    bool is_by_speed; /* its share moved with the length of the run, and its seconds did not */
+    double noise;     /* the least change of share that would have counted */
 };
 
 struct comparison {
@@ -48,6 +56,7 @@ struct comparison {
     /* What is too small to tell apart is compared as one. */
     struct digest_entry small_before, small_after;
     bool is_conclusive;
+    bool has_same_duration; /* as runs of a fixed time have, of which seconds tell nothing */
 };
 
 /* `digest` starts as zeros and owns its strings. Free it either way. */
@@ -60,6 +69,8 @@ void digest_free(struct digest *digest);
 /* Refuses different sources. Free `differences` either way. */
 bool compare_digests(const struct digest *before, const struct digest *after,
                      struct comparison *comparison, struct error *error);
+/* Negative where shares are not of time. Accepts NULL for an entry that is absent. */
+double digest_seconds(const struct digest *digest, const struct digest_entry *entry);
 const char *change_name(enum change change);
 
 /* Appends the name as it is whatever the line numbers in it: "block from pool.c". */

@@ -5,6 +5,41 @@
 #include "base/text.h"
 #include "report/json/json_builder.h"
 
+static void append_time(struct buffer *text, const char *label, double before, double after)
+{
+    if (before <= 0 || after <= 0)
+        return;
+    buffer_printf(text, "%-10s %8.3f s before, %.3f s after: %.2f times as %s\n", label, before,
+                  after, before > after ? before / after : after / before,
+                  before > after ? "fast" : "long");
+}
+
+static void append_times(struct buffer *text, const struct comparison *comparison)
+{
+    const struct digest_time *before = &comparison->before->time, *after = &comparison->after->time;
+    append_time(text, "Wall time", before->wall, after->wall);
+    append_time(text, "CPU time", before->cpu, after->cpu);
+    if (comparison->has_same_duration)
+        buffer_puts(
+            text, "Both took as long. If they run for a fixed time, seconds cannot tell what was\n"
+                  "gained: compare the work that they did.\n");
+    buffer_puts(text, text->size ? "\n" : "");
+}
+
+static bool has_seconds(const struct comparison *comparison)
+{
+    return comparison->before->time.sampled > 0 && comparison->after->time.sampled > 0;
+}
+
+static void append_seconds(struct buffer *text, const struct digest *digest,
+                           const struct digest_entry *entry)
+{
+    if (entry)
+        buffer_printf(text, "%8.3f s", digest_seconds(digest, entry));
+    else
+        buffer_printf(text, "%10s", "-");
+}
+
 static void append_side(struct buffer *text, const char *label, const struct digest *digest)
 {
     buffer_printf(text, "%-8s", label);
@@ -25,12 +60,17 @@ static void append_share(struct buffer *text, const struct digest_entry *entry)
         buffer_printf(text, "%8s", "-");
 }
 
-static void append_difference(struct buffer *text, const struct difference *difference)
+static void append_difference(struct buffer *text, const struct comparison *comparison,
+                              const struct difference *difference)
 {
     const char *was = difference->before ? difference->before->verdict : NULL;
     const char *now = difference->after ? difference->after->verdict : NULL;
     buffer_printf(text, "%-8s",
                   difference->is_unknown ? "unknown" : change_name(difference->change));
+    if (has_seconds(comparison)) {
+        append_seconds(text, comparison->before, difference->before);
+        append_seconds(text, comparison->after, difference->after);
+    }
     append_share(text, difference->before);
     append_share(text, difference->after);
     buffer_printf(text, "%7.1f%%  ", 100 * difference->noise);
@@ -50,8 +90,14 @@ static void append_difference(struct buffer *text, const struct difference *diff
 static void append_summary(struct buffer *text, const struct comparison *comparison)
 {
     size_t counts[CHANGE_FIXED + 1] = {0};
-    VEC_EACH (difference, &comparison->differences)
+    bool has_any_by_speed = false;
+    VEC_EACH (difference, &comparison->differences) {
         counts[difference->change]++;
+        has_any_by_speed |= difference->is_by_speed;
+    }
+    if (has_any_by_speed)
+        buffer_puts(text,
+                    "A share that moved only with the length of the run counts as the same.\n");
     if (!comparison->is_conclusive) {
         buffer_puts(text, "Inconclusive: a blind spot could hide a change.\n");
     } else if (!comparison->differences.count) {
@@ -71,13 +117,15 @@ static void append_summary(struct buffer *text, const struct comparison *compari
 bool comparison_text(FILE *out, const struct comparison *comparison, struct error *error)
 {
     struct buffer text = {0};
+    append_times(&text, comparison);
     append_side(&text, "Before", comparison->before);
     append_side(&text, "After", comparison->after);
     if (comparison->differences.count)
-        buffer_printf(&text, "\n%-8s%8s%8s%8s  %s\n", "Change", "Before", "After", "Noise",
-                      "Finding");
+        buffer_printf(&text, "\n%-8s%s%8s%8s%8s  %s\n", "Change",
+                      has_seconds(comparison) ? "    Before     After" : "", "Before", "After",
+                      "Noise", "Finding");
     VEC_EACH (difference, &comparison->differences)
-        append_difference(&text, difference);
+        append_difference(&text, comparison, difference);
     buffer_puts(&text, "\n");
     append_summary(&text, comparison);
     bool ok = !text.failed || FAIL_MEMORY(error);
@@ -87,8 +135,19 @@ bool comparison_text(FILE *out, const struct comparison *comparison, struct erro
     return ok;
 }
 
+static void put_time(struct json_builder *b, json_object *parent, const char *key,
+                     const struct digest_time *time)
+{
+    json_object *to = put_object(b, parent, key);
+    put_real(b, to, "wall", time->wall > 0 ? time->wall : -1);
+    put_real(b, to, "cpu", time->cpu > 0 ? time->cpu : -1);
+    put_real(b, to, "kernel", time->cpu > 0 ? time->kernel : -1);
+    put_null(b, to, "blocked");
+    put_null(b, to, "spinning");
+}
+
 static void put_difference(struct json_builder *b, json_object *list,
-                           const struct difference *difference)
+                           const struct comparison *comparison, const struct difference *difference)
 {
     const struct digest_entry *before = difference->before, *after = difference->after;
     json_object *to = put_object(b, list, NULL);
@@ -97,6 +156,8 @@ static void put_difference(struct json_builder *b, json_object *list,
     put_bool(b, to, "unknown", difference->is_unknown);
     put_real(b, to, "before", before ? before->share : 0);
     put_real(b, to, "after", after ? after->share : 0);
+    put_real(b, to, "seconds_before", digest_seconds(comparison->before, before));
+    put_real(b, to, "seconds_after", digest_seconds(comparison->after, after));
     put_real(b, to, "noise", difference->noise);
     put_text(b, to, "verdict_before", before ? before->verdict : NULL);
     put_text(b, to, "verdict_after", after ? after->verdict : NULL);
@@ -110,17 +171,12 @@ bool comparison_json(FILE *out, const struct comparison *comparison, struct erro
         return FAIL_MEMORY(error);
     put_count(&b, root, "schema", 1);
     put_bool(&b, root, "conclusive", comparison->is_conclusive);
+    json_object *time = put_object(&b, root, "time");
+    put_time(&b, time, "before", &comparison->before->time);
+    put_time(&b, time, "after", &comparison->after->time);
+    put_bool(&b, time, "same_duration", comparison->has_same_duration);
     json_object *list = put_array(&b, root, "findings");
     VEC_EACH (difference, &comparison->differences)
-        put_difference(&b, list, difference);
-    int style = JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE;
-    const char *text = b.failed ? NULL : json_object_to_json_string_ext(root, style);
-    if (text)
-        fprintf(out, "%s\n", text);
-    else
-        error_set_memory(error);
-    bool ok = text;
-    json_object_put(root);
-    buffer_free(&b.scratch);
-    return ok;
+        put_difference(&b, list, comparison, difference);
+    return json_print_and_free(out, &b, root, error);
 }

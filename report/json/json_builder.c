@@ -107,6 +107,12 @@ void put_lines(struct json_builder *builder, json_object *parent, const char *ke
     put_scratch(builder, parent, key);
 }
 
+void put_verbatim(struct json_builder *builder, json_object *parent, const char *key,
+                  const char *text)
+{
+    put(builder, parent, key, json_object_new_string(text));
+}
+
 json_object *put_object(struct json_builder *builder, json_object *parent, const char *key)
 {
     return put(builder, parent, key, json_object_new_object());
@@ -115,4 +121,17 @@ json_object *put_object(struct json_builder *builder, json_object *parent, const
 json_object *put_array(struct json_builder *builder, json_object *parent, const char *key)
 {
     return put(builder, parent, key, json_object_new_array_ext(4));
+}
+
+bool json_print_and_free(FILE *out, struct json_builder *builder, json_object *root,
+                         struct error *error)
+{
+    int style = JSON_C_TO_STRING_PRETTY | JSON_C_TO_STRING_SPACED | JSON_C_TO_STRING_NOSLASHESCAPE;
+    const char *text = builder->failed ? NULL : json_object_to_json_string_ext(root, style);
+    bool ok = text || FAIL_MEMORY(error);
+    if (ok)
+        fprintf(out, "%s\n", text);
+    json_object_put(root);
+    buffer_free(&builder->scratch);
+    return ok;
 }

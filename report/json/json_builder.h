@@ -3,8 +3,10 @@
 #pragma once
 
 #include <json.h>
+#include <stdio.h>
 
 #include "base/buffer.h"
+#include "base/error.h"
 
 struct json_builder {
     struct buffer scratch;
@@ -24,6 +26,13 @@ void put_text(struct json_builder *builder, json_object *parent, const char *key
 /* put_text that keeps line breaks. */
 void put_lines(struct json_builder *builder, json_object *parent, const char *key,
                const char *text);
+/* For a file's own text, which must stay byte for byte what it is. */
+void put_verbatim(struct json_builder *builder, json_object *parent, const char *key,
+                  const char *text);
 /* The new container belongs to `parent`. */
 json_object *put_object(struct json_builder *builder, json_object *parent, const char *key);
 json_object *put_array(struct json_builder *builder, json_object *parent, const char *key);
+
+/* Prints the value indented, and frees it and the builder. */
+bool json_print_and_free(FILE *out, struct json_builder *builder, json_object *root,
+                         struct error *error);

@@ -80,6 +80,28 @@ static bool read_findings(const char *path, const json_object *findings, enum di
     return true;
 }
 
+/* 0 for what is missing, or is no time. */
+static double seconds_member(const json_object *parent, const char *key, double unit)
+{
+    double seconds = unit * json_object_get_double(member(parent, key, json_type_double));
+    return seconds > 0 && seconds < 1e12 ? seconds : 0;
+}
+
+static struct digest_time read_time(const json_object *root, const json_object *totals)
+{
+    const json_object *time = member(root, "time", json_type_object);
+    bool is_of_time =
+        !text_compare(text_member(root, "share_basis"), share_basis_name(SHARE_OF_CPU_TIME));
+    double sampled_span =
+        seconds_member(root, "last_time", 1e-9) - seconds_member(root, "first_time", 1e-9);
+    return (struct digest_time){
+        .wall = time ? seconds_member(time, "wall", 1) : sampled_span,
+        .cpu = seconds_member(time, "cpu", 1),
+        .kernel = seconds_member(time, "kernel", 1),
+        .sampled = is_of_time ? seconds_member(totals, "cost", 1e-9) : 0,
+    };
+}
+
 static bool read_report(const char *path, const json_object *root, struct digest *digest,
                         struct error *error)
 {
@@ -99,6 +121,7 @@ static bool read_report(const char *path, const json_object *root, struct digest
                     path);
 
     digest->ticks = json_object_get_uint64(ticks);
+    digest->time = read_time(root, totals);
     digest->path = path;
     const char *source = text_member(root, "source"), *why = text_member(root, "why_inconclusive");
     if (source && !(digest->source = arena_strdup(&digest->arena, source)))

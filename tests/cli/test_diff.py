@@ -77,6 +77,60 @@ class Diff(Judged):
             self.assertIn(cause, harness.auxc2c("diff", saved, before, status=2).stderr)
 
 
+class InSeconds(Judged):
+    def saved(self, wall, cpu, **seconds):
+        """A timer's report, in which each finding takes so many of `cpu` seconds."""
+        path = self.folder / f"{next(self.numbers)}.json"
+        path.write_text(json.dumps({
+            "schema": 1, "source": "timer", "conclusive": True, "share_basis": "cpu-time",
+            "time": {"wall": wall, "cpu": cpu, "kernel": 0},
+            "totals": {"ticks": int(3000 * cpu), "cost": int(1e9 * cpu)},
+            "findings": [{"name": name, "verdict": "false-sharing", "share": own / cpu}
+                         for name, own in seconds.items()]}))
+        return path
+
+    def diff(self, before, after, status):
+        result = json.loads(harness.auxc2c("diff", "--json", before, after, status=status).stdout)
+        return result, {finding["name"]: finding["change"] for finding in result["findings"]}
+
+    def test_a_fix_that_speeds_up_everything_makes_nothing_worse(self):
+        before = self.saved(4.4, 8.8, pool=1.8, stats=0.5, lock=0.3)
+        after = self.saved(1, 2, lock=0.32, queue=0.06)
+        result, changes = self.diff(before, after, 0)
+        self.assertEqual(changes, {"pool": "fixed", "stats": "fixed", "lock": "same", "queue": "same"})
+        self.assertEqual((result["time"]["before"]["wall"], result["time"]["after"]["cpu"]), (4.4, 2))
+        lock, = (each for each in result["findings"] if each["name"] == "lock")
+        self.assertAlmostEqual(lock["seconds_before"], 0.3)
+        self.assertAlmostEqual(lock["seconds_after"], 0.32)
+        text = harness.auxc2c("diff", before, after).stdout
+        self.assertRegex(text, r"\AWall time +4.400 s before, 1.000 s after: 4.40 times as fast\nCPU")
+        self.assertRegex(text, r"same +0.300 s +0.320 s +3.4% +16.0%")
+
+    def test_a_faster_run_hides_no_real_loss(self):
+        before = self.saved(4.4, 8.8, pool=1.8, lock=0.3)
+        self.assertEqual(self.diff(before, self.saved(1, 2, lock=0.9, queue=0.5), 1)[1],
+                         {"pool": "fixed", "lock": "worse", "queue": "new"})
+        self.assertEqual(self.diff(self.saved(4.4, 8.8), self.saved(1, 2, queue=0.06), 1)[1],
+                         {"queue": "new"})
+
+    def test_the_length_of_a_run_changes_nothing_by_itself(self):
+        short = self.saved(1, 2, lock=0.6)
+        for long in self.saved(5, 10, lock=3), self.saved(5, 10, lock=0.6):
+            self.assertEqual(self.diff(short, long, 0)[1], {"lock": "same"})
+            self.assertEqual(self.diff(long, short, 0)[1], {"lock": "same"})
+
+    def test_runs_of_a_fixed_time_are_told(self):
+        before, after = self.saved(5, 10, lock=3), self.saved(5.01, 10)
+        result, changes = self.diff(before, after, 0)
+        self.assertEqual((result["time"]["same_duration"], changes), (True, {"lock": "fixed"}))
+        self.assertIn("seconds cannot tell", harness.auxc2c("diff", before, after).stdout)
+        self.assertNotIn("cannot tell", harness.auxc2c("diff", before, self.saved(4, 8)).stdout)
+
+    def test_shares_of_latency_have_no_seconds(self):
+        finding, = self.diff(self.recording(tally=30), self.recording(), 0)[0]["findings"]
+        self.assertEqual((finding["seconds_before"], finding["seconds_after"]), (None, None))
+
+
 class Gate(Judged):
     def status(self, path, *options):
         return harness.auxc2c("report", "--stdio", "-i", path, *options, status=None).returncode
