@@ -4,8 +4,9 @@
 
 #include "base/short_name.h"
 #include "base/text.h"
-#include "c2c/compare/diff.h"
+#include "c2c/compare/choice.h"
 #include "cli/commands.h"
+#include "cli/fix_build.h"
 #include "cli/input.h"
 #include "patch/patch.h"
 
@@ -19,6 +20,8 @@ struct fix_values {
     struct text_list findings;
     uint64_t line_size;
     bool show_all;
+    const char *build, *check;
+    bool json;
 };
 
 static const struct option_spec fix_options[] = {
@@ -33,38 +36,16 @@ static const struct option_spec fix_options[] = {
     {0},
 };
 
-static bool is_called(const struct finding *finding, const char *name)
-{
-    struct buffer wanted = {0}, own = {0};
-    name_without_lines(name, &wanted);
-    name_without_lines(finding->name, &own);
-    bool is_same = !wanted.failed && !strcmp(buffer_text(&wanted), buffer_text(&own));
-    buffer_free(&wanted);
-    buffer_free(&own);
-    return is_same || !strcmp(name, finding->id);
-}
-
-static bool is_chosen(const struct fix_values *values, const struct finding *finding)
-{
-    for (size_t i = 0; i < values->findings.count; i++)
-        if (is_called(finding, values->findings.items[i]))
-            return true;
-    return !values->findings.count;
-}
-
-static int check_names(const struct fix_values *values, const struct analysis *analysis)
-{
-    for (size_t i = 0; i < values->findings.count; i++) {
-        bool is_found = false;
-        VEC_EACH (finding, &analysis->findings)
-            is_found |= is_called(finding, values->findings.items[i]);
-        if (!is_found)
-            return console_fail(
-                "%s has no finding named '%s'; 'auxc2c report --json' lists their names",
-                analysis->path, values->findings.items[i]);
-    }
-    return EXIT_DONE;
-}
+static const struct option_spec build_options[] = {
+    {"build", 0, OPTION_TEXT, offsetof(struct fix_values, build), "CMD",
+     "Build copies of the source root with this shell command, which must give -g, and keep only "
+     "the edits that make PROGRAM faster"},
+    {"check", 0, OPTION_TEXT, offsetof(struct fix_values, check), "CMD",
+     "A shell command that must succeed after each build, such as the tests"},
+    {"json", 0, OPTION_FLAG, offsetof(struct fix_values, json), NULL,
+     "Print the patch, its speed-up and what was left alone as JSON"},
+    {0},
+};
 
 /* An obstacle's reason is in the advice too. */
 static bool is_explained(const struct finding *finding)
@@ -85,7 +66,7 @@ static int print_patch(const struct fix_values *values, const struct analysis *a
         console_note("left %zu finding%s of low cost alone; --show-all takes those too",
                      analysis->below_floor.count, text_plural(analysis->below_floor.count));
     VEC_EACH (finding, &analysis->findings) {
-        if (!is_chosen(values, finding))
+        if (!finding_is_among(finding, values->findings.items, values->findings.count))
             continue;
         buffer_truncate(&why, 0);
         buffer_truncate(&name, 0);
@@ -119,18 +100,49 @@ static int fix_recording(const struct fix_values *values, struct auxc2c_recordin
     struct auxc2c_analysis *analysis = NULL;
     enum auxc2c_status analysed = auxc2c_analyze(recording, &options, &analysis, &error);
     progress_line_clear(progress);
-    int status = analysed == AUXC2C_OK ? check_names(values, analysis_of(analysis))
-                                       : console_fail("%s", error.message);
-    if (status == EXIT_DONE)
-        status = print_patch(values, analysis_of(analysis), patch);
+    struct error unknown;
+    int status = analysed != AUXC2C_OK ? console_fail("%s", error.message)
+                 : !findings_have_names(analysis_of(analysis), values->findings.items,
+                                        values->findings.count, &unknown)
+                     ? console_fail("%s", unknown.message)
+                     : print_patch(values, analysis_of(analysis), patch);
     auxc2c_analysis_free(analysis);
     return status;
 }
 
+static int fix_program(const struct fix_values *values, char **program)
+{
+    if (!*program)
+        return console_fail("--build needs the program to time, after --");
+    const struct input_options *input = &values->input;
+    if (input->path || input->itrace || input->no_itrace || input->ptwrite_addresses ||
+        input->symfs || input->vmlinux || input->kallsyms || input->build_id_cache)
+        return console_fail("--build makes its own recording; leave out -i, and the options for "
+                            "traces and symbols");
+    struct proof_request request = {
+        .root = values->source_root,
+        .build = values->build,
+        .check = values->check,
+        .program = program,
+        .findings = {values->findings.items, values->findings.count},
+        .line_size = (uint32_t)min_u64(values->line_size, UINT32_MAX),
+        .show_all = values->show_all,
+        .threads = input->threads,
+    };
+    return fix_by_building(&request, values->json);
+}
+
 static int run_fix(void *opaque, char **operands)
 {
-    (void)operands;
     const struct fix_values *values = opaque;
+    if (values->build)
+        return fix_program(values, operands);
+    if (*operands)
+        return console_fail("unexpected '%s'; name a recording with -i, or say how to build the "
+                            "program with --build",
+                            *operands);
+    if (values->check || values->json)
+        return console_fail("%s goes with --build", values->check ? "--check" : "--json");
     struct progress_line progress = {0};
     struct error error;
     struct patch *patch = patch_create(values->source_root, &error);
@@ -145,14 +157,20 @@ static int run_fix(void *opaque, char **operands)
 
 const struct command fix_command = {
     .name = "fix",
+    .operands = "[-- PROGRAM...]",
     .summary = "Print the patch that removes the false sharing",
     .description = "Turns the advice for each finding into a unified diff of the C, C++ or Rust "
                    "sources, for 'git apply' or 'patch -p1' in the source root. It never writes to "
                    "the sources.\n\n"
                    "It says on stderr what it left alone, and why: source that has changed since "
                    "the build, a declaration made by a macro, a layout that something else relies "
-                   "on, or sharing that no layout mends.",
-    .examples = "# Patch what perf.data shows\n"
+                   "on, or sharing that no layout mends.\n\n"
+                   "With --build it needs no recording. In scratch copies of the source root it "
+                   "builds PROGRAM, records it, patches, rebuilds, and times both versions in "
+                   "turn. It prints only the edits that measured a gain.",
+    .examples = "# From the sources to a patch that is known to pay\n"
+                "auxc2c fix --build make --check 'make test' -- ./benchmark > faster.patch\n"
+                "# Patch what perf.data shows\n"
                 "auxc2c fix | git apply\n"
                 "# One finding, with the sources elsewhere\n"
                 "auxc2c fix -i server.data --source-root ~/server --finding 'struct shard'\n",
@@ -160,9 +178,11 @@ const struct command fix_command = {
         (const struct option_group[]){
             {"Input", input_file_options, offsetof(struct fix_values, input)},
             {"Patch", fix_options, 0},
+            {"Proving it", build_options, 0},
             {"Traces", input_trace_options, offsetof(struct fix_values, input)},
             {"Symbols", input_symbol_options, offsetof(struct fix_values, input)},
             {0}},
     .values_size = sizeof(struct fix_values),
+    .runs_program = true,
     .run = run_fix,
 };

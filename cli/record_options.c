@@ -299,7 +299,8 @@ static struct record_result record(const struct record_options *options,
     return (struct record_result){.path = ok ? request->output : NULL,
                                   .status = status ? status
                                             : ok   ? EXIT_DONE
-                                                   : EXIT_TROUBLE};
+                                                   : EXIT_TROUBLE,
+                                  .was_interrupted = summary.end == END_BY_SIGNAL};
 }
 
 struct record_result record_with_options(const struct record_options *options, char **program,

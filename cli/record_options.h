@@ -46,6 +46,7 @@ bool names_unwinding(const char *call_graph);
 struct record_result {
     const char *path; /* NULL unless there is a recording to report on */
     int status;       /* a failing program's, or else the recorder's own */
+    bool was_interrupted;
 };
 
 /* `program` ends with NULL and may be empty. With `report_follows`, the report shows the warnings.

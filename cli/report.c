@@ -1,5 +1,6 @@
 #include <locale.h>
 #include <signal.h>
+#include <stdlib.h>
 
 #include "cli/commands.h"
 #include "cli/report_output.h"
@@ -12,6 +13,7 @@ struct report_job {
     struct progress_line progress;
     struct auxc2c_recording *recording;
     struct auxc2c_analysis *analysis;
+    struct measured_cost *costs;
     int ending_signal;
 };
 
@@ -71,13 +73,25 @@ static enum text_extent extent_of(const struct report_options *options)
     return as_perf && !options->brief ? TEXT_WITH_TABLES : TEXT_BRIEF;
 }
 
+static int add_costs(struct report_job *job)
+{
+    const struct analysis *analysis = job->settings.view.analysis;
+    if (!job->options->measure || !analysis->findings.count)
+        return EXIT_DONE;
+    job->settings.view.costs = job->costs = calloc(analysis->findings.count, sizeof *job->costs);
+    return job->costs ? job->options->measure(job->options->measure_context, analysis, job->costs)
+                      : console_fail("out of memory");
+}
+
 static int print_report(struct report_job *job)
 {
     const struct report_options *options = job->options;
     if (!analyse(job, &job->settings.analyze))
         return EXIT_TROUBLE;
     adopt_analysis(job);
-    int status = write_html(job);
+    int status = add_costs(job);
+    if (status == EXIT_DONE)
+        status = write_html(job);
     if (status != EXIT_DONE || (options->html && !asks_for_stdout(options)))
         return status;
     return options->json ? output_json(&job->settings.view)
@@ -107,7 +121,7 @@ static int browse_report(struct report_job *job)
 
 static bool wants_viewer(const struct report_options *options)
 {
-    return options->tui || (!asks_for_stdout(options) && !options->html &&
+    return options->tui || (!asks_for_stdout(options) && !options->html && !options->measure &&
                             !options->gate.rules.count && output_is_interactive());
 }
 
@@ -144,6 +158,7 @@ int report_recording(const struct report_options *options, const char *path)
         status = wants_viewer(options) ? browse_report(&job) : print_report(&job);
     if (status == EXIT_DONE)
         status = gate_status(&options->gate, job.settings.view.analysis);
+    free(job.costs);
     auxc2c_analysis_free(job.analysis);
     auxc2c_close(job.recording);
     patch_destroy(job.settings.view.patch);

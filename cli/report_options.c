@@ -7,7 +7,6 @@ const struct option_spec report_output_options[] = {
      "Print the findings alone, a screen for each (the default, unless on a terminal)"},
     {"stdio", 0, OPTION_FLAG, VALUE(stdio), NULL,
      "Print the findings, then the statistics and tables of perf c2c"},
-    {"tui", 0, OPTION_FLAG, VALUE(tui), NULL, "Open the viewer (the default on a terminal)"},
     {"json", 0, OPTION_FLAG, VALUE(json), NULL, "Print the report as JSON"},
     {"html", 0, OPTION_OUTPUT, VALUE(html), "FILE",
      "Write the report as one self-contained web page; - is stdout, and a file already there "
@@ -15,11 +14,16 @@ const struct option_spec report_output_options[] = {
     {"source-root", 0, OPTION_FOLDER, VALUE(source_root), "DIR",
      "Where the sources are, for the patch and the source in the viewer and the web page "
      "(default: the current folder)"},
-    {"stats", 0, OPTION_FLAG, VALUE(stats), NULL, "Print only the statistics"},
     {"top", 0, OPTION_NUMBER, VALUE(top), "N",
      "Show the N costliest findings (default: 10 in text, 100 in HTML, all in JSON)"},
     {"show-all", 0, OPTION_FLAG, VALUE(show_all), NULL,
      "Show everything, even findings below a thousandth of the cost"},
+    {0},
+};
+
+const struct option_spec report_view_options[] = {
+    {"tui", 0, OPTION_FLAG, VALUE(tui), NULL, "Open the viewer (the default on a terminal)"},
+    {"stats", 0, OPTION_FLAG, VALUE(stats), NULL, "Print only the statistics"},
     {0},
 };
 

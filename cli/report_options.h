@@ -3,6 +3,7 @@
 
 #include "cli/gate_options.h"
 #include "cli/input.h"
+#include "experiment/cost.h"
 
 struct report_options {
     struct input_options input;
@@ -20,9 +21,15 @@ struct report_options {
     const char *display, *call_graph;
     unsigned node_info;
     bool full_symbols, no_source, stitch_lbr;
+
+    /* Fills a cost for each finding and gives the exit status; or NULL. */
+    int (*measure)(const void *context, const struct analysis *analysis,
+                   struct measured_cost *costs);
+    const void *measure_context;
 };
 
 extern const struct option_spec report_output_options[];
+extern const struct option_spec report_view_options[]; /* that show no measured costs */
 extern const struct option_spec report_analysis_options[];
 extern const struct option_spec report_table_options[];
 
@@ -30,6 +37,7 @@ extern const struct option_spec report_table_options[];
 /* clang-format off */
 #define REPORT_OPTION_GROUPS(at)                                                                   \
     {"Report", report_output_options, (at)},                                                       \
+    {"Report", report_view_options, (at)},                                                         \
     {"As a CI gate", gate_option_specs, (at) + offsetof(struct report_options, gate)},              \
     {"Analysis", report_analysis_options, (at)},                                                   \
     {"The tables of perf c2c", report_table_options, (at)},                                        \

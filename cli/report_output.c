@@ -56,8 +56,8 @@ int output_text(const struct view *view, enum text_extent extent)
 int output_json(const struct view *view)
 {
     struct error error;
-    return finish(stdout, "the report", report_json(stdout, view->analysis, view->top, &error),
-                  &error);
+    return finish(stdout, "the report",
+                  report_json(stdout, view->analysis, view->costs, view->top, &error), &error);
 }
 
 static int write_html(const struct view *view, const struct output_file *file)

@@ -21,7 +21,7 @@ if(AUXC2C_SANITIZE)
 endif()
 
 # What only the program needs; a library of its own so that tests can link it.
-auxc2c_sources_of(frontend_sources collect patch report tui cli)
+auxc2c_sources_of(frontend_sources collect patch experiment report tui cli)
 list(FILTER frontend_sources EXCLUDE REGEX "/(cli/main|collect/preload/[^/]+)\\.c$")
 add_library(auxc2c_frontend STATIC ${frontend_sources} collect/preload/fitness.c)
 target_link_libraries(auxc2c_frontend PUBLIC auxc2c_core PkgConfig::frontend)

@@ -1,6 +1,7 @@
 /* An analysis with the user's choices of how to show it. */
 #pragma once
 
+#include "experiment/cost.h"
 #include "patch/patch.h"
 
 /* What ranks the lines in the tables of perf c2c. */
@@ -28,7 +29,8 @@ enum node_format {
 
 struct view {
     const struct analysis *analysis;
-    struct patch *patch; /* over the source root; NULL shows no patches */
+    struct patch *patch;               /* over the source root; NULL shows no patches */
+    const struct measured_cost *costs; /* one for each finding; NULL unless they were measured */
     enum display display;
     enum node_format node_format;
     struct chain_format chains;

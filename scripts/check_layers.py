@@ -9,9 +9,10 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parent.parent
 NO_LAYERS = {"bench", "examples", "include", "tests"}
 CHAIN = ["base", "perfdata", "symbols", "decoder", "synth", "naming", "c2c", "pipeline", "patch",
-         "report", "tui"]
+         "experiment", "report", "tui"]
 MAY_USE: dict[str, set[str]] = {name: set(CHAIN[:place]) for place, name in enumerate(CHAIN)}
 MAY_USE["collect"] = {"base", "perfdata", "symbols", "decoder"}
+MAY_USE["experiment"] |= {"collect"}
 MAY_USE["cli"] = set(CHAIN) | {"collect"}
 # It runs inside other programs, and shares only the format of the log that it writes.
 PRELOAD = ("collect/preload/", "symbols/heap/heap_format.h")

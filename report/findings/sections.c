@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "c2c/model/thresholds.h"
+#include "report/findings/costs.h"
 #include "report/findings/line_map.h"
 #include "report/findings/overview.h"
 #include "report/findings/wording.h"
@@ -149,6 +150,9 @@ static void show_body(struct page *page, const struct view *view, const struct l
         show_labelled(page, STYLE_STRONG, "Callers", buffer_text(&page->draft));
     if (brevity < BREVITY_WITHOUT_SURE_EVIDENCE || !is_sure)
         show_labelled(page, STYLE_STRONG, "Evidence", say_basis(page_draft(page), finding));
+    if (view->costs || brevity < BREVITY_FEWEST_ROWS)
+        show_labelled(page, STYLE_STRONG, measured_label(view),
+                      say_measured(page_draft(page), view, finding));
     page->is_dense = brevity >= BREVITY_DENSE_ADVICE;
     show_advice(page, &finding->advice);
     page->is_dense = false;

@@ -1,5 +1,6 @@
 #include "report/findings/text.h"
 
+#include "report/findings/costs.h"
 #include "report/findings/sections.h"
 #include "report/findings/wording.h"
 #include "report/tables/grid.h"
@@ -94,6 +95,8 @@ static void write_findings(struct page *page, FILE *out, const struct view *view
         }
     }
     show_smaller_findings(page, view, count);
+    if (view->costs && analysis->findings.count > 1)
+        show_measured_costs(page, view, view_finding_count(view, count + LISTED_LAST));
     if (!is_brief)
         show_hints(page, analysis, view->show_all ? SIZE_MAX : USUAL_HINTS);
 }

@@ -1,6 +1,7 @@
 #include "report/html/html.h"
 
 #include "c2c/model/thresholds.h"
+#include "report/findings/costs.h"
 #include "report/findings/overview.h"
 #include "report/findings/sections.h"
 #include "report/findings/wording.h"
@@ -74,6 +75,8 @@ static void write_explanation(struct html *html, const struct finding *finding)
         html, STYLE_PLAIN, "Data",
         say_data(page_draft(page), finding, finding->lines.items[0], view_name_width(html->view)));
     write_term(html, STYLE_PLAIN, "Evidence", say_basis(page_draft(page), finding));
+    write_term(html, STYLE_PLAIN, measured_label(html->view),
+               say_measured(page_draft(page), html->view, finding));
     write_term(html, STYLE_PLAIN, "Callers", say_callers(page_draft(page), finding, true));
     write_term(html, STYLE_GOOD, "Fix", finding->advice.summary);
     if (finding->advice.code) {

@@ -161,15 +161,34 @@ static void write_gists(struct json_stream *stream, const char *key, const struc
     close_list(stream);
 }
 
-bool report_json(FILE *out, const struct analysis *analysis, size_t top, struct error *error)
+static void put_measured(struct json_builder *b, json_object *to, const struct measured_cost *cost)
+{
+    if (cost->why_unknown) {
+        put_null(b, to, "measured");
+    } else {
+        json_object *measured = put_object(b, to, "measured");
+        put_real(b, measured, "cpu_share", cost->cpu_share.value);
+        put_real(b, measured, "low", cost->cpu_share.low);
+        put_real(b, measured, "high", cost->cpu_share.high);
+        put_text(b, measured, "worth", worth_name(cost->worth));
+        put_count(b, measured, "runs", cost->pairs);
+    }
+    put_text(b, to, "why_unmeasured", cost->why_unknown);
+}
+
+bool report_json(FILE *out, const struct analysis *analysis, const struct measured_cost *costs,
+                 size_t top, struct error *error)
 {
     struct json_stream stream = {.out = out};
     size_t limit = top ? top : SIZE_MAX;
     write_head(&stream, analysis);
 
     open_list(&stream, "findings");
-    for (size_t i = 0; i < min_u64(analysis->findings.count, limit) && next_entry(&stream); i++)
+    for (size_t i = 0; i < min_u64(analysis->findings.count, limit) && next_entry(&stream); i++) {
         json_finding(&stream.builder, stream.entry, &analysis->findings.items[i]);
+        if (costs)
+            put_measured(&stream.builder, stream.entry, &costs[i]);
+    }
     close_list(&stream);
 
     fprintf(out, ",\n  \"below_floor\": {\"share\": %.9g", analysis->share_below_floor);

@@ -19,7 +19,7 @@ static void report(struct auxc2c_recording *handle, FILE *out)
     if (auxc2c_analyze(handle, NULL, &analysis, NULL) != AUXC2C_OK)
         return;
     struct view view = {.analysis = analysis_of(analysis)};
-    report_json(out, view.analysis, 0, &error);
+    report_json(out, view.analysis, NULL, 0, &error);
     report_text(out, &view, &(struct text_format){.width = 80}, &error);
     report_html(out, &view, &error);
     auxc2c_analysis_free(analysis);
