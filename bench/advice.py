@@ -1,12 +1,15 @@
 #!/usr/bin/env python3
-"""Applies the patch to each example, and shows the speed-up beside the predicted bound.
+"""Patches each example with `fix --build`, and times the patch apart from it.
 
 Also counts how often `diff` sees a change between two runs of an unchanged program.
 """
+import argparse
 import json
+import shlex
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 from measure import AUXC2C, ROOT, run, side_by_side
@@ -14,11 +17,14 @@ from measure import AUXC2C, ROOT, run, side_by_side
 sys.path.append(str(ROOT / "tests" / "support"))
 from edits import apply_patch  # noqa: E402
 
-PAIRS = 20
+
+def build_command(source: Path, program: Path) -> list[str]:
+    compiler = "c++" if source.suffix == ".cpp" else "cc"
+    return [compiler, "-O2", "-g", "-pthread", str(source), "-o", str(program)]
 
 
 def build(source: Path, program: Path) -> Path:
-    run(["c++" if source.suffix == ".cpp" else "cc", "-O2", "-g", "-pthread", source, "-o", program])
+    run(build_command(source, program))
     return program
 
 
@@ -35,27 +41,38 @@ def changes(before: Path, after: Path) -> list[str]:
     return [finding["change"] for finding in json.loads(done.stdout)["findings"]]
 
 
-def hunt(example: Path, folder: Path) -> None:
-    slow = build(example, folder / "slow")
-    before = record(slow, "before.data")
-    advice = json.loads(run([AUXC2C, "report", "--json", "-i", before]))["findings"][0]["advice_details"]
-    edited = folder / example.name
+def hunt(example: Path, folder: Path, pairs: int) -> None:
+    sources = folder / "sources"
+    sources.mkdir()
+    edited = sources / example.name
     edited.write_text(example.read_text())
-    apply_patch(run([AUXC2C, "fix", "-i", before, "--source-root", folder]).encode(), folder)
-    fast = build(edited, folder / "fast")
-    verdict = changes(before, record(fast, "after.data"))
+    start = time.perf_counter()
+    proof = json.loads(run([AUXC2C, "fix", "--json", "--source-root", sources, "--build",
+                            shlex.join(build_command(Path(example.name), Path("program"))),
+                            "--", "./program"]))
+    took = time.perf_counter() - start
+    if not proof["patch"]:
+        sys.exit(f"{example.name}: no patch: {proof['left']}")
+    apply_patch(proof["patch"].encode(), sources)
+    slow, fast = build(example, folder / "slow"), build(edited, folder / "fast")
     was, now = side_by_side([[slow], [fast]], 5)
+    verdict = changes(record(slow, "before.data"), record(fast, "after.data"))
     false_changes = sum(changes(record(slow, "a.data"), record(slow, "b.data")) != ["same"]
-                        for _ in range(PAIRS))
-    bound = f"{advice['most_speedup']:.1f}x" if advice["most_speedup"] else "none"
-    print(f"{example.name:18} diff: {', '.join(verdict)}; {was.seconds / now.seconds:.1f}x faster, "
-          f"bound {bound}; {false_changes} false changes in {PAIRS} pairs")
+                        for _ in range(pairs))
+    claim = "{wall:.1f}x ({low:.1f} to {high:.1f})".format(**proof["speedup"])
+    print(f"{example.name:18} {claim} in {took:.0f} s; timed apart: {was.seconds / now.seconds:.1f}x; "
+          f"diff: {', '.join(verdict)}; {false_changes} false changes in {pairs} pairs", flush=True)
 
 
 def main() -> None:
-    for example in sorted((ROOT / "examples").glob("*.c*")):
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("examples", nargs="*", type=Path,
+                        default=sorted((ROOT / "examples").glob("*.c*")))
+    parser.add_argument("--pairs", type=int, default=20, help="of unchanged recordings for diff")
+    options = parser.parse_args()
+    for example in options.examples:
         with tempfile.TemporaryDirectory() as folder:
-            hunt(example, Path(folder))
+            hunt(example, Path(folder), options.pairs)
 
 
 if __name__ == "__main__":

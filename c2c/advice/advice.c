@@ -1,7 +1,5 @@
 #include "c2c/advice/advice.h"
 
-#include <math.h>
-
 #include "c2c/advice/steps.h"
 
 /* Whether most of the writing is by stores that nothing in their own thread waits for. */
@@ -20,21 +18,7 @@ static bool stalls_late(const struct finding *finding)
     return 2 * unawaited > stores && 10 * finding->counts.of[COUNT_LOCKED] < stores;
 }
 
-/* Only time can bound time: latencies overlap each other, and a threshold hides most of them. */
-static double bound_speedup(const struct analysis *analysis, const struct finding *finding,
-                            double removed)
-{
-    if (analysis->share_basis != SHARE_OF_CPU_TIME || stalls_late(finding))
-        return 0;
-    /* The true share may lie a few standard errors above the sampled one. */
-    double share = finding->share * removed;
-    share += 3 * sqrt(fmax(share * (1 - share), 0) / (double)max_u64(analysis->ticks, 1));
-    /* When next to nothing else was sampled, the samples set no limit. */
-    return share < 0.995 ? 1 / (1 - share) : 0;
-}
-
-static void weigh_edits(const struct analysis *analysis, const struct edit_plan *plan,
-                        struct advice *advice)
+static void weigh_edits(const struct edit_plan *plan, struct advice *advice)
 {
     uint64_t extra = 0;
     bool is_ready = true;
@@ -45,7 +29,6 @@ static void weigh_edits(const struct analysis *analysis, const struct edit_plan 
     if (!plan->edits.count)
         return;
     advice->removed_share = plan->removed / plan->all;
-    advice->most_speedup = bound_speedup(analysis, plan->finding, advice->removed_share);
     advice->extra_bytes = is_ready ? (int64_t)min_u64(extra, INT64_MAX) : -1;
 }
 
@@ -56,7 +39,6 @@ bool advise(const struct analysis *analysis, const struct finding *finding, stru
         .extra_bytes = -1,
         .removed_share = -1,
         .stalls_late = analysis->share_basis == SHARE_OF_CPU_TIME && stalls_late(finding),
-        .most_speedup = bound_speedup(analysis, finding, 1),
     };
     struct edit_plan plan = {.finding = finding, .line_size = analysis->line_size};
     bool ok = true;
@@ -69,7 +51,7 @@ bool advise(const struct analysis *analysis, const struct finding *finding, stru
     }
     if (ok) {
         advice->edits.count = plan.edits.count;
-        weigh_edits(analysis, &plan, advice);
+        weigh_edits(&plan, advice);
         advice->worst[0] = plan.worst[0];
         advice->worst[1] = plan.worst[1];
     }

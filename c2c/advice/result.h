@@ -59,7 +59,6 @@ struct advice {
     const char *code;                        /* the edited declarations; or NULL */
     int64_t extra_bytes;                     /* what they add to one of each, or -1 */
     double removed_share; /* of the finding's conflicts, by replaying them; or -1 */
-    double most_speedup;  /* 1.5 if the run could take 1/1.5 of the time at best; or 0 */
 };
 
 /* Whether it is a change of layout that is safe to make as it stands. */

@@ -312,22 +312,13 @@ const char *say_effect(struct buffer *out, const struct advice *advice)
     if (advice->removed_share >= 0) {
         buffer_puts(out, "Removes ");
         say_share(out, advice->removed_share);
-        buffer_puts(out, " of the sampled conflicts. ");
+        buffer_puts(out, " of the sampled conflicts.");
     }
     if (advice->extra_bytes > 0) {
-        buffer_puts(out, "Adds ");
+        buffer_puts(out, advice->removed_share >= 0 ? " Adds " : "Adds ");
         say_count(out, (uint64_t)advice->extra_bytes, "byte");
         bool is_array = advice->edits.count && advice->edits.items->array;
-        buffer_puts(out, is_array ? ". " : " to each object. ");
+        buffer_puts(out, is_array ? "." : " to each object.");
     }
-    /* So near to all of the time, a bound says little. */
-    if (advice->most_speedup >= 20)
-        buffer_puts(out, "Nearly all of the program's time is at stake.");
-    else if (advice->most_speedup > 0 && advice->most_speedup < 1.1)
-        buffer_printf(out, "The program can become at most %.1f%% faster.",
-                      100 * (advice->most_speedup - 1));
-    else if (advice->most_speedup > 0)
-        buffer_printf(out, "The program can become at most %.*f times as fast.",
-                      advice->most_speedup < 2 ? 2 : 1, advice->most_speedup);
     return buffer_text(out);
 }

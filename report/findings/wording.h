@@ -33,5 +33,5 @@ const char *say_data(struct buffer *out, const struct finding *finding, const st
 const char *say_basis(struct buffer *out, const struct finding *finding);
 /* Which of the user's calls led to the accesses, with their shares; or nothing. */
 const char *say_callers(struct buffer *out, const struct finding *finding, bool in_full);
-/* What the advice costs and gains; nothing if that is not known. */
+/* What the advice removes and adds; nothing if that is not known. */
 const char *say_effect(struct buffer *out, const struct advice *advice);

@@ -270,7 +270,6 @@ static void put_advice(struct json_builder *b, json_object *to, const struct adv
     put_lines(b, details, "code", advice->code);
     put_real(b, details, "extra_bytes", (double)advice->extra_bytes);
     put_real(b, details, "removed_share", advice->removed_share);
-    put_real(b, details, "most_speedup", advice->most_speedup > 0 ? advice->most_speedup : -1);
     put_text(b, details, "notes", advice->notes);
     json_object *callers = put_array(b, to, "callers");
     VEC_EACH (caller, &advice->callers) {

@@ -34,6 +34,11 @@ class ReleasedFiles(harness.Case):
     def test_a_timer_recording(self):
         self.check_totals(harness.report(RELEASED / "df497c7-timer.data", *self.symfs), 1252, None)
 
+    def test_a_report_promises_no_gain(self):
+        text = harness.auxc2c("report", "-i", RELEASED / "df497c7-timer.data", *self.symfs).stdout
+        self.assertRegex(text, "Share +Time spent at these accesses; 'auxc2c measure'")
+        self.assertNotRegex(text, "as fast|faster|at stake")
+
     def test_a_compressed_recording_with_a_heap_log(self):
         report = harness.report(RELEASED / "df497c7-heap-z.data", *self.symfs)
         self.check_totals(report, 1015, "worker_totals.c:30")
@@ -65,7 +70,8 @@ class ReleasedFiles(harness.Case):
             return {path} | {key for name in value for key in keys(value[name], f"{path}.{name}")}
 
         now = keys(harness.report(recording, *self.symfs))
-        self.assertEqual(keys(json.loads(saved.read_text())) - now, set())
+        self.assertEqual(keys(json.loads(saved.read_text())) - now,
+                         {".findings.advice_details.most_speedup"})  # see CHANGELOG.md
 
 
 if __name__ == "__main__":
