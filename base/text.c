@@ -4,6 +4,7 @@
 #include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <strings.h>
 #include <utf8proc.h>
 
 static size_t printable_length(const uint8_t *at, bool ascii_only)
@@ -85,4 +86,18 @@ int text_compare(const char *a, const char *b)
 const char *text_plural(uint64_t count)
 {
     return count == 1 ? "" : "s";
+}
+
+bool text_has_word(const char *name, const char *words)
+{
+    for (size_t length; name && *words; words += length + (words[length] == ' ')) {
+        length = strcspn(words, " ");
+        for (const char *at = name; *at; at++) {
+            bool starts = at == name || !isalpha((uint8_t)at[-1]) ||
+                          (isupper((uint8_t)*at) && islower((uint8_t)at[-1]));
+            if (starts && !strncasecmp(at, words, length) && !islower((uint8_t)at[length]))
+                return true;
+        }
+    }
+    return false;
 }

@@ -19,6 +19,8 @@ char *text_next_line(char **rest);
 bool text_to_u64(const char *text, uint64_t *value);
 bool text_starts_with(const char *text, const char *prefix);
 bool text_ends_with(const char *text, const char *suffix);
+/* Whether a name has one of the words, between marks or in camel case. They have spaces between. */
+bool text_has_word(const char *name, const char *words);
 /* What follows the last slash. */
 const char *text_base_name(const char *path);
 /* strcmp that accepts NULL, which sorts last. */

@@ -1,5 +1,6 @@
-/* The words of the JSON contract. */
 #include "c2c/analysis.h"
+
+#include "base/text.h"
 
 const char *verdict_name(enum verdict verdict)
 {
@@ -23,4 +24,12 @@ const char *object_kind_name(enum object_kind kind)
 {
     static const char *const names[] = {"global", "heap", "stack", "tls", "mapping"};
     return names[kind];
+}
+
+bool finding_shares_array(const struct finding *finding, const char *array)
+{
+    VEC_EACH (field, &finding->fields)
+        if (array && field->is_shared && !text_compare(field->example->data->array, array))
+            return true;
+    return false;
 }

@@ -173,6 +173,9 @@ struct finding {
     struct advice advice;
 };
 
+/* Whether elements of the array pass from thread to thread, as in a queue. */
+bool finding_shares_array(const struct finding *finding, const char *array);
+
 /* What is kept of a problem that is not listed. */
 struct gist {
     const char *id, *name;

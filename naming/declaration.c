@@ -114,6 +114,16 @@ static void settle_scope(struct types *types, Dwarf_Die *die, struct declaration
         declared->scope = dwarf_hasattr_integrate(die, DW_AT_external) ? SCOPE_PROGRAM : SCOPE_UNIT;
 }
 
+/* In DWARF 4, all C++ has the code of 1998, and only GCC's own name tells more. */
+static bool is_before_2011(Dwarf_Die *unit)
+{
+    Dwarf_Attribute attribute;
+    const char *producer = dwarf_formstring(dwarf_attr(unit, DW_AT_producer, &attribute));
+    if (producer && text_starts_with(producer, "GNU C"))
+        return strchr("89", producer[strspn(producer, "GNU C+")]);
+    return dwarf_srclang(unit) == DW_LANG_C89 || dwarf_srclang(unit) == DW_LANG_C_plus_plus;
+}
+
 static void read_declaration(struct types *types, Dwarf_Die *die, Dwarf_Die *unit,
                              struct declaration *declared)
 {
@@ -136,6 +146,7 @@ static void read_declaration(struct types *types, Dwarf_Die *die, Dwarf_Die *uni
     if (declared->is_library)
         return;
     settle_scope(types, die, declared);
+    declared->is_before_2011 = is_before_2011(unit);
     /* GCC and rustc put these before the name of the variable. */
     if (declared->is_captured && name && text_starts_with(name, "_ref__"))
         declared->name += strlen("_ref__");

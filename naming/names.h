@@ -73,6 +73,7 @@ struct declaration {
     enum declared_scope scope;
     uint64_t alignment;   /* if it states one */
     bool is_library;      /* not the user's to edit */
+    bool is_before_2011;  /* its unit may be in a C or C++ that has no alignas */
     bool is_captured;     /* a lambda's or a parallel region's member, for a variable outside */
     bool is_a_use;        /* the place is only one where the name can be seen */
     const char *at;       /* "pool.h:12" */

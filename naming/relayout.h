@@ -39,7 +39,12 @@ size_t last_cut(const struct type_layout *record, size_t first, size_t last);
 /* What the compiler will give as its size, after all the changes. */
 uint64_t size_after(const struct type_layout *type, const struct relayout *changes, size_t count);
 
-const char *alignas_in(enum language language);
+/* What stands around the number, in a declaration that asks for an alignment. */
+struct alignment_words {
+    const char *before, *after;
+};
+
+struct alignment_words alignment_spelling(const struct declaration *declared);
 /* Appends the unnamed bit-fields of a gap in C or C++, with `line_break` between their lines. */
 void spell_gap(const struct relayout *change, const struct gap *gap, const char *line_break,
                struct buffer *out);

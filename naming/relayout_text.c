@@ -17,23 +17,36 @@ void spell_gap(const struct relayout *change, const struct gap *gap, const char 
 {
     const struct type_layout *record = change->type;
     uint64_t unit = 8 | record->alignment | gap->bytes;
-    if (gap->before < record->members.count)
-        unit |= record->members.items[gap->before].offset;
     unit &= -unit;
     const char *type = unit == 8 ? "long long" : unit == 4 ? "int" : unit == 2 ? "short" : "char";
-    for (uint64_t i = 0; i < gap->bytes / unit; i++) {
-        if (i % FIELDS_IN_A_LINE)
+    /* A run of bit-fields is one location, which a compiler may load and store as a whole. */
+    if (gap->before && record->members.items[gap->before - 1].bit_size)
+        buffer_puts(out, "char :0; ");
+    /* No field may cross the edge of its unit, so the first one ends there. */
+    uint64_t at =
+        gap->before < record->members.count ? record->members.items[gap->before].offset : 0;
+    for (uint64_t i = 0, end = at + gap->bytes; at < end; i++) {
+        uint64_t bytes = min_u64(unit - at % unit, end - at);
+        if (i % FIELDS_IN_A_LINE || (i && bytes < unit))
             buffer_puts(out, ",");
         else
             buffer_printf(out, "%s%s%s", i ? ";" : "", i ? line_break : "", type);
-        buffer_printf(out, " :%" PRIu64, 8 * unit);
+        buffer_printf(out, " :%" PRIu64, 8 * bytes);
+        at += bytes;
     }
+    if (gap->before < record->members.count && record->members.items[gap->before].bit_size)
+        buffer_puts(out, "; char :0");
     buffer_puts(out, "; " GAP_COMMENT);
 }
 
-const char *alignas_in(enum language language)
+/* C++ may include the header of a C program, and has no _Alignas. */
+struct alignment_words alignment_spelling(const struct declaration *declared)
 {
-    return language == LANGUAGE_CXX ? "alignas" : "_Alignas";
+    bool is_c = declared->language != LANGUAGE_CXX;
+    if (declared->is_before_2011 ||
+        (is_c && declared->path && text_ends_with(declared->path, ".h")))
+        return (struct alignment_words){"__attribute__((aligned(", ")))"};
+    return (struct alignment_words){is_c ? "_Alignas(" : "alignas(", ")"};
 }
 
 /* Rust's debug information has full paths, such as alloc::string::String, that programs lack. */
@@ -97,6 +110,7 @@ void spell_relayout(const struct relayout *change, struct buffer *code)
     enum language language = change->target->language;
     const struct gap *gap = change->gaps.items, *end = gap + change->gaps.count;
     size_t count = type->members.count, unlisted = 0;
+    struct alignment_words alignment = alignment_spelling(change->target);
     spell_heading(change, code);
     for (size_t i = 0; i <= count; i++) {
         bool has_gap = gap < end && gap->before == i, is_first = !i && gap->before == count;
@@ -116,7 +130,7 @@ void spell_relayout(const struct relayout *change, struct buffer *code)
             continue;
         buffer_puts(code, "    ");
         if (change->aligns && language != LANGUAGE_RUST && (has_gap || is_first))
-            buffer_printf(code, "%s(%u) ", alignas_in(language), change->line_size);
+            buffer_printf(code, "%s%u%s ", alignment.before, change->line_size, alignment.after);
         append_code(code, member->declaration, language);
         buffer_puts(code, language == LANGUAGE_RUST ? ",\n"
                           : language == LANGUAGE_GO ? "\n"

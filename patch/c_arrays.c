@@ -24,6 +24,7 @@ struct spreading {
     const struct edit *edit;
     const char *dimension; /* "[8]" */
     VEC(struct array_name) names;
+    source_list files; /* that can see the name at hand */
     bool has_storage;
 };
 
@@ -38,7 +39,7 @@ static bool refuse_use(struct spreading *work, const struct source_file *file,
 static bool add_name(struct spreading *work, const struct source_file *file,
                      const struct token *use)
 {
-    const struct token *name = c_visible(use, patch_printf(work->patch, "%.*s", TOKEN_TEXT(use)));
+    const struct token *name = c_visible(use);
     if (!name || token_among(use - 1, ". ->"))
         return refuse_use(work, file, use);
     VEC_EACH (known, &work->names)
@@ -77,8 +78,19 @@ static bool follow_value(struct spreading *work, const struct source_file *file,
     }
     if (!c_allocation(value, value + 1) || !size || token_find(size + 1, end, "sizeof"))
         return refuse_use(work, file, name);
-    if (token_opens(size + 1, "(") && !token_is(size + 2, "*") && !token_equals(size + 2, name))
-        splice_around(work->patch, file, size, size[1].partner - 1, "", work->dimension);
+    /* The size of the pointer's own element grows by itself, and that of a type can be made to. */
+    bool has_parentheses = token_opens(size + 1, "(");
+    const struct token *operand = size + 1 + has_parentheses;
+    for (const struct token *token = operand; token < (has_parentheses ? size[1].partner : end);
+         token++)
+        if (token_equals(token, name))
+            return true;
+    if (!has_parentheses || operand->kind != TOKEN_WORD ||
+        token_find(operand, size[1].partner, "[ . ->") ||
+        (c_visible(operand) && !token_find(c_declarator(file, c_visible(operand)).start, operand,
+                                           "typedef using struct class typename")))
+        return refuse_use(work, file, name);
+    splice_around(work->patch, file, size, size[1].partner - 1, "", work->dimension);
     return true;
 }
 
@@ -178,6 +190,9 @@ static bool change_container(struct spreading *work, const struct declarator *de
     if (!token_among(end, "> ,") || work->edit->subscripts != 1 || token_among(name - 1, "* &") ||
         token_is(name + 1, "[") || (token_is(end, ",") && token_is(open - 1, "vector")))
         return refuse_use(work, declarator->file, name);
+    if (work->edit->target->is_before_2011)
+        return REFUSE(patch, "the elements of %.*s would become a std::array, which needs C++11",
+                      TOKEN_TEXT(name));
     if (token_find(open, end, "array"))
         return refuse_repeat(patch, declarator->file, name);
     if (!c_split(patch, declarator, true))
@@ -230,15 +245,25 @@ static bool change_declaration(struct spreading *work, struct array_name *array)
     return !token_is(name + 1, "=") || follow_value(work, array->file, name);
 }
 
+static bool takes_one_object(const struct token *callee)
+{
+    if (token_has(callee, "atomic") || token_has(callee, "__sync"))
+        return token_has_word(callee, "load store read set fetch add sub inc dec exchange xchg "
+                                      "cmpxchg swap cas init clear lock");
+    if (token_has(callee, "pthread_") || token_has(callee, "omp_") || token_has(callee, "mtx_"))
+        return token_has_word(callee, "mutex spin rwlock cond lock mtx");
+    return token_has_word(callee, "lock unlock trylock") && !token_has_word(callee, "all") &&
+           token_seek(callee + 2, ",") == callee[1].partner;
+}
+
 /* Whether a pointer to one element can reach no other: it goes to an atomic or a lock, or is only
  * dereferenced. */
 static bool is_harmless_address(const struct token *sign)
 {
     const struct token *callee = token_is(sign->parent, "(") ? sign->parent - 1 : NULL,
                        *pointer = sign - 2;
-    if (callee && (token_has(callee, "atomic") || token_has(callee, "lock") ||
-                   token_has(callee, "__sync") || token_has(callee, "pthread_")))
-        return !token_is(callee, "pthread_create");
+    if (callee && takes_one_object(callee))
+        return true;
     if (!token_is(sign - 1, "=") || !c_is_declared_here(pointer) || !token_is(pointer->parent, "{"))
         return false;
     for (const struct token *use = sign, *end = c_scope_end(pointer); use < end; use++) {
@@ -250,17 +275,6 @@ static bool is_harmless_address(const struct token *sign)
             return false;
     }
     return true;
-}
-
-/* The token before `a.b->name`. */
-static const struct token *before_expression(const struct token *token)
-{
-    for (token--; token_among(token, ". -> ::"); token--) {
-        token--;
-        while (token->partner && token->partner < token)
-            token = token->partner - token_is(token, "]");
-    }
-    return token;
 }
 
 static bool is_measured(const struct token *before)
@@ -275,18 +289,74 @@ static bool is_in_clearing(const struct token *use)
     const struct token *open = use->parent;
     while (token_is(open, "(") && !token_is(open - 1, "memset"))
         open = open->parent;
-    const struct token *size =
-        token_opens(open, "(") ? token_find(open, open->partner, "sizeof") : NULL;
+    if (!token_opens(open, "(") || !token_equals(token_seek(open + 1, ",") - 1, use))
+        return false;
+    const struct token *size = token_find(open, open->partner, "sizeof");
     for (; size && size < open->partner; size++)
         if (token_equals(size, use))
             return !token_is(size + 1, "[");
     return false;
 }
 
+/* A macro may do anything with its argument. */
+static bool is_passed_to_macro(const struct spreading *work, const struct token *before,
+                               const struct token *after)
+{
+    const struct token *call =
+        token_among(before, "( ,") && token_among(after, ", )") && after[-1].parent
+            ? after[-1].parent - 1
+            : NULL;
+    const struct token *parameters =
+        call && call->kind == TOKEN_WORD ? c_macro(&work->files, call) : NULL;
+    if (!token_opens(parameters, "("))
+        return false;
+    for (const struct token *token = parameters->partner; token->directive == parameters->directive;
+         token++) {
+        const struct token *operand = token + 1 + token_is(token + 1, "(");
+        bool is_parameter = false;
+        for (const struct token *name = parameters + 1; name < parameters->partner; name += 2)
+            is_parameter |= token_equals(name, operand);
+        if (is_parameter &&
+            (token_is(token, "sizeof") || (c_takes_address(token) && !is_harmless_address(token))))
+            return true;
+    }
+    return false;
+}
+
+/* For an element or a row, which ends before `after`. */
+static bool change_element(struct spreading *work, const struct source_file *file,
+                           const struct token *use, const struct token *after)
+{
+    bool is_rows = work->edit->kind == EDIT_ROWS;
+    const struct token *before = c_before_expression(use), *end = after;
+    while (is_rows && token_opens(end, "["))
+        end = token_skip(end);
+    bool is_row = is_rows && end == after;
+    for (; token_is(before, "(") && before->partner == end &&
+           (before[-1].kind != TOKEN_WORD || token_is(before - 1, "sizeof"));
+         end++)
+        before--;
+    bool is_passed = is_passed_to_macro(work, before, end);
+    bool escapes = is_passed || (token_is(before, "(") && token_is(before - 1, "addressof")) ||
+                   (c_takes_address(before) && !is_harmless_address(before));
+    /* What starts at the first row may go on through them all. */
+    bool is_first = token_is(after - 2, "0") && token_is(after - 3, "[");
+    bool relies =
+        is_rows ? (is_first && (is_row || escapes)) ||
+                      (is_row && (is_measured(before) || is_passed || token_among(before, ": &")))
+                : is_measured(before) || escapes;
+    /* An OpenMP section, as in reduction(+: sums[0:n]). */
+    if (relies || (use->directive && token_is(token_seek(use + 2, ": ?"), ":")))
+        return refuse_use(work, file, use);
+    if (!is_rows)
+        splice_around(work->patch, file, use, after - 1, "", "[0]");
+    return true;
+}
+
 static bool change_use(struct spreading *work, const struct source_file *file,
                        const struct token *use, enum holder_form form)
 {
-    const struct token *before = before_expression(use), *after = use + 1;
+    const struct token *before = c_before_expression(use), *after = use + 1;
     uint32_t subscripts = 0;
     for (; subscripts < work->edit->subscripts && token_opens(after, "["); subscripts++)
         after = token_skip(after);
@@ -296,17 +366,8 @@ static bool change_use(struct spreading *work, const struct source_file *file,
         after = token_skip(after + 2);
         subscripts++;
     }
-    if (subscripts == work->edit->subscripts) {
-        bool takes_address = token_is(before, "&") && before[-1].kind != TOKEN_NUMBER &&
-                             !token_is(before - 1, "]") &&
-                             (before[-1].kind != TOKEN_WORD || token_is(before - 1, "return"));
-        if (work->edit->kind == EDIT_ROWS)
-            return token_is(after, "[") || (!is_measured(before) && !token_among(before, ": &")) ||
-                   refuse_use(work, file, use);
-        splice_around(work->patch, file, use, after - 1, "", "[0]");
-        return (!is_measured(before) && (!takes_address || is_harmless_address(before))) ||
-               refuse_use(work, file, use);
-    }
+    if (subscripts == work->edit->subscripts)
+        return change_element(work, file, use, after);
     if (subscripts)
         return refuse_use(work, file, use);
     if (form == FORM_POINTER && token_is(after, "="))
@@ -385,19 +446,18 @@ static bool change_name(struct spreading *work, size_t index)
 {
     struct array_name array = work->names.items[index];
     enum declared_scope scope = scope_of(work, &array, !index);
-    source_list files = {0};
-    source_list_add(work->patch, &files, array.file);
+    work->files.count = 0;
+    source_list_add(work->patch, &work->files, array.file);
     const struct declaration *target = work->edit->target;
-    bool is_in_main_file =
-        target->unit_files.count &&
-        array.file == source_open(work->patch, target, target->unit_files.items[0]);
-    bool all_units = scope == SCOPE_PROGRAM || !is_in_main_file;
+    bool is_private = scope == SCOPE_LOCAL ||
+                      (scope != SCOPE_PROGRAM && target->unit_files.count &&
+                       array.file == source_open(work->patch, target, target->unit_files.items[0]));
     if (scope != SCOPE_LOCAL)
-        sources_around(work->patch, target, all_units, &files);
-    bool ok = change_declaration(work, &array);
-    for (size_t i = 0; ok && i < files.count; i++)
-        ok = change_uses(work, &array, files.items[i], scope);
-    VEC_FREE(&files);
+        sources_around(work->patch, target, is_private ? REACH_UNIT : REACH_PROGRAM, &work->files);
+    bool ok =
+        (is_private || check_outsiders(work->patch, target)) && change_declaration(work, &array);
+    for (size_t i = 0; ok && i < work->files.count; i++)
+        ok = change_uses(work, &array, work->files.items[i], scope);
     return ok;
 }
 
@@ -407,17 +467,18 @@ bool patch_c_array(struct patch *patch, const struct edit *edit)
     const struct token *name = file ? c_find_name(patch, file, edit->target) : NULL;
     if (!name)
         return false;
-    struct spreading work = {
-        patch, edit, patch_printf(patch, "[%" PRIu64 "]", edit->factor), {0}, false};
+    struct spreading work = {patch, edit, patch_printf(patch, "[%" PRIu64 "]", edit->factor),
+                             .has_storage = false};
     bool ok = VEC_PUSH(&work.names, (struct array_name){.file = file, .name = name});
     patch->failed |= !ok;
     for (size_t i = 0; ok && i < work.names.count; i++)
         ok = change_name(&work, i);
     VEC_FREE(&work.names);
+    VEC_FREE(&work.files);
     if (ok && !work.has_storage)
         return REFUSE(patch, "the source does not show where %.*s gets its elements from",
                       TOKEN_TEXT(name));
     /* An array that is a member makes its record grow. */
-    return ok &&
-           (edit->target->scope != SCOPE_MEMBER || !edit->array || c_allow_growth(patch, edit));
+    return ok && (edit->target->scope != SCOPE_MEMBER || !edit->array || !name->parent ||
+                  c_allow_growth(patch, edit, file, name->parent));
 }

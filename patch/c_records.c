@@ -1,6 +1,7 @@
 /* Gaps in a struct or class, and the alignment of a variable. */
 #include <stdlib.h>
 
+#include "base/limits.h"
 #include "base/text.h"
 #include "patch/c_syntax.h"
 #include "pipeline/words/advice.h"
@@ -20,19 +21,47 @@ static const struct token *body_around(const struct token *name)
     return token_opens(open, "{") ? open : NULL;
 }
 
-/* A member's name at its recorded place, in `body` if that is given; for one without, its brace. */
+/* A struct or union with no name, told from others by its first member. */
+static bool is_nameless_member(const struct token *token, const struct type_layout *type)
+{
+    const struct token *open = token_among(token, "struct union") ? token_seek(token, "{ ;") : NULL;
+    for (unsigned depth = 0;
+         depth < LIMIT_TYPE_DEPTH && type->members.count && !type->members.items->name; depth++)
+        type = type->members.items->type;
+    const char *first = type->members.count ? type->members.items->name : NULL;
+    return token_opens(open, "{") && (!first || token_find(open, open->partner, first));
+}
+
+/* Without a column, a constructor's `: name(1)` on the same line could pass for it. */
+static bool is_named_member(const struct source_file *file, const struct token *token,
+                            const struct type_member *member)
+{
+    if (!token_is(token, member->name))
+        return false;
+    if (member->declared->column)
+        return member->declared->column == column_of(file, token);
+    return !token_among(token - 1, ": . -> =") && !token_is(token + 1, "(") &&
+           (!token_is(token - 1, ",") || c_is_declared_here(token) || !token_is(token + 1, "{"));
+}
+
+/* A member's name at its recorded place, in `body` if that is given; for one without, its keyword.
+ */
 static const struct token *find_member(const struct source_file *file,
                                        const struct type_member *member, const struct token *body)
 {
     const struct declaration *declared = member->declared;
     for (const struct token *token = token_at_line(&file->tokens, declared->line);
          token->kind && token->line == declared->line; token++) {
-        if (token->directive || !body_around(token) || (body && body_around(token) != body))
+        const struct token *around = token->directive ? NULL : body_around(token);
+        /* The brace of one without a name may have the line to itself. */
+        const struct token *keyword =
+            token - (token_is(token, "{") && token[-1].line != token->line);
+        if (!around ||
+            (body ? around != body : token_is(around - 1, ")") && !c_type_keyword(around)))
             continue;
-        if (member->name ? token_is(token, member->name) &&
-                               (!declared->column || declared->column == column_of(file, token))
-                         : token_among(token, "struct union") || token_is(token, "{"))
-            return token;
+        if (member->name ? is_named_member(file, token, member)
+                         : is_nameless_member(keyword, member->type))
+            return keyword;
     }
     return NULL;
 }
@@ -82,7 +111,7 @@ static const struct token *find_body(struct patch *patch, const struct source_fi
             c_refuse_missing(patch, file, member->declared);
             return NULL;
         }
-        body = last && member->name ? body_around(last) : body;
+        body = last ? body_around(last) : body;
     }
     const struct token *head = body ? body - 1 : NULL;
     while (head && head->kind && !token_among(head, "; { }") &&
@@ -140,9 +169,9 @@ static bool align_declarator(struct patch *patch, const struct declarator *decla
                              const struct token *start, const struct edit *edit)
 {
     bool is_c = edit->target->language == LANGUAGE_C;
-    const char *alignment =
-        patch_printf(patch, "%s(%u) ", is_c ? "_Alignas" : "alignas", edit->line_size);
-    const struct token *stated = token_find(start, declarator->name, "_Alignas alignas");
+    const char *alignment = patch_printf(patch, "%s%u%s ", alignment_spelling(edit->target).before,
+                                         edit->line_size, alignment_spelling(edit->target).after);
+    const struct token *stated = token_find(start, declarator->name, "_Alignas alignas aligned");
     if (stated && token_is(stated + 2, patch_printf(patch, "%u", edit->line_size)))
         return refuse_repeat(patch, declarator->file, stated);
     if (!c_split(patch, declarator, true))
@@ -196,12 +225,33 @@ static bool make_gap(struct patch *patch, const struct source_file *file, const 
     return c_split(patch, &declarator, false);
 }
 
+static const struct token *defaulted_comparison(const struct token *body)
+{
+    for (const struct token *token = body + 1; token < body->partner; token = token_skip(token))
+        if (token_is(token, "operator") && token_among(token + 1, "== <=") &&
+            token_is(token_seek(token, "; {") - 1, "default"))
+            return token;
+    return NULL;
+}
+
 bool patch_c_record(struct patch *patch, const struct edit *edit)
 {
     const struct source_file *file = source_of(patch, edit->target);
     const struct token *body = file ? find_body(patch, file, edit->type) : NULL;
     if (!body)
         return false;
+    /* The commas of a gap would part the macro's arguments. */
+    for (const struct token *open = body->parent; open && !edit->aligns; open = open->parent)
+        if (token_is(open, "(") && open[-1].kind == TOKEN_WORD &&
+            (token_is_capitals(open - 1) || c_definition(open - 1)))
+            return REFUSE(patch, "it is declared by a macro at %s, as its argument",
+                          source_place(patch, file, open));
+    const struct token *comparison = edit->aligns ? NULL : defaulted_comparison(body);
+    if (comparison)
+        return REFUSE(patch,
+                      "%s has a defaulted comparison, in which some versions of Clang would "
+                      "compare the gap too",
+                      source_place(patch, file, comparison));
     if (is_under_pragma_pack(file, body))
         return REFUSE(patch, "its layout is yours to change: %s", obstacle_reason(OBSTACLE_PACKED));
     /* A member that starts a line aligns the record, and so rounds up its end. */
@@ -211,7 +261,7 @@ bool patch_c_record(struct patch *patch, const struct edit *edit)
             !make_gap(patch, file, body, edit, gap))
             return false;
     }
-    return c_allow_growth(patch, edit);
+    return c_allow_growth(patch, edit, file, body);
 }
 
 bool patch_c_variable(struct patch *patch, const struct edit *edit)
@@ -221,7 +271,17 @@ bool patch_c_variable(struct patch *patch, const struct edit *edit)
     if (!name)
         return false;
     struct declarator declarator = c_declarator(file, name);
-    if (token_among(declarator.start->parent, "( ["))
+    if (token_is(declarator.start, "template") || token_find(declarator.start, name, "register"))
+        return REFUSE(patch, "%.*s at %s is a template or a register, and cannot be aligned",
+                      TOKEN_TEXT(name), source_place(patch, file, name));
+    if (token_find(declarator.start, token_seek(name, "= ;"), "section __section__"))
+        return REFUSE(patch,
+                      "its layout is yours to change: %.*s at %s lies in a section that may be "
+                      "read as a table",
+                      TOKEN_TEXT(name), source_place(patch, file, name));
+    if (token_among(declarator.start->parent, "( [") &&
+        !(token_is(declarator.start - 2, "for") && token_is(declarator.end, ";") &&
+          !declarator.comma))
         return REFUSE(patch,
                       "%.*s at %s is a parameter or a macro's argument, and cannot be aligned",
                       TOKEN_TEXT(name), source_place(patch, file, name));

@@ -1,6 +1,7 @@
 #include "patch/c_syntax.h"
 
 #include <ctype.h>
+#include <stdlib.h>
 
 #define TYPE_WORDS "void char short int long float double signed unsigned bool _Bool auto"
 #define TAG_WORDS "struct class union enum"
@@ -21,6 +22,117 @@ bool c_opens_type(const struct token *brace)
         token--;
     }
     return true;
+}
+
+const struct token *c_type_keyword(const struct token *brace)
+{
+    for (const struct token *token = brace - 1; token->kind; token--) {
+        if (token_among(token, TAG_WORDS))
+            return token_is(token, "enum") || token_is(token - 1, "enum") ? NULL : token;
+        if (token_is(token, "]") && token_is(token - 1, "]") && token->partner)
+            token = token->partner;
+        else if (token_is(token, ")") && token->partner &&
+                 (token_among(token->partner - 1, ATTRIBUTE_WORDS) ||
+                  token_is_capitals(token->partner - 1)))
+            token = token->partner;
+        else if (token->kind != TOKEN_WORD && token->kind != TOKEN_NUMBER &&
+                 !token_among(token, ": :: , < >"))
+            break;
+    }
+    return NULL;
+}
+
+const struct token *c_body_of(const source_list *files, const struct token *word)
+{
+    const struct token *tag = NULL;
+    for (int turn = 0; turn < 2 && word; turn++, word = tag) {
+        VEC_EACH (file, files) {
+            for (const struct token *token = (*file)->tokens.first; token->kind; token++) {
+                if (!token_equals(token, word))
+                    continue;
+                if (token_among(token - 1, "struct class") && token_opens(token + 1, "{"))
+                    return token + 1;
+                if (token_is(token - 1, "}") && token[-1].partner &&
+                    c_type_keyword(token[-1].partner))
+                    return token[-1].partner;
+                if (token_is(token - 3, "typedef") && token_is(token - 2, "struct"))
+                    tag = token - 1;
+            }
+        }
+    }
+    return NULL;
+}
+
+bool c_is_scalar(const struct token *word)
+{
+    return word && word->kind == TOKEN_WORD &&
+           (token_among(
+                word,
+                "char short int long float double unsigned byte size_t __int128 u8 u16 u32 u64") ||
+            (token_has(word, "int") && word->size > 2 && !memcmp(token_end(word) - 2, "_t", 2) &&
+             (isdigit((uint8_t)token_end(word)[-3]) || token_has(word, "intptr"))) ||
+            token_has(word, "__m128") || token_has(word, "__m256"));
+}
+
+const struct token *c_before_type(const struct token *word)
+{
+    for (word--; token_among(word, ":: struct class typename const volatile"); word--)
+        word -= token_is(word, "::") && word[-1].kind == TOKEN_WORD &&
+                !token_among(word - 1, STATEMENT_WORDS);
+    return word;
+}
+
+const struct token *c_before_expression(const struct token *word)
+{
+    for (word--; token_among(word, ". -> ::"); word--) {
+        word--;
+        while (word->partner && word->partner < word) {
+            word = word->partner;
+            bool has_operand =
+                token_is(word, "[") || token_among(word - 1, "] )") ||
+                (word[-1].kind == TOKEN_WORD && !token_among(word - 1, STATEMENT_WORDS));
+            word -= has_operand && !(token_is(word - 1, ")") && token_is(word - 2, "*"));
+        }
+    }
+    return word;
+}
+
+bool c_takes_address(const struct token *sign)
+{
+    return token_is(sign, "&") && sign[-1].kind != TOKEN_NUMBER && !token_is(sign - 1, "]") &&
+           (sign[-1].kind != TOKEN_WORD || token_is(sign - 1, "return") ||
+            token_is(sign - 2, "define"));
+}
+
+const struct token *c_past_cast(const struct token *token)
+{
+    return token_opens(token, "(") && token_is(token->partner - 1, "*") ? token_skip(token) : token;
+}
+
+const struct token *c_macro(const source_list *files, const struct token *word)
+{
+    VEC_EACH (file, files)
+        for (const struct token *token = (*file)->tokens.first; token->kind; token++)
+            if (token->directive && token_is(token - 1, "define") && token_equals(token, word))
+                return token[1].directive == token->directive ? token + 1 : NULL;
+    return NULL;
+}
+
+bool c_number(const source_list *files, const struct token *token, uint64_t *value)
+{
+    if (token_is_capitals(token)) {
+        const struct token *body = c_macro(files, token);
+        if (!body)
+            return false;
+        token = body + token_is(body, "(");
+        if (token_skip(body)->directive == body->directive || token_skip(body) > token + 2)
+            return false;
+    }
+    if (token->kind != TOKEN_NUMBER)
+        return false;
+    char *end;
+    *value = strtoull(token->text, &end, 0);
+    return end + strspn(end, "uUlL") == token_end(token);
 }
 
 static const struct token *declaration_start(const struct token *token)
@@ -81,6 +193,26 @@ struct declarator c_declarator(const struct source_file *file, const struct toke
     return found;
 }
 
+const struct token *c_type_word(const struct token *name)
+{
+    const struct token *type = name - 1;
+    while (token_among(type, "* & && " C_QUALIFIERS))
+        type--;
+    if (token_is(type, ",") && !token_is(name->parent, "(")) {
+        type = specifiers_end(declaration_start(name), name);
+        while (type && token_among(--type, C_QUALIFIERS))
+            continue;
+    }
+    if (token_is(type, "}") && type->partner)
+        type = type->partner - 1;
+    if (!token_is(type, ">"))
+        return type && type->kind == TOKEN_WORD ? type : NULL;
+    for (const struct token *start = declaration_start(name), *open = type; open > start; open--)
+        if (token_is(open, "<") && token_angle_end(open) == type)
+            return open - 1;
+    return NULL;
+}
+
 static bool split_at(struct patch *patch, const struct declarator *declarator,
                      const struct token *comma)
 {
@@ -126,7 +258,7 @@ const struct token *c_definition(const struct token *word)
 
 static bool looks_like_type(const struct token *word)
 {
-    return token_among(word, TYPE_WORDS) || token_among(word - 1, C_QUALIFIERS " " TAG_WORDS) ||
+    return token_among(word, TYPE_WORDS) || token_among(word - 1, C_QUALIFIERS " :: " TAG_WORDS) ||
            (word->size > 2 && !memcmp(token_end(word) - 2, "_t", 2)) ||
            (isupper((uint8_t)word->text[0]) && !token_is_capitals(word));
 }
@@ -157,6 +289,8 @@ bool c_is_declared_here(const struct token *word)
     if (token_is(type, "(") && token_is(type + 1, "*") && token_is(word + 1, ")") &&
         token_among(word + 2, "[ ("))
         return is_type_up_to(declaration_start(type), type) && looks_like_type(type - 1);
+    if (token_is(type, "}") && type->partner)
+        return c_type_keyword(type->partner);
     /* A lambda's capture with a value of its own. */
     if (token_is(word->parent, "[") && token_among(type, "[ ,") && token_is(word + 1, "="))
         return word->parent->partner && token_among(word->parent->partner + 1, "( { mutable");
@@ -188,12 +322,17 @@ const struct token *c_scope_end(const struct token *name)
     return name;
 }
 
-const struct token *c_visible(const struct token *from, const char *name)
+static const struct token *visible_from(const struct token *from, const struct token *word)
 {
     for (const struct token *token = from; token->kind; token--)
-        if (token_is(token, name) && c_is_declared_here(token) && c_scope_end(token) >= from)
+        if (token_equals(token, word) && c_is_declared_here(token) && c_scope_end(token) >= from)
             return token;
     return NULL;
+}
+
+const struct token *c_visible(const struct token *word)
+{
+    return visible_from(word, word);
 }
 
 bool c_may_be_macro(const struct source_file *file, const struct declaration *declared)
@@ -229,17 +368,18 @@ const struct token *c_find_name(struct patch *patch, const struct source_file *f
                                 const struct declaration *declared)
 {
     const char *name = declared->name ? declared->name : "";
+    const struct token word = {.text = name, .size = (uint32_t)strlen(name)};
     const struct token *token = token_at_line(&file->tokens, declared->line);
-    if (declared->is_a_use && token->kind && c_visible(token, name))
-        return c_visible(token, name);
+    if (declared->is_a_use && token->kind && visible_from(token, &word))
+        return visible_from(token, &word);
     for (; token->kind && token->line == declared->line; token++) {
         if (token->directive || !token_is(token, name))
             continue;
         if (c_is_declared_here(token) ||
             (token_among(token - 1, "} ::") || token_is_capitals(token - 1)))
             return token;
-        if (declared->is_captured && c_visible(token, name))
-            return c_visible(token, name);
+        if (declared->is_captured && visible_from(token, &word))
+            return visible_from(token, &word);
     }
     c_refuse_missing(patch, file, declared);
     return NULL;
@@ -252,7 +392,7 @@ const struct token *c_assigned_value(const struct token *name)
         token = token_skip(token);
     if (!token_is(token++, "="))
         return NULL;
-    return token_opens(token, "(") && token_is(token->partner - 1, "*") ? token_skip(token) : token;
+    return c_past_cast(token);
 }
 
 const struct token *c_allocation(const struct token *first, const struct token *end)

@@ -33,6 +33,8 @@ void patch_destroy(struct patch *patch)
     }
     VEC_FREE(&patch->files);
     VEC_FREE(&patch->splices);
+    VEC_FREE(&patch->listed);
+    VEC_FREE(&patch->claims);
     table_free(&patch->by_recorded_path);
     buffer_free(&patch->refusal);
     arena_free(&patch->arena);
@@ -42,7 +44,7 @@ void patch_destroy(struct patch *patch)
 
 void patch_reset(struct patch *patch)
 {
-    patch->splices.count = 0;
+    patch->splices.count = patch->claims.count = 0;
 }
 
 static bool make_edit(struct patch *patch, const struct edit *edit)
@@ -53,6 +55,9 @@ static bool make_edit(struct patch *patch, const struct edit *edit)
     if (edit->kind == EDIT_RANGES)
         return REFUSE(patch, "the cure is to deal the work out in contiguous ranges, which no edit "
                              "of a declaration does");
+    if (edit->kind == EDIT_VALUES && edit->type->members.count)
+        return REFUSE(patch, "its type is a library's, and the debug information does not say "
+                             "where these objects are declared");
     if (!edit->target)
         return REFUSE(patch, "the debug information does not say what holds the data%s",
                       edit->example->kind == OBJECT_HEAP ? "; record with --heap" : "");
@@ -72,13 +77,14 @@ size_t patch_add(struct patch *patch, const struct finding *finding, struct buff
 {
     size_t made = 0;
     VEC_EACH (edit, &finding->advice.edits) {
-        size_t before = patch->splices.count;
+        size_t before = patch->splices.count, claims = patch->claims.count;
         buffer_truncate(&patch->refusal, 0);
         if (make_edit(patch, edit)) {
             made++;
             continue;
         }
         patch->splices.count = before;
+        patch->claims.count = claims;
         if (!strstr(buffer_text(why), buffer_text(&patch->refusal)))
             buffer_printf(why, "%s%s", why->size ? "; " : "", buffer_text(&patch->refusal));
     }

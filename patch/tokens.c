@@ -1,12 +1,14 @@
 #include "patch/tokens.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <strings.h>
 
 #include "base/text.h"
 
 enum {
     MARGIN = 8,
+    LONGEST_NAME = 128,     /* that is searched for words */
     LONGEST_DELIMITER = 16, /* of a raw string in C++ */
 };
 
@@ -173,6 +175,22 @@ bool token_has(const struct token *token, const char *part)
     size_t length = strlen(part);
     for (size_t at = 0; token->kind == TOKEN_WORD && at + length <= token->size; at++)
         if (!strncasecmp(token->text + at, part, length))
+            return true;
+    return false;
+}
+
+bool token_has_word(const struct token *token, const char *words)
+{
+    char name[LONGEST_NAME];
+    snprintf(name, sizeof name, "%.*s", TOKEN_TEXT(token));
+    return token->kind == TOKEN_WORD && text_has_word(name, words);
+}
+
+bool token_is_in(const struct token *token, const char *text)
+{
+    for (const char *at = text; token->size && *at; at++)
+        if ((at == text || !is_in_word(at[-1])) && !strncmp(at, token->text, token->size) &&
+            !is_in_word(at[token->size]))
             return true;
     return false;
 }

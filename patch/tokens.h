@@ -35,6 +35,11 @@ const struct token *token_at_line(const struct token_list *list, uint32_t line);
 bool token_among(const struct token *token, const char *words);
 /* Whether it is a word with this in it, in any letter case. */
 bool token_has(const struct token *token, const char *part);
+/* Whether it is a name made of one of the words and perhaps others, as `write_all` is of "write".
+ */
+bool token_has_word(const struct token *token, const char *words);
+/* Whether it stands in the text as a whole word. */
+bool token_is_in(const struct token *token, const char *text);
 /* Whether it is in capitals, as macros are. */
 bool token_is_capitals(const struct token *token);
 /* The first of the words at or after `token` outside any further brackets, else where those end. */

@@ -89,33 +89,39 @@ static const char *find_in_root(struct patch *patch, const struct declaration *f
     return found;
 }
 
+bool read_source(struct patch *patch, const char *path, struct buffer *text)
+{
+    struct error error;
+    int fd = file_open_regular(path);
+    if (fd < 0)
+        return false;
+    off_t size = lseek(fd, 0, SEEK_END);
+    void *bytes = size > 0 && size <= LARGEST_SOURCE ? buffer_extend(text, (size_t)size) : NULL;
+    bool is_text = bytes && file_read_at(fd, path, 0, bytes, (size_t)size, &error) &&
+                   !memchr(bytes, 0, (size_t)size);
+    close(fd);
+    patch->failed |= text->failed;
+    if (!is_text)
+        buffer_free(text);
+    return is_text;
+}
+
 static struct source_file *read_file(struct patch *patch, const char *relative)
 {
     VEC_EACH (known, &patch->files)
         if (!strcmp((*known)->path, relative))
             return *known;
-    struct error error;
-    int fd = file_open_regular(patch_printf(patch, "%s/%s", patch->root, relative));
-    if (fd < 0)
-        return NULL;
-    off_t size = lseek(fd, 0, SEEK_END);
     struct source_file *file = ARENA_NEW(&patch->arena, struct source_file);
-    void *bytes = file && size > 0 && size <= LARGEST_SOURCE
-                      ? buffer_extend(&file->text, (size_t)size)
-                      : NULL;
-    bool is_text = bytes && file_read_at(fd, relative, 0, bytes, (size_t)size, &error) &&
-                   !memchr(bytes, 0, (size_t)size);
-    close(fd);
-    patch->failed |= !file || file->text.failed;
-    if (!file)
+    patch->failed |= !file;
+    if (!file ||
+        !read_source(patch, patch_printf(patch, "%s/%s", patch->root, relative), &file->text))
         return NULL;
     file->path = relative;
-    if (is_text &&
-        tokenize(file->text.bytes, file->text.size, text_ends_with(relative, ".rs"),
+    if (tokenize(file->text.bytes, file->text.size, text_ends_with(relative, ".rs"),
                  &file->tokens) &&
         VEC_PUSH(&patch->files, file))
         return file;
-    patch->failed |= is_text;
+    patch->failed = true;
     buffer_free(&file->text);
     VEC_FREE(&file->tokens.all);
     return NULL;
@@ -175,30 +181,6 @@ void source_list_add(struct patch *patch, source_list *list, const struct source
         if (*known == file)
             return;
     patch->failed |= file && !VEC_PUSH(list, file);
-}
-
-void sources_around(struct patch *patch, const struct declaration *declared, bool all_units,
-                    source_list *list)
-{
-    source_list_add(patch, list,
-                    declared->path ? source_open(patch, declared, declared->path) : NULL);
-    VEC_EACH (path, &declared->unit_files)
-        source_list_add(patch, list, source_open(patch, declared, *path));
-    for (size_t i = 0; all_units && i < declared->main_files.count; i++)
-        source_list_add(patch, list, source_open(patch, declared, declared->main_files.items[i]));
-    /* The debug information leaves out a header that has only macros, or nothing that is used. */
-    for (size_t i = 0; i < list->count; i++) {
-        const struct source_file *file = list->items[i];
-        int folder = (int)(text_base_name(file->path) - file->path);
-        for (const struct token *token = file->tokens.first; token->kind; token++) {
-            if (!token->directive || token->kind != TOKEN_STRING || token->size < 3 ||
-                !token_is(token - 1, "include"))
-                continue;
-            const char *path = patch_printf(patch, "%.*s%.*s", folder, file->path,
-                                            (int)token->size - 2, token->text + 1);
-            source_list_add(patch, list, source_in_root(patch, path));
-        }
-    }
 }
 
 struct splice *splice_text(struct patch *patch, const struct source_file *file, const char *at,

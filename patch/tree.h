@@ -33,13 +33,35 @@ struct splice {
     const char *text;
 };
 
+/* A source file somewhere under the root, which may not have been read. */
+struct listed_file {
+    const char *path;
+    SPAN(struct listed_file *) includes;
+    bool is_read, sees_it;
+};
+
+/* A number of bytes in the source that an edit has had to reckon with. */
+struct size_claim {
+    const struct token *number;
+    const struct edit *edit;
+};
+
+enum reach {
+    REACH_UNIT,
+    REACH_INCLUDERS, /* and every file in the root that includes the declaration */
+    REACH_PROGRAM,   /* and the binary's other units */
+};
+
 struct patch {
     char *root;
     bool is_root_named;
     struct arena arena;
     struct table by_recorded_path;
     VEC(struct source_file *) files;
+    VEC(struct listed_file) listed; /* by the last part of the path */
+    bool is_listed, is_list_whole;
     VEC(struct splice) splices;
+    VEC(struct size_claim) claims;
     struct buffer refusal; /* of the edit at hand */
     bool failed;           /* for want of memory */
 };
@@ -64,9 +86,17 @@ struct source_file *source_in_root(struct patch *patch, const char *path);
 struct source_file *source_of(struct patch *patch, const struct declaration *declared);
 /* Adds the file unless it is NULL or there already. */
 void source_list_add(struct patch *patch, source_list *list, const struct source_file *file);
-/* The C and C++ files that can see a declaration: its unit's, and with `all_units` the others'. */
-void sources_around(struct patch *patch, const struct declaration *declared, bool all_units,
+/* False unless it is text, and not too long. */
+bool read_source(struct patch *patch, const char *path, struct buffer *text);
+/* Whether no other unit can see it. */
+bool is_in_main_file(const struct declaration *declared);
+/* The files that can see a declaration, with all that they include. Its own comes first. */
+void sources_around(struct patch *patch, const struct declaration *declared, enum reach reach,
                     source_list *list);
+/* After sources_around: adds the Rust files of any crate in the root that have the name. */
+void rust_sources_naming(struct patch *patch, const char *name, source_list *list);
+/* Refuses if a unit of the binary that cannot be patched has the declared name. */
+bool check_outsiders(struct patch *patch, const struct declaration *declared);
 
 struct splice *splice_text(struct patch *patch, const struct source_file *file, const char *at,
                            size_t removed, enum splice_rank rank, const char *text);

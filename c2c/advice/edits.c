@@ -208,9 +208,32 @@ static void find_array(const struct contender *side, size_t level, struct edit *
     }
 }
 
+/* The characters of a std::string lie in it, and the user can move only the whole. */
+static bool part_library_objects(struct edit_plan *plan, const struct contender *side)
+{
+    const struct declaration *holder = side->data->holder;
+    VEC_EACH (line, &plan->finding->lines) {
+        VEC_EACH (access, &(*line)->accesses) {
+            const struct data_name *data = access->data;
+            const struct type_layout *type = data->levels.count ? data->levels.items->type : NULL;
+            if (holder && data->holder && !text_compare(data->holder->name, holder->name) &&
+                !text_compare(data->holder->at, holder->at) && access->writes &&
+                !data->is_indexed && type && type->members.count && !type->is_owned &&
+                !type->is_primitive) {
+                add_edit(plan, &(struct contender){.access = access, .data = data},
+                         (struct edit){.kind = EDIT_VALUES, .type = type});
+                return true;
+            }
+        }
+    }
+    return false;
+}
+
 static bool part_elements(struct chooser *chooser, const struct contender *side, size_t level)
 {
     struct edit_plan *plan = chooser->plan;
+    if (!level && part_library_objects(plan, side))
+        return true;
     struct edit edit = {.kind = EDIT_ELEMENTS, .type = side->levels[level].type};
     find_array(side, level, &edit);
     uint64_t size = max_u64(edit.type->size, 1);
@@ -233,6 +256,9 @@ static bool part_elements(struct chooser *chooser, const struct contender *side,
         edit.kind = EDIT_ROWS;
     else if (has_runs && (!is_short || is_dealt_out))
         edit.kind = EDIT_RANGES;
+    if (edit.kind == EDIT_RANGES && plan->finding->verdict == VERDICT_MIXED &&
+        finding_shares_array(plan->finding, side->data->array))
+        return false;
     edit.obstacle = edit.kind == EDIT_RANGES ? OBSTACLE_NONE : edit.obstacle;
     add_edit(plan, side, edit);
     return true;
@@ -311,6 +337,8 @@ static bool part_objects(struct edit_plan *plan, const struct contender *low,
     if (record != NOWHERE && !(is_block && (is_c || low->levels[record].type->ends_in_array)))
         return end_record(plan, low, record);
     bool is_value = low->depth && data->holder && !data->holder->is_library && record == NOWHERE;
+    if (is_value && part_library_objects(plan, low))
+        return true;
     bool may_be_block = data->kind == OBJECT_HEAP && !data->allocated_at &&
                         high->start - low->start >= (data->is_indexed ? 1 : LEAST_BLOCK);
     if (is_block || (is_value && may_be_block)) {

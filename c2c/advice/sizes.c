@@ -76,6 +76,9 @@ static bool place_gaps(const struct edit_plan *plan, struct edit *edit,
                     max_u64(record->alignable_to, record->alignment) >= plan->line_size &&
                     (edit->example->variable || record->alignment >= plan->line_size) &&
                     is_plain_record(record) && (gaps->before == end || was_all_seen(plan, edit)));
+    /* C++ has no place for the alignment of a union that has no name. */
+    VEC_EACH (member, &record->members)
+        edit->aligns &= member->name || language != LANGUAGE_CXX;
     edit->can_regroup = gaps && can_regroup(edit, feuds, count);
     return gaps;
 }

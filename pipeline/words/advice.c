@@ -4,7 +4,6 @@
 #include <ctype.h>
 #include <inttypes.h>
 #include <string.h>
-#include <strings.h>
 
 #include "base/short_name.h"
 #include "base/text.h"
@@ -35,7 +34,8 @@ static const struct cure library_cures[] = {
      "give each thread its own, with rand_r() or random_r()"},
     {"malloc free calloc realloc memalign", "the allocator's arena",
      "reuse blocks within each thread, or link an allocator with larger thread caches"},
-    {"IO printf fprintf vfprintf fwrite fputs puts putc putchar fread fgets getc",
+    {"IO printf fprintf vfprintf fwrite fputs puts fputc putc putchar fread fgets fgetc getc "
+     "getline fflush",
      "one stdio stream", "give each thread its own buffer or stream, and write in large pieces"},
     {"barrier libgomp libomp", "the threads' barrier",
      "do more work between barriers, or drop those not needed (in OpenMP, nowait)"},
@@ -62,21 +62,6 @@ static const struct cure objects = {
 static const struct cure counter = {
     "", "a counter", "count per thread and add up when reading, or batch the updates"};
 
-/* Whether a name has one of the words, between underscores or other marks, or in camel case. */
-static bool has_word(const char *name, const char *words)
-{
-    for (size_t length; name && *words; words += length + (words[length] == ' ')) {
-        length = strcspn(words, " ");
-        for (const char *at = name; *at; at++) {
-            bool starts = at == name || !isalpha((uint8_t)at[-1]) ||
-                          (isupper((uint8_t)*at) && islower((uint8_t)at[-1]));
-            if (starts && !strncasecmp(at, words, length) && !islower((uint8_t)at[length]))
-                return true;
-        }
-    }
-    return false;
-}
-
 static const char *brief(struct speech *speech, int slot, const char *name, const char *otherwise)
 {
     buffer_truncate(&speech->names[slot], 0);
@@ -99,6 +84,8 @@ static const char *member_name(struct speech *speech, int slot, const struct edi
                                size_t index)
 {
     const struct type_member *member = &edit->type->members.items[index];
+    if (!member->name && member->type->members.count)
+        member = member->type->members.items;
     return brief(speech, slot, member->declaration ? member->name : "the virtual table pointer",
                  "an unnamed member");
 }
@@ -165,15 +152,21 @@ static void say_change(struct speech *speech, const struct edit *edit)
             SAY(speech, "where %s is allocated", array);
         break;
     case EDIT_VALUES:
-        SAY(speech, "Give each %s its own line, where it is declared or allocated",
-            brief(speech, 0, data->pattern, "value"));
+        if (edit->type->members.count && !edit->type->is_primitive)
+            SAY(speech, "Put each %s that %s uses in a struct of your own, aligned to %u bytes",
+                brief(speech, 0, edit->type->name, "object"),
+                brief(speech, 1, code_label(edit->code), "a thread"), edit->line_size);
+        else
+            SAY(speech, "Give each %s its own line, where it is declared or allocated",
+                brief(speech, 0, data->pattern, "value"));
         break;
     default:
         SAY(speech,
             "Give each thread one contiguous range of %s, in whole lines%s, or let it add up in a "
             "local",
             array,
-            has_word(edit->code->symbol, "omp") ? " (schedule(static), with no chunk size)" : "");
+            text_has_word(edit->code->symbol, "omp") ? " (schedule(static), with no chunk size)"
+                                                     : "");
     }
 }
 
@@ -215,8 +208,8 @@ static const struct cure *library_cure(const struct access *access)
     for (size_t i = 0; i <= (chain ? chain->callers.count : 0); i++) {
         const struct code_name *code = i ? chain->callers.items[i - 1] : access->code;
         for (size_t at = 0; code->is_library && at < COUNT_OF(library_cures); at++)
-            if (has_word(code->symbol, library_cures[at].signs) ||
-                (!i && has_word(code->binary, library_cures[at].signs)))
+            if (text_has_word(code->symbol, library_cures[at].signs) ||
+                (!i && text_has_word(code->binary, library_cures[at].signs)))
                 found = &library_cures[at];
         if (!code->is_library)
             break;
@@ -229,13 +222,14 @@ static const struct cure *cure_for(const struct finding_field *field)
     const struct data_name *data = field->example->data;
     const char *last = strrchr(field->name, '.') ? strrchr(field->name, '.') : field->name;
     const struct code_name *code = field->example->code;
-    if (data->is_lock || (code->is_library && has_word(code->symbol, lock.signs)))
+    if (data->is_lock || (code->is_library && text_has_word(code->symbol, lock.signs)))
         return &lock;
-    if (data->is_reference_count || has_word(last, reference_count.signs))
+    if (data->is_reference_count || text_has_word(last, reference_count.signs))
         return &reference_count;
     if (text_ends_with(field->name, "[]") && field->writers)
         return field->writers > 1 && !field->readers ? &bitmap : &slots;
-    if (has_word(last, queue_index.signs) || has_word(code_function(code), queue_index.signs))
+    if (text_has_word(last, queue_index.signs) ||
+        text_has_word(code_function(code), queue_index.signs))
         return &queue_index;
     if (field->readers && (field->writers < 2 || field->loads > 4 * field->stores))
         return &flag;
@@ -255,6 +249,19 @@ static void say_library(struct speech *speech, const struct cure *cure, const st
     end_sentence(speech);
 }
 
+static const char *field_words(struct speech *speech, const struct finding_field *field,
+                               bool is_short_of_room)
+{
+    const char *member = strrchr(field->name, '.');
+    if (!field->example->data->field && field->name[0] == '+') {
+        buffer_truncate(&speech->names[0], 0);
+        buffer_printf(&speech->names[0], "the data at %s", field->name);
+        return buffer_text(&speech->names[0]);
+    }
+    is_short_of_room &= member && strlen(field->name) > LONGEST_NAME / 2;
+    return brief(speech, 0, is_short_of_room ? member + 1 : field->name, NULL);
+}
+
 static void say_true_sharing(struct speech *speech, const struct finding *finding)
 {
     const struct finding_field *field = NULL, *next = NULL;
@@ -270,21 +277,15 @@ static void say_true_sharing(struct speech *speech, const struct finding *findin
         return;
     }
     cure = cure_for(field);
-    const char *member = strrchr(field->name, '.');
     /* What remains of mixed sharing has its place, however many edits there are. */
     speech->is_full = false;
     speech->room = SIZE_MAX;
     if (speech->summary->size)
-        SAY(speech, "True sharing remains in %s, %s",
-            brief(speech, 0,
-                  member && strlen(field->name) > LONGEST_NAME / 2 ? member + 1 : field->name,
-                  NULL),
-            cure->what);
+        SAY(speech, "True sharing remains in %s, %s", field_words(speech, field, true), cure->what);
     else
-        SAY(speech, "Padding will not help %s, %s", brief(speech, 0, field->name, NULL),
-            cure->what);
+        SAY(speech, "Padding will not help %s, %s", field_words(speech, field, false), cure->what);
     if (next && !speech->summary->size && cure_for(next) != &lock)
-        SAY(speech, ", nor %s", brief(speech, 0, next->name, NULL));
+        SAY(speech, ", nor %s", field_words(speech, next, false));
     end_sentence(speech);
     speech->room = LONGEST_SUMMARY;
     SAY(speech, "%c%s", toupper((uint8_t)cure->how[0]), cure->how + 1);
@@ -321,6 +322,10 @@ static void say_without_edits(struct speech *speech, const struct finding *findi
             say_library(speech, cure, worst[0]);
         return;
     }
+    /* What cures the true sharing of a queue's slots cures that of their neighbours too. */
+    if (data && finding->verdict == VERDICT_MIXED && finding_shares_array(finding, data->array) &&
+        !text_compare(data->array, worst[1]->data->array))
+        return;
     if (!data || worst[0] == worst[1]) {
         SAY(speech, "Put the data that different threads use on separate %u-byte lines", line_size);
     } else if (data->levels.count &&
@@ -343,6 +348,25 @@ static void say_without_edits(struct speech *speech, const struct finding *findi
                     ? "In Java, mark the fields @Contended and run with -XX:-RestrictContended, or "
                       "put padding fields between them"
                     : "Leave unused elements or fields between them");
+    end_sentence(speech);
+}
+
+static void say_unclear(struct speech *speech, const struct finding *finding)
+{
+    bool is_written = false;
+    VEC_EACH (field, &finding->fields)
+        is_written |= field->writers != 0;
+    if (finding->thread_count < 2)
+        SAY(speech,
+            "Another CPU takes this line away, but only one thread was sampled on it. "
+            "Change nothing yet: record for longer, and with every process that shares the memory");
+    else if (!is_written)
+        SAY(speech,
+            "Threads fight over this line, but none of the writes was sampled. Change "
+            "nothing yet: record with stores, and with every process that shares the memory");
+    else
+        SAY(speech, "Threads fight over this line, but too few conflicts were sampled to tell "
+                    "whether they need the same bytes. Change nothing yet: record for longer");
     end_sentence(speech);
 }
 
@@ -410,9 +434,8 @@ bool word_advice(struct finding *finding, uint32_t line_size, struct arena *aren
         say_without_edits(&speech, finding, line_size);
     if (verdict == VERDICT_TRUE_SHARING || verdict == VERDICT_MIXED)
         say_true_sharing(&speech, finding);
-    note(&speech, verdict == VERDICT_UNCLEAR,
-         "Too little was sampled to tell what to change. Record for longer, with stores, and with "
-         "every process that shares this memory");
+    if (verdict == VERDICT_UNCLEAR)
+        say_unclear(&speech, finding);
     say_notes(&speech, finding);
     buffer_free(&speech.sentence);
     buffer_free(&speech.names[0]);

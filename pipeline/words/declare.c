@@ -57,7 +57,8 @@ void declare_edit(const struct edit *edit, struct buffer *code)
                !edit->type->name) {
         return;
     } else if (edit->kind == EDIT_VARIABLE) {
-        buffer_printf(code, "%s(%u) ", alignas_in(language), edit->line_size);
+        struct alignment_words alignment = alignment_spelling(edit->target);
+        buffer_printf(code, "%s%u%s ", alignment.before, edit->line_size, alignment.after);
         buffer_printf(code, "%s; /* and the rest, as before */\n",
                       declare_name(edit->type->name, name, code));
     } else {

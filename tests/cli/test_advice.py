@@ -2,7 +2,7 @@
 import re
 
 import harness
-from planted import LINE, SECOND, THREADS, PlantedCase, side
+from planted import BACKGROUND, LINE, SECOND, THREADS, PlantedCase, side
 
 
 @harness.needs_native
@@ -24,7 +24,7 @@ class Proposals(PlantedCase):
         harness.run("cc", "-fsyntax-only", "-xc", "-", input=f"""{code}
             _Static_assert(sizeof(struct link) == {size}, "");
             int use(struct link *l) {{ return l->ports[1].remote + l->code; }}""")
-        self.assertRegex(code, r"(?s)rx_count.*int :32.*tx_busy")
+        self.assertRegex(code, r"(?s)rx_count.*char :0; long long :32.*char :0.*tx_busy")
 
     def test_a_member_from_a_quiet_line_is_not_put_beside_a_written_one(self):
         _, code, size = self.advice(self.compile("proposals.c", "-no-pie"), "late", 48, 56)
@@ -76,6 +76,16 @@ class Proposals(PlantedCase):
         self.assertEqual(kinds("lucky", 120, 128), ["latent-sharing"])
         self.assertEqual(kinds("lucky", 64, 128), [])
         self.assertEqual(kinds("padded", 0, 64), ["adjacent-lines"])
+
+    def test_an_unclear_finding_says_what_the_recording_lacked(self):
+        def advice(scenario):
+            finding, = self.analyse(BACKGROUND + scenario)["findings"]
+            self.assertEqual((finding["verdict"], finding["advice_details"]["code"]), ("unclear", None))
+            return finding["advice"]
+
+        loads = [f"load tid={1000 + t} cpu={t} addr={LINE + 8 * t:#x} from=hitm count=50\n" for t in (0, 1)]
+        self.assertIn("only one thread was sampled", advice(loads[0]))
+        self.assertIn("none of the writes was sampled", advice("".join(loads)))
 
     @harness.needs("c++")
     def test_a_template_with_virtual_functions(self):

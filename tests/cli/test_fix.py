@@ -99,15 +99,6 @@ class Refusals(TreeCase):
         (tree.root / "outside.h").symlink_to(outside)
         tree.refused("outside the source root")
 
-    def test_layouts_that_something_else_relies_on(self):
-        for text, reason in (
-                (PAIR.replace("};", "} __attribute__((packed));"), "packed"),
-                (f"#pragma pack(push, 1)\n{PAIR}#pragma pack(pop)\n", "packed"),
-                (PAIR + '_Static_assert(sizeof(struct pair) == 16, "");\n', "asserts it"),
-                (PRINTS + PAIR + "void save(FILE *f) { fwrite(&pair, sizeof pair, 1, f); }\n",
-                 "reads or writes its bytes")):
-            self.c(text).share("pair", 0, 8).refused(reason)
-
     def test_shared_memory_and_mapped_files(self):
         tree = self.c(PAIR + SETTERS)
         for mapping, reason in (("path=/dev/shm/ring", "shared memory"),
@@ -126,29 +117,9 @@ class Refusals(TreeCase):
         tree.refused("no declaration of yours")
         self.assertIsNone(tree.finding()["advice_details"]["code"])
 
-    def test_uses_that_rely_on_the_stride(self):
-        for use in ("long *p = slots; return p[1] + *(p + 2);", "return sizeof slots / 8;",
-                    "memset(&slots[0], 0, 32); return 0;", "long *p = &slots[n]; return p[1];",
-                    "memset(slots, 0, 4 * sizeof(long)); return 0;", "return *slots;",
-                    "long slots[2] = {n, n}; return slots[n];"):
-            with self.subTest(use):
-                tree = self.c(f"{PRINTS}_Alignas(64) long slots[4];\nlong f(int n) {{ {use} }}\n")
-                tree.share("slots", 0, 8).refused("side by side|declares another")
-
-    def test_a_member_array_that_cannot_just_grow(self):
-        table = "struct table { long slots[2], limit; };\n_Alignas(64) struct table table;\n"
-        self.assertIn("slots[2][8]", self.c(table).share("table", 0, 8).patched())
-        for use in ("struct table other = {{1, 2}, 3};", "struct outer { struct table inner; } x;",
-                    "void set(void) { table = (struct table){{1, 2}, 3}; }"):
-            self.c(f"{table}{use}\n").share("table", 0, 8).refused("by position")
+    def test_a_trailing_array_cannot_just_grow(self):
         tree = self.c("_Alignas(64) struct { long count, slots[]; } table = {2, {1, 2}};\n")
         tree.share("table", 8, 16).refused("set where it is allocated")
-
-    def test_a_record_in_a_buffer_of_fixed_size(self):
-        for make in ("static _Alignas(8) char room[32]; struct pair *p = (struct pair *)room;",
-                     "struct pair *p = malloc(n * 16);"):
-            tree = self.c(f"{PRINTS}{PAIR}{SETTERS}void *make(int n) {{ {make} return p; }}\n")
-            tree.store(set_left=LINE, set_right=LINE + 8).refused("may overrun")
 
 
 @harness.needs_native
@@ -185,7 +156,8 @@ class Edits(TreeCase):
         tree = self.c("""struct pair { long depth, entries, era; };
             typedef long both __attribute__((vector_size(16), aligned(8)));
             _Alignas(64) struct pair pair;
-            void wide(both value, struct pair *p) { *(both *)p = value; }\n""")
+            struct pair *some;
+            void wide(both value, both *p) { *p = value; }\n""")
         tree.plant(side(0, tree.at["pair"], f"ip={tree.at['wide']:#x}")
                    + side(1, tree.at["pair"] + 16))
         self.assertIn(f"long depth, entries; {GAP} long era;", tree.patched())

@@ -4,8 +4,12 @@ The patched program compiles without a new warning under gcc and clang, passes U
 check, prints the same, and has no false sharing left. Each runs from a scratch copy in which its
 rounds are cut down.
 """
+import itertools
+import os
 import re
+import subprocess
 import sys
+import tempfile
 import unittest
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
@@ -32,8 +36,12 @@ class Hunt:
     shorter: dict[str, str] = field(default_factory=dict)
     flags: list[str] = field(default_factory=list)
     names: tuple[str, ...] = ()  # that a recording must show, where there are several
-    output: str = ""
+    root: Path = Path()
+    recording: Path = Path()
+    outputs: set[str] = field(default_factory=set)
     patch: bytes = b""
+    said: str = ""
+    falsely_shared: list[tuple] = field(default_factory=list)
 
 
 def answered(table, program, arguments, shorter):
@@ -57,8 +65,8 @@ def own_hunts():
 def shared_hunts(folder):
     many = folder / "many.c"
     many.write_text(harness.run(sys.executable, WORKLOADS / "many.py", 2).stdout)
-    traps = {"100000000": "10000000", "200000000": "60000000", "2500": "12",
-             "swapped, 100000": "swapped, 600000"}
+    traps = {"100000000": "10000000", "200000000": "60000000", "2500": "6",
+             "swapped, 100000": "swapped, 2000000"}
     reported = WORKLOADS / "reported"
     return [
         *answered(WORKLOADS / "answers.tsv", "sharing.c", lambda _: ["6000000"], {}),
@@ -72,7 +80,10 @@ def shared_hunts(folder):
         Hunt(reported / "counter_vectors.cpp", [], {"80000000": "15000000"},
              names=("ran_", "idle_", "busy_")),
         Hunt(reported / "padded_off_line.c", [], {"40000000": "10000000"}),
-        Hunt(reported / "epoch_record.rs", [], {"150_000_000": "20_000_000"}),
+        # The reader's load overwrites its own pointer, which hides its address from most ticks.
+        Hunt(reported / "epoch_record.rs", [], {
+            "150_000_000": "6_000_000",
+            "m.era.0.load(Acquire)": "(m.era.0.load(Acquire), std::hint::black_box(&**m)).0"}),
         Hunt(reported / "rwlock_payload.rs", [], {"8_000_000": "1_000_000"}),
         Hunt(WORKLOADS / "defaults/fs.c", ["0.1"]),
         Hunt(WORKLOADS / "defaults/layout.c", ["24"], {"20000000": "6000000"}),
@@ -82,8 +93,13 @@ def shared_hunts(folder):
     ]
 
 
-def compile_in(root, hunt, compiler, *flags):
-    """Gives the kinds of warning, each as often as it came."""
+def in_parallel(function, items):
+    with ThreadPoolExecutor(len(os.sched_getaffinity(0))) as pool:
+        return list(pool.map(function, items))
+
+
+def warnings_of(root, hunt, compiler, *flags):
+    """Builds the program, or with clang only checks it. Gives each kind as often as it came."""
     if compiler.startswith("clang"):
         flags = ["-fsyntax-only"]
     else:
@@ -92,75 +108,76 @@ def compile_in(root, hunt, compiler, *flags):
     return sorted(re.findall(r"\[-W[^]]*\]|^warning: (?!\d+ warning).*", said.stderr, re.M))
 
 
+def slow_first(hunts):
+    return sorted(hunts, key=lambda hunt: hunt.source.suffix == ".c")
+
+
 @harness.needs("gcc", "g++", "clang", "clang++", "rustc", "git")
 @unittest.skipIf("-fsanitize=address" in (harness.BUILD / "compile_commands.json").read_text(),
                  "cli.fix covers this code under the sanitizers")
 class Fixes(harness.LiveCase):
-    def build(self, hunt, name, *flags):
-        """Gives the folder and each compiler's warnings."""
-        root = self.folder / name
-        root.mkdir()
+    numbers = itertools.count()
+
+    def copy(self, hunt):
+        root = Path(tempfile.mkdtemp(dir=self.folder))
         text = hunt.source.read_text()
         for long, short in hunt.shorter.items():
             text = text.replace(long, short)
         (root / hunt.source.name).write_text(text)
-        if hunt.patch:
-            apply_patch(hunt.patch, root)
-        return root, [compile_in(root, hunt, compiler, *flags)
-                      for compiler in COMPILERS[hunt.source.suffix]]
+        return root
 
-    def build_all(self, hunts, stage, *flags):
-        """Programs with the same source and the same patch are built once."""
-        distinct = {(hunt.source, hunt.patch): hunt for hunt in hunts}
-        with ThreadPoolExecutor() as pool:
-            builds = {key: pool.submit(self.build, hunt, f"{self.id()}-{stage}{number}", *flags)
-                      for number, (key, hunt) in enumerate(distinct.items())}
-        return [builds[hunt.source, hunt.patch].result() for hunt in hunts]
-
-    def record(self, root, hunt, is_enough):
-        """A busy machine may run the threads one after the other; then they do not contend."""
+    def record(self, hunt):
         pinning = self.compile("two_cpus.c", "-shared", "-fPIC")
-        for _ in range(TRIES):
-            done = harness.auxc2c("record", "--source", "timer", "-F", "20000", "-o", "perf.data", "--",
-                                  "env", f"LD_PRELOAD={pinning}", "./program", *hunt.arguments,
-                                  cwd=root)
-            report = harness.report(root / "perf.data")
-            if is_enough(report):
-                break
+        hunt.recording = self.folder / f"{next(self.numbers)}.data"
+        done = harness.auxc2c("record", "--source", "timer", "-F", "20000", "-o", hunt.recording,
+                              "--", "env", f"LD_PRELOAD={pinning}", "./program", *hunt.arguments,
+                              cwd=hunt.root)
         # The examples print their results on stderr, where others print addresses.
         results = re.findall(r"^(?:received|worker|submitted) .*", done.stderr, re.M)
-        return done.stdout + "".join(results), report
+        hunt.outputs.add(done.stdout + "".join(results))
 
-    def find(self, root, hunt):
-        def shows_all(report):
-            found = falsely_shared(report)
-            return found and all(name in str(found) for name in hunt.names)
+    def record_until(self, hunts, is_enough):
+        """A busy machine may run the threads one after the other; then they do not contend."""
+        for _ in range(TRIES):
+            for hunt in hunts:
+                self.record(hunt)
+            hunts = [hunt for hunt, done in zip(hunts, in_parallel(is_enough, hunts)) if not done]
+        self.assertFalse([(hunt.source.name, hunt.arguments, hunt.said) for hunt in hunts])
 
-        hunt.output, report = self.record(root, hunt, shows_all)
-        self.assertTrue(shows_all(report), falsely_shared(report))
-        done = harness.auxc2c("fix", cwd=root, text=False)
-        reason = LEFT.get(hunt.arguments[0] if hunt.arguments else "")
-        if reason:
-            self.assertEqual(done.stdout, b"")
-            self.assertIn(reason, done.stderr.decode())
-        else:
-            self.assertTrue(done.stdout, done.stderr)
-        hunt.patch = done.stdout
+    def patch(self, hunts):
+        """Building takes most of the time, so the cases of a program share a copy where they can."""
+        copies = {}
+        for hunt in hunts:
+            for root, patches in copies.setdefault(hunt.source, {}).items():
+                if hunt.patch in patches or applies(hunt.patch, root):
+                    break
+            else:
+                root = self.copy(hunt)
+                apply_patch(hunt.patch, root)
+            copies[hunt.source].setdefault(root, []).append(hunt.patch)
+            hunt.root = root
 
     def hunt(self, hunts):
-        before = self.build_all(hunts, "before")
-        for hunt, (root, _) in zip(hunts, before):
-            with self.subTest(hunt.source.name, arguments=hunt.arguments):
-                self.find(root, hunt)
-        patched = [(hunt, warnings) for hunt, (_, warnings) in zip(hunts, before) if hunt.patch]
-        after = self.build_all([hunt for hunt, _ in patched], "after", *ALIGNMENT_CHECK)
-        for (hunt, old_warnings), (root, warnings) in zip(patched, after):
+        programs = slow_first({hunt.source: hunt for hunt in hunts}.values())
+        roots = {hunt.source: self.copy(hunt) for hunt in programs}
+        for hunt in hunts:
+            hunt.root = roots[hunt.source]
+        in_parallel(lambda hunt: warnings_of(hunt.root, hunt, COMPILERS[hunt.source.suffix][0]),
+                    programs)
+        self.record_until(hunts, gets_its_patch)
+        hunts = [hunt for hunt in hunts if hunt.patch]
+        self.patch(hunts)
+        builds = [(hunt, compiler) for hunt in slow_first({h.root: h for h in hunts}.values())
+                  for compiler in COMPILERS[hunt.source.suffix]]
+        said = in_parallel(lambda build: warnings_of(build[0].root, *build, *ALIGNMENT_CHECK), builds)
+        for (hunt, compiler), warnings in zip(builds, said):
+            if warnings:
+                self.assertEqual(warnings, warnings_of(roots[hunt.source], hunt, compiler), hunt)
+        self.record_until(hunts, ran_side_by_side)
+        for hunt in hunts:
             with self.subTest(hunt.source.name, arguments=hunt.arguments, patch=hunt.patch):
-                self.assertEqual(warnings, old_warnings)
-                output, report = self.record(root, hunt, ran_side_by_side)
-                self.assertEqual(output, hunt.output)
-                self.assertTrue(ran_side_by_side(report), report["why_inconclusive"])
-                self.assertEqual(falsely_shared(report), [])
+                self.assertEqual(len(hunt.outputs), 1, hunt.outputs)
+                self.assertEqual(hunt.falsely_shared, [])
 
     def test_our_programs(self):
         self.hunt(own_hunts())
@@ -170,14 +187,31 @@ class Fixes(harness.LiveCase):
         self.hunt(shared_hunts(self.folder))
 
 
-def ran_side_by_side(report):
-    """The timer finds no address for a loop that only polls, and says so."""
-    return report["conclusive"] or "did not follow from the tick" in report["why_inconclusive"]
+def gets_its_patch(hunt):
+    done = harness.auxc2c("fix", "-i", hunt.recording, cwd=hunt.root, text=False, status=None)
+    hunt.patch, hunt.said = done.stdout, done.stderr.decode()
+    reason = LEFT.get(hunt.arguments[0] if hunt.arguments else "")
+    if reason:
+        return reason in hunt.said and not hunt.patch
+    return done.returncode == 0 and hunt.patch and all(name in hunt.said for name in hunt.names)
 
 
-def falsely_shared(report):
-    return [(finding["name"], finding["share"], finding["advice"]) for finding in report["findings"]
-            if finding["verdict"] in ("false-sharing", "mixed")]
+def applies(patch, root):
+    try:
+        apply_patch(patch, root, "-C1", "--quiet")
+    except subprocess.CalledProcessError:
+        return False
+    return True
+
+
+def ran_side_by_side(hunt):
+    report = harness.report(hunt.recording)
+    hunt.said = report["why_inconclusive"]
+    hunt.falsely_shared = [(finding["name"], finding["share"], finding["advice"])
+                           for finding in report["findings"]
+                           if finding["verdict"] in ("false-sharing", "mixed")]
+    # The timer finds no address for a loop that only polls, and says so.
+    return report["conclusive"] or "did not follow from the tick" in hunt.said
 
 
 if __name__ == "__main__":

@@ -5,6 +5,7 @@ from planted import PlantedCase, side
 
 COMPILERS = {".c": ("gcc", "clang"), ".cpp": ("g++", "clang++"), ".rs": ("rustc",)}
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror", "-Wno-newline-eof"]
+CHECKED = [*STRICT, "-fsanitize=alignment", "-fsanitize-undefined-trap-on-error"]
 MAIN = "int main(void) { return 0; }\n"
 
 
@@ -21,7 +22,7 @@ class Tree:
         self.compilers = COMPILERS[self.main.suffix]
         self.units = [f"./{path}" for path in files if path.endswith(self.main.suffix)]
         self.program = self.build("recorded", compiler or self.compilers[0])
-        listing = harness.run("nm", "-C", self.program).stdout
+        listing = harness.run("nm", "-C", "--defined-only", self.program).stdout
         rows = (line.split(maxsplit=2) for line in listing.splitlines())
         self.at = {row[2].split("(")[0]: int(row[0], 16) for row in rows if len(row) == 3}
 
@@ -65,8 +66,7 @@ class Tree:
         apply_patch(patch, self.root)
         self.refused("")  # It is not applied twice.
         for compiler in self.compilers:
-            checked = self.build(compiler, compiler, *STRICT, "-fsanitize=alignment",
-                                 "-fsanitize-undefined-trap-on-error")
+            checked = self.build(compiler, compiler, *CHECKED)
             self.case.assertEqual(harness.run(checked).stdout, before)
         return self.main.read_bytes().decode()
 

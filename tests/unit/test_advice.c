@@ -61,6 +61,24 @@ static void make_finding(struct made_finding *made, enum verdict verdict, access
     }
 }
 
+/* The same words as elements of an array behind a pointer, all of which one thread writes. */
+static void make_elements(struct made_finding *made)
+{
+    static const uint32_t tid = 1;
+    made->field = (struct finding_field){"slots[]", made->accesses, .readers = 1, .writers = 1,
+                                         .is_shared = true};
+    for (uint32_t i = 0; i < MEMBERS; i++) {
+        struct data_name *name = &made->names[i];
+        name->levels.items = &made->levels[i][1];
+        name->levels.count = 1;
+        name->holder = &made->declared;
+        name->is_indexed = true;
+        name->array = "slots";
+        name->element = name->field_extent;
+        made->accesses[i].tids = (id_span){&tid, 1};
+    }
+}
+
 static const struct advice *advice_on(struct made_finding *made)
 {
     const struct analysis analysis = {.line_size = 64};
@@ -95,6 +113,37 @@ static void test_mixed_sharing_gets_the_edit_and_what_remains(void **state)
     assert_non_null(strstr(advice->summary, "True sharing remains in count"));
     assert_null(strstr(advice->summary, "will not help"));
     assert_float_equal(advice->removed_share, 0.25, 1e-6);
+    arena_free(&made.arena);
+}
+
+static void test_a_queue_s_slots_are_not_dealt_out(void **state)
+{
+    (void)state;
+    struct made_finding made;
+    make_finding(&made, VERDICT_MIXED, (access_rivalry){0, 2, 75, 25});
+    make_elements(&made);
+    const struct advice *advice = advice_on(&made);
+    assert_int_equal(advice->edits.count, 0);
+    assert_null(strstr(advice->summary, "apart"));
+    assert_non_null(strstr(advice->summary, "whole lines of items"));
+    made.finding.verdict = VERDICT_FALSE_SHARING;
+    assert_non_null(strstr(advice_on(&made)->summary, "contiguous range"));
+    arena_free(&made.arena);
+}
+
+static void test_what_lies_in_a_library_s_object_moves_with_it(void **state)
+{
+    (void)state;
+    struct made_finding made;
+    make_finding(&made, VERDICT_FALSE_SHARING, (access_rivalry){0, 1, 0, 50});
+    struct data_name whole = made.names[2];
+    make_elements(&made);
+    made.record.name = "std::string";
+    made.record.is_owned = false;
+    made.names[2] = whole;
+    made.names[2].holder = &made.declared;
+    assert_non_null(strstr(advice_on(&made)->summary, "Put each std::string"));
+    assert_int_equal(made.finding.advice.edits.count, 1);
     arena_free(&made.arena);
 }
 
@@ -146,6 +195,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(test_an_access_covers_every_member_that_it_touches),
         cmocka_unit_test(test_mixed_sharing_gets_the_edit_and_what_remains),
+        cmocka_unit_test(test_a_queue_s_slots_are_not_dealt_out),
+        cmocka_unit_test(test_what_lies_in_a_library_s_object_moves_with_it),
         cmocka_unit_test(test_only_the_user_s_own_records_are_edited),
         cmocka_unit_test(test_true_sharing_gets_the_cure_of_its_kind),
     };
