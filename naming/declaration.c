@@ -26,14 +26,14 @@ struct confined_record {
 
 typedef VEC(const char *) path_list;
 
-void declarations_init(struct types *types)
+void declarations_init(struct dwarf_types *types)
 {
     types->declarations = TABLE_OF(struct declaration_entry, const void *);
     types->units = TABLE_OF(struct unit_facts, const void *);
     types->confined = TABLE_OF(struct confined_record, const void *);
 }
 
-void declarations_free(struct types *types)
+void declarations_free(struct dwarf_types *types)
 {
     table_free(&types->declarations);
     table_free(&types->units);
@@ -55,34 +55,34 @@ static void add_file(struct name_store *store, path_list *list, const char *path
         STORE_PUSH(store, list, path);
 }
 
-static path_span main_files(struct types *types)
+static path_span main_files(struct dwarf_types *types)
 {
     path_list list = {0};
     Dwarf_Die unit;
     if (types->main_files.count)
         return types->main_files;
     for (size_t i = 0; debug_unit(types->info, i, &unit); i++)
-        add_file(types->store, &list, main_file_of(types->store, &unit));
-    STORE_KEEP(types->store, &types->main_files, &list);
+        add_file(types->common.store, &list, main_file_of(types->common.store, &unit));
+    STORE_KEEP(types->common.store, &types->main_files, &list);
     return types->main_files;
 }
 
-static path_span unit_files(struct types *types, Dwarf_Die *unit)
+static path_span unit_files(struct dwarf_types *types, Dwarf_Die *unit)
 {
     bool added;
-    struct unit_facts *facts = store_insert(types->store, &types->units, &unit->cu, &added);
+    struct unit_facts *facts = store_insert(types->common.store, &types->units, &unit->cu, &added);
     if (!facts || !added)
         return facts ? facts->files : (path_span){0};
     path_list list = {0};
     Dwarf_Files *files;
     size_t count;
-    add_file(types->store, &list, main_file_of(types->store, unit));
+    add_file(types->common.store, &list, main_file_of(types->common.store, unit));
     if (dwarf_getsrcfiles(unit, &files, &count) != 0)
         count = 0;
     for (size_t i = 1; i < count; i++)
-        add_file(types->store, &list,
-                 die_full_path(types->store, unit, dwarf_filesrc(files, i, NULL, NULL)));
-    STORE_KEEP(types->store, &facts->files, &list);
+        add_file(types->common.store, &list,
+                 die_full_path(types->common.store, unit, dwarf_filesrc(files, i, NULL, NULL)));
+    STORE_KEEP(types->common.store, &facts->files, &list);
     return facts->files;
 }
 
@@ -100,7 +100,7 @@ static bool is_go_library(const char *name)
     return false;
 }
 
-static void settle_scope(struct types *types, Dwarf_Die *die, struct declaration *declared)
+static void settle_scope(struct dwarf_types *types, Dwarf_Die *die, struct declaration *declared)
 {
     Dwarf_Die origin = die_origin(die), scope;
     bool is_nested = debug_enclosing_scope(types->info, &origin, &scope);
@@ -124,10 +124,10 @@ static bool is_before_2011(Dwarf_Die *unit)
     return dwarf_srclang(unit) == DW_LANG_C89 || dwarf_srclang(unit) == DW_LANG_C_plus_plus;
 }
 
-static void read_declaration(struct types *types, Dwarf_Die *die, Dwarf_Die *unit,
+static void read_declaration(struct dwarf_types *types, Dwarf_Die *die, Dwarf_Die *unit,
                              struct declaration *declared)
 {
-    struct name_store *store = types->store;
+    struct name_store *store = types->common.store;
     const char *name = dwarf_diename(die);
     uint64_t line = 0, column = 0;
     die_number(die, DW_AT_decl_line, &line);
@@ -141,7 +141,7 @@ static void read_declaration(struct types *types, Dwarf_Die *die, Dwarf_Die *uni
         declared->path = die_full_path(store, unit, die_file(die, DW_AT_decl_file));
     if (declared->path)
         declared->at = store_printf(store, "%s:%" PRIu64, text_base_name(declared->path), line);
-    declared->is_library = types->is_library || is_library_file(declared->path) ||
+    declared->is_library = types->common.is_library || is_library_file(declared->path) ||
                            (declared->language == LANGUAGE_GO && is_go_library(name));
     if (declared->is_library)
         return;
@@ -156,15 +156,15 @@ static void read_declaration(struct types *types, Dwarf_Die *die, Dwarf_Die *uni
     declared->main_files = main_files(types);
 }
 
-const struct declaration *declaration_at(struct types *types, Dwarf_Die *die,
+const struct declaration *declaration_at(struct dwarf_types *types, Dwarf_Die *die,
                                          enum language language)
 {
     Dwarf_Die unit;
     struct declaration_entry *entry =
-        store_insert(types->store, &types->declarations, &die->addr, NULL);
+        store_insert(types->common.store, &types->declarations, &die->addr, NULL);
     if (!entry || entry->declaration)
         return entry ? entry->declaration : NULL;
-    struct declaration *declared = STORE_NEW(types->store, struct declaration);
+    struct declaration *declared = STORE_NEW(types->common.store, struct declaration);
     entry->declaration = declared;
     if (declared && dwarf_diecu(die, &unit, NULL, NULL)) {
         declared->language = language;
@@ -174,7 +174,7 @@ const struct declaration *declaration_at(struct types *types, Dwarf_Die *die,
 }
 
 /* Passes on to what the type is made of. `alignment` is 0 where objects may come from malloc. */
-static void confine(struct types *types, Dwarf_Die *user, uint64_t alignment, unsigned depth)
+static void confine(struct dwarf_types *types, Dwarf_Die *user, uint64_t alignment, unsigned depth)
 {
     Dwarf_Die type;
     bool added;
@@ -188,7 +188,7 @@ static void confine(struct types *types, Dwarf_Die *user, uint64_t alignment, un
         return;
     }
     struct confined_record *entry =
-        store_insert(types->store, &types->confined, &type.addr, &added);
+        store_insert(types->common.store, &types->confined, &type.addr, &added);
     if (!entry || (!added && entry->alignment <= alignment))
         return;
     entry->alignment = alignment;
@@ -211,7 +211,7 @@ static bool find_pointer(Dwarf_Die *die, Dwarf_Die *pointer)
     return false;
 }
 
-static void survey(struct types *types, Dwarf_Die *parent, bool is_c, unsigned depth)
+static void survey(struct dwarf_types *types, Dwarf_Die *parent, bool is_c, unsigned depth)
 {
     DIE_EACH (die, parent) {
         int tag = dwarf_tag(die);
@@ -240,20 +240,20 @@ static void survey(struct types *types, Dwarf_Die *parent, bool is_c, unsigned d
  */
 uint64_t most_safe_alignment(struct type *record)
 {
-    struct types *types = record->types;
-    Dwarf_Die unit;
+    struct dwarf_types *types = dwarf_types_of(record);
+    Dwarf_Die unit, *entry = record->origin;
     if (record->language == LANGUAGE_RUST)
         return UINT64_MAX;
-    const struct declaration *declared = declaration_at(types, &record->die, record->language);
-    if (!declared || !declared->path || !dwarf_diecu(&record->die, &unit, NULL, NULL) ||
+    const struct declaration *declared = declaration_at(types, record->origin, record->language);
+    if (!declared || !declared->path || !dwarf_diecu(record->origin, &unit, NULL, NULL) ||
         dwarf_tag(&unit) != DW_TAG_compile_unit ||
-        text_compare(declared->path, main_file_of(types->store, &unit)) != 0)
+        text_compare(declared->path, main_file_of(types->common.store, &unit)) != 0)
         return 0;
     struct unit_facts *facts = table_find(&types->units, &unit.cu);
     if (facts && !facts->is_surveyed) {
         facts->is_surveyed = true;
         survey(types, &unit, record->language == LANGUAGE_C, 0);
     }
-    const struct confined_record *confined = table_find(&types->confined, &record->die.addr);
+    const struct confined_record *confined = table_find(&types->confined, &entry->addr);
     return !facts ? 0 : confined ? confined->alignment : UINT64_MAX;
 }

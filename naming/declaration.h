@@ -1,13 +1,13 @@
 /* Where the source declares things, whose they are, and what their objects would put up with. */
 #pragma once
 
-#include "naming/types.h"
+#include "naming/dwarf_types.h"
 
-void declarations_init(struct types *types);
-void declarations_free(struct types *types);
+void declarations_init(struct dwarf_types *types);
+void declarations_free(struct dwarf_types *types);
 
 /* Of a variable, a member or a record. NULL without memory. */
-const struct declaration *declaration_at(struct types *types, Dwarf_Die *die,
+const struct declaration *declaration_at(struct dwarf_types *types, Dwarf_Die *die,
                                          enum language language);
 /* See `alignable_to` in names.h. */
 uint64_t most_safe_alignment(struct type *record);

@@ -1,10 +1,10 @@
-/* Types as the rest of the program sees them: plain data, with no DWARF behind it. */
+/* Types as the rest of the program sees them: plain data, with no reader behind it. */
 #include <string.h>
 
 #include "base/limits.h"
 #include "base/short_name.h"
 #include "base/text.h"
-#include "naming/declaration.h"
+#include "naming/types.h"
 
 enum {
     /* Of the anonymous records that a declaration spells out. */
@@ -76,9 +76,9 @@ static const struct declaration *member_declaration(const struct type *record,
                                                     const struct member *member)
 {
     static const struct declaration nowhere = {.scope = SCOPE_MEMBER, .is_library = true};
-    Dwarf_Die die = member->name || member->is_base_class ? member->die : member->type->core->die;
-    const struct declaration *declared =
-        die.addr ? declaration_at(record->types, &die, record->language) : NULL;
+    void *origin =
+        member->name || member->is_base_class ? member->origin : member->type->core->origin;
+    const struct declaration *declared = type_declaration(record, origin);
     return declared ? declared : &nowhere;
 }
 
@@ -86,15 +86,12 @@ static void describe_record(struct type *record, struct type_layout *layout)
 {
     size_t count = record->members.count;
     struct type_member *members = store_array(record->types->store, count, sizeof *members);
-    const struct declaration *declared =
-        declaration_at(record->types, &record->die, record->language);
+    const struct declaration *declared = type_declaration(record, record->origin);
     if (!members || !declared)
         return;
     for (size_t i = 0; i < count; i++) {
         const struct member *member = &record->members.items[i];
-        size_t rank = record->language == LANGUAGE_RUST ? 0 : i;
-        for (size_t other = 0; record->language == LANGUAGE_RUST && other < count; other++)
-            rank += (uintptr_t)record->members.items[other].die.addr < (uintptr_t)member->die.addr;
+        size_t rank = record->language == LANGUAGE_RUST ? member->rank : i;
         members[rank] = (struct type_member){
             .name = member->is_base_class ? member->type->name : member->name,
             .declaration = spell_member(record, member, 0),
@@ -116,7 +113,8 @@ static void describe_record(struct type *record, struct type_layout *layout)
     layout->is_packed = record->is_packed;
     layout->is_owned = !record->is_library && !record->is_closure && !declared->is_library;
     layout->ends_in_array = record->language != LANGUAGE_RUST && ends_in_array(record);
-    layout->alignable_to = layout->is_owned ? most_safe_alignment(record) : 0;
+    if (layout->is_owned && record->types->reader->alignable_to)
+        layout->alignable_to = record->types->reader->alignable_to(record);
 }
 
 const struct type_layout *type_layout_of(struct type *type)

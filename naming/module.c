@@ -25,8 +25,8 @@ struct module *module_create(struct name_store *store, struct binary *binary)
     module->is_library = is_library_binary(text_base_name(binary_path(binary)));
     module->globals = TABLE_OF(struct global_entry, uint64_t);
     module->routines = TABLE_OF(struct routine_entry, uint64_t);
-    types_init(&module->types, store, module->info);
-    module->types.is_library = module->is_library;
+    dwarf_types_init(&module->types, store, module->info);
+    module->types.common.is_library = module->is_library;
     return module;
 }
 
@@ -38,7 +38,7 @@ void module_destroy(struct module *module)
     table_free(&module->routines);
     if (module->eh_frame)
         dwarf_cfi_end(module->eh_frame);
-    types_free(&module->types);
+    dwarf_types_free(&module->types);
     debug_info_destroy(module->info);
 }
 

@@ -1,7 +1,7 @@
 /* What the namer has learnt about one binary. Addresses are the ELF file's own. */
 #pragma once
 
-#include "naming/types.h"
+#include "naming/dwarf_types.h"
 #include "symbols/binary/binary.h"
 
 struct routine_entry {
@@ -13,7 +13,7 @@ struct module {
     struct name_store *store;
     struct binary *binary;
     struct debug_info *info; /* NULL without DWARF */
-    struct types types;
+    struct dwarf_types types;
     bool is_library;
     struct table globals;
     struct table routines;   /* see registers/routine.h */

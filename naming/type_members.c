@@ -14,73 +14,7 @@ enum {
 /* Keeps sums of offsets and sizes far from overflow. */
 #define MAX_TYPE_SIZE BIT(48)
 
-typedef VEC(struct member) member_list;
-
 static struct type *complete(struct type *type, unsigned depth);
-
-/* False for a virtual base class, whose place only the running program knows. */
-static bool read_offset(Dwarf_Die *die, uint64_t *offset)
-{
-    Dwarf_Attribute location;
-    Dwarf_Op *ops;
-    size_t count;
-    *offset = 0;
-    if (!dwarf_attr(die, DW_AT_data_member_location, &location) ||
-        die_number(die, DW_AT_data_member_location, offset))
-        return true;
-    if (dwarf_getlocation(&location, &ops, &count) != 0 || count != 1 ||
-        ops[0].atom != DW_OP_plus_uconst)
-        return false;
-    *offset = ops[0].number;
-    return true;
-}
-
-static void place_bit_field(Dwarf_Die *die, uint64_t bits, struct member *member)
-{
-    uint64_t first = member->offset * 8, from_top, unit = member->size;
-    if (!die_number(die, DW_AT_data_bit_offset, &first) &&
-        die_number(die, DW_AT_bit_offset, &from_top)) {
-        die_number(die, DW_AT_byte_size, &unit);
-        first += unit * 8 - from_top - bits;
-    }
-    member->bit_size = (uint8_t)min_u64(bits, UINT8_MAX);
-    member->offset = first / 8;
-    member->size = (first % 8 + member->bit_size + 7) / 8;
-}
-
-static void read_member(struct type *record, Dwarf_Die *die, member_list *list, unsigned depth)
-{
-    struct member member = {.is_base_class = dwarf_tag(die) == DW_TAG_inheritance, .die = *die};
-    uint64_t bits;
-    if (dwarf_hasattr(die, DW_AT_declaration) || !read_offset(die, &member.offset))
-        return;
-    member.name = member.is_base_class ? NULL : dwarf_diename(die);
-    member.type = complete(type_of(record->types, die, record->language), depth + 1);
-    member.size = member.type->size;
-    if (!die_number(die, DW_AT_alignment, &member.alignment) || !member.alignment)
-        member.alignment = member.type->alignment;
-    if (die_number(die, DW_AT_bit_size, &bits))
-        place_bit_field(die, bits, &member);
-    const struct type *core = member.type->core;
-    bool is_empty = core->kind == TYPE_RECORD && !core->members.count &&
-                    (member.is_base_class ? core->size == 1 : record->language == LANGUAGE_RUST);
-    if (!is_empty && member.offset <= record->size)
-        STORE_PUSH(record->types->store, list, member);
-}
-
-static void read_members(struct type *record, Dwarf_Die *parent, member_list *list, unsigned depth)
-{
-    DIE_EACH (die, parent) {
-        int tag = dwarf_tag(die);
-        if (tag == DW_TAG_member || tag == DW_TAG_inheritance) {
-            read_member(record, die, list, depth);
-        } else if ((tag == DW_TAG_variant_part || tag == DW_TAG_variant) &&
-                   depth < LIMIT_TYPE_DEPTH) {
-            record->members_overlap = true;
-            read_members(record, die, list, depth + 1);
-        }
-    }
-}
 
 /* Stable, so that bit-fields and a union's members keep their order. Most lists come sorted. */
 static void sort_members(member_list *list)
@@ -140,7 +74,9 @@ static void complete_record(struct type *record, unsigned depth)
     member_list list = {0};
     record->members_overlap = record->is_union;
     if (!read_stored_value(record, &list, depth))
-        read_members(record, &record->die, &list, depth);
+        record->types->reader->members(record, &list, depth);
+    for (size_t i = 0; i < list.count; i++)
+        list.items[i].rank = i;
     sort_members(&list);
     STORE_KEEP(record->types->store, &record->members, &list);
     bool is_packed = false;
@@ -149,7 +85,7 @@ static void complete_record(struct type *record, unsigned depth)
         uint64_t end = i + 1 < record->members.count ? member[1].offset : record->size;
         /* Its type is defined in another binary. */
         if (!member->size && member->type->core->kind == TYPE_RECORD &&
-            dwarf_hasattr(&member->type->core->die, DW_AT_declaration))
+            member->type->core->is_only_declared)
             member->size = end - member->offset;
         record->has_arrays |= member->type->has_arrays;
         record->alignment = max_u64(record->alignment, member->alignment);
@@ -176,7 +112,7 @@ static void take_over(struct type *type, const struct type *from)
 static void complete_alias(struct type *type, unsigned depth)
 {
     take_over(type, complete(type->target, depth + 1));
-    if (dwarf_tag(&type->die) == DW_TAG_atomic_type)
+    if (type->is_atomic)
         type->is_primitive = true;
     else if (!type->is_anonymous && type->core->kind == TYPE_RECORD)
         type->is_primitive |= is_primitive_record(type->core, type->name);
@@ -196,11 +132,6 @@ static void complete_array(struct type *type, unsigned depth)
 
 static void complete_scalar(struct type *type)
 {
-    Dwarf_Die unit;
-    uint8_t address_size;
-    if (!type->size && dwarf_diecu(&type->die, &unit, &address_size, NULL) &&
-        (type->kind == TYPE_POINTER || dwarf_tag(&type->die) == DW_TAG_ptr_to_member_type))
-        type->size = address_size;
     if (type->size)
         type->alignment = min_u64(type->size & -type->size, 16);
 }
@@ -213,8 +144,7 @@ static struct type *complete(struct type *type, unsigned depth)
         return &type->types->nothing;
     type->core = type;
     type->alignment = 1;
-    if (!die_number(&type->die, DW_AT_byte_size, &type->size) || type->size > MAX_TYPE_SIZE)
-        type->size = 0;
+    type->size = type->stated_size <= MAX_TYPE_SIZE ? type->stated_size : 0;
     /* Every link is replaced by what was completed, which is void where the depth ran out. */
     if (type->kind == TYPE_ALIAS || type->kind == TYPE_ARRAY)
         type->target = complete(type->target, depth + 1);
@@ -229,13 +159,17 @@ static struct type *complete(struct type *type, unsigned depth)
         complete_array(type, depth);
     else
         complete_scalar(type);
-    uint64_t stated;
-    if (die_number(&type->die, DW_AT_alignment, &stated) && stated)
-        type->alignment = stated;
+    if (type->stated_alignment)
+        type->alignment = type->stated_alignment;
     return type;
 }
 
 struct type *type_complete(struct type *type)
 {
     return complete(type, 0);
+}
+
+struct type *type_complete_below(struct type *part, unsigned depth)
+{
+    return complete(part, depth + 1);
 }

@@ -1,7 +1,8 @@
-/* The types of one binary, read from DWARF as far as they are needed. */
+/* Types, read as far as they are needed. What describes them is behind `struct type_reader`. */
 #pragma once
 
-#include "naming/debug_info.h"
+#include "naming/names.h"
+#include "naming/store.h"
 
 enum type_kind {
     TYPE_VOID, /* also functions, and what cannot be read */
@@ -19,8 +20,11 @@ struct member {
     uint64_t alignment;
     uint8_t bit_size;
     bool is_base_class;
-    Dwarf_Die die;
+    size_t rank;  /* in the order of declaration */
+    void *origin; /* the reader's own; may be NULL */
 };
+
+typedef VEC(struct member) member_list;
 
 struct type {
     enum type_kind kind;
@@ -32,8 +36,10 @@ struct type {
     bool is_reference, is_union, is_anonymous;
     bool is_library; /* a record whose members mean nothing to the user */
     bool is_closure; /* a record that the compiler made of captured variables */
+    bool is_atomic, is_only_declared;
+    uint64_t stated_size, stated_alignment; /* 0 where they follow from its parts */
     struct types *types;
-    Dwarf_Die die;
+    void *origin; /* the reader's own */
 
     /* Set by type_complete. */
     struct type *core; /* behind the aliases, and defined if any unit defines it */
@@ -46,31 +52,40 @@ struct type {
     const struct type_layout *layout; /* set by type_layout_of */
 };
 
+/* What is asked only on demand. All but the first may be NULL. */
+struct type_reader {
+    /* In the order of declaration, with types that type_complete_below has completed. */
+    void (*members)(struct type *record, member_list *list, unsigned depth);
+    /* Of a record that is only declared; NULL if there is none. */
+    struct type *(*definition)(struct type *record);
+    struct type *(*argument)(struct type *record);
+    const char *(*typedef_name)(struct type *record);
+    const struct declaration *(*declaration)(const struct type *record, void *origin);
+    uint64_t (*alignable_to)(struct type *record); /* see names.h */
+};
+
+/* The types of one binary or runtime. A reader embeds this in its own state. */
 struct types {
+    const struct type_reader *reader;
     struct name_store *store;
-    struct debug_info *info;
     bool is_library; /* the binary is not the user's */
-    struct table by_entry;
-    struct table declarations, units, confined; /* see declaration.c */
-    path_span main_files;
     struct type nothing;
 };
 
-void types_init(struct types *types, struct name_store *store, struct debug_info *info);
-void types_free(struct types *types);
+void types_init(struct types *types, const struct type_reader *reader, struct name_store *store);
 
-/* The type of a variable, member or function; never NULL. `language` is for units without one. */
-struct type *type_of(struct types *types, Dwarf_Die *die, enum language language);
 /* Reads the size and the members of the type and of all that it contains. Returns it. */
 struct type *type_complete(struct type *type);
+/* The same for a reader, of a part of the type that is being completed at `depth`. */
+struct type *type_complete_below(struct type *part, unsigned depth);
 /* The record itself, unless it is only declared and another unit defines it. */
 struct type *type_definition(struct type *record);
 /* A record's first template argument that is a type, or NULL. */
 struct type *type_argument(struct type *record);
+/* Where the source declares the record or member that has this origin, or NULL. */
+const struct declaration *type_declaration(const struct type *record, void *origin);
 /* What to call a complete record, whichever qualifiers and typedefs led to it; or NULL. */
 const char *type_record_name(const struct type *type);
-/* Whether the compiler made the record, of captured variables. */
-bool is_closure_entry(Dwarf_Die *record, enum language language);
 /* Without const and volatile. */
 const struct type *type_unqualified(const struct type *type);
 /* Of a complete type. NULL without memory. */

@@ -37,7 +37,7 @@ void lock_add_argument(const struct routine *routine, struct value *value)
     struct type *type = lock ? STORE_NEW(module->store, struct type) : NULL;
     if (!type)
         return;
-    *type = module->types.nothing;
+    *type = module->types.common.nothing;
     type->kind = TYPE_SCALAR;
     type->name = type->before = lock->type;
     type->core = type;

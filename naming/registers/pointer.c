@@ -138,9 +138,8 @@ static const struct declaration *holder_on(const struct pointer *from, const str
     for (size_t at = path->count; at-- > 1;) {
         const struct type *record = path->steps[at - 1].type->core;
         const struct member *member = path->steps[at].member;
-        Dwarf_Die die = member ? member->die : (Dwarf_Die){0};
         if (member && member->name && !record->is_library)
-            return declaration_at(record->types, &die, record->language);
+            return type_declaration(record, member->origin);
     }
     return from->names_object ? from->declared : NULL;
 }
