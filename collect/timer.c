@@ -8,8 +8,6 @@ enum {
     LAUNCH_FREQUENCY = 3203,
     /* An interrupt costs a server, with its large working set, twice what it costs a tight loop. */
     ATTACH_FREQUENCY = 997,
-    /* Enough for the stack slots of a small function, and the return address beyond them. */
-    STACK_WINDOW = 256,
 };
 
 static bool timer_probe(const struct system *system, const struct record_request *request,
@@ -37,25 +35,9 @@ static bool timer_plan(const struct system *system, const struct record_request 
         request->interrupt_registers)
         warnings_add(&plan->warnings,
                      "The timer source ignores --ldlat, --count, --branch-any and --intr-regs.");
-    struct planned_event *event = plan_add_event(plan, request, "cpu-clock:u", error);
-    if (!event)
-        return false;
-    event->has_levels = true;
-    struct event_attr *attr = &event->attr;
-    attr->type = PERF_TYPE_SOFTWARE;
-    attr->config = PERF_COUNT_SW_CPU_CLOCK;
-    uint64_t usual = request_records_program(request) ? LAUNCH_FREQUENCY : ATTACH_FREQUENCY;
-    attr->period = 1000000000 / plan_frequency(plan, system, request, usual);
-    attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
-    attr->sample_regs_user = general_registers(system->arch);
-    attr->sample_stack_user = (uint32_t)max_u64(STACK_WINDOW, request->stack_bytes);
-    if (request->stack_bytes)
-        attr->flags |= ATTR_EXCLUDE_CALLCHAIN_USER;
-    if (request->call_graph)
-        attr->flags |= ATTR_EXCLUDE_CALLCHAIN_KERNEL;
-    /* A CPU that always fired while its rival was in the interrupt would see no contention. */
-    event->period_step = attr->period / 1024;
-    return true;
+    return plan_add_ticks(plan, system, request,
+                          request_records_program(request) ? LAUNCH_FREQUENCY : ATTACH_FREQUENCY,
+                          error);
 }
 
 const struct collect_source timer_collect_source = {

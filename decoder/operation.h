@@ -78,6 +78,11 @@ static inline struct operation operation_copy(uint8_t from, unsigned bits, bool 
                : operation_extending(operation_multiple(NO_OPERAND, from, 1), bits, is_signed);
 }
 
+static inline bool operation_is_offset(const struct operation *operation)
+{
+    return operation->kind == OP_SUM && operation->bits == 64 && operation->b == NO_OPERAND;
+}
+
 static inline bool operation_computes(const struct operation *operation)
 {
     return operation->kind != OP_UNKNOWN && operation->kind < OP_PRODUCT;

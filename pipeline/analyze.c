@@ -1,4 +1,5 @@
 /* The public API's analysis handle: from the caller's options to findings. */
+#include "c2c/model/account.h"
 #include "c2c/model/thresholds.h"
 #include "pipeline/boundary.h"
 #include "pipeline/findings/conclude.h"
@@ -24,13 +25,25 @@ const struct analysis *analysis_of(const struct auxc2c_analysis *handle)
     return &handle->analysis;
 }
 
+/* The timer, if it stands beside a trace. */
+static const struct source *ticks_of_trace(const struct recording *recording)
+{
+    const struct source *ticks = NULL;
+    bool has_trace = false;
+    VEC_EACH (source, &recording->sources) {
+        ticks = (*source)->sampling.trigger == TRIGGER_TIME ? *source : ticks;
+        has_trace |= (*source)->yields_memory && (*source)->sampling.trigger == TRIGGER_TRACE;
+    }
+    return has_trace ? ticks : NULL;
+}
+
 /* Shares of different sources cannot be added, so one speaks: measured over inferred. */
 static const struct source *choose_source(struct recording *recording)
 {
-    const struct source *best = NULL;
+    const struct source *best = NULL, *ticks = ticks_of_trace(recording);
     size_t candidates = 0;
     VEC_EACH (source, &recording->sources) {
-        if (!(*source)->yields_memory)
+        if (!(*source)->yields_memory || *source == ticks)
             continue;
         candidates++;
         if (!best ||
@@ -112,14 +125,45 @@ static bool look(const struct analysis_setup *setup, struct auxc2c_analysis *res
 /* Most shared lines are harmless, so only proof that it pays buys the memory to follow them all. */
 static bool fill(struct analysis_setup *setup, struct auxc2c_analysis *result, struct error *error)
 {
-    result->namer = namer_create(setup->recording->machine, error);
-    if (!result->namer || !look(setup, result, error))
+    setup->is_thorough = false;
+    if (!ask_heap_of_samples(setup->recording, setup->source, error) ||
+        !(result->namer = namer_create(setup->recording->machine, error)) ||
+        !look(setup, result, error))
         return false;
     setup->is_thorough =
         result->analysis.account.blind_spots[BLIND_DROPPED].could_hold >= NOTABLE_SHARE;
     if (setup->is_thorough)
         arena_free(&result->arena);
     return !setup->is_thorough || look(setup, result, error);
+}
+
+static bool sees_more(const struct analysis *a, const struct analysis *b)
+{
+    if (!a->findings.count != !b->findings.count)
+        return a->findings.count;
+    return account_blindest(&a->account)->could_hold < account_blindest(&b->account)->could_hold;
+}
+
+/*
+ * A trace may miss much of the run, or most addresses of code that chases pointers. Its ticks then
+ * tell more by themselves, since the address of each is at hand.
+ */
+static bool try_ticks_alone(struct analysis_setup *setup, struct auxc2c_analysis **best,
+                            struct error *error)
+{
+    const struct analysis *traced = &(*best)->analysis;
+    const struct source *ticks = ticks_of_trace(setup->recording);
+    if (!ticks || setup->source->sampling.trigger != TRIGGER_TRACE ||
+        (account_is_conclusive(&traced->account) &&
+         (setup->source->takes_in_ticks || traced->findings.count)))
+        return true;
+    struct auxc2c_analysis *other = calloc(1, sizeof *other);
+    setup->source = ticks;
+    bool ok = (other || FAIL_MEMORY(error)) && fill(setup, other, error);
+    bool is_better = ok && sees_more(&other->analysis, traced);
+    auxc2c_analysis_free(is_better ? *best : other);
+    *best = is_better ? other : *best;
+    return ok;
 }
 
 static bool analyze(struct auxc2c_recording *recording, const struct auxc2c_analyze_options *theirs,
@@ -135,8 +179,8 @@ static bool analyze(struct auxc2c_recording *recording, const struct auxc2c_anal
     if (!analysis)
         return FAIL_MEMORY(error);
     struct analysis_setup setup = {.recording = recording_of(recording)};
-    if (set_up(&options, &setup, error) &&
-        ask_heap_of_samples(setup.recording, setup.source, error) && fill(&setup, analysis, error))
+    if (set_up(&options, &setup, error) && fill(&setup, analysis, error) &&
+        try_ticks_alone(&setup, &analysis, error))
         *result = analysis;
     else
         auxc2c_analysis_free(analysis);

@@ -70,5 +70,8 @@ struct source {
     size_t job_count;
     uint64_t sample_estimate; /* roughly how many memory samples a scan yields */
     bool yields_memory;
+    bool
+        takes_in_ticks; /* a trace whose addresses follow from the registers of the timer's ticks */
+    bool repeats_trace; /* those ticks: a listing leaves their accesses out */
     struct sampling sampling;
 };

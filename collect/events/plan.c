@@ -7,6 +7,11 @@
     (ATTR_MMAP | ATTR_MMAP2 | ATTR_MMAP_DATA | ATTR_COMM | ATTR_COMM_EXEC | ATTR_TASK |            \
      ATTR_NAMESPACES)
 
+enum {
+    /* Enough for the stack slots of a small function, and the return address beyond them. */
+    STACK_WINDOW = 256,
+};
+
 struct planned_event *plan_add_event(struct event_plan *plan, const struct record_request *request,
                                      const char *name, struct error *error)
 {
@@ -49,6 +54,29 @@ uint64_t general_registers(enum arch arch)
     default:
         return 0;
     }
+}
+
+bool plan_add_ticks(struct event_plan *plan, const struct system *system,
+                    const struct record_request *request, uint64_t usual, struct error *error)
+{
+    struct planned_event *event = plan_add_event(plan, request, "cpu-clock:u", error);
+    if (!event)
+        return false;
+    event->has_levels = true;
+    struct event_attr *attr = &event->attr;
+    attr->type = PERF_TYPE_SOFTWARE;
+    attr->config = PERF_COUNT_SW_CPU_CLOCK;
+    attr->period = 1000000000 / plan_frequency(plan, system, request, usual);
+    attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    attr->sample_regs_user = general_registers(system->arch);
+    attr->sample_stack_user = (uint32_t)max_u64(STACK_WINDOW, request->stack_bytes);
+    if (request->stack_bytes)
+        attr->flags |= ATTR_EXCLUDE_CALLCHAIN_USER;
+    if (request->call_graph)
+        attr->flags |= ATTR_EXCLUDE_CALLCHAIN_KERNEL;
+    /* A CPU that always fired while its rival was in the interrupt would see no contention. */
+    event->period_step = attr->period / 1024;
+    return true;
 }
 
 /* Narrows `cpus`, where empty means all, to those in `allowed`. */

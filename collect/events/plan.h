@@ -46,6 +46,10 @@ uint64_t plan_frequency(struct event_plan *plan, const struct system *system,
 /* The general registers, as a mask for sample_regs_user; 0 for an architecture we cannot decode. */
 uint64_t general_registers(enum arch arch);
 
+/* Adds the timer's ticks, with registers and the top of the stack; `usual` is a rate as above. */
+bool plan_add_ticks(struct event_plan *plan, const struct system *system,
+                    const struct record_request *request, uint64_t usual, struct error *error);
+
 /* Adds what is the same for every source: the CPUs, sideband, clock, inheritance and start. */
 bool plan_complete(struct event_plan *plan, const struct system *system,
                    const struct record_request *request, struct error *error);

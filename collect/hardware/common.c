@@ -4,6 +4,8 @@
 
 enum {
     COMPANION_FREQUENCY = 4001,
+    /* A tick gives addresses for a few hundred thousand instructions before it. A prime. */
+    TICK_FREQUENCY = 9973,
     /* Samples that go into a trace raise no interrupt at which a frequency could be steered. */
     IN_TRACE_PERIOD = 1009,
 };
@@ -62,7 +64,8 @@ void sample_accesses(const struct event_reader *reader, struct planned_event *ev
         attr->flags |= ATTR_EXCLUDE_GUEST;
 }
 
-bool trace_into_aux(const struct event_reader *reader, const char *prefix, struct error *error)
+bool trace_into_aux(const struct event_reader *reader, const char *prefix, bool has_ticks,
+                    struct error *error)
 {
     const struct record_request *request = reader->request;
     bool has_trace = false, has_samples = false;
@@ -75,7 +78,7 @@ bool trace_into_aux(const struct event_reader *reader, const char *prefix, struc
         has_trace = event->has_aux = true;
         event->attr.sample_type &= ~(uint64_t)(PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_PERIOD);
     }
-    if (!has_samples && (request->call_graph || request->user_registers ||
+    if (!has_samples && ((!has_ticks && (request->call_graph || request->user_registers)) ||
                          request->interrupt_registers || request->branch_stack))
         warnings_add(&reader->plan->warnings,
                      "A trace from %s holds no call chains, registers or branch stacks, so none "
@@ -84,16 +87,27 @@ bool trace_into_aux(const struct event_reader *reader, const char *prefix, struc
     return has_trace || FAIL(error, ERROR_USAGE, "-e: this source needs an event of %s", prefix);
 }
 
-void trace_control_flow(const struct event_reader *reader)
+bool trace_control_flow(const struct event_reader *reader, const char *prefix, struct error *error)
 {
+    const struct record_request *request = reader->request;
+    bool takes_ticks = !request->all_kernel && general_registers(reader->system->arch);
+    VEC_EACH (event, &reader->plan->events)
+        if (text_starts_with(event->pmu.name, prefix) &&
+            pmu_term_value(&event->pmu, "pt", &event->attr))
+            takes_ticks &= pmu_term_value(&event->pmu, "branch", &event->attr) != 0;
+    if (!trace_into_aux(reader, prefix, takes_ticks, error))
+        return false;
     VEC_EACH (event, &reader->plan->events) {
         if (!event->has_levels)
             event->attr.flags |= ATTR_EXCLUDE_KERNEL | ATTR_EXCLUDE_HV;
         if (event->has_aux)
             event->attr.period = 1;
     }
-    if (reader->request->frequency && !reader->plan->frequency)
+    if (takes_ticks)
+        return plan_add_ticks(reader->plan, reader->system, request, TICK_FREQUENCY, error);
+    if (request->frequency && !reader->plan->frequency)
         warnings_add(&reader->plan->warnings, "-F was ignored: a trace holds every branch.");
+    return true;
 }
 
 const struct planned_event *trace_event_on(const struct event_set *events, uint32_t cpu)

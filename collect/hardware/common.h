@@ -18,9 +18,10 @@ void sample_accesses(const struct event_reader *reader, struct planned_event *ev
  * Gives AUX rings to the events whose PMU's name starts with `prefix`, of which there must be
  * one. Any other event samples accesses.
  */
-bool trace_into_aux(const struct event_reader *reader, const char *prefix, struct error *error);
-/* For control-flow traces: user code only unless asked, and no rate. */
-void trace_control_flow(const struct event_reader *reader);
+bool trace_into_aux(const struct event_reader *reader, const char *prefix, bool has_ticks,
+                    struct error *error);
+/* That, for a trace of control flow: user code only unless asked, and ticks that give addresses. */
+bool trace_control_flow(const struct event_reader *reader, const char *prefix, struct error *error);
 
 /* The first event with an AUX ring on `cpu`, or on any for UNKNOWN_ID; or NULL. */
 const struct planned_event *trace_event_on(const struct event_set *events, uint32_t cpu);

@@ -83,12 +83,9 @@ static bool etm_plan(const struct system *system, const struct record_request *r
                      struct event_plan *plan, struct error *error)
 {
     struct event_reader reader = {system, request, plan, etm_preset};
-    plan->caveat = "The trace holds no data addresses, so only accesses at fixed addresses can be "
-                   "found.";
-    if (!read_requested_or(&reader, "cs_etm//", error) || !trace_into_aux(&reader, "cs_etm", error))
-        return false;
-    trace_control_flow(&reader);
-    return true;
+    plan->caveat = "The trace holds no data, so contention is inferred, not measured.";
+    return read_requested_or(&reader, "cs_etm//", error) &&
+           trace_control_flow(&reader, "cs_etm", error);
 }
 
 /* ETMv3's ETMCR or the later TRCCONFIGR, as the driver will derive it from the event. */

@@ -53,22 +53,15 @@ static void pt_preset(struct planned_event *event)
         pmu_set_term(pmu, "ptw", 1, &event->attr);
 }
 
-static bool finish_plan(const struct event_reader *reader, struct error *error)
-{
-    if (!trace_into_aux(reader, "intel_pt", error))
-        return false;
-    trace_control_flow(reader);
-    return true;
-}
-
 static bool pt_plan_alone(const struct system *system, const struct record_request *request,
                           struct event_plan *plan, struct error *error)
 {
     struct event_reader reader = {system, request, plan, pt_preset};
     if (!request->events.count)
-        plan->caveat = "This CPU or kernel puts no PEBS records into the trace, so only accesses "
-                       "at fixed addresses can be found.";
-    return read_requested_or(&reader, "intel_pt//", error) && finish_plan(&reader, error);
+        plan->caveat = "This CPU or kernel puts no PEBS records into the trace, so contention is "
+                       "inferred, not measured.";
+    return read_requested_or(&reader, "intel_pt//", error) &&
+           trace_control_flow(&reader, "intel_pt", error);
 }
 
 /* Sysfs does not say whether PEBS can write into the trace; only opening the events tells. */
@@ -84,7 +77,7 @@ static bool pt_plan_with_pebs(const struct system *system, const struct record_r
                               "{intel_pt//,cpu/mem-loads,ldlat=%" PRIu64
                               ",aux-output/pp,cpu/mem-stores,aux-output/pp}",
                               request->load_latency ? request->load_latency : USUAL_LOAD_LATENCY) &&
-           finish_plan(&reader, error);
+           trace_control_flow(&reader, "intel_pt", error);
 }
 
 static uint64_t switch_source(const struct event_set *events)

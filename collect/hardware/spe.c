@@ -79,7 +79,7 @@ static bool spe_plan(const struct system *system, const struct record_request *r
                                 "min_latency=%" PRIu64 "/",
                                 unit->name, request->load_latency))
             return false;
-    if (!trace_into_aux(&reader, "arm_spe", error))
+    if (!trace_into_aux(&reader, "arm_spe", false, error))
         return false;
     VEC_EACH (event, &plan->events) {
         if (!event->has_aux)

@@ -203,6 +203,9 @@ static void assign_stack(const struct decoded *decoded, struct insn *insn)
         step = word;
         if (bits >= 32)
             insn_assign(insn, reg, bits, operation_copy(OPERAND_MEMORY, bits, false));
+    } else if (head->mnemonic == ZYDIS_MNEMONIC_LEAVE && bits == head->stack_width) {
+        insn_assign(insn, X86_SP, bits, operation_offset(X86_BP, word));
+        insn_assign(insn, X86_BP, bits, operation_copy(OPERAND_MEMORY, bits, false));
     } else if (is_near && insn->flow == FLOW_CALL) {
         step = -word;
     } else if (is_near && insn->flow == FLOW_RETURN) {

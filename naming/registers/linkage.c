@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "decoder/registers.h"
+#include "symbols/binary/offset_table.h"
 
 enum {
     MAX_STUB_LENGTH = 5 /* instructions */
@@ -44,23 +45,6 @@ static bool read_symbol(Elf *elf, const struct elf_section *symbols, size_t inde
     target->address = symbol.st_shndx != SHN_UNDEF ? symbol.st_value : 0;
     target->name = elf_strptr(elf, symbols->header.sh_link, symbol.st_name);
     return true;
-}
-
-static void find_table_bounds(Elf *elf, uint64_t *start, uint64_t *end)
-{
-    size_t names;
-    GElf_Shdr header;
-    *start = UINT64_MAX;
-    *end = 0;
-    if (!elf || elf_getshdrstrndx(elf, &names) != 0)
-        return;
-    for (Elf_Scn *at = NULL; (at = elf_nextscn(elf, at)) && gelf_getshdr(at, &header);) {
-        const char *name = elf_strptr(elf, names, header.sh_name);
-        if (name && (!strcmp(name, ".got") || !strcmp(name, ".got.plt"))) {
-            *start = min_u64(*start, header.sh_addr);
-            *end = max_u64(*end, header.sh_addr + header.sh_size);
-        }
-    }
 }
 
 static bool is_in_table(const struct linkage *linkage, uint64_t address)
@@ -103,7 +87,7 @@ static const struct linkage *linkage_of(struct module *module)
         return module->linkage;
     link_list slots = {0}, exports = {0};
     Elf *elf = binary_elf(module->binary);
-    find_table_bounds(elf, &module->linkage->table_start, &module->linkage->table_end);
+    offset_table_bounds(elf, &module->linkage->table_start, &module->linkage->table_end);
     for (Elf_Scn *at = NULL; elf && (at = elf_nextscn(elf, at));) {
         struct elf_section section;
         struct link_target target;

@@ -45,9 +45,11 @@ static const struct doubt_words words[BLIND_CAUSES] = {
     [BLIND_ADDRESS] =
         {"unresolved", "The address of the access did not follow from the tick's registers.",
          "A hardware source gives every address; 'auxc2c doctor' shows what this machine has."},
-    [BLIND_TRACED_ADDRESS] =
-        {"unresolved", "A trace holds no registers, so these accesses have no address.",
-         "Record with --source timer, or with hardware that samples addresses."},
+    [BLIND_TRACED_ADDRESS] = {"unresolved",
+                              "The addresses of these traced accesses did not follow from the "
+                              "code, or from the registers of any tick.",
+                              "Record with 'auxc2c record', which adds ticks to a trace (-F gives "
+                              "more), or with hardware that samples addresses."},
     [BLIND_SAMPLED_ADDRESS] = {"unresolved", "These samples have no data address.",
                                "Record with 'auxc2c record', or add -d to 'perf record'."},
     [BLIND_MAPPING] = {"unresolved",

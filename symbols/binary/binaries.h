@@ -35,6 +35,10 @@ struct binary {
     struct once reading_frames;
     struct symbol_table frames;
 
+    struct once reading_table;
+    uint64_t table_start;
+    SPAN(uint64_t) table; /* the file's own address in each slot of the GOT; 0 if it is not known */
+
     struct once opening_elf;
     Elf *elf;
     struct once opening_dwarf;

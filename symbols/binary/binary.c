@@ -22,6 +22,7 @@ struct binary *binary_create(const struct binary_identity *identity, struct bina
     once_init(&binary->finding_debug);
     once_init(&binary->reading_symbols);
     once_init(&binary->reading_frames);
+    once_init(&binary->reading_table);
     once_init(&binary->opening_elf);
     once_init(&binary->opening_dwarf);
     return binary;
@@ -36,6 +37,7 @@ void binary_destroy(struct binary *binary)
     elf_end(binary->elf);
     symbol_table_free(&binary->symbols);
     symbol_table_free(&binary->frames);
+    free(binary->table.items);
     VEC_EACH (segment, &binary->segments)
         free(segment->bytes);
     VEC_FREE(&binary->segments);

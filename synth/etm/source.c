@@ -66,12 +66,14 @@ static bool prepare(struct etm_source *etm, struct error *error)
     struct flow_traits traits = {.traced = traced_attr(trace),
                                  .arch = ARCH_AARCH64, /* the only code that M is given */
                                  .has_time = etm->has_time,
-                                 .has_cpu = !trace->is_per_thread};
+                                 .has_cpu = !trace->is_per_thread,
+                                 .estimates_time = !etm->uses_timestamps};
     bool runs_a64 = false;
     VEC_EACH (unit, &trace->units) {
         traits.has_cycles |= etm_has_cycles(unit);
         runs_a64 |= etm_is_v4(unit) && unit->profile != ETM_PROFILE_M;
     }
+    traits.has_cycle_packets = traits.has_cycles;
     if (!flow_plan_create(&etm->plan, recording, &traits, error))
         return false;
     /* An address that a loop uses may have been worked out long before. */
@@ -86,16 +88,20 @@ static bool prepare(struct etm_source *etm, struct error *error)
                         .letters = letters[runs_a64][traits.has_cycles],
                         .job_count = trace->jobs.count,
                         .yields_memory = makes_memory && runs_a64,
-                        .sampling = {.trigger = TRIGGER_TRACE, .share_basis = SHARE_OF_ACCESSES}};
+                        .sampling = {.trigger = TRIGGER_TRACE,
+                                     .share_basis = etm->plan.times_accesses ? SHARE_OF_LATENCY
+                                                                             : SHARE_OF_ACCESSES}};
     /* A byte holds a few branches, and few of the accesses between them have a known address. */
     VEC_EACH (fragment, &trace->fragments)
         etm->source.sample_estimate += fragment->size;
-    return etm_dump_prepare(etm) || FAIL_MEMORY(error);
+    return (etm_dump_prepare(etm) || FAIL_MEMORY(error)) &&
+           flow_plan_gather_clues(&etm->plan, recording, &etm->source, error);
 }
 
 static void close_source(struct source *source)
 {
     struct etm_source *etm = (struct etm_source *)source;
+    flow_plan_free(&etm->plan);
     etm_trace_free(&etm->trace);
     free(etm->pieces_by_place);
     free(etm);

@@ -19,7 +19,7 @@ struct flow *flow_create(const struct flow_plan *plan)
     flow->history.branch_depth = itrace_has(itrace, 'l') ? itrace->branch_depth : 0;
     flow->keeps_history = flow->history.call_depth || flow->history.branch_depth;
     if (plan->kinds & BIT(SAMPLE_MEMORY)) {
-        flow->memory = calloc(1, sizeof *flow->memory);
+        flow->memory = flow_memory_create(plan);
         if (!flow->memory) {
             free(flow);
             return NULL;
@@ -33,7 +33,7 @@ void flow_destroy(struct flow *flow)
     if (!flow)
         return;
     history_clear(&flow->history);
-    free(flow->memory);
+    flow_memory_destroy(flow->memory);
     free(flow);
 }
 
@@ -53,14 +53,16 @@ void flow_begin(struct flow *flow, struct sample_sink *sink, struct error *error
     flow->instructions = flow->clock = flow->instructions_at_clock = flow->next_due = 0;
     flow->sampled_instructions = flow->sampled_cycles = flow->seen_cycles = 0;
     flow->instruction_ipc = flow->branch_ipc = (struct flow_ipc){0};
-    flow_forget(flow);
+    history_clear(&flow->history);
+    if (flow_wants_code(flow))
+        flow_memory_begin(flow);
 }
 
 void flow_forget(struct flow *flow)
 {
     history_clear(&flow->history);
-    if (flow->memory)
-        flow_memory_reset(flow);
+    if (flow_wants_code(flow))
+        flow_memory_break(flow, BREAK_IN_TRACE);
 }
 
 bool flow_has_failed(const struct flow *flow)
@@ -81,7 +83,9 @@ bool flow_wants_code(const struct flow *flow)
 
 static void flush(struct flow *flow)
 {
-    if (flow->count && !flow->has_failed)
+    if (flow_wants_code(flow))
+        flow_memory_hold(flow);
+    else if (flow->count && !flow->has_failed)
         flow->has_failed =
             !flow->sink->deliver(flow->sink, flow->samples, flow->count, flow->error);
     flow->count = 0;
@@ -90,10 +94,12 @@ static void flush(struct flow *flow)
 bool flow_finish(struct flow *flow)
 {
     flush(flow);
+    if (flow_wants_code(flow))
+        flow_memory_finish(flow);
     return !flow->has_failed;
 }
 
-static void run_out_of_memory(struct flow *flow)
+void flow_run_out_of_memory(struct flow *flow)
 {
     if (!flow->has_failed)
         error_set_memory(flow->error);
@@ -125,7 +131,7 @@ struct sample flow_sample(const struct flow *flow, enum sample_kind kind, uint16
 void flow_history(struct flow *flow, uint64_t ip, struct sample_detail *detail)
 {
     if (!history_describe(&flow->history, flow->now.tid, ip, flow->now.in_kernel, detail))
-        run_out_of_memory(flow);
+        flow_run_out_of_memory(flow);
 }
 
 void flow_emit(struct flow *flow, const struct sample *sample, const struct sample_detail *detail)
@@ -169,7 +175,7 @@ static inline void take_branch(struct flow *flow, uint64_t from, unsigned length
 {
     if (UNLIKELY(flow->keeps_history) &&
         !history_add(&flow->history, flow->now.tid, from, to, from + length, flags))
-        run_out_of_memory(flow);
+        flow_run_out_of_memory(flow);
     if (flow->kinds & BIT(SAMPLE_MEMORY))
         flow_memory_branch(flow, from + length, to, flags);
     if (!(flow->kinds & BIT(SAMPLE_BRANCH)) || !(flags & flow->plan->branch_filter))
@@ -248,8 +254,8 @@ static void run_each(struct flow *flow, const struct flow_range *range, uint64_t
             flow->next_due = add_saturating(period == 1 ? clock : clock - clock % period, period);
             sample_instruction(flow, range, index, range->start + offset);
         }
-        if ((flow->kinds & BIT(SAMPLE_MEMORY)) && range->code)
-            flow_memory_step(flow, range->start + offset, range->code + offset, length);
+        if (flow_wants_code(flow))
+            flow_memory_run(flow, range, range->start + offset, range->start + offset + length);
         offset += length;
     }
 }
@@ -258,11 +264,13 @@ void flow_run(struct flow *flow, const struct flow_range *range)
 {
     bool is_periodic = flow->kinds & PERIODIC_KINDS;
     uint64_t clock = is_periodic ? period_clock(flow) : 0;
-    if ((flow->kinds & BIT(SAMPLE_MEMORY)) ||
-        (is_periodic && clock + range->count >= flow->next_due))
+    if (is_periodic && clock + range->count >= flow->next_due) {
         run_each(flow, range, clock);
-    else
+    } else {
         flow->instructions += range->count;
+        if (flow_wants_code(flow))
+            flow_memory_run(flow, range, range->start, range->start + range->size);
+    }
     if (range->is_taken) {
         unsigned length = flow_length_of(range, range->count - 1);
         take_branch(flow, range->start + range->size - length, length, range->target,
@@ -273,11 +281,14 @@ void flow_run(struct flow *flow, const struct flow_range *range)
 
 bool flow_can_be_quiet(const struct flow *flow)
 {
-    return !flow->keeps_history && !(flow->kinds & (BIT(SAMPLE_BRANCH) | BIT(SAMPLE_MEMORY)));
+    return !flow->keeps_history && !(flow->kinds & BIT(SAMPLE_BRANCH)) &&
+           (!flow_wants_code(flow) || flow->plan->stretches);
 }
 
 uint64_t flow_quiet_instructions(struct flow *flow)
 {
+    if (flow_wants_code(flow) && !flow_memory_is_idle(flow))
+        return 0;
     if (!(flow->kinds & PERIODIC_KINDS))
         return UINT64_MAX;
     uint64_t clock = period_clock(flow);
@@ -302,18 +313,18 @@ void flow_gap(struct flow *flow, enum flow_gap gap, uint64_t ip, uint32_t code, 
 {
     static const uint32_t hiding_flags[] = {
         [FLOW_OVERFLOW] = 1u << ('o' - 'a'), [FLOW_LOST_DATA] = 1u << ('l' - 'a')};
+    unsigned weight = flow_wants_code(flow) ? flow_memory_weight(flow) : 1;
     if (gap == FLOW_DECODE_ERROR)
-        flow->sink->counts.decode_errors++;
-    else
-        flow->sink->counts.lost++;
+        flow->sink->counts.decode_errors += weight;
+    else if (gap == FLOW_OVERFLOW || !flow->plan->stretches)
+        flow->sink->counts.lost += weight;
     /* User code gets its stack and registers back from a kernel that cannot be followed. */
-    if (gap != FLOW_DECODE_ERROR || !flow->now.in_kernel) {
+    if (gap != FLOW_DECODE_ERROR || !flow->now.in_kernel)
         history_forget(&flow->history, flow->now.tid);
-        if (flow->memory)
-            flow_memory_reset(flow);
-    } else if (flow->memory) {
-        flow->memory->next_ip = 0;
-    }
+    if (flow_wants_code(flow))
+        flow_memory_break(flow, gap != FLOW_DECODE_ERROR ? BREAK_OF_LOSS
+                                : flow->now.in_kernel    ? BREAK_IN_KERNEL
+                                                         : BREAK_IN_THREAD);
     if (!(flow->kinds & BIT(SAMPLE_ERROR)) ||
         (flow->plan->itrace.error_flags_off & hiding_flags[gap]))
         return;

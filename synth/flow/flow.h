@@ -5,7 +5,7 @@
  */
 #pragma once
 
-#include "synth/recording.h"
+#include "synth/flow/stretches.h"
 
 /* What the options ask of a flow, and the events made for it. */
 struct flow_plan {
@@ -17,17 +17,33 @@ struct flow_plan {
     uint16_t branch_filter; /* a branch is wanted if it has one of these flags */
     /* Samples depend on earlier trace (periods, g, l), so a job should cover its whole queue. */
     bool needs_history;
+
+    /* For M. */
+    const struct recording *recording;
+    struct flow_clues *clues;
+    const struct stretches *stretches; /* NULL if the whole trace is followed */
+    bool has_ticks;                    /* samples with registers, beside the trace or in it */
+    bool knows_switches;
+    bool times_accesses; /* so their cost is in cycles */
 };
 
 struct flow_traits {
     const struct event_attr *traced; /* the trace's own event; may be NULL */
     enum arch arch;
     bool has_time, has_cpu, has_cycles;
-    bool has_no_flow; /* the trace holds other things only: make no events for i, y and b */
+    bool estimates_time;    /* too roughly to tell which interrupt a sample was taken in */
+    bool has_fine_time;     /* its clock is never more than a few microseconds behind */
+    bool can_skip;          /* the source heeds the plan's `stretches` */
+    bool has_cycle_packets; /* else its cycles come from a slower clock */
+    bool has_no_flow;       /* the trace holds other things only: make no events for i, y and b */
 };
 
 bool flow_plan_create(struct flow_plan *plan, struct recording *recording,
                       const struct flow_traits *traits, struct error *error);
+/* Last in `open`, once the source can run its jobs: M's first pass, where it needs one. */
+bool flow_plan_gather_clues(struct flow_plan *plan, struct recording *recording,
+                            struct source *source, struct error *error);
+void flow_plan_free(struct flow_plan *plan);
 
 /* Who runs and when. The source keeps this current; all samples are stamped with it. */
 struct flow_context {
@@ -59,6 +75,8 @@ struct flow_context *flow_context(struct flow *flow);
 
 /* Starts a job, forgetting all before it. */
 void flow_begin(struct flow *flow, struct sample_sink *sink, struct error *error);
+/* Just after that, if the plan has stretches: the one that the job is for. */
+void flow_keep_to(struct flow *flow, const struct time_stretch *stretch);
 /* Once the sink has refused or memory has run out, all calls do nothing: end the job soon. */
 bool flow_has_failed(const struct flow *flow);
 /* Delivers what is left. False if the job failed; the error given to flow_begin() says why. */
@@ -81,7 +99,7 @@ void flow_visit(struct flow *flow, uint64_t ip);
 enum flow_gap {
     FLOW_DECODE_ERROR,
     FLOW_OVERFLOW,  /* hidden by e-o */
-    FLOW_LOST_DATA, /* hidden by e-l */
+    FLOW_LOST_DATA, /* hidden by e-l; where the plan has stretches, the source counts them */
 };
 
 /* The trace is not continuous here: drops all call stacks, last branches and registers. */
@@ -105,5 +123,5 @@ void flow_history(struct flow *flow, uint64_t ip, struct sample_detail *detail);
  */
 void flow_announce_address(struct flow *flow, uint64_t ip, const uint8_t *code, size_t size,
                            uint64_t address);
-/* Whether M has just given this access, so that a hardware record of it adds no cost. */
-bool flow_has_inferred(const struct flow *flow, uint64_t ip, uint64_t address);
+/* The trace itself has told the registers, as they are just before the instruction at `ip`. */
+void flow_tell_registers(struct flow *flow, uint64_t ip, const struct registers *registers);

@@ -1,5 +1,7 @@
 #include <stdio.h>
+#include <stdlib.h>
 
+#include "synth/flow/clues.h"
 #include "synth/flow/flow.h"
 
 static struct event_attr base_attr(const struct itrace *itrace, const struct flow_traits *traits)
@@ -83,8 +85,30 @@ static bool add_periodic(struct flow_plan *plan, struct recording *recording, bo
                               &plan->cycles_event, error);
 }
 
-static bool add_memory(struct flow_plan *plan, struct recording *recording, struct error *error)
+static bool add_memory(struct flow_plan *plan, struct recording *recording,
+                       const struct flow_traits *traits, struct error *error)
 {
+    plan->recording = recording;
+    VEC_EACH (event, &recording->file->events)
+        plan->knows_switches |= (event->attr.flags & ATTR_CONTEXT_SWITCH) != 0;
+    plan->times_accesses = traits->has_cycle_packets;
+    if (!(plan->clues = calloc(1, sizeof *plan->clues)))
+        return FAIL_MEMORY(error);
+    if (traits->has_time && !traits->estimates_time &&
+        !traced_ticks_list(&plan->clues->ticks, recording->file, traits->has_fine_time, error))
+        return false;
+    struct stretches *stretches = &plan->clues->stretches;
+    plan->has_ticks = plan->clues->ticks.interrupts.count || plan->clues->ticks.precise.count;
+    stretches->one_in = 1;
+    if (traits->can_skip && !plan->itrace.is_explicit &&
+        !stretches_choose(stretches, &plan->clues->ticks))
+        return FAIL_MEMORY(error);
+    plan->stretches = stretches->all.count ? stretches : NULL;
+    if (plan->stretches)
+        warnings_add(&recording->warnings,
+                     "The trace is long, so one part in %u of it was followed, in %zu stretches of "
+                     "time; counts are of those. --itrace=M follows all of it.",
+                     stretches->one_in, stretches->all.count);
     struct event_attr attr = plan->attr;
     attr.config = PERF_COUNT_HW_CACHE_REFERENCES;
     attr.sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_WEIGHT;
@@ -110,5 +134,5 @@ bool flow_plan_create(struct flow_plan *plan, struct recording *recording,
     /* A plain `script` or `inject` of a flow trace should not drown in accesses. */
     bool wants_memory =
         itrace_has(itrace, 'M') && (itrace->is_explicit || itrace->letters == itrace_bit('M'));
-    return !wants_memory || add_memory(plan, recording, error);
+    return !wants_memory || add_memory(plan, recording, traits, error);
 }

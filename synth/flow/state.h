@@ -1,40 +1,12 @@
 /* The inside of a flow, shared by the files of this folder. */
 #pragma once
 
-#include "decoder/address_tracker.h"
 #include "synth/flow/flow.h"
 #include "synth/flow/history.h"
-
-enum {
-    FLOW_CACHED_INSNS = 1 << 12,
-    FLOW_RECENT_ACCESSES = 16,
-};
 
 /* The counts at the last sample of one kind that reported IPC. */
 struct flow_ipc {
     uint64_t instructions, cycles;
-};
-
-struct flow_cached_insn {
-    uint64_t ip;
-    uint8_t code[INSN_MAX_LENGTH];
-    struct insn insn; /* of length 0 in an empty slot */
-};
-
-struct flow_memory {
-    struct address_tracker tracker;
-    uint64_t next_ip; /* the tracker's registers hold only if this runs next, in this thread */
-    uint32_t tid;
-    /* User code that the kernel has interrupted: it gets its registers back. */
-    struct address_tracker suspended;
-    uint64_t resume_ip;
-    uint32_t suspended_tid;
-    uint64_t announced_ip; /* an instruction whose access has been delivered already */
-    struct {
-        uint64_t ip, address;
-    } recent[FLOW_RECENT_ACCESSES];
-    unsigned recent_count;
-    struct flow_cached_insn insns[FLOW_CACHED_INSNS];
 };
 
 struct flow {
@@ -65,8 +37,29 @@ static inline unsigned flow_length_of(const struct flow_range *range, uint32_t i
     return range->lengths ? range->lengths[index] : range->size / range->count;
 }
 
-void flow_memory_reset(struct flow *flow);
-/* Executes one instruction, of `length` bytes. */
-void flow_memory_step(struct flow *flow, uint64_t ip, const uint8_t *code, unsigned length);
+void flow_run_out_of_memory(struct flow *flow);
+
+/* Where the path is not continuous. */
+enum flow_break {
+    BREAK_IN_KERNEL, /* user code gets its registers back all the same */
+    BREAK_IN_THREAD,
+    BREAK_IN_TRACE, /* any thread may have run before it goes on, if it does */
+    BREAK_OF_LOSS,  /* likewise, and also if it does not */
+};
+
+struct flow_memory *flow_memory_create(const struct flow_plan *plan);
+void flow_memory_destroy(struct flow_memory *memory);
+void flow_memory_begin(struct flow *flow);
+void flow_memory_finish(struct flow *flow);
+/* Whether instructions at this time lie outside the job's stretch, and change nothing. */
+bool flow_memory_is_idle(const struct flow *flow);
+/* How many gaps one at this time stands for. */
+unsigned flow_memory_weight(const struct flow *flow);
+/* Executes the part of the range from `ip` to `next_ip`. */
+void flow_memory_run(struct flow *flow, const struct flow_range *range, uint64_t ip,
+                     uint64_t next_ip);
 /* The flow goes on at `to`. After an excursion, it may come back to `resume_ip`. */
 void flow_memory_branch(struct flow *flow, uint64_t resume_ip, uint64_t to, uint16_t flags);
+void flow_memory_break(struct flow *flow, enum flow_break kind);
+/* Takes over the flow's samples, to deliver them in turn with the accesses. */
+void flow_memory_hold(struct flow *flow);

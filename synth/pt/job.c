@@ -306,6 +306,8 @@ bool pt_worker_run(struct pt_worker *worker, struct pt_job job, struct sample_si
     worker->time = worker->spread_offset = 0;
     worker->listener.stop = worker->out_of_memory = false;
     flow_begin(worker->flow, sink, error);
+    if (job.stretch)
+        flow_keep_to(worker->flow, job.stretch);
     worker->listener.only_branches = !flow_counts_instructions(worker->flow);
     worker->listener.quiet = flow_can_be_quiet(worker->flow) ? quiet : NULL;
     ipt_walker_reset(worker->walker);

@@ -38,7 +38,7 @@ static bool log_piece(struct log *log, struct pt_worker *worker, size_t index, s
     const struct pt_extent *extent = pt_extent_of(streams, index);
     buffer_truncate(&log->errors, 0);
     buffer_truncate(&log->text, 0);
-    if (!pt_worker_run(worker, (struct pt_job){index, index + 1}, &log->sink, error))
+    if (!pt_worker_run(worker, (struct pt_job){index, index + 1, NULL}, &log->sink, error))
         return false;
     if (has_flag(worker->source, 'e') && !log->errors.size)
         return true;

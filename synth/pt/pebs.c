@@ -52,6 +52,7 @@ bool pt_pebs_plan(struct pt_source *source, struct error *error)
         pebs->is_recorded = true;
         pebs->has_memory |= !!(attr->sample_type & PERF_SAMPLE_ADDR);
         pebs->first_event = (uint16_t)i;
+        source->plan.has_ticks |= !!(attr->sample_type & PERF_SAMPLE_REGS_INTR);
         source->source.sampling.latency_is_filtered |= bits_of(attr->config1, 0, 15) > FASTEST_LOAD;
     }
     VEC_EACH (record, &file->sideband) {
@@ -191,8 +192,6 @@ static void emit_for(struct pt_worker *worker, uint16_t index, const struct pebs
         return;
     sample.kind = SAMPLE_MEMORY;
     sample.event = source->plan.memory_event;
-    if (flow_has_inferred(worker->flow, ip, sample.address))
-        sample.cost = 0;
     flow_emit(worker->flow, &sample, has_detail ? &detail : NULL);
 }
 
@@ -214,6 +213,12 @@ void pt_pebs_emit(struct pt_worker *worker, const struct ipt_event *event)
         pt_worker_reach_tsc(worker, record.values[BLOCK_BASIC][BASIC_TSC]);
     uint64_t ip = item_or(&record, BLOCK_BASIC, BASIC_IP,
                           item_or(&record, BLOCK_REGISTERS, REGISTER_RIP, event->ip));
+    /* The registers are as the instruction left them. */
+    if (has_item(&record, BLOCK_REGISTERS, REGISTER_RIP) && event->ip_in_packet) {
+        uint64_t values[PERF_REGISTERS];
+        struct registers registers = registers_of(&record, UINT64_MAX, values);
+        flow_tell_registers(worker->flow, record.values[BLOCK_REGISTERS][REGISTER_RIP], &registers);
+    }
     uint64_t counters = item_or(&record, BLOCK_BASIC, BASIC_COUNTERS, 0);
     if (!counters || !source->pebs.uses.count)
         emit_for(worker, source->pebs.first_event, &record, ip);

@@ -8,31 +8,63 @@
 enum {
     ACCESSES_PER_BYTE = 2,
     BYTES_PER_PEBS_RECORD = 64,
+    FINE_MTC_SHIFT = 6, /* 3.3 microseconds with the slowest crystal */
+    LINKED_JOB_BYTES = 256 * 1024,
 };
 
 static void close_source(struct source *base)
 {
     struct pt_source *source = (struct pt_source *)base;
     pt_annotations_free(source);
+    flow_plan_free(&source->plan);
     pt_streams_free(&source->streams);
     VEC_FREE(&source->pebs.uses);
     VEC_FREE(&source->jobs);
     free(source);
 }
 
+/* A job for each stretch in each queue. Neighbours may share a piece. */
+static bool plan_stretches(struct pt_source *source, struct error *error)
+{
+    const struct pt_streams *streams = &source->streams;
+    const struct pt_piece *pieces = streams->pieces.items;
+    for (size_t first = 0, end = 0; end < streams->pieces.count; first = end) {
+        while (pt_neighbour(streams, first, end))
+            source->skipped_losses += pieces[end++].ends_in_loss;
+        VEC_EACH (stretch, &source->plan.stretches->all) {
+            while (first + 1 < end && pieces[first + 1].time < stretch->followed_from)
+                first++;
+            struct pt_job job = {first, first, stretch};
+            while (job.end_piece < end && pieces[job.end_piece].time <= stretch->followed_last)
+                job.end_piece++;
+            if (job.end_piece > first && !VEC_PUSH(&source->jobs, job))
+                return FAIL_MEMORY(error);
+        }
+    }
+    source->source.job_count = source->jobs.count;
+    return true;
+}
+
 static bool plan_jobs(struct pt_source *source, struct error *error)
 {
+    if (source->plan.stretches)
+        return plan_stretches(source, error);
     const struct pt_streams *streams = &source->streams;
     bool follows_registers =
         (source->plan.kinds & BIT(SAMPLE_MEMORY)) && source->setup.settings.depth == IPT_DEPTH_CODE;
-    /* A loop may run to the end of the trace on a pointer that was set before it began. */
-    bool takes_whole_queues = source->plan.needs_history || follows_registers;
+    /* A loop may run long on a pointer that was set before it. Only times link jobs' registers. */
+    bool is_linked = follows_registers && source->plan.has_ticks && source->shows_time;
+    uint64_t job_bytes = source->plan.needs_history || (follows_registers && !is_linked)
+                             ? UINT64_MAX
+                         : is_linked ? LINKED_JOB_BYTES
+                                     : 0;
     for (struct pt_job job = {0}; job.end_piece < streams->pieces.count;) {
         uint32_t queue = pt_extent_of(streams, job.end_piece)->queue;
         job.first_piece = job.end_piece++;
-        while (takes_whole_queues && job.end_piece < streams->pieces.count &&
-               pt_extent_of(streams, job.end_piece)->queue == queue)
-            job.end_piece++;
+        for (uint64_t size = streams->pieces.items[job.first_piece].size;
+             size < job_bytes && job.end_piece < streams->pieces.count &&
+             pt_extent_of(streams, job.end_piece)->queue == queue;)
+            size += streams->pieces.items[job.end_piece++].size;
         if (!VEC_PUSH(&source->jobs, job))
             return FAIL_MEMORY(error);
     }
@@ -65,12 +97,15 @@ static void describe_memory(struct pt_source *source, bool has_announcements)
     base->yields_memory =
         (source->plan.kinds & BIT(SAMPLE_MEMORY)) && (has_inferred || pebs->has_memory);
     base->sampling.latency_is_filtered &= !has_inferred;
-    base->sampling.share_basis = has_inferred ? SHARE_OF_ACCESSES : SHARE_OF_LATENCY;
+    base->sampling.share_basis =
+        has_inferred && !source->plan.times_accesses ? SHARE_OF_ACCESSES : SHARE_OF_LATENCY;
     base->sampling.trigger = has_inferred ? TRIGGER_TRACE : TRIGGER_ACCESS;
     sampling_set_snoops(&base->sampling, !has_inferred && pebs->has_memory &&
                                              pebs_core_of(pebs->cpu, true) != PEBS_UNKNOWN_CORE);
-    base->sample_estimate = has_flow ? source->streams.size * ACCESSES_PER_BYTE
-                                     : source->streams.size / BYTES_PER_PEBS_RECORD;
+    base->sample_estimate = has_flow
+                                ? source->streams.size * ACCESSES_PER_BYTE /
+                                      (source->plan.stretches ? source->plan.stretches->one_in : 1)
+                                : source->streams.size / BYTES_PER_PEBS_RECORD;
     source->spreads_time =
         source->shows_time && source->plan.itrace.letters == itrace_bit('M') && !pebs->is_recorded;
     if ((source->plan.kinds & BIT(SAMPLE_MEMORY)) && !base->yields_memory &&
@@ -111,12 +146,19 @@ static bool prepare(struct pt_source *source, struct error *error)
     else if (itrace->quick && setup->settings.depth == IPT_DEPTH_CODE)
         setup->settings.depth = IPT_DEPTH_PACKETS;
     source->shows_time = setup->has_time && !itrace_has(itrace, 'Z');
+    const struct ipt_rates *rates = &setup->settings.rates;
+    bool has_flow = setup->settings.depth == IPT_DEPTH_CODE;
+    bool has_fine_time =
+        rates->counts_cycles || (setup->has_cycles && rates->mtc_shift <= FINE_MTC_SHIFT);
     struct flow_traits traits = {
         .traced = setup->event ? &setup->event->attr : NULL,
         .arch = recording->file->features.arch == ARCH_I386 ? ARCH_I386 : ARCH_X86_64,
         .has_time = source->shows_time,
         .has_cpu = setup->is_per_cpu,
         .has_cycles = setup->has_cycles,
+        .has_cycle_packets = rates->counts_cycles && has_flow,
+        .has_fine_time = has_fine_time,
+        .can_skip = has_fine_time && has_flow && !setup->is_snapshot,
         .has_no_flow = setup->settings.depth == IPT_DEPTH_EVENTS,
     };
     if (!itrace->letters) /* only for `dump` */
@@ -129,7 +171,8 @@ static bool prepare(struct pt_source *source, struct error *error)
         return false;
     describe_memory(source, has_announcements);
     warn_of_doubts(source);
-    return pt_annotations_build(source, error) && pt_log_write(source, error);
+    return flow_plan_gather_clues(&source->plan, recording, &source->source, error) &&
+           pt_annotations_build(source, error) && pt_log_write(source, error);
 }
 
 static bool open_source(struct recording *recording, struct source **opened, struct error *error)
@@ -172,7 +215,9 @@ static void destroy_worker(void *worker)
 static bool run_job(const struct source *base, void *worker, size_t job, struct sample_sink *sink,
                     struct error *error)
 {
-    return pt_worker_run(worker, ((const struct pt_source *)base)->jobs.items[job], sink, error);
+    const struct pt_source *source = (const struct pt_source *)base;
+    sink->counts.lost += job ? 0 : source->skipped_losses;
+    return pt_worker_run(worker, source->jobs.items[job], sink, error);
 }
 
 static void dump_trace(const struct source *source, const struct aux_buffer *buffer,

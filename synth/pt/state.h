@@ -36,6 +36,7 @@ struct pt_pebs {
 
 struct pt_job {
     size_t first_piece, end_piece;
+    const struct time_stretch *stretch; /* NULL if the whole trace is followed */
 };
 
 /* G and L: what the trace knew at the time of each recorded sample. */
@@ -56,6 +57,7 @@ struct pt_source {
     uint16_t synth_indexes[SYNTH_COUNT];
     struct pt_pebs pebs;
     VEC(struct pt_job) jobs;
+    uint64_t skipped_losses; /* where jobs are for stretches, they count none themselves */
     struct pt_annotations annotations;
 };
 

@@ -224,7 +224,9 @@ struct job_run *producers_start(struct producers *producers, size_t source, size
         error_set_memory(error);
         return NULL;
     }
-    *run = (struct job_run){.sink = {.kinds = producers->kinds,
+    uint32_t repeated =
+        producers->recording->sources.items[source]->repeats_trace ? 1u << SAMPLE_MEMORY : 0;
+    *run = (struct job_run){.sink = {.kinds = producers->kinds & ~repeated,
                                      .deliver = collect,
                                      .ignores_records = !producers->with_records},
                             .producers = producers,

@@ -80,6 +80,8 @@ static bool set_up(struct timer_source *timer, struct recording *recording,
                                     .sampling = {.trigger = TRIGGER_TIME,
                                                  .share_basis = SHARE_OF_CPU_TIME,
                                                  .tick_ns = timer_tick_cost(clock, 0)}};
+    VEC_EACH (other, &recording->sources)
+        timer->source.repeats_trace |= (*other)->takes_in_ticks;
     timer->plans = malloc(sizeof *timer->plans);
     if (timer->plans)
         plan_store_init(timer->plans);

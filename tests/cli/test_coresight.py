@@ -177,9 +177,11 @@ class GeneratedTraces(Case):
                                      {access["field"] for access in line["accesses"]})
 
     def test_report_is_silent_without_contention(self):
-        padded = self.build("padded", "-O2", "-DALIGNMENT=64")
-        for trace in [padded.trace(), self.program.trace("in-turn"),
-                      self.program.trace("in-turn no-timestamps")]:
+        # Long enough to outweigh the C library's start, whose addresses are mostly unknown.
+        padded = self.build("padded", "-O2", "-DALIGNMENT=64", "-DROUNDS=4000")
+        longer = self.build("longer", "-O2", "-DROUNDS=4000")
+        for trace in [padded.trace(), longer.trace("in-turn"),
+                      longer.trace("in-turn no-timestamps")]:
             with self.subTest(trace.name):
                 found = report(trace)
                 self.assertTrue(found["conclusive"])

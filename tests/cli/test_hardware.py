@@ -133,7 +133,7 @@ class Recording(Simulated):
                                  [("bumper", "first"), ("bumper", "second")])
                 if source == "spe":
                     self.assertEqual(len(rows), made.kernel["trace_bytes"] // 64)
-                elif made.kernel["samples"]:
+                elif source not in itrace:
                     self.assertEqual(len(rows), made.kernel["samples"])
 
     def test_lost_samples_are_counted(self):
@@ -173,9 +173,19 @@ class Recording(Simulated):
         self.assertIn("cut the trace buffers to 256 KiB", made.said)
         self.assert_finds_sharing(made)
 
+    def test_a_trace_of_user_code_comes_with_ticks(self):
+        for name, period, options in ("pebs in pt", 100270, ()), ("etm4", 10**6, ("-F", "1000")):
+            with self.subTest(name):
+                made = self.record_case(name, *options)
+                self.assertNotIn("-F was ignored", made.said)
+                ticks = self.events(made)["cpu-clock:u"]
+                self.assertRegex(ticks, rf"sample_freq }}: {period},.*REGS_USER\|STACK_USER")
+        for options in ("--source", "pt", "-k"), ("-e", "intel_pt/branch=0/"):
+            self.assertNotIn("cpu-clock:u", self.events(self.record(m.skylake, *options)))
+
     def test_a_trace_may_come_after_other_events(self):
         made = self.record(m.skylake.but(kernel=703), "-e", "cpu/mem-stores/P", "-e", "intel_pt//")
-        self.assertEqual(len(self.info(made)["events"]), 2)
+        self.assertEqual(len(self.info(made)["events"]), 3)
         self.assertGreaterEqual(sum(self.trace_sizes(made)), made.kernel["trace_bytes"])
 
     def test_pebs_in_a_trace_of_all_cpus_raises_no_interrupts(self):

@@ -59,20 +59,30 @@ static void fuzz_instructions(const uint8_t *bytes, size_t size)
         return;
     enum arch arch = arches[*bytes++ % COUNT_OF(arches)];
     size--;
-    struct address_tracker tracker;
+    struct unknown items[2 * TRACKER_NEW_UNKNOWNS];
+    struct unknowns unknowns = {.items = items};
+    struct address_tracker tracker = {.unknowns = &unknowns, .arch = arch};
+    struct frame_use use = frame_use_of(arch, bytes, size);
     struct buffer text = {0};
     struct arena arena = {0};
-    address_tracker_reset(&tracker);
+    unknowns_clear(&unknowns);
+    address_tracker_start(&tracker);
     for (size_t at = 0, length; at < size; at += length) {
         struct insn insn;
-        uint64_t addresses[INSN_MAX_ACCESSES];
+        struct term addresses[INSN_MAX_ACCESSES];
         length = arch == ARCH_AARCH64 ? 4 : 1;
         insn_format(arch, bytes + at, size - at, CODE + at, &text);
         if (!insn_decode(arch, bytes + at, size - at, CODE + at, &insn))
             continue;
         length = insn.length;
         fuzz_require(length && length <= size - at, "an instruction within the code");
-        address_tracker_step(&tracker, CODE + at, &insn, addresses);
+        struct tracked_insn step = {.insn = insn};
+        tracked_insn_prepare(&step, &use);
+        address_tracker_step(&tracker, &step, 0, addresses);
+        if (unknowns.count > TRACKER_NEW_UNKNOWNS) {
+            unknowns_solve(&unknowns, 1, NULL);
+            address_tracker_compact(&tracker);
+        }
     }
     walk_map(code_map_of_function(arch, bytes, size, &arena), size);
     walk_map(code_map_around(arch, bytes, size, size / 8 * 4, &arena), size);

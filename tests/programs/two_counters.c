@@ -5,9 +5,9 @@
 #define ALIGNMENT 8
 #endif
 
-enum {
-    ROUNDS = 1500,
-};
+#ifndef ROUNDS
+#define ROUNDS 1500
+#endif
 
 _Alignas(64) volatile long produced = 1;
 _Alignas(ALIGNMENT) volatile long consumed = 1;

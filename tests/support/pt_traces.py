@@ -6,7 +6,8 @@ import struct
 import unittest
 from pathlib import Path
 
-from harness import Case, auxc2c, is_built_with, run, tool
+from harness import Case, auxc2c, is_built_with, run
+from traced_addresses import step_into_pt
 
 TIMED = "branch tsc mtc "
 
@@ -59,13 +60,7 @@ class PtCase(Case):
         program = cls.compile(source, "-O2", "-Wl,-z,now", "-fno-toplevel-reorder",
                               name=Path(source).stem)
         paths = {name: cls.folder / f"{name}.data" for name in scenarios}
-        settings = [word for name, text in scenarios.items()
-                    for word in (",", "truth", *text.split(), paths[name])]
-        done = tool("step_pt", *settings[1:], "--", program, *arguments, status=None)
-        if "under ptrace" in done.stderr:
-            raise unittest.SkipTest("ptrace is not allowed here")
-        if done.returncode:
-            raise AssertionError(done.stderr)
+        step_into_pt({paths[name]: text for name, text in scenarios.items()}, [program, *arguments])
         return paths
 
     def assert_same(self, ours, theirs):

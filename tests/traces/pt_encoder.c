@@ -268,6 +268,14 @@ void pt_write_pebs(struct pt_writer *writer, const struct pt_pebs_record *record
     start_packet(writer);
     put_block(writer, 4, basic, COUNT_OF(basic));
     put_block(writer, 5, memory, COUNT_OF(memory));
+    if (record->registers) {
+        static const uint8_t order[] = {9, 8,  0,  2,  3,  1,  7,  6,  4,
+                                        5, 10, 11, 12, 13, 14, 15, 16, 17};
+        uint64_t registers[COUNT_OF(order)];
+        for (size_t i = 0; i < COUNT_OF(order); i++)
+            registers[i] = record->registers[order[i]];
+        put_block(writer, 1, registers, COUNT_OF(registers));
+    }
     put_extended(writer, traces_flow(writer) ? 0xb3 : 0x33, 0, 0);
     if (traces_flow(writer))
         put_ip(writer, FUP, record->next_ip);

@@ -41,6 +41,7 @@ struct pt_writer {
 struct pt_pebs_record {
     uint64_t ip, next_ip, address, source, latency;
     unsigned counter;
+    const uint64_t *registers; /* NULL, or perf's AX to FLAGS and R8 to R15 */
 };
 
 /* Before each instruction: time, a PSB when due, and TIP.PGE if tracing was off. True for that. */

@@ -8,12 +8,14 @@
 enum event {
     EVENT_PT,
     EVENT_SAMPLED,
+    EVENT_TICKS,
     EVENT_LOADS,
     EVENT_STORES,
 };
 
 enum {
     PT_PMU = 8,
+    PERF_IP = 8, /* among the registers */
     MOST_STREAMS = 64,
 };
 
@@ -31,6 +33,8 @@ static uint64_t id_of(enum event event, size_t stream)
 
 static bool has_event(const struct pt_scenario *scenario, enum event event)
 {
+    if (event == EVENT_TICKS)
+        return scenario->tick_period && !scenario->ticks_in_trace;
     return event == EVENT_PT ||
            (event == EVENT_SAMPLED ? scenario->sample_period || scenario->in_samples
                                    : scenario->pebs_period != 0);
@@ -53,7 +57,21 @@ static struct event_attr attr_of(const struct pt_scenario *scenario, enum event 
                       (scenario->cpus ? ATTR_CONTEXT_SWITCH : 0);
     } else if (event == EVENT_SAMPLED) {
         attr.sample_type |= scenario->in_samples ? PERF_SAMPLE_AUX : 0;
+    } else if (event == EVENT_TICKS && scenario->precise_ticks) {
+        attr.sample_type |= PERF_SAMPLE_REGS_INTR;
+        attr.sample_regs_intr = SNAPSHOT_REGISTERS;
+        attr.flags |= ATTR_PRECISE(2);
+    } else if (event == EVENT_TICKS) {
+        attr.type = PERF_TYPE_SOFTWARE;
+        attr.config = PERF_COUNT_SW_CPU_CLOCK;
+        attr.period = 2 * scenario->tick_period;
+        attr.sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+        attr.sample_regs_user = SNAPSHOT_REGISTERS;
+        attr.sample_stack_user = sizeof((struct stepped_snapshot){0}.stack);
+        attr.flags |= ATTR_EXCLUDE_KERNEL;
     } else {
+        attr.sample_type |= scenario->ticks_in_trace ? PERF_SAMPLE_REGS_INTR : 0;
+        attr.sample_regs_intr = scenario->ticks_in_trace ? SNAPSHOT_REGISTERS : 0;
         attr.type = PERF_TYPE_RAW;
         attr.config = event == EVENT_LOADS ? 0x05d0 : 0x06d0;
         attr.period = scenario->pebs_period;
@@ -75,7 +93,9 @@ static uint32_t stream_tid(const struct output *out, size_t stream)
 
 static bool write_events(const struct output *out)
 {
-    static const char *const names[] = {"intel_pt//u", "cycles:u", "mem-loads", "mem-stores"};
+    const char *const names[] = {"intel_pt//u", "cycles:u",
+                                 out->scenario->precise_ticks ? "cycles:upp" : "cpu-clock:u",
+                                 "mem-loads", "mem-stores"};
     size_t streams = out->played->streams.count;
     struct buffer index = {0};
     bool ok = streams <= MOST_STREAMS || FAIL(out->error, ERROR_LIMIT, "too many streams");
@@ -170,6 +190,31 @@ static bool write_sample(const struct output *out, struct perf_sample sample, si
     return write_buffer(out, &record);
 }
 
+static bool write_tick(const struct output *out, const struct pt_sample *tick)
+{
+    struct event_attr attr = attr_of(out->scenario, EVENT_TICKS);
+    struct stepped_snapshot snapshot = *tick->snapshot;
+    snapshot.registers[PERF_IP] = tick->ip;
+    struct registers registers = {SNAPSHOT_REGISTERS, (const uint8_t *)snapshot.registers,
+                                  PERF_SAMPLE_REGS_ABI_64};
+    struct perf_sample sample = {
+        .ip = tick->ip,
+        .time = tick->time,
+        .pid = stepped_pid(out->played->run, tick->thread),
+        .tid = tick->tid,
+        .cpu = tick->cpu,
+        .id = id_of(EVENT_TICKS, out->scenario->cpus ? tick->cpu : tick->thread),
+        .user_registers = registers,
+        .interrupt_registers = registers,
+        .user_stack = {snapshot.stack, sizeof snapshot.stack}};
+    struct buffer record = {0};
+    perf_sample_encode(&attr,
+                       PERF_RECORD_MISC_USER |
+                           (out->scenario->precise_ticks ? PERF_RECORD_MISC_EXACT_IP : 0),
+                       &sample, &record);
+    return write_buffer(out, &record);
+}
+
 /* The kernel stops the trace before it hands a buffer over, so that ends with a whole packet. */
 static uint64_t end_of_packets(const uint8_t *bytes, uint64_t size, uint64_t at, uint64_t least,
                                struct ipt_packet_context *context)
@@ -222,10 +267,14 @@ static bool write_records(const struct output *out)
     for (size_t i = 0; ok && out->scenario->pebs_period && i < played->streams.count; i++)
         ok = write_counters(out, i, EVENT_LOADS) && write_counters(out, i, EVENT_STORES);
     VEC_EACH (at, &played->samples)
-        ok = ok && write_sample(out,
+        ok =
+            ok &&
+            (at->snapshot
+                 ? write_tick(out, at)
+                 : write_sample(out,
                                 (struct perf_sample){
                                     .ip = at->ip, .time = at->time, .tid = at->tid, .cpu = at->cpu},
-                                at->cpu);
+                                at->cpu));
     for (size_t i = 0; ok && i < played->streams.count; i++)
         ok = write_trace(out, i);
     return ok;

@@ -24,6 +24,7 @@ struct player {
     struct table lines;
     uint64_t steps, accesses;
     uint64_t overflows, losses; /* so far */
+    uint64_t unborn; /* processes, which get the mappings that their parent has by then */
     bool failed;
 };
 
@@ -55,7 +56,7 @@ static uint32_t cpu_of(const struct player *player, const struct pt_stream *stre
 
 static void add_record(struct player *player, struct sideband_record record, uint32_t thread)
 {
-    record.pid = tid_of(player, 0);
+    record.pid = stepped_pid(player->played->run, thread);
     record.tid = tid_of(player, thread);
     record.time = pt_played_time(player->played);
     player->failed |= !VEC_PUSH(&player->played->sideband, record);
@@ -75,6 +76,13 @@ static void interrupt(struct player *player, struct pt_stream *stream)
     tell(player, 'b', stream->thread, stream->next_ip, 0);
 }
 
+static void announce_thread(struct player *player, uint32_t thread)
+{
+    uint32_t parent = tid_of(player, 0);
+    add_record(player, (struct sideband_record){.type = RECORD_FORK, .task = {parent, parent}},
+               thread);
+}
+
 static void switch_to(struct player *player, struct pt_stream *stream, uint32_t thread)
 {
     struct pt_played *played = player->played;
@@ -83,6 +91,9 @@ static void switch_to(struct player *player, struct pt_stream *stream, uint32_t 
             interrupt(player, other);
     struct sideband_record record = {.type = RECORD_ITRACE_START, .cpu = cpu_of(player, stream)};
     played->tsc += TICKS_PER_SWITCH;
+    if (player->unborn & BIT(thread))
+        announce_thread(player, thread);
+    player->unborn &= ~BIT(thread);
     if (stream->thread != UNKNOWN_ID) {
         record.type = RECORD_SWITCH;
         record.misc = PERF_RECORD_MISC_SWITCH_OUT;
@@ -114,7 +125,11 @@ static struct pt_stream *schedule(struct player *player, uint32_t thread)
 /* A load of a line that another stream wrote last is a HITM. */
 static void access_memory(struct player *player, struct pt_stream *stream, const struct step *step)
 {
+    if (step->source)
+        tell(player, 'm', step->thread, step->ip, step->source);
     tell(player, 'm', step->thread, step->ip, step->value);
+    if (step->stores)
+        tell(player, 's', step->thread, step->ip, step->value);
     if (!player->scenario->pebs_period)
         return;
     uint64_t line = step->value / 64;
@@ -126,9 +141,9 @@ static void access_memory(struct player *player, struct pt_stream *stream, const
         owner->writer = self;
     if (!is_due(++player->accesses, player->scenario->pebs_period) || step->kind != STEP_PLAIN)
         return;
-    struct pt_pebs_record record = {step->ip,          step->next,
-                                    step->value,       is_hitm ? SOURCE_HITM : SOURCE_L1,
-                                    is_hitm ? 200 : 5, step->stores};
+    struct pt_pebs_record record = {
+        step->ip,          step->next,   step->value, is_hitm ? SOURCE_HITM : SOURCE_L1,
+        is_hitm ? 200 : 5, step->stores, NULL};
     pt_write_pebs(&stream->writer, &record);
     tell(player, 'o', step->thread, step->ip, step->value);
 }
@@ -214,6 +229,32 @@ static void leave_filter(struct player *player, struct pt_stream *stream, const 
     tell(player, 'i', step->thread, step->ip, 0);
 }
 
+/* The registers are those after the step. */
+static void tick(struct player *player, struct pt_stream *stream, const struct step *step)
+{
+    const struct pt_scenario *scenario = player->scenario;
+    struct pt_played *played = player->played;
+    if (scenario->ticks_in_trace) {
+        if (step->kind == STEP_PLAIN)
+            pt_write_pebs(&stream->writer,
+                          &(struct pt_pebs_record){step->ip, step->next,
+                                                   .registers = step->after->registers});
+        return;
+    }
+    if (!scenario->precise_ticks) {
+        interrupt(player, stream);
+        played->tsc += TICKS_PER_SWITCH;
+    }
+    struct pt_sample sample = {pt_played_time(played),
+                               scenario->precise_ticks ? step->ip : step->next,
+                               tid_of(player, step->thread),
+                               cpu_of(player, stream),
+                               step->thread,
+                               step->after};
+    player->failed |= !VEC_PUSH(&played->samples, sample);
+    played->tsc += scenario->precise_ticks ? 0 : TICKS_PER_SWITCH;
+}
+
 static void play_step(struct player *player, const struct step *step)
 {
     const struct pt_scenario *scenario = player->scenario;
@@ -239,8 +280,9 @@ static void play_step(struct player *player, const struct step *step)
     if (is_due(player->steps, scenario->aside_period))
         pt_write_asides(&stream->writer, step->ip);
     if (is_due(player->steps, scenario->sample_period)) {
-        struct pt_sample sample = {pt_played_time(player->played), step->ip,
-                                   tid_of(player, step->thread), cpu_of(player, stream)};
+        struct pt_sample sample = {
+            pt_played_time(player->played), step->ip,     tid_of(player, step->thread),
+            cpu_of(player, stream),         step->thread, NULL};
         player->failed |= !VEC_PUSH(&player->played->samples, sample);
         interrupt(player, stream);
         stream->writer.tsc = player->played->tsc += TICKS_PER_SWITCH;
@@ -254,7 +296,9 @@ static void play_step(struct player *player, const struct step *step)
     stream->next_ip = step->next;
     if (step->value && step->kind != STEP_PTWRITE)
         access_memory(player, stream, step);
-    if (step->kind == STEP_CONDITIONAL)
+    if (step->after && is_due(step->after->number, scenario->tick_period / SNAPSHOT_PERIOD))
+        tick(player, stream, step);
+    else if (step->kind == STEP_CONDITIONAL)
         start_gap(player, stream);
 }
 
@@ -266,10 +310,9 @@ static void name_threads(struct player *player)
     comm.comm = strlen(comm.comm) < 16 ? comm.comm : "program";
     add_record(player, comm, 0);
     for (uint32_t thread = 1; thread < run->tids.count; thread++)
-        add_record(player,
-                   (struct sideband_record){.type = RECORD_FORK,
-                                            .task = {tid_of(player, 0), tid_of(player, 0)}},
-                   thread);
+        if (!(run->forked & BIT(thread)))
+            announce_thread(player, thread);
+    player->unborn = run->forked;
 }
 
 bool pt_play(struct pt_played *played)

@@ -17,15 +17,20 @@ struct pt_scenario {
         snapshot_size;   /* each record is the last so many bytes, so they overlap or leave gaps */
     uint64_t in_samples; /* those snapshots travel inside samples */
     uint64_t migrate_period, interrupt_period, overflow_period, loss_period;
-    uint64_t aside_period;              /* power events and interrupt-flag changes */
-    uint64_t sample_period;             /* of ordinary samples */
-    uint64_t pebs_period;               /* in accesses */
-    uint64_t kernel;                    /* the kernel is traced too */
+    uint64_t aside_period;  /* power events and interrupt-flag changes */
+    uint64_t sample_period; /* of ordinary samples */
+    uint64_t pebs_period;   /* in accesses */
+    uint64_t
+        tick_period; /* of samples with registers, in steps of a thread, cut to whole snapshots */
+    uint64_t precise_ticks;  /* they are PEBS samples, for which nothing is interrupted */
+    uint64_t ticks_in_trace; /* they are PEBS records in the trace; set `pebs_period` too */
+    uint64_t kernel;         /* the kernel is traced too */
     uint64_t filter_start, filter_size; /* only these file offsets of the program are traced */
     uint64_t repeats;                   /* the run is played this many times */
     /*
      * Gets what a decoder should find, in hex but for the tid: "i TID IP", "b TID FROM TO",
-     * "w TID IP PAYLOAD", "o TID IP ADDRESS", and "m TID IP ADDRESS" for all accesses. May be NULL.
+     * "w TID IP PAYLOAD", "o TID IP ADDRESS", and "m TID IP ADDRESS" for all accesses, and "s"
+     * likewise for stores. May be NULL.
      */
     FILE *truth;
 };
@@ -41,6 +46,8 @@ struct pt_stream {
 struct pt_sample {
     uint64_t time, ip;
     uint32_t tid, cpu;
+    uint32_t thread;
+    const struct stepped_snapshot *snapshot; /* of a tick */
 };
 
 /* What playing a run yields, before it is written. */

@@ -10,6 +10,7 @@
 #include <sys/mman.h>
 #include <sys/ptrace.h>
 #include <sys/syscall.h>
+#include <sys/uio.h>
 #include <sys/user.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -17,7 +18,7 @@
 #include "base/cursor.h"
 #include "base/files.h"
 #include "base/text.h"
-#include "decoder/insn.h"
+#include "traces/real_addresses.h"
 
 enum {
     MOST_THREADS = 64,
@@ -29,6 +30,7 @@ struct thread {
     bool is_busy, is_gone; /* busy: in a system call, or not started yet */
     bool changes_mappings;
     uint64_t abort_handler;
+    uint64_t steps, snapshots;
 };
 
 struct stepper {
@@ -86,9 +88,9 @@ static bool add_thread(struct stepper *stepper, pid_t tid, bool is_busy, struct 
 static uint64_t perf_register(const struct user_regs_struct *regs, uint8_t number)
 {
     const uint64_t values[] = {
-        regs->rax, regs->rbx, regs->rcx,       regs->rdx, regs->rsi, regs->rdi,
-        regs->rbp, regs->rsp, [16] = regs->r8, regs->r9,  regs->r10, regs->r11,
-        regs->r12, regs->r13, regs->r14,       regs->r15};
+        regs->rax, regs->rbx, regs->rcx, regs->rdx,    regs->rsi,       regs->rdi,
+        regs->rbp, regs->rsp, regs->rip, regs->eflags, [16] = regs->r8, regs->r9,
+        regs->r10, regs->r11, regs->r12, regs->r13,    regs->r14,       regs->r15};
     return number < COUNT_OF(values) ? values[number] : 0;
 }
 
@@ -131,14 +133,18 @@ static bool describe(struct thread *thread, const struct user_regs_struct *regs,
     step->next = step->ip + insn.length;
     step->length = insn.length;
     step->kind = (uint8_t)kind_of(&insn, code);
+    struct known_registers known = {0};
+    uint64_t addresses[INSN_MAX_ACCESSES];
+    for (uint8_t reg = 0; reg < REGISTER_COUNT; reg++)
+        known_set(&known, reg, perf_register(regs, reg));
+    known_set(&known, OPERAND_THREAD_BASE, regs->fs_base);
+    real_addresses(&insn, &known, addresses);
     for (unsigned i = 0; i < insn.access_count; i++) {
-        const struct address_expression *address = &insn.accesses[i].address;
-        if (insn.accesses[i].implicit || address->opaque)
+        if (!addresses[i])
             continue;
         step->stores = insn.accesses[i].writes;
-        step->value = (address->thread_local ? regs->fs_base : 0) +
-                      address_value(address, perf_register(regs, address->base),
-                                    perf_register(regs, address->index));
+        step->source = step->value;
+        step->value = addresses[i];
     }
     if (step->kind == STEP_PTWRITE)
         step->value = regs->rax;
@@ -147,6 +153,21 @@ static bool describe(struct thread *thread, const struct user_regs_struct *regs,
     else if (step->kind == STEP_XABORT)
         step->next = thread->abort_handler;
     return true;
+}
+
+static const struct stepped_snapshot *take_snapshot(struct stepped_run *run, struct thread *thread,
+                                                    const struct user_regs_struct *regs)
+{
+    struct stepped_snapshot snapshot = {.number = ++thread->snapshots};
+    size_t count = 0;
+    for (uint8_t reg = 0; reg < REGISTER_COUNT; reg++)
+        if (SNAPSHOT_REGISTERS & BIT(reg))
+            snapshot.registers[count++] = perf_register(regs, reg);
+    struct iovec ours = {snapshot.stack, sizeof snapshot.stack};
+    struct iovec theirs = {(void *)regs->rsp, sizeof snapshot.stack};
+    return process_vm_readv(thread->tid, &ours, 1, &theirs, 1, 0) == sizeof snapshot.stack
+               ? arena_copy(&run->arena, &snapshot, 1, sizeof snapshot)
+               : NULL;
 }
 
 static bool step_once(struct stepper *stepper, struct thread *thread, struct error *error)
@@ -164,7 +185,8 @@ static bool step_once(struct stepper *stepper, struct thread *thread, struct err
         ptrace(PTRACE_SETREGS, thread->tid, NULL, &regs);
     } else if (step.kind == STEP_SYSCALL) {
         thread->is_busy = true;
-        thread->changes_mappings = regs.rax == SYS_mmap || regs.rax == SYS_mprotect;
+        thread->changes_mappings =
+            regs.rax == SYS_mmap || regs.rax == SYS_brk || regs.rax == SYS_mprotect;
         ptrace(PTRACE_SINGLESTEP, thread->tid, NULL, NULL);
     } else {
         /* A repeated string instruction stops after every element. */
@@ -176,6 +198,9 @@ static bool step_once(struct stepper *stepper, struct thread *thread, struct err
                 return FAIL(error, ERROR_INPUT, "the program died at %#" PRIx64, step.ip);
         } while (regs.rip == step.ip && step.kind == STEP_PLAIN);
         step.next = regs.rip;
+        if (++thread->steps % SNAPSHOT_PERIOD == 0 &&
+            !(step.after = take_snapshot(stepper->run, thread, &regs)))
+            return FAIL_ERRNO(error, "cannot copy the program's stack");
     }
     return VEC_PUSH(&stepper->run->steps, step) || FAIL_MEMORY(error);
 }
@@ -187,8 +212,10 @@ static bool poll_thread(struct stepper *stepper, struct thread *thread, struct e
     if (!got)
         return true;
     thread->is_gone = got < 0 || !WIFSTOPPED(status);
-    if (!thread->is_gone && status >> 16 == PTRACE_EVENT_CLONE) {
+    bool has_forked = status >> 16 == PTRACE_EVENT_FORK;
+    if (!thread->is_gone && (has_forked || status >> 16 == PTRACE_EVENT_CLONE)) {
         unsigned long child;
+        stepper->run->forked |= (uint64_t)has_forked << stepper->count % MOST_THREADS;
         ptrace(PTRACE_GETEVENTMSG, thread->tid, NULL, &child);
         ptrace(PTRACE_SINGLESTEP, thread->tid, NULL, NULL);
         if (waitpid((pid_t)child, &status, __WALL) < 0)
@@ -229,7 +256,8 @@ static void stay_on_this_cpu(void)
     sched_setaffinity(0, sizeof cpus, &cpus);
 }
 
-bool stepped_run_record(struct stepped_run *run, char *const *command, struct error *error)
+bool stepped_run_record(struct stepped_run *run, char *const *command, bool from_entry,
+                        struct error *error)
 {
     struct stepper stepper = {.run = run};
     stay_on_this_cpu();
@@ -237,6 +265,10 @@ bool stepped_run_record(struct stepped_run *run, char *const *command, struct er
     if (pid < 0)
         return FAIL_ERRNO(error, "cannot fork");
     if (!pid) {
+        sigset_t unwanted; /* a signal would look like a step */
+        sigemptyset(&unwanted);
+        sigaddset(&unwanted, SIGCHLD);
+        sigprocmask(SIG_BLOCK, &unwanted, NULL);
         if (!ptrace(PTRACE_TRACEME, 0, NULL, NULL))
             execvp(command[0], command);
         _exit(127);
@@ -244,17 +276,20 @@ bool stepped_run_record(struct stepped_run *run, char *const *command, struct er
     int status;
     if (waitpid(pid, &status, 0) < 0 || !WIFSTOPPED(status))
         return FAIL(error, ERROR_SYSTEM, "cannot run %s under ptrace", command[0]);
-    ptrace(PTRACE_SETOPTIONS, pid, NULL, PTRACE_O_TRACECLONE | PTRACE_O_EXITKILL);
-    ptrace(PTRACE_CONT, pid, NULL, NULL);
-    if (waitpid(pid, &status, 0) < 0 || !WIFSTOPPED(status) || status >> 8 != SIGTRAP)
+    ptrace(PTRACE_SETOPTIONS, pid, NULL,
+           PTRACE_O_TRACECLONE | PTRACE_O_TRACEFORK | PTRACE_O_EXITKILL);
+    if (!from_entry && (ptrace(PTRACE_CONT, pid, NULL, NULL) || waitpid(pid, &status, 0) < 0 ||
+                        !WIFSTOPPED(status) || status >> 8 != SIGTRAP))
         return FAIL(error, ERROR_INPUT, "%s did not come to an int3", command[0]);
     return add_thread(&stepper, pid, false, error) && read_mappings(run, error) &&
            step_all(&stepper, error);
 }
 #else
-bool stepped_run_record(struct stepped_run *run, char *const *command, struct error *error)
+bool stepped_run_record(struct stepped_run *run, char *const *command, bool from_entry,
+                        struct error *error)
 {
     (void)run;
+    (void)from_entry;
     return FAIL(error, ERROR_UNSUPPORTED, "%s can be stepped only on x86-64", command[0]);
 }
 #endif

@@ -4,7 +4,8 @@
  * Single-steps the program once, from its first int3, and writes each OUT as an Intel PT
  * recording of that run. Prints how many branches each holds. A setting is a term of the intel_pt
  * event (tsc, mtc, cyc, branch, noretcomp, ptw, fup_on_ptw, pwr_evt, event), NAME=NUMBER for a
- * field of struct pt_scenario, or `truth`, which writes what really ran to OUT.truth.
+ * field of struct pt_scenario, or `truth`, which writes what really ran to OUT.truth. With --entry
+ * in place of --, stepping starts at the first instruction.
  */
 #include <inttypes.h>
 #include <limits.h>
@@ -41,7 +42,7 @@ static const struct {
     FIELD(in_samples),  FIELD(migrate_period), FIELD(interrupt_period), FIELD(overflow_period),
     FIELD(loss_period), FIELD(aside_period),   FIELD(sample_period),    FIELD(pebs_period),
     FIELD(repeats),     FIELD(kernel),         FIELD(filter_start),     FIELD(filter_size),
-    FIELD(straddles),
+    FIELD(straddles),   FIELD(tick_period),    FIELD(precise_ticks),    FIELD(ticks_in_trace),
 };
 
 static bool apply(const char *setting, struct pt_scenario *scenario)
@@ -87,14 +88,14 @@ static bool write_recording(const struct stepped_run *run, char **words, size_t 
 int main(int count, char **words)
 {
     int dashes = 1;
-    while (dashes < count && strcmp(words[dashes], "--") != 0)
+    while (dashes < count && !text_starts_with(words[dashes], "--"))
         dashes++;
     struct error error;
     struct stepped_run run = {0};
     bool ok =
         (dashes + 1 < count ||
          FAIL(&error, ERROR_USAGE, "usage: step_pt [SETTING...] OUT [, ...] -- PROGRAM...")) &&
-        stepped_run_record(&run, words + dashes + 1, &error);
+        stepped_run_record(&run, words + dashes + 1, strcmp(words[dashes], "--entry") == 0, &error);
     for (int first = 1, end; ok && first < dashes; first = end + 1) {
         for (end = first + 1; end < dashes && strcmp(words[end], ",") != 0;)
             end++;

@@ -14,21 +14,28 @@
  *   in-turn      each thread starts when the one before has ended
  *   overwrite    AUX records as in snapshot mode
  *   lossy        thread 0 overflows in its second slice, and its third is truncated
+ *   ticks=N      the input is QEMU's log (see qemu_log.h), and each thread starts when it is made.
+ *                It has a timer tick every N instructions, a multiple of 2000. OUT.truth gets what
+ * ran. no-stack     the ticks hold registers only moving       threads change CPUs after every
+ * slice
  */
 #include <fcntl.h>
 #include <gelf.h>
-#include <inttypes.h>
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 
 #include "base/cursor.h"
+#include "base/text.h"
+#include "perfdata/sample.h"
 #include "traces/etm_writer.h"
 #include "traces/plant.h"
+#include "traces/qemu_log.h"
 
 enum {
-    CPUS = 4,
+    CPUS = LOGGED_THREADS,
     PMU_TYPE = 9,
     PID = 1000,
     SLICE = 2000, /* instructions */
@@ -37,12 +44,13 @@ enum {
     STEP_NS = 10,
     PAUSE_NS = 1000,
     TICK_NS = 2,
+    TIMER_NS = PAUSE_NS * 3 / 4, /* in the kernel; it comes out of the pause */
+    FIRST_TIMER_ID = 11,
     FLAG_RAW = 0x100,
 };
 
 struct thread {
-    VEC(uint64_t) steps;
-    size_t first_slice;
+    size_t first_slice, next_tick;
     struct etm_writer writer;
     uint64_t aux_offset;
 };
@@ -53,8 +61,10 @@ struct job {
     struct error error;
     const uint8_t *code;
     GElf_Phdr text;
+    uint64_t end_of_data;
     uint32_t config, version;
     struct thread threads[CPUS];
+    struct qemu_log log;
 };
 
 static bool has(const struct job *job, const char *option)
@@ -115,7 +125,43 @@ static void write_header(struct job *job)
     buffer_free(&info);
 }
 
-static void write_event(struct job *job)
+static struct event_attr timer_attr(const struct job *job)
+{
+    return (struct event_attr){
+        .type = PERF_TYPE_SOFTWARE,
+        .config = PERF_COUNT_SW_CPU_CLOCK,
+        .period = job->log.tick_period * STEP_NS,
+        .sample_type = PERF_SAMPLE_IP | PERF_SAMPLE_TID | PERF_SAMPLE_CPU | PERF_SAMPLE_IDENTIFIER |
+                       PERF_SAMPLE_TIME | PERF_SAMPLE_REGS_USER |
+                       (has(job, "no-stack") ? 0 : PERF_SAMPLE_STACK_USER),
+        .sample_stack_user = has(job, "no-stack") ? 0 : 8 * LOGGED_STACK_WORDS,
+        .sample_regs_user = BIT(LOGGED_REGISTERS) - 1,
+        .read_format = PERF_FORMAT_ID,
+        .flags = ATTR_SAMPLE_ID_ALL | ATTR_EXCLUDE_KERNEL | ATTR_EXCLUDE_HV};
+}
+
+static void write_tick(struct job *job, uint32_t tid, uint32_t cpu, uint64_t time,
+                       const struct logged_tick *tick)
+{
+    struct event_attr attr = timer_attr(job);
+    struct perf_sample sample = {.ip = tick->registers[LOGGED_REGISTERS - 1],
+                                 .time = time,
+                                 .id = FIRST_TIMER_ID + cpu,
+                                 .pid = PID,
+                                 .tid = tid,
+                                 .cpu = cpu,
+                                 .user_registers = {attr.sample_regs_user,
+                                                    (const uint8_t *)tick->registers,
+                                                    PERF_SAMPLE_REGS_ABI_64},
+                                 .user_stack = {(const uint8_t *)tick->stack, sizeof tick->stack}};
+    struct buffer record = {0};
+    perf_sample_encode(&attr, PERF_RECORD_MISC_USER, &sample, &record);
+    check(job,
+          !record.failed && perf_writer_records(job->out, record.bytes, record.size, &job->error));
+    buffer_free(&record);
+}
+
+static void write_events(struct job *job)
 {
     uint64_t ids[] = {1, 2, 3, 4};
     struct perf_event event = {
@@ -133,6 +179,28 @@ static void write_event(struct job *job)
                  .flags = ATTR_SAMPLE_ID_ALL | ATTR_EXCLUDE_KERNEL | ATTR_EXCLUDE_HV | ATTR_MMAP |
                           ATTR_MMAP2 | ATTR_COMM | ATTR_TASK}};
     check(job, perf_writer_add_event(job->out, &event, &job->error));
+    for (size_t i = 0; i < CPUS; i++)
+        ids[i] = FIRST_TIMER_ID + i;
+    event.name = "cpu-clock:u";
+    event.attr = timer_attr(job);
+    check(job, !job->log.tick_period || perf_writer_add_event(job->out, &event, &job->error));
+}
+
+static void map_data(struct job *job, const struct logged_range *range)
+{
+    uint64_t start = max_u64(range->start, job->end_of_data);
+    if (start >= range->end)
+        return;
+    struct mmap_record mapping = {.start = start,
+                                  .length = range->end - start,
+                                  .protection = PROT_READ | PROT_WRITE,
+                                  .flags = MAP_PRIVATE,
+                                  .path = start == job->end_of_data ? "[heap]" : "//anon"};
+    sideband(job,
+             (struct sideband_record){.type = RECORD_MMAP,
+                                      .misc = PERF_RECORD_MISC_USER | PERF_RECORD_MISC_MMAP_DATA,
+                                      .tid = PID,
+                                      .mmap = mapping});
 }
 
 static void write_process(struct job *job, const char *program)
@@ -148,6 +216,8 @@ static void write_process(struct job *job, const char *program)
                                                     .protection = PROT_READ | PROT_EXEC,
                                                     .flags = MAP_PRIVATE,
                                                     .path = program}});
+    VEC_EACH (range, &job->log.writable)
+        map_data(job, range);
     for (uint32_t cpu = 0; cpu < CPUS; cpu++) {
         if (cpu)
             sideband(job, (struct sideband_record){
@@ -167,42 +237,57 @@ static uint64_t time_of(size_t slice, size_t step)
     return START_NS + slice * (SLICE * STEP_NS + PAUSE_NS) + step * STEP_NS;
 }
 
-/* False if the thread does not run in this slice. */
+static uint32_t thread_on(const struct job *job, uint32_t cpu, size_t slice)
+{
+    return has(job, "moving") ? (uint32_t)((cpu + slice) % CPUS) : cpu;
+}
+
+/* False if no thread runs there in this slice. */
 static bool encode_slice(struct job *job, uint32_t cpu, size_t slice)
 {
-    struct thread *thread = &job->threads[cpu];
-    struct etm_writer *writer = &thread->writer;
+    uint32_t number = thread_on(job, cpu, slice), tid = PID + number;
+    struct thread *thread = &job->threads[number];
+    const struct logged_thread *ran = &job->log.threads[number];
+    struct etm_writer *writer = &job->threads[cpu].writer;
     size_t first = (slice - thread->first_slice) * SLICE, packets = 0, counted = 0, step = 0;
-    if (slice < thread->first_slice || first >= thread->steps.count)
+    if (slice < thread->first_slice || first >= ran->steps.count)
         return false;
-    const uint64_t *steps = thread->steps.items + first;
-    size_t left = thread->steps.count - first;
+    const uint64_t *steps = ran->steps.items + first;
+    size_t left = ran->steps.count - first;
     if (!first)
         sideband(job, (struct sideband_record){.type = RECORD_ITRACE_START,
-                                               .tid = PID + cpu,
+                                               .tid = tid,
                                                .cpu = cpu,
                                                .time = time_of(slice, 0)});
     etm_write_sync(writer);
     etm_write_timestamp(writer, time_of(slice, 0) / TICK_NS);
-    uint64_t next = 0;
+    uint64_t next = 0, delay = 0;
     while (step < min_u64(left, SLICE)) {
+        if (thread->next_tick < ran->ticks.count &&
+            ran->ticks.items[thread->next_tick].step == first + step) {
+            etm_write_interrupt(writer, steps[step]);
+            etm_write_timestamp(writer, time_of(slice, step) / TICK_NS);
+            write_tick(job, tid, cpu, time_of(slice, step) + TIMER_NS / 2,
+                       &ran->ticks.items[thread->next_tick++]);
+            delay = TIMER_NS;
+        }
         uint64_t ip = steps[step++];
         check(job, ip - job->text.p_vaddr < job->text.p_filesz);
         next = step < left ? steps[step] : ip + 4;
         uint32_t opcode = load_u32(job->code + (ip - job->text.p_vaddr));
-        if (!etm_write_instruction(writer, PID + cpu, ip, opcode, next) ||
+        if (!etm_write_instruction(writer, tid, ip, opcode, next) ||
             ++packets % PACKETS_PER_TIMESTAMP)
             continue;
         etm_write_cycles(writer, (uint32_t)(2 * (step - counted)));
         counted = step;
-        etm_write_timestamp(writer, time_of(slice, step) / TICK_NS);
+        etm_write_timestamp(writer, (time_of(slice, step) + delay) / TICK_NS);
         if (has(job, "lossy") && !cpu && slice == 1 && packets == PACKETS_PER_TIMESTAMP) {
             etm_write_overflow(writer);
             etm_write_sync(writer);
         }
     }
     etm_write_interrupt(writer, next);
-    etm_write_timestamp(writer, time_of(slice, step) / TICK_NS);
+    etm_write_timestamp(writer, (time_of(slice, step) + delay) / TICK_NS);
     return true;
 }
 
@@ -217,9 +302,10 @@ static void write_fragment(struct job *job, uint32_t cpu, size_t slice,
     uint64_t *offset = &job->threads[cpu].aux_offset, size = bytes.size;
     bool overwrites = has(job, "overwrite"), is_cut = has(job, "lossy") && !cpu && slice == 2;
     sideband(job, (struct sideband_record){.type = RECORD_AUX,
-                                           .tid = PID + cpu,
+                                           .tid = PID + thread_on(job, cpu, slice),
                                            .cpu = cpu,
-                                           .time = time_of(slice, SLICE) + 1,
+                                           .time = time_of(slice, SLICE) + 1 +
+                                                   (job->log.tick_period ? TIMER_NS : 0),
                                            .aux = {*offset + (overwrites ? size : 0), size,
                                                    (has(job, "raw") ? FLAG_RAW : 0u) |
                                                        (overwrites ? PERF_AUX_FLAG_OVERWRITE : 0u) |
@@ -258,15 +344,19 @@ static Elf *load_program(struct job *job, const char *path)
 {
     elf_version(EV_CURRENT);
     Elf *elf = elf_begin(open(path, O_RDONLY | O_CLOEXEC), ELF_C_READ_MMAP, NULL);
-    int index = 0;
-    do
-        check(job, elf && gelf_getphdr(elf, index++, &job->text));
-    while (job->text.p_type != PT_LOAD || !(job->text.p_flags & PF_X));
+    GElf_Phdr segment;
+    for (int index = 0; elf && gelf_getphdr(elf, index, &segment); index++) {
+        if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X))
+            job->text = segment;
+        if (segment.p_type == PT_LOAD)
+            job->end_of_data = align_up(segment.p_vaddr + segment.p_memsz, 4096);
+    }
+    check(job, job->text.p_filesz);
     job->code = (const uint8_t *)elf_rawfile(elf, NULL) + job->text.p_offset;
     return elf;
 }
 
-static size_t slices_of(const struct thread *thread)
+static size_t slices_of(const struct logged_thread *thread)
 {
     return (thread->steps.count + SLICE - 1) / SLICE;
 }
@@ -276,15 +366,36 @@ static void read_steps(struct job *job)
     for (char line[64], *rest; fgets(line, sizeof line, stdin);) {
         uint64_t thread = strtoull(line, &rest, 10);
         check(job,
-              thread < CPUS && VEC_PUSH(&job->threads[thread].steps, strtoull(rest, NULL, 16)));
+              thread < CPUS && VEC_PUSH(&job->log.threads[thread].steps, strtoull(rest, NULL, 16)));
     }
+}
+
+static void read_log(struct job *job, const char *out)
+{
+    struct qemu_log *log = &job->log;
+    log->code = job->code;
+    log->text = (struct logged_range){job->text.p_vaddr, job->text.p_vaddr + job->text.p_filesz};
+    log->first_tick = log->tick_period - SLICE / 2;
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s.truth", out);
+    log->truth = fopen(path, "w");
+    log->first_tid = PID;
+    check(job, log->truth && log->tick_period % SLICE == 0 && qemu_log_read(log, stdin) &&
+                   fclose(log->truth) == 0);
+}
+
+static void place_threads(struct job *job)
+{
     size_t slices = 0, longest = 0;
     for (size_t i = 0; i < CPUS; i++)
-        longest = max_u64(longest, slices_of(&job->threads[i]));
-    for (struct thread *thread = job->threads; thread < job->threads + CPUS; thread++) {
-        thread->writer.config = job->config;
-        thread->first_slice = has(job, "in-turn") ? slices : longest - slices_of(thread);
-        slices += slices_of(thread);
+        longest = max_u64(longest, slices_of(&job->log.threads[i]));
+    for (size_t i = 0; i < CPUS; i++) {
+        const struct logged_thread *ran = &job->log.threads[i];
+        job->threads[i].writer.config = job->config;
+        job->threads[i].first_slice = has(job, "in-turn")    ? slices
+                                      : job->log.tick_period ? (ran->start + SLICE - 1) / SLICE
+                                                             : longest - slices_of(ran);
+        slices += slices_of(ran);
     }
 }
 
@@ -301,10 +412,17 @@ int main(int count, char **arguments)
     if (has(&job, "cycles"))
         job.config |= ETM_CONFIG_CYCLES;
     Elf *elf = load_program(&job, arguments[1]);
-    read_steps(&job);
+    for (char **given = job.options; *given; given++)
+        if (text_starts_with(*given, "ticks="))
+            check(&job, text_to_u64(*given + strlen("ticks="), &job.log.tick_period));
+    if (job.log.tick_period)
+        read_log(&job, arguments[2]);
+    else
+        read_steps(&job);
+    place_threads(&job);
     job.out = perf_writer_create(arguments[2], &(struct perf_writer_options){0}, &job.error);
     check(&job, job.out);
-    write_event(&job);
+    write_events(&job);
     write_header(&job);
     write_process(&job, arguments[1]);
     for (size_t slice = 0; write_slice(&job, slice);)
@@ -314,9 +432,8 @@ int main(int count, char **arguments)
     check(&job, perf_writer_finish(job.out, &features, &job.error));
     perf_writer_destroy(job.out);
     elf_end(elf);
-    for (size_t i = 0; i < CPUS; i++) {
-        VEC_FREE(&job.threads[i].steps);
+    for (size_t i = 0; i < CPUS; i++)
         buffer_free(&job.threads[i].writer.out);
-    }
+    qemu_log_free(&job.log);
     return 0;
 }
