@@ -31,4 +31,46 @@ enum ipt_tick {
     IPT_EXACT_TICK,
 };
 
+static inline uint64_t ipt_crystal_to_tsc(const struct ipt_rates *rates, uint64_t ticks)
+{
+    return ticks * rates->tsc_ticks / rates->crystal_ticks;
+}
+
+static inline void ipt_clock_anchor(struct ipt_clock *clock, uint64_t tsc)
+{
+    clock->tsc = clock->anchor_tsc = tsc;
+    clock->anchor_cycles = clock->cycles;
+}
+
+/* MTC and CYC can be a third of all packets. */
+static inline enum ipt_tick ipt_clock_count_crystal(struct ipt_clock *clock, uint8_t mtc)
+{
+    const struct ipt_rates *rates = &clock->rates;
+    if (!clock->has_crystal)
+        return IPT_NO_TICK;
+    unsigned periods = (unsigned)(mtc - clock->last_mtc) & clock->mtc_mask;
+    /* Right after a TMA, an MTC can repeat the period that it named. */
+    if (!periods && !clock->crystal_periods)
+        return IPT_NO_TICK;
+    clock->crystal_periods += periods ? periods : clock->mtc_mask + 1u;
+    clock->last_mtc = mtc;
+    clock->mtc_mask = UINT8_MAX;
+    uint64_t tsc =
+        clock->crystal_tsc + ipt_crystal_to_tsc(rates, clock->crystal_periods << rates->mtc_shift);
+    tsc = max_u64(tsc, clock->anchor_tsc);
+    if (!rates->counts_cycles && rates->nominal_ratio)
+        clock->cycles += (tsc - clock->anchor_tsc) * clock->core_ratio / rates->nominal_ratio;
+    ipt_clock_anchor(clock, tsc);
+    return IPT_EXACT_TICK;
+}
+
+static inline enum ipt_tick ipt_clock_count_cycles(struct ipt_clock *clock, uint64_t cycles)
+{
+    clock->cycles += cycles;
+    if (clock->tsc && clock->core_ratio)
+        clock->tsc = clock->anchor_tsc + (clock->cycles - clock->anchor_cycles) *
+                                             clock->rates.nominal_ratio / clock->core_ratio;
+    return IPT_ESTIMATED_TICK;
+}
+
 enum ipt_tick ipt_clock_update(struct ipt_clock *clock, const struct ipt_packet *packet);

@@ -54,9 +54,11 @@ struct draft {
 
 static enum ipt_stop stop_before(const struct ipt_block *block)
 {
-    return block->exit == IPT_EXIT_CONDITIONAL ? IPT_STOP_FOR_BIT
-           : block->exit == IPT_EXIT_RETURN    ? IPT_STOP_FOR_RETURN
-                                               : IPT_STOP_FOR_TARGET;
+    return block->exit == IPT_EXIT_CONDITIONAL     ? IPT_STOP_FOR_BIT
+           : block->exit == IPT_EXIT_RETURN        ? IPT_STOP_FOR_RETURN
+           : block->exit == IPT_EXIT_INDIRECT_JUMP ? IPT_STOP_FOR_JUMP
+           : block->exit == IPT_EXIT_INDIRECT_CALL ? IPT_STOP_FOR_CALL
+                                                   : IPT_STOP_FOR_FAR_BRANCH;
 }
 
 /* Adds the last of `blocks`, unless it takes more than the bits to say where that leads. */
@@ -91,7 +93,7 @@ static bool extend(struct draft *draft, uint8_t bits, const struct ipt_block *co
 static struct ipt_path *find_path(struct ipt_paths *paths, uint64_t ip, uint8_t bits)
 {
     const struct ipt_block *blocks[MOST_PATH_BLOCKS], *next = NULL;
-    const struct draft empty = {ip, .unused_bits = 31 - (unsigned)__builtin_clz(bits)};
+    const struct draft empty = {ip, .unused_bits = ipt_bit_count(bits)};
     struct draft draft = empty;
     /* A path in doubt ends at its last bit, and leaves the blocks after that to the slow walk. */
     struct draft sure = draft;
@@ -113,17 +115,20 @@ static struct ipt_path *find_path(struct ipt_paths *paths, uint64_t ip, uint8_t 
     struct ipt_path *path = arena_array(&paths->arena, 1, sizeof *path + size);
     if (!path)
         return NULL;
-    *path = (struct ipt_path){.start = ip,
-                              .bits = bits,
-                              .unused_bits = (uint8_t)sure.unused_bits,
-                              .stop = (uint8_t)(next ? stop_before(next) : IPT_STOP_IN_DOUBT),
-                              .block_count = (uint8_t)sure.block_count,
-                              .most_calls = (uint8_t)sure.most_calls,
-                              .instructions = (uint16_t)sure.instructions,
-                              .end = sure.ip,
-                              .next = next,
-                              .taken = sure.taken,
-                              .calls = sure.calls};
+    *path = (struct ipt_path){
+        .start = ip,
+        .bits = bits,
+        .rest = (uint8_t)(BIT(sure.unused_bits) | (bits & (BIT(sure.unused_bits) - 1))),
+        .stop = (uint8_t)(next ? stop_before(next) : IPT_STOP_IN_DOUBT),
+        .block_count = (uint8_t)sure.block_count,
+        .most_calls = (uint8_t)sure.most_calls,
+        .instructions = (uint16_t)sure.instructions,
+        .end = sure.ip,
+        .next = next,
+        .next_count = next ? next->count : 0,
+        .next_end = next ? ipt_block_end(next) : 0,
+        .taken = sure.taken,
+        .calls = sure.calls};
     memcpy(path->blocks, blocks, size);
     paths->made++;
     return path;

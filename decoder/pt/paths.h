@@ -13,21 +13,29 @@ enum {
 enum ipt_stop {
     IPT_STOP_FOR_BIT,
     IPT_STOP_FOR_RETURN, /* to a caller from before the path, or without a bit that fits */
-    IPT_STOP_FOR_TARGET,
+    IPT_STOP_FOR_JUMP,   /* these three need a TIP */
+    IPT_STOP_FOR_CALL,
+    IPT_STOP_FOR_FAR_BRANCH,
     IPT_STOP_IN_DOUBT, /* missing code, or what may be an endless loop */
 };
+
+static inline unsigned ipt_bit_count(uint64_t bits)
+{
+    return 63 - (unsigned)__builtin_clzll(bits);
+}
 
 /* Whole blocks that run one after another, and what they add up to. */
 struct ipt_path {
     uint64_t start;
     uint64_t epoch; /* the blocks', when the path was last known to hold */
     uint8_t bits;
-    uint8_t unused_bits; /* how many */
-    uint8_t stop;        /* enum ipt_stop */
+    uint8_t rest; /* of them, unused */
+    uint8_t stop; /* enum ipt_stop */
     uint8_t block_count;
     uint8_t most_calls; /* that are open at once */
+    uint8_t next_count; /* of instructions */
     uint16_t instructions;
-    uint64_t end;
+    uint64_t end, next_end;
     const struct ipt_block *next; /* the one at `end`; NULL in doubt */
     uint64_t taken;               /* a bit for each block that is left by a branch */
     uint64_t calls;               /* a bit for each whose call is open at the end */
@@ -53,13 +61,19 @@ static inline size_t ipt_path_slot(uint64_t ip, uint8_t bits)
     return (ip + (uint64_t)bits * 0x9e37) % BIT(IPT_RECENT_PATH_BITS);
 }
 
+/* NULL unless it is at hand. `epoch` is the blocks'. */
+static inline const struct ipt_path *ipt_recent_path(const struct ipt_paths *paths, uint64_t ip,
+                                                     uint8_t bits, uint64_t epoch)
+{
+    const struct ipt_path *path = paths->recent[ipt_path_slot(ip, bits)];
+    return LIKELY(path && path->start == ip && path->bits == bits && path->epoch == epoch) ? path
+                                                                                           : NULL;
+}
+
 /* Valid until the next lookup of a path or a block. NULL without memory. */
 static inline const struct ipt_path *ipt_paths_at(struct ipt_paths *paths, uint64_t ip,
                                                   uint8_t bits)
 {
-    const struct ipt_path *path = paths->recent[ipt_path_slot(ip, bits)];
-    if (LIKELY(path && path->start == ip && path->bits == bits &&
-               path->epoch == paths->blocks->epoch))
-        return path;
-    return ipt_paths_load(paths, ip, bits);
+    const struct ipt_path *path = ipt_recent_path(paths, ip, bits, paths->blocks->epoch);
+    return path ? path : ipt_paths_load(paths, ip, bits);
 }

@@ -51,7 +51,7 @@ void ipt_header_read(const uint8_t *bytes, size_t size, uint64_t reference,
     }
 }
 
-static bool add_mark(struct scan *scan, size_t offset, bool is_exact)
+static inline bool add_mark(struct scan *scan, size_t offset, bool is_exact)
 {
     struct ipt_segment *segment = scan->segment;
     struct ipt_time_mark mark = {(uint32_t)offset, is_exact, scan->paused, scan->clock.tsc,
@@ -215,14 +215,14 @@ static inline unsigned count_short_packets(uint64_t word)
 static inline bool scan_clock_packet(struct scan *scan, size_t at, unsigned size)
 {
     const uint8_t *bytes = scan->segment->bytes + at;
-    struct ipt_packet packet = {.type = IPT_MTC, .payload = bytes[1]};
-    if (bytes[0] != IPT_MTC_OPCODE) {
-        packet = (struct ipt_packet){.type = IPT_CYC, .payload = bytes[0] >> 3};
-        for (unsigned i = 1; i < size; i++)
-            packet.payload |= (uint64_t)(bytes[i] >> 1) << (7 * i - 2);
-    }
-    enum ipt_tick tick = ipt_clock_update(&scan->clock, &packet);
-    return tick == IPT_NO_TICK || add_mark(scan, at, tick == IPT_EXACT_TICK);
+    if (bytes[0] == IPT_MTC_OPCODE)
+        return ipt_clock_count_crystal(&scan->clock, bytes[1]) == IPT_NO_TICK ||
+               add_mark(scan, at, true);
+    uint64_t cycles = bytes[0] >> 3;
+    for (unsigned i = 1; i < size; i++)
+        cycles |= (uint64_t)(bytes[i] >> 1) << (7 * i - 2);
+    ipt_clock_count_cycles(&scan->clock, cycles);
+    return add_mark(scan, at, false);
 }
 
 /* Moves `*offset` over a stretch, which is most of a trace. */

@@ -83,6 +83,8 @@ struct ipt_listener {
                 enum ipt_outcome outcome, uint64_t to);
     /* How many more instructions need only be counted, and are then `skipped`. May be NULL. */
     uint64_t (*quiet)(struct ipt_listener *listener);
+    /* Whether that count, and all code seen so far, still hold when time has moved on to `tsc`. */
+    bool (*stays_quiet)(struct ipt_listener *listener, uint64_t tsc);
     void (*skipped)(struct ipt_listener *listener, uint64_t count);
     void (*happened)(struct ipt_listener *listener, const struct ipt_event *event);
     /* Time has passed, or the flow made a far jump: the place to call ipt_blocks_set_task(). */

@@ -13,39 +13,6 @@ enum {
     RESTART_SIZE = IPT_PSB_SIZE + 9 + 2 + LONG_TNT_SIZE, /* with a FUP and a PSBEND */
 };
 
-struct sprint {
-    const uint8_t *bytes;
-    uint32_t at, last; /* the next packet, and the first that is left to libipt */
-    uint64_t bits;     /* read and not used: the lowest `bit_count`, the oldest highest */
-    unsigned bit_count;
-    uint64_t ip, last_ip;
-    uint64_t untold, quiet; /* instructions: run without a word, and how many may be */
-};
-
-static inline void tell_untold(struct ipt_walker *walker, struct sprint *sprint)
-{
-    if (sprint->untold)
-        walker->listener->skipped(walker->listener, sprint->untold);
-    sprint->untold = sprint->quiet = 0;
-}
-
-/* Counts the instructions, if the listener needs no more than that. */
-static inline bool pass_quietly(struct ipt_walker *walker, struct sprint *sprint, unsigned count)
-{
-    if (UNLIKELY(sprint->untold + count > sprint->quiet)) {
-        if (!walker->listener->quiet)
-            return false;
-        tell_untold(walker, sprint);
-        sprint->quiet = walker->listener->quiet(walker->listener);
-        if (count > sprint->quiet) {
-            sprint->quiet = 0;
-            return false;
-        }
-    }
-    sprint->untold += count;
-    return true;
-}
-
 static void tell_blocks(struct ipt_walker *walker, const struct ipt_path *path)
 {
     struct ipt_listener *listener = walker->listener;
@@ -61,34 +28,26 @@ static void tell_blocks(struct ipt_walker *walker, const struct ipt_path *path)
     }
 }
 
-static inline void run_path(struct ipt_walker *walker, struct sprint *sprint,
+static inline void run_path(struct ipt_walker *walker, struct ipt_sprint *sprint,
                             const struct ipt_path *path)
 {
-    if (!pass_quietly(walker, sprint, path->instructions))
+    if (path->block_count)
         tell_blocks(walker, path);
-    if (path->most_calls) {
-        /* Calls that have returned may still have pushed the oldest ones out. */
-        walker->return_count =
-            (unsigned)min_u64(walker->return_count, IPT_RETURN_STACK - path->most_calls);
-        for (uint64_t calls = path->calls; calls; calls &= calls - 1)
-            ipt_push_return(walker, ipt_block_end(path->blocks[__builtin_ctzll(calls)]));
-    }
+    ipt_push_calls(walker, path);
     sprint->ip = path->end;
 }
 
 /* For a block whose target the packets or the return stack have given. */
-static inline void run_jump(struct ipt_walker *walker, struct sprint *sprint,
+static inline void run_jump(struct ipt_walker *walker, struct ipt_sprint *sprint,
                             const struct ipt_block *block, uint64_t to)
 {
-    if (!pass_quietly(walker, sprint, block->count)) {
-        walker->at.ip = block->start;
-        walker->listener->ran(walker->listener, block, block->count, IPT_BRANCHED, to);
-    }
+    walker->at.ip = block->start;
+    walker->listener->ran(walker->listener, block, block->count, IPT_BRANCHED, to);
     sprint->ip = to;
 }
 
 /* Moves on to the next TNT or TIP, and gives its first byte; 0 at the one that is libipt's. */
-static inline uint8_t peek(struct sprint *sprint)
+static inline uint8_t peek(struct ipt_sprint *sprint)
 {
     for (; sprint->at < sprint->last; sprint->at++) {
         uint8_t first = sprint->bytes[sprint->at];
@@ -106,7 +65,7 @@ static inline bool is_tnt(uint8_t first)
 }
 
 /* False if the code may be another by then. */
-static inline bool reach(struct ipt_walker *walker, struct sprint *sprint, uint32_t offset)
+static inline bool reach(struct ipt_walker *walker, uint32_t offset)
 {
     const struct ipt_time_mark *mark = walker->at.next_mark;
     if (LIKELY(!mark || mark->offset > offset)) {
@@ -114,24 +73,23 @@ static inline bool reach(struct ipt_walker *walker, struct sprint *sprint, uint3
         return true;
     }
     uint64_t epoch = walker->blocks->epoch;
-    tell_untold(walker, sprint);
     ipt_advance(walker, offset);
     return epoch == walker->blocks->epoch;
 }
 
-static inline bool take_tnt(struct ipt_walker *walker, struct sprint *sprint, uint8_t first)
+static inline bool take_tnt(struct ipt_walker *walker, struct ipt_sprint *sprint, uint8_t first)
 {
-    if (!reach(walker, sprint, sprint->at))
+    if (!reach(walker, sprint->at))
         return false;
     bool is_long = first == IPT_EXTENDED;
     sprint->bits = UNLIKELY(is_long) ? load_u64(sprint->bytes + sprint->at) >> 16 : first >> 1u;
-    sprint->bit_count = 63 - (unsigned)__builtin_clzll(sprint->bits);
+    sprint->bit_count = ipt_bit_count(sprint->bits);
     sprint->at += is_long ? LONG_TNT_SIZE : 1;
     return true;
 }
 
 /* The TIP is next, and may have been put off until after the bits in hand. */
-static inline bool take_tip(struct ipt_walker *walker, struct sprint *sprint,
+static inline bool take_tip(struct ipt_walker *walker, struct ipt_sprint *sprint,
                             const struct ipt_block *block)
 {
     const uint8_t *packet = sprint->bytes + sprint->at;
@@ -139,7 +97,7 @@ static inline bool take_tip(struct ipt_walker *walker, struct sprint *sprint,
     uint64_t to = ipt_tip_target(packet, sprint->last_ip);
     if (UNLIKELY(!to))
         return false;
-    reach(walker, sprint, sprint->at + (IPT_READS_AHEAD ? size - 1 : 0));
+    reach(walker, sprint->at + (IPT_READS_AHEAD ? size - 1 : 0));
     sprint->at += size;
     sprint->last_ip = to;
     if (block->exit == IPT_EXIT_RETURN)
@@ -147,14 +105,12 @@ static inline bool take_tip(struct ipt_walker *walker, struct sprint *sprint,
     else if (block->exit == IPT_EXIT_INDIRECT_CALL)
         ipt_push_return(walker, ipt_block_end(block));
     run_jump(walker, sprint, block, to);
-    if (UNLIKELY(block->exit >= IPT_EXIT_SYSCALL)) {
-        tell_untold(walker, sprint);
+    if (UNLIKELY(block->exit >= IPT_EXIT_SYSCALL))
         ipt_jump(walker, to, true);
-    }
     return true;
 }
 
-static inline bool take_return(struct ipt_walker *walker, struct sprint *sprint,
+static inline bool take_return(struct ipt_walker *walker, struct ipt_sprint *sprint,
                                const struct ipt_block *block)
 {
     if (!sprint->bit_count) {
@@ -172,9 +128,11 @@ static inline bool take_return(struct ipt_walker *walker, struct sprint *sprint,
 }
 
 /* Gives the block that it stopped before, if it has looked that up. */
-static const struct ipt_block *run(struct ipt_walker *walker, struct sprint *sprint)
+static const struct ipt_block *run(struct ipt_walker *walker, struct ipt_sprint *sprint)
 {
     for (;;) {
+        if (walker->listener->quiet)
+            ipt_skim(walker, sprint);
         unsigned given = (unsigned)min_u64(sprint->bit_count, IPT_PATH_BITS);
         unsigned kept = sprint->bit_count - given;
         const struct ipt_path *path =
@@ -185,14 +143,14 @@ static const struct ipt_block *run(struct ipt_walker *walker, struct sprint *spr
             return NULL;
         }
         run_path(walker, sprint, path);
-        sprint->bit_count = kept + path->unused_bits;
+        sprint->bit_count = kept + ipt_bit_count(path->rest);
         bool goes_on = false;
         if (path->stop == IPT_STOP_FOR_BIT) {
             uint8_t first = kept ? 0 : peek(sprint);
             goes_on = kept || (is_tnt(first) && take_tnt(walker, sprint, first));
         } else if (path->stop == IPT_STOP_FOR_RETURN) {
             goes_on = take_return(walker, sprint, path->next);
-        } else if (path->stop == IPT_STOP_FOR_TARGET) {
+        } else if (path->stop != IPT_STOP_IN_DOUBT) {
             goes_on = ipt_tip_size(peek(sprint)) && take_tip(walker, sprint, path->next);
         }
         if (UNLIKELY(!goes_on))
@@ -204,7 +162,7 @@ static const struct ipt_block *run(struct ipt_walker *walker, struct sprint *spr
  * Leaves libipt as if it had read all before `at` itself: over the packets just used go a PSB+
  * with the last address, and a TNT with the unused bits after one that is taken from it here.
  */
-static void restart_libipt(struct ipt_walker *walker, const struct sprint *sprint)
+static void restart_libipt(struct ipt_walker *walker, const struct ipt_sprint *sprint)
 {
     uint64_t bits = sprint->bits & (BIT(sprint->bit_count) - 1);
     const struct pt_packet packets[] = {
@@ -266,13 +224,12 @@ const struct ipt_block *ipt_follow_paths(struct ipt_walker *walker)
     struct ipt_stretch *stretch = find_stretch(walker);
     if (!stretch)
         return NULL;
-    struct sprint sprint = {.bytes = walker->segment.bytes,
-                            .at = stretch->start,
-                            .last = stretch->last,
-                            .ip = walker->at.ip,
-                            .last_ip = stretch->last_ip};
+    struct ipt_sprint sprint = {.bytes = walker->segment.bytes,
+                                .at = stretch->start,
+                                .last = stretch->last,
+                                .ip = walker->at.ip,
+                                .last_ip = stretch->last_ip};
     const struct ipt_block *next = run(walker, &sprint);
-    tell_untold(walker, &sprint);
     walker->at.ip = sprint.ip;
     /* A full packet leaves no room for the extra bit, so it goes back unread. */
     if (sprint.bit_count == LONG_TNT_BITS) {

@@ -1,6 +1,7 @@
 /*
  * What the parts of the walker share: walker.c follows code block by block, walker_paths.c path by
- * path, and walker_events.c applies the events.
+ * path, walker_skim.c likewise while the listener only counts, and walker_events.c applies the
+ * events.
  */
 #pragma once
 
@@ -76,6 +77,29 @@ static inline uint64_t ipt_pop_return(struct ipt_walker *walker)
     walker->return_count--;
     return walker->returns[walker->return_top-- % IPT_RETURN_STACK];
 }
+
+static inline void ipt_push_calls(struct ipt_walker *walker, const struct ipt_path *path)
+{
+    if (!path->most_calls)
+        return;
+    /* Calls that have returned may still have pushed the oldest ones out. */
+    walker->return_count =
+        (unsigned)min_u64(walker->return_count, IPT_RETURN_STACK - path->most_calls);
+    for (uint64_t calls = path->calls; calls; calls &= calls - 1)
+        ipt_push_return(walker, ipt_block_end(path->blocks[__builtin_ctzll(calls)]));
+}
+
+/* A walk through a stretch. */
+struct ipt_sprint {
+    const uint8_t *bytes;
+    uint32_t at, last; /* the next packet, and the first that is left to libipt */
+    uint64_t bits;     /* read and not used: the lowest `bit_count`, the oldest highest */
+    unsigned bit_count;
+    uint64_t ip, last_ip;
+};
+
+/* Goes on for as long as the listener is quiet and nothing unusual comes. */
+void ipt_skim(struct ipt_walker *walker, struct ipt_sprint *sprint);
 
 /*
  * Goes as far as paths lead, if libipt is in a stretch and holds no bits. Gives the block to run

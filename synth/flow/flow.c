@@ -295,6 +295,13 @@ uint64_t flow_quiet_instructions(struct flow *flow)
     return flow->next_due > clock ? flow->next_due - clock - 1 : 0;
 }
 
+uint64_t flow_quiet_until(const struct flow *flow)
+{
+    bool goes_by_clock =
+        (flow->kinds & PERIODIC_KINDS) && flow->plan->itrace.unit != ITRACE_INSTRUCTIONS;
+    return goes_by_clock || flow_wants_code(flow) ? 0 : UINT64_MAX;
+}
+
 void flow_skip(struct flow *flow, uint64_t count)
 {
     flow->instructions += count;

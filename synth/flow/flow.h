@@ -90,6 +90,8 @@ void flow_run(struct flow *flow, const struct flow_range *range);
 bool flow_can_be_quiet(const struct flow *flow);
 /* How many more instructions, at the present time, yield nothing and may go to flow_skip(). */
 uint64_t flow_quiet_instructions(struct flow *flow);
+/* The time before which that number does not depend on the clock. */
+uint64_t flow_quiet_until(const struct flow *flow);
 void flow_skip(struct flow *flow, uint64_t count);
 /* A change of flow that no instruction made: an interrupt, or the trace's beginning or end. */
 void flow_branch(struct flow *flow, uint64_t from, uint64_t to, uint16_t flags);

@@ -124,6 +124,17 @@ static uint64_t quiet(struct ipt_listener *listener)
     return flow_quiet_instructions(((struct pt_worker *)listener)->flow);
 }
 
+static bool stays_quiet(struct ipt_listener *listener, uint64_t tsc)
+{
+    const struct pt_worker *worker = (struct pt_worker *)listener;
+    uint64_t time = min_u64(pt_setup_time(&worker->source->setup, tsc), worker->latest);
+    if (worker->before_time || (time && !worker->time))
+        return false;
+    return max_u64(time, worker->time) < flow_quiet_until(worker->flow) &&
+           time <= worker->blocks->last_time &&
+           (!worker->now->in_kernel || time < worker->task_until);
+}
+
 static void skipped(struct ipt_listener *listener, uint64_t count)
 {
     flow_skip(((struct pt_worker *)listener)->flow, count);
@@ -209,6 +220,7 @@ struct pt_worker *pt_worker_create(const struct pt_source *source, const struct 
     struct pt_worker *worker = calloc(1, sizeof *worker);
     if (worker) {
         worker->listener = (struct ipt_listener){.ran = ran,
+                                                 .stays_quiet = stays_quiet,
                                                  .skipped = skipped,
                                                  .happened = happened,
                                                  .moved = moved,

@@ -401,7 +401,8 @@ static void compare_walks(struct recording *recording, const char *letters, uint
 
 static void test_both_walks_give_the_same_samples(void **state)
 {
-    static const char *const letters[] = {"bexwpI", "i97ie", "i1usye", "Me", "creg", "i500tAe"};
+    static const char *const letters[] = {"bexwpI", "i97ie",   "i1usye", "Me",
+                                          "creg",   "i500tAe", "e",      "i40iwpe"};
 #ifndef HAVE_LIBIPT
     skip_because("built without libipt");
 #endif

@@ -1,0 +1,172 @@
+/*
+ * The fastest walk, for while the listener only counts instructions. It calls nothing, and lets
+ * time stand until it ends.
+ */
+#include "decoder/pt/walker.h"
+
+#ifdef HAVE_LIBIPT
+#include "decoder/pt/walker_state.h"
+
+enum {
+    NO_BITS = 1,
+};
+
+struct skim {
+    const uint8_t *at, *last;
+    const uint8_t *used; /* the packet whose time holds */
+    uint64_t ip, last_ip;
+    uint64_t quiet; /* instructions */
+    uint8_t bits;
+};
+
+static inline bool is_short_tnt(uint8_t first)
+{
+    return !(first & 1) && first > IPT_EXTENDED;
+}
+
+/* Moves on to the next TNT or TIP, and gives its first byte; 0 at the last. */
+static inline uint8_t peek(struct skim *skim)
+{
+    while (skim->at < skim->last) {
+        uint8_t first = *skim->at;
+        if (LIKELY(first && (first & 3) != 3 && first != IPT_MTC_OPCODE))
+            return first;
+        skim->at += first ? ipt_clock_packet_size(skim->at) : 1;
+    }
+    return 0;
+}
+
+static inline bool take_tip(struct skim *skim, uint8_t first)
+{
+    uint64_t to = first & 1 ? ipt_tip_target(skim->at, skim->last_ip) : 0;
+    if (UNLIKELY(!to))
+        return false;
+    unsigned size = ipt_tip_size(first);
+    skim->used = skim->at + (IPT_READS_AHEAD ? size - 1 : 0);
+    skim->at += size;
+    skim->ip = skim->last_ip = to;
+    return true;
+}
+
+static inline bool take_return(struct ipt_walker *walker, struct skim *skim)
+{
+    uint8_t bits = skim->bits;
+    if (bits == NO_BITS) {
+        uint8_t first = peek(skim);
+        if (!is_short_tnt(first)) {
+            if (!take_tip(skim, first))
+                return false;
+            ipt_pop_return(walker);
+            return true;
+        }
+        bits = first >> 1;
+    }
+    uint8_t oldest = (uint8_t)BIT(ipt_bit_count(bits) - 1);
+    if (UNLIKELY(!(bits & oldest) || !walker->return_count))
+        return false;
+    if (skim->bits == NO_BITS)
+        skim->used = skim->at++;
+    skim->bits = (uint8_t)(bits - 2 * oldest);
+    skim->ip = ipt_pop_return(walker);
+    return true;
+}
+
+/* Gives the bits of the path that it lacks, or 0 if it has stopped for another reason. */
+static uint8_t take_paths(struct ipt_walker *walker, struct skim *state)
+{
+    const struct ipt_paths *paths = walker->paths;
+    const uint64_t epoch = walker->blocks->epoch;
+    struct skim skim = *state;
+    uint8_t lacking = 0;
+    for (;;) {
+        uint8_t first = skim.bits == NO_BITS ? peek(&skim) : 0;
+        bool is_fresh = is_short_tnt(first);
+        uint8_t bits = is_fresh ? first >> 1 : skim.bits;
+        const struct ipt_path *path = ipt_recent_path(paths, skim.ip, bits, epoch);
+        if (UNLIKELY(!path)) {
+            lacking = bits;
+            break;
+        }
+        if (UNLIKELY(skim.quiet < (uint64_t)path->instructions + path->next_count))
+            break;
+        /* A packet is read only once a branch needs it. */
+        if (is_fresh && LIKELY(path->rest != bits))
+            skim.used = skim.at++;
+        skim.bits = is_fresh && path->rest == bits ? NO_BITS : path->rest;
+        skim.quiet -= path->instructions;
+        skim.ip = path->end;
+        ipt_push_calls(walker, path);
+        if (path->stop == IPT_STOP_FOR_BIT) {
+            if (UNLIKELY(bits == NO_BITS))
+                break;
+            continue;
+        }
+        if (path->stop == IPT_STOP_FOR_RETURN) {
+            if (!take_return(walker, &skim))
+                break;
+        } else if (path->stop > IPT_STOP_FOR_CALL || !take_tip(&skim, peek(&skim))) {
+            break;
+        } else if (path->stop == IPT_STOP_FOR_CALL) {
+            ipt_push_return(walker, path->next_end);
+        }
+        skim.quiet -= path->next_count;
+    }
+    *state = skim;
+    return lacking;
+}
+
+static bool is_quiet_at(struct ipt_walker *walker, const struct ipt_time_mark *mark)
+{
+    return walker->listener->stays_quiet(walker->listener, min_u64(mark->tsc, walker->latest_tsc));
+}
+
+/* The offset from which the listener has to know the time. */
+static uint32_t end_of_quiet(struct ipt_walker *walker)
+{
+    const struct ipt_time_mark *low = walker->at.next_mark;
+    if (!low)
+        return UINT32_MAX;
+    const struct ipt_time_mark *high =
+        walker->segment.marks.items + walker->segment.marks.count - 1;
+    if (is_quiet_at(walker, high))
+        return UINT32_MAX;
+    if (!is_quiet_at(walker, low))
+        return low->offset;
+    while (high - low > 1) {
+        const struct ipt_time_mark *middle = low + (high - low) / 2;
+        *(is_quiet_at(walker, middle) ? &low : &high) = middle;
+    }
+    return high->offset;
+}
+
+void ipt_skim(struct ipt_walker *walker, struct ipt_sprint *sprint)
+{
+    struct ipt_listener *listener = walker->listener;
+    const uint8_t *bytes = sprint->bytes;
+    for (uint64_t quiet;
+         sprint->bit_count <= IPT_PATH_BITS && (quiet = listener->quiet(listener));) {
+        uint64_t marker = BIT(sprint->bit_count);
+        struct skim skim = {.at = bytes + sprint->at,
+                            .last = bytes + min_u64(sprint->last, end_of_quiet(walker)),
+                            .used = bytes + walker->at.offset,
+                            .ip = sprint->ip,
+                            .last_ip = sprint->last_ip,
+                            .quiet = quiet,
+                            .bits = (uint8_t)(marker | (sprint->bits & (marker - 1)))};
+        uint8_t lacking = take_paths(walker, &skim);
+        sprint->at = (uint32_t)(skim.at - bytes);
+        sprint->bits = skim.bits;
+        sprint->bit_count = ipt_bit_count(skim.bits);
+        sprint->ip = skim.ip;
+        sprint->last_ip = skim.last_ip;
+        if (skim.quiet != quiet) {
+            ipt_advance(walker, (uint64_t)(skim.used - bytes));
+            listener->skipped(listener, quiet - skim.quiet);
+        }
+        uint64_t epoch = walker->blocks->epoch;
+        if (!lacking || !ipt_paths_load(walker->paths, skim.ip, lacking) ||
+            epoch != walker->blocks->epoch)
+            return;
+    }
+}
+#endif
