@@ -52,6 +52,7 @@ void ipt_blocks_destroy(struct ipt_blocks *blocks)
 static void start_epoch(struct ipt_blocks *blocks)
 {
     blocks->epoch++;
+    blocks->span.mapping = NULL;
     blocks->first_time = 0;
     blocks->last_time = UINT64_MAX;
 }
@@ -148,6 +149,7 @@ static void decode_block(const struct ipt_blocks *blocks, const uint8_t *code, s
         ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_COMPAT_32, ZYDIS_STACK_WIDTH_32);
     else
         ZydisDecoderInit(&decoder, ZYDIS_MACHINE_MODE_LONG_COMPAT_16, ZYDIS_STACK_WIDTH_16);
+    ZydisDecoderEnableMode(&decoder, ZYDIS_DECODER_MODE_MINIMAL, ZYAN_TRUE);
 
     while (block->exit == IPT_EXIT_NONE && block->count < IPT_BLOCK_INSTRUCTIONS &&
            block->size < size) {
@@ -174,7 +176,7 @@ static struct ipt_block *read_block(struct ipt_blocks *blocks, uint64_t ip, uint
     struct ipt_block *block = ARENA_NEW(&blocks->arena, struct ipt_block);
     if (!block)
         return NULL;
-    uint8_t code[256];
+    uint8_t code[UINT8_MAX];
     size_t size = machine_read_code(blocks->machine, blocks->pid, time, ip, code, sizeof code);
     block->start = ip;
     decode_block(blocks, code, size, block);
@@ -190,12 +192,17 @@ static struct ipt_block *read_block(struct ipt_blocks *blocks, uint64_t ip, uint
 static uint64_t find_span(struct ipt_blocks *blocks, uint64_t ip, struct memory_span *span)
 {
     uint64_t time = blocks->time;
+    *span = blocks->span;
+    if (span->mapping && ip >= span->first_address && ip <= span->last_address)
+        return time;
     machine_span(blocks->machine, blocks->pid, time, ip, span);
     blocks->first_time = max_u64(blocks->first_time, span->first_time);
     blocks->last_time = min_u64(blocks->last_time, span->last_time);
-    for (unsigned hops = 0; hops < MOST_HOPS && time && span->last_time != UINT64_MAX &&
-                            !(span->mapping && span->mapping->executable);
-         hops++) {
+    if (span->mapping && span->mapping->executable) {
+        blocks->span = *span;
+        return time;
+    }
+    for (unsigned hops = 0; hops < MOST_HOPS && time && span->last_time != UINT64_MAX; hops++) {
         uint64_t later = span->last_time + 1;
         machine_span(blocks->machine, blocks->pid, later, ip, span);
         if (span->mapping && span->mapping->executable)

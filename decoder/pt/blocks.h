@@ -27,7 +27,7 @@ enum ipt_exit {
 
 enum {
     IPT_BLOCK_INSTRUCTIONS = 43,
-    IPT_RECENT_BLOCKS = 1 << 14,
+    IPT_RECENT_BLOCKS = 1 << 17,
 };
 
 struct ipt_block {
@@ -35,7 +35,7 @@ struct ipt_block {
     uint64_t epoch;  /* the cache's, when the block was last known to hold */
     uint64_t target; /* of a direct branch */
     const uint8_t *code;
-    uint16_t size;
+    uint8_t size;
     uint8_t count;   /* of instructions; 0 where there is no code to be had */
     uint8_t exit;    /* enum ipt_exit */
     bool is_invalid; /* with no instructions: there are bytes, but they are not code */
@@ -67,6 +67,7 @@ struct ipt_blocks {
     uint64_t epoch;                 /* changes with anything that a lookup depends on */
     uint64_t first_time, last_time; /* in which all blocks of this epoch hold */
     uint64_t generation;            /* changes when all blocks are freed */
+    struct memory_span span; /* of the last code found in this epoch; without a mapping if none */
     struct arena arena;
     struct table by_place;
     struct ipt_block *recent[IPT_RECENT_BLOCKS];
@@ -83,7 +84,7 @@ const struct ipt_block *ipt_blocks_load(struct ipt_blocks *blocks, uint64_t ip);
 
 static inline size_t ipt_recent_slot(uint64_t ip)
 {
-    return (ip ^ (ip >> 14)) % IPT_RECENT_BLOCKS;
+    return (ip ^ (ip >> 17)) % IPT_RECENT_BLOCKS;
 }
 
 /* The block that starts at `ip`, valid until the next lookup. NULL without memory. */

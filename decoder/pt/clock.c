@@ -28,6 +28,9 @@ static void align_crystal(struct ipt_clock *clock, const struct ipt_packet *pack
     clock->crystal_tsc =
         clock->anchor_tsc - packet->detail - ipt_crystal_to_tsc(rates, into_period);
     clock->crystal_periods = 0;
+    uint64_t period = (uint64_t)rates->tsc_ticks << rates->mtc_shift;
+    clock->period_tsc = period % rates->crystal_ticks ? 0 : period / rates->crystal_ticks;
+    clock->period_cycles = ipt_estimate_cycles(clock, clock->period_tsc);
     clock->last_mtc = (uint8_t)(packet->payload >> rates->mtc_shift);
     /* With a long period, TMA lacks the high bits of the next MTC. */
     clock->mtc_mask = (uint8_t)((BIT(TMA_CRYSTAL_BITS) - 1) >> rates->mtc_shift);
@@ -50,6 +53,7 @@ enum ipt_tick ipt_clock_update(struct ipt_clock *clock, const struct ipt_packet 
     case IPT_CBR:
         ipt_clock_anchor(clock, clock->tsc);
         clock->core_ratio = (uint8_t)packet->payload;
+        clock->period_cycles = ipt_estimate_cycles(clock, clock->period_tsc);
         return IPT_NO_TICK;
     default:
         return IPT_NO_TICK;

@@ -23,6 +23,8 @@ struct ipt_clock {
     uint64_t crystal_tsc;     /* when the MTC period of the last TMA began */
     uint64_t crystal_periods; /* since then */
     uint8_t last_mtc, mtc_mask;
+    /* These spare two divisions for nearly every MTC. */
+    uint64_t period_tsc, period_cycles; /* of one period; 0 unless it is a whole number of ticks */
 };
 
 enum ipt_tick {
@@ -34,6 +36,15 @@ enum ipt_tick {
 static inline uint64_t ipt_crystal_to_tsc(const struct ipt_rates *rates, uint64_t ticks)
 {
     return ticks * rates->tsc_ticks / rates->crystal_ticks;
+}
+
+/* 0 where the trace counts them. */
+static inline uint64_t ipt_estimate_cycles(const struct ipt_clock *clock, uint64_t ticks)
+{
+    const struct ipt_rates *rates = &clock->rates;
+    return rates->counts_cycles || !rates->nominal_ratio
+               ? 0
+               : ticks * clock->core_ratio / rates->nominal_ratio;
 }
 
 static inline void ipt_clock_anchor(struct ipt_clock *clock, uint64_t tsc)
@@ -55,11 +66,13 @@ static inline enum ipt_tick ipt_clock_count_crystal(struct ipt_clock *clock, uin
     clock->crystal_periods += periods ? periods : clock->mtc_mask + 1u;
     clock->last_mtc = mtc;
     clock->mtc_mask = UINT8_MAX;
-    uint64_t tsc =
-        clock->crystal_tsc + ipt_crystal_to_tsc(rates, clock->crystal_periods << rates->mtc_shift);
-    tsc = max_u64(tsc, clock->anchor_tsc);
-    if (!rates->counts_cycles && rates->nominal_ratio)
-        clock->cycles += (tsc - clock->anchor_tsc) * clock->core_ratio / rates->nominal_ratio;
+    uint64_t tsc = clock->period_tsc
+                       ? clock->crystal_periods * clock->period_tsc
+                       : ipt_crystal_to_tsc(rates, clock->crystal_periods << rates->mtc_shift);
+    tsc = max_u64(clock->crystal_tsc + tsc, clock->anchor_tsc);
+    uint64_t passed = tsc - clock->anchor_tsc;
+    clock->cycles +=
+        passed == clock->period_tsc ? clock->period_cycles : ipt_estimate_cycles(clock, passed);
     ipt_clock_anchor(clock, tsc);
     return IPT_EXACT_TICK;
 }

@@ -2,10 +2,14 @@
 
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 
 enum {
     MOST_PATHS = 1 << 17, /* then the cache starts afresh, so that memory stays flat */
     MOST_PATH_BLOCKS = 64,
+    FEW_SUMMARIES = 1 << 14, /* until as many have been made */
+    MANY_SUMMARIES = 1 << 19,
+    HUGE_PAGE = 2 << 20,
 };
 
 struct path_key {
@@ -18,13 +22,30 @@ struct placed_path {
     struct ipt_path *path;
 };
 
+static bool make_slots(struct ipt_paths *paths, size_t count)
+{
+    size_t size = count * sizeof *paths->summaries;
+    struct ipt_summary *slots = aligned_alloc(min_u64(size, HUGE_PAGE), size);
+    if (!slots)
+        return false;
+    /* A large program's lookups would otherwise miss the TLB. */
+    if (size >= HUGE_PAGE)
+        madvise(slots, size, MADV_HUGEPAGE);
+    free(paths->summaries);
+    paths->summaries = memset(slots, 0, size);
+    paths->summary_mask = count - 1;
+    return true;
+}
+
 struct ipt_paths *ipt_paths_create(struct ipt_blocks *blocks)
 {
     struct ipt_paths *paths = calloc(1, sizeof *paths);
-    if (paths) {
-        paths->blocks = blocks;
-        paths->by_start = TABLE_OF(struct placed_path, struct path_key);
+    if (!paths || !make_slots(paths, FEW_SUMMARIES)) {
+        free(paths);
+        return NULL;
     }
+    paths->blocks = blocks;
+    paths->by_start = TABLE_OF(struct placed_path, struct path_key);
     return paths;
 }
 
@@ -33,6 +54,7 @@ void ipt_paths_destroy(struct ipt_paths *paths)
     if (paths) {
         arena_free(&paths->arena);
         table_free(&paths->by_start);
+        free(paths->summaries);
     }
     free(paths);
 }
@@ -50,6 +72,7 @@ static void forget_all(struct ipt_paths *paths)
 struct draft {
     uint64_t ip, taken, calls;
     unsigned unused_bits, block_count, instructions, open_calls, most_calls;
+    bool has_gone_far; /* from its start, for a summary */
 };
 
 static enum ipt_stop stop_before(const struct ipt_block *block)
@@ -90,48 +113,120 @@ static bool extend(struct draft *draft, uint8_t bits, const struct ipt_block *co
     return true;
 }
 
+static bool is_near(uint64_t start, uint64_t ip)
+{
+    return (int64_t)(ip - start) == (int32_t)(ip - start);
+}
+
+static bool fits_summary(const struct draft *draft, uint64_t start)
+{
+    return draft->open_calls <= IPT_SUMMARY_CALLS && !draft->has_gone_far &&
+           is_near(start, draft->ip);
+}
+
+struct route {
+    struct draft draft;
+    enum ipt_stop stop;
+    const struct ipt_block *next, *blocks[MOST_PATH_BLOCKS];
+};
+
+/* False without memory. */
+static inline bool find_route(struct ipt_blocks *cache, uint64_t ip, uint8_t bits, bool for_summary,
+                              struct route *route)
+{
+    const struct draft empty = {ip, .unused_bits = ipt_bit_count(bits)};
+    const uint64_t generation = cache->generation;
+    struct draft draft = empty;
+    /* A route in doubt ends at its last bit, and leaves the blocks after that to a slower walk. */
+    route->draft = empty;
+    route->stop = IPT_STOP_IN_DOUBT;
+    route->next = NULL;
+    while (draft.block_count < MOST_PATH_BLOCKS) {
+        const struct ipt_block *block = ipt_blocks_at(cache, draft.ip);
+        if (!block)
+            return false;
+        if (generation != cache->generation) {
+            route->draft = empty;
+            return true;
+        }
+        if (!block->count)
+            break;
+        route->blocks[draft.block_count] = block;
+        draft.has_gone_far |= !is_near(ip, ipt_block_end(block));
+        bool goes_on = extend(&draft, bits, route->blocks);
+        bool may_end = ipt_needs_packet(block) && (!for_summary || fits_summary(&draft, ip));
+        if (may_end)
+            route->draft = draft;
+        if (may_end && !goes_on) {
+            route->next = block;
+            route->stop = stop_before(block);
+        }
+        if (!goes_on)
+            break;
+    }
+    return true;
+}
+
+static uint8_t rest_of(uint8_t bits, const struct draft *draft)
+{
+    return (uint8_t)(BIT(draft->unused_bits) | (bits & (BIT(draft->unused_bits) - 1)));
+}
+
 static struct ipt_path *find_path(struct ipt_paths *paths, uint64_t ip, uint8_t bits)
 {
-    const struct ipt_block *blocks[MOST_PATH_BLOCKS], *next = NULL;
-    const struct draft empty = {ip, .unused_bits = ipt_bit_count(bits)};
-    struct draft draft = empty;
-    /* A path in doubt ends at its last bit, and leaves the blocks after that to the slow walk. */
-    struct draft sure = draft;
-    while (!next && draft.block_count < MOST_PATH_BLOCKS) {
-        const struct ipt_block *block = ipt_blocks_at(paths->blocks, draft.ip);
-        if (!block)
-            return NULL;
-        if (!block->count || paths->generation != paths->blocks->generation)
-            break;
-        blocks[draft.block_count] = block;
-        if (!extend(&draft, bits, blocks))
-            next = block;
-        if (ipt_needs_packet(block))
-            sure = draft;
-    }
-    if (paths->generation != paths->blocks->generation)
-        sure = empty;
-    size_t size = sure.block_count * sizeof(const struct ipt_block *);
+    struct route route;
+    if (!find_route(paths->blocks, ip, bits, false, &route))
+        return NULL;
+    const struct draft *draft = &route.draft;
+    size_t size = draft->block_count * sizeof(const struct ipt_block *);
     struct ipt_path *path = arena_array(&paths->arena, 1, sizeof *path + size);
     if (!path)
         return NULL;
-    *path = (struct ipt_path){
-        .start = ip,
-        .bits = bits,
-        .rest = (uint8_t)(BIT(sure.unused_bits) | (bits & (BIT(sure.unused_bits) - 1))),
-        .stop = (uint8_t)(next ? stop_before(next) : IPT_STOP_IN_DOUBT),
-        .block_count = (uint8_t)sure.block_count,
-        .most_calls = (uint8_t)sure.most_calls,
-        .instructions = (uint16_t)sure.instructions,
-        .end = sure.ip,
-        .next = next,
-        .next_count = next ? next->count : 0,
-        .next_end = next ? ipt_block_end(next) : 0,
-        .taken = sure.taken,
-        .calls = sure.calls};
-    memcpy(path->blocks, blocks, size);
+    *path = (struct ipt_path){.start = ip,
+                              .bits = bits,
+                              .rest = rest_of(bits, draft),
+                              .stop = (uint8_t)route.stop,
+                              .block_count = (uint8_t)draft->block_count,
+                              .most_calls = (uint8_t)draft->most_calls,
+                              .end = draft->ip,
+                              .next = route.next,
+                              .taken = draft->taken,
+                              .calls = draft->calls};
+    memcpy(path->blocks, route.blocks, size);
     paths->made++;
     return path;
+}
+
+void ipt_check_summaries(struct ipt_paths *paths)
+{
+    if (paths->era != paths->blocks->epoch >> 32)
+        memset(paths->summaries, 0, (paths->summary_mask + 1) * sizeof *paths->summaries);
+    paths->era = paths->blocks->epoch >> 32;
+}
+
+bool ipt_summarise(struct ipt_paths *paths, uint64_t ip, uint8_t bits)
+{
+    struct route route;
+    if ((++paths->summarised == FEW_SUMMARIES && !make_slots(paths, MANY_SUMMARIES)) ||
+        !find_route(paths->blocks, ip, bits, true, &route))
+        return false;
+    const struct draft *draft = &route.draft;
+    struct ipt_summary summary = {.start = ip,
+                                  .epoch = (uint32_t)paths->blocks->epoch,
+                                  .end = (int32_t)(draft->ip - ip),
+                                  .bits = bits,
+                                  .rest = rest_of(bits, draft),
+                                  .most_calls = (uint8_t)draft->most_calls,
+                                  .next_size = route.next ? route.next->size : 0,
+                                  .next_count = route.next ? route.next->count : 0,
+                                  .instructions = (uint16_t)draft->instructions};
+    /* One that was cut short has used a bit, so the next can start where it ends. */
+    summary.stop = (route.next || summary.rest == bits ? route.stop : IPT_STOP_FOR_BIT) & 7;
+    for (uint64_t calls = draft->calls; calls; calls &= calls - 1)
+        summary.returns[summary.open_calls++] =
+            (int32_t)(ipt_block_end(route.blocks[__builtin_ctzll(calls)]) - ip);
+    paths->summaries[ipt_summary_slot(ip, bits, paths->summary_mask)] = summary;
+    return true;
 }
 
 static bool is_current(struct ipt_paths *paths, const struct ipt_block *block)

@@ -234,12 +234,11 @@ static bool scan_stretch(struct scan *scan, size_t *offset)
     for (unsigned size = 1; size && extent - at >= LONGEST_PACKET; at += size) {
         uint64_t word = load_u64(bytes + at);
         size = count_short_packets(word);
-        word &= size < 8 ? BIT(8 * size) - 1 : UINT64_MAX;
-        last = word ? at + (63 - (unsigned)__builtin_clzll(word)) / 8 : last;
+        last = size && (uint8_t)word ? at : last;
         if (size == 8)
             continue;
         at += size;
-        if ((size = ipt_tip_size(bytes[at]))) {
+        if ((size = ipt_tip_size((uint8_t)(word >> 8 * size)))) {
             last_ip = ipt_tip_target(bytes + at, last_ip);
             last = at;
         } else if ((size = ipt_clock_packet_size(bytes + at))) {

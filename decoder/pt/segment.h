@@ -57,7 +57,7 @@ struct ipt_note {
  */
 struct ipt_stretch {
     uint32_t start;
-    uint32_t last;    /* its last TNT or TIP */
+    uint32_t last;    /* a TNT or TIP at or near its end */
     uint64_t last_ip; /* that a TIP at `start` would be compressed against */
 };
 

@@ -36,7 +36,7 @@ static void stop_following(struct ipt_walker *walker, bool is_lost)
 static void forget_returns(struct ipt_walker *walker, bool only_in_kernel)
 {
     while (walker->return_count &&
-           (!only_in_kernel || walker->returns[walker->return_top % IPT_RETURN_STACK] >> 63)) {
+           (!only_in_kernel || walker->returns[walker->return_top % IPT_RETURN_RING] >> 63)) {
         walker->return_count--;
         walker->return_top--;
     }

@@ -33,7 +33,11 @@ static inline void run_path(struct ipt_walker *walker, struct ipt_sprint *sprint
 {
     if (path->block_count)
         tell_blocks(walker, path);
-    ipt_push_calls(walker, path);
+    if (path->most_calls) {
+        walker->return_count = ipt_returns_kept(walker->return_count, path->most_calls);
+        for (uint64_t calls = path->calls; calls; calls &= calls - 1)
+            ipt_push_return(walker, ipt_block_end(path->blocks[__builtin_ctzll(calls)]));
+    }
     sprint->ip = path->end;
 }
 

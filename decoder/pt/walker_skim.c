@@ -17,6 +17,7 @@ struct skim {
     uint64_t ip, last_ip;
     uint64_t quiet; /* instructions */
     uint8_t bits;
+    unsigned return_top, return_count; /* the walker's, kept in registers */
 };
 
 static inline bool is_short_tnt(uint8_t first)
@@ -48,7 +49,7 @@ static inline bool take_tip(struct skim *skim, uint8_t first)
     return true;
 }
 
-static inline bool take_return(struct ipt_walker *walker, struct skim *skim)
+static inline bool take_return(const struct ipt_walker *walker, struct skim *skim)
 {
     uint8_t bits = skim->bits;
     if (bits == NO_BITS) {
@@ -56,34 +57,63 @@ static inline bool take_return(struct ipt_walker *walker, struct skim *skim)
         if (!is_short_tnt(first)) {
             if (!take_tip(skim, first))
                 return false;
-            ipt_pop_return(walker);
+            skim->return_top -= skim->return_count > 0;
+            skim->return_count -= skim->return_count > 0;
             return true;
         }
         bits = first >> 1;
     }
     uint8_t oldest = (uint8_t)BIT(ipt_bit_count(bits) - 1);
-    if (UNLIKELY(!(bits & oldest) || !walker->return_count))
+    if (UNLIKELY(!(bits & oldest) || !skim->return_count))
         return false;
     if (skim->bits == NO_BITS)
         skim->used = skim->at++;
     skim->bits = (uint8_t)(bits - 2 * oldest);
-    skim->ip = ipt_pop_return(walker);
+    skim->ip = walker->returns[skim->return_top-- % IPT_RETURN_RING];
+    skim->return_count--;
     return true;
 }
 
-/* Gives the bits of the path that it lacks, or 0 if it has stopped for another reason. */
+static inline void push_calls(struct ipt_walker *walker, struct skim *skim,
+                              const struct ipt_summary *path)
+{
+    for (unsigned i = 0; i < IPT_SUMMARY_CALLS; i++)
+        walker->returns[(skim->return_top + 1 + i) % IPT_RETURN_RING] =
+            skim->ip + (uint64_t)path->returns[i];
+    skim->return_top += path->open_calls;
+    skim->return_count = ipt_returns_kept(skim->return_count, path->most_calls) + path->open_calls;
+}
+
+/* For the branch that the path stops before. */
+static inline bool take_exit(struct ipt_walker *walker, struct skim *skim,
+                             const struct ipt_summary *path)
+{
+    uint64_t after = skim->ip + path->next_size;
+    if (path->stop == IPT_STOP_FOR_RETURN)
+        return take_return(walker, skim);
+    if (path->stop > IPT_STOP_FOR_CALL || !take_tip(skim, peek(skim)))
+        return false;
+    bool is_call = path->stop == IPT_STOP_FOR_CALL;
+    walker->returns[(skim->return_top + 1) % IPT_RETURN_RING] = after;
+    skim->return_top += is_call;
+    skim->return_count = (unsigned)min_u64(skim->return_count + is_call, IPT_RETURN_STACK);
+    return true;
+}
+
+/* Gives the bits of the summary that it lacks, or 0 if it has stopped for another reason. */
 static uint8_t take_paths(struct ipt_walker *walker, struct skim *state)
 {
-    const struct ipt_paths *paths = walker->paths;
-    const uint64_t epoch = walker->blocks->epoch;
+    const struct ipt_summary *summaries = walker->paths->summaries;
+    const size_t mask = walker->paths->summary_mask;
+    const uint32_t epoch = (uint32_t)walker->blocks->epoch;
     struct skim skim = *state;
     uint8_t lacking = 0;
     for (;;) {
         uint8_t first = skim.bits == NO_BITS ? peek(&skim) : 0;
         bool is_fresh = is_short_tnt(first);
         uint8_t bits = is_fresh ? first >> 1 : skim.bits;
-        const struct ipt_path *path = ipt_recent_path(paths, skim.ip, bits, epoch);
-        if (UNLIKELY(!path)) {
+        const struct ipt_summary *path = &summaries[ipt_summary_slot(skim.ip, bits, mask)];
+        if (UNLIKELY(path->start != skim.ip || path->bits != bits || path->epoch != epoch)) {
             lacking = bits;
             break;
         }
@@ -94,22 +124,17 @@ static uint8_t take_paths(struct ipt_walker *walker, struct skim *state)
             skim.used = skim.at++;
         skim.bits = is_fresh && path->rest == bits ? NO_BITS : path->rest;
         skim.quiet -= path->instructions;
-        skim.ip = path->end;
-        ipt_push_calls(walker, path);
+        if (path->most_calls)
+            push_calls(walker, &skim, path);
+        skim.ip += (uint64_t)path->end;
         if (path->stop == IPT_STOP_FOR_BIT) {
             if (UNLIKELY(bits == NO_BITS))
                 break;
-            continue;
-        }
-        if (path->stop == IPT_STOP_FOR_RETURN) {
-            if (!take_return(walker, &skim))
-                break;
-        } else if (path->stop > IPT_STOP_FOR_CALL || !take_tip(&skim, peek(&skim))) {
+        } else if (take_exit(walker, &skim, path)) {
+            skim.quiet -= path->next_count;
+        } else {
             break;
-        } else if (path->stop == IPT_STOP_FOR_CALL) {
-            ipt_push_return(walker, path->next_end);
         }
-        skim.quiet -= path->next_count;
     }
     *state = skim;
     return lacking;
@@ -152,19 +177,24 @@ void ipt_skim(struct ipt_walker *walker, struct ipt_sprint *sprint)
                             .ip = sprint->ip,
                             .last_ip = sprint->last_ip,
                             .quiet = quiet,
-                            .bits = (uint8_t)(marker | (sprint->bits & (marker - 1)))};
+                            .bits = (uint8_t)(marker | (sprint->bits & (marker - 1))),
+                            .return_top = walker->return_top,
+                            .return_count = walker->return_count};
+        ipt_check_summaries(walker->paths);
         uint8_t lacking = take_paths(walker, &skim);
         sprint->at = (uint32_t)(skim.at - bytes);
         sprint->bits = skim.bits;
         sprint->bit_count = ipt_bit_count(skim.bits);
         sprint->ip = skim.ip;
+        walker->return_top = skim.return_top;
+        walker->return_count = skim.return_count;
         sprint->last_ip = skim.last_ip;
         if (skim.quiet != quiet) {
             ipt_advance(walker, (uint64_t)(skim.used - bytes));
             listener->skipped(listener, quiet - skim.quiet);
         }
         uint64_t epoch = walker->blocks->epoch;
-        if (!lacking || !ipt_paths_load(walker->paths, skim.ip, lacking) ||
+        if (!lacking || !ipt_summarise(walker->paths, skim.ip, lacking) ||
             epoch != walker->blocks->epoch)
             return;
     }

@@ -12,6 +12,7 @@
 
 enum {
     IPT_RETURN_STACK = 64, /* as deep as the CPU's, which decides what it compresses */
+    IPT_RETURN_RING = 128, /* with room to write above the top */
 };
 
 struct ipt_walker {
@@ -41,7 +42,7 @@ struct ipt_walker {
     bool has_next_mode;               /* for the target of the next TIP */
     uint8_t next_mode;
 
-    uint64_t returns[IPT_RETURN_STACK];
+    uint64_t returns[IPT_RETURN_RING];
     unsigned return_top, return_count;
     /* Brent's cycle search, over the blocks since a packet was last needed. */
     uint64_t loop_ip, loop_steps;
@@ -66,7 +67,7 @@ static inline uint64_t ipt_answer_offset(const struct ipt_walker *walker)
 
 static inline void ipt_push_return(struct ipt_walker *walker, uint64_t ip)
 {
-    walker->returns[++walker->return_top % IPT_RETURN_STACK] = ip;
+    walker->returns[++walker->return_top % IPT_RETURN_RING] = ip;
     walker->return_count += walker->return_count < IPT_RETURN_STACK;
 }
 
@@ -75,18 +76,13 @@ static inline uint64_t ipt_pop_return(struct ipt_walker *walker)
     if (!walker->return_count)
         return 0;
     walker->return_count--;
-    return walker->returns[walker->return_top-- % IPT_RETURN_STACK];
+    return walker->returns[walker->return_top-- % IPT_RETURN_RING];
 }
 
-static inline void ipt_push_calls(struct ipt_walker *walker, const struct ipt_path *path)
+/* Calls that have since returned may still have pushed the oldest ones out. */
+static inline unsigned ipt_returns_kept(unsigned count, unsigned most_calls)
 {
-    if (!path->most_calls)
-        return;
-    /* Calls that have returned may still have pushed the oldest ones out. */
-    walker->return_count =
-        (unsigned)min_u64(walker->return_count, IPT_RETURN_STACK - path->most_calls);
-    for (uint64_t calls = path->calls; calls; calls &= calls - 1)
-        ipt_push_return(walker, ipt_block_end(path->blocks[__builtin_ctzll(calls)]));
+    return (unsigned)min_u64(count, IPT_RETURN_STACK - most_calls);
 }
 
 /* A walk through a stretch. */

@@ -9,7 +9,7 @@ enum {
     ACCESSES_PER_BYTE = 2,
     BYTES_PER_PEBS_RECORD = 64,
     FINE_MTC_SHIFT = 6, /* 3.3 microseconds with the slowest crystal */
-    LINKED_JOB_BYTES = 256 * 1024,
+    LONG_JOB_BYTES = 256 * 1024,
 };
 
 static void close_source(struct source *base)
@@ -54,10 +54,12 @@ static bool plan_jobs(struct pt_source *source, struct error *error)
         (source->plan.kinds & BIT(SAMPLE_MEMORY)) && source->setup.settings.depth == IPT_DEPTH_CODE;
     /* A loop may run long on a pointer that was set before it. Only times link jobs' registers. */
     bool is_linked = follows_registers && source->plan.has_ticks && source->shows_time;
+    /* Without samples, one piece takes hardly longer than waking a thread for it. */
+    bool is_sparse = !(source->plan.kinds & ~BIT(SAMPLE_ERROR));
     uint64_t job_bytes = source->plan.needs_history || (follows_registers && !is_linked)
                              ? UINT64_MAX
-                         : is_linked ? LINKED_JOB_BYTES
-                                     : 0;
+                         : is_linked || is_sparse ? LONG_JOB_BYTES
+                                                  : 0;
     for (struct pt_job job = {0}; job.end_piece < streams->pieces.count;) {
         uint32_t queue = pt_extent_of(streams, job.end_piece)->queue;
         job.first_piece = job.end_piece++;
