@@ -36,6 +36,7 @@ struct source_job {
     uint64_t first_time; /* no sample is earlier; 0 if not known */
     /* Jobs of one queue yield ascending times and follow each other. UNKNOWN_ID: in no order. */
     uint32_t queue;
+    uint64_t likely_time; /* a guess where `first_time` is 0, for starting the job in good time */
 };
 
 struct source_type {

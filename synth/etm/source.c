@@ -139,7 +139,9 @@ static struct source_job describe_job(const struct source *source, size_t job)
         &etm->trace.pieces.items[etm->trace.jobs.items[job].first_piece];
     /* Timestamps are the better clock, and the records' times must not hold them back. */
     bool is_estimated = etm->has_time && !etm->uses_timestamps;
-    return (struct source_job){is_estimated ? piece->start_time : 0, piece->queue};
+    return (struct source_job){.first_time = is_estimated ? piece->start_time : 0,
+                               .queue = piece->queue,
+                               .likely_time = etm->has_time ? piece->start_time : 0};
 }
 
 const struct source_type etm_source_type = {

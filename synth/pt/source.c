@@ -200,7 +200,7 @@ static struct source_job describe_job(const struct source *base, size_t job)
     const struct pt_source *source = (const struct pt_source *)base;
     size_t piece = source->jobs.items[job].first_piece;
     return (struct source_job){source->shows_time ? source->streams.pieces.items[piece].time : 0,
-                               pt_extent_of(&source->streams, piece)->queue};
+                               pt_extent_of(&source->streams, piece)->queue, 0};
 }
 
 static void *create_worker(const struct source *base, struct error *error)

@@ -247,7 +247,8 @@ static void *worker_create(const struct source *source, struct error *error)
 
 static struct source_job describe_job(const struct source *source, size_t job)
 {
-    return (struct source_job){recorded_of(source)->file->chunks.items[job].first_time, UNKNOWN_ID};
+    return (struct source_job){recorded_of(source)->file->chunks.items[job].first_time, UNKNOWN_ID,
+                               0};
 }
 
 static void close_source(struct source *source)

@@ -8,7 +8,7 @@
 #include "synth/replay/producers.h"
 
 struct planned_job {
-    uint64_t first_time;
+    uint64_t first_time, likely_time;
     uint32_t source, queue;
     size_t number;
     struct job_run *run;
@@ -60,8 +60,8 @@ static bool list_jobs(struct merge *merge)
         const struct source *source = merge->recording->sources.items[i];
         for (size_t number = 0; number < source->job_count; number++) {
             struct source_job job = source->type->describe_job(source, number);
-            if (!VEC_PUSH(&merge->plan,
-                          (struct planned_job){job.first_time, i, job.queue, number, NULL, false}))
+            if (!VEC_PUSH(&merge->plan, (struct planned_job){job.first_time, job.likely_time, i,
+                                                             job.queue, number, NULL, false}))
                 return false;
         }
     }
@@ -84,7 +84,7 @@ static bool make_lanes(struct merge *merge)
                 !VEC_PUSH(&merge->lanes, (struct lane){.job = i, .end = i + 1}))
                 return false;
         }
-        if (!VEC_PUSH(&merge->upcoming, (struct turn){time, i}))
+        if (!VEC_PUSH(&merge->upcoming, (struct turn){max_u64(time, job->likely_time), i}))
             return false;
     }
     VEC_SORT(&merge->heap, order_turns); /* a sorted array is a heap */

@@ -307,11 +307,11 @@ static struct source_job describe_job(const struct source *source, size_t job)
 {
     const struct spe_source *spe = spe_source_of(source);
     if (job == spe->streams.pieces.count)
-        return (struct source_job){0, UNKNOWN_ID};
+        return (struct source_job){.queue = UNKNOWN_ID};
     const struct spe_piece *piece = &spe->streams.pieces.items[job];
     uint64_t timestamp = itrace_has(&spe->itrace, 'Z') ? 0 : piece->first_timestamp;
     return (struct source_job){spe_time(&spe->recording->file->time_conversion, timestamp),
-                               spe->streams.buffers.items[piece->buffer].queue};
+                               spe->streams.buffers.items[piece->buffer].queue, 0};
 }
 
 static void dump_trace(const struct source *source, const struct aux_buffer *buffer,

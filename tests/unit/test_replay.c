@@ -19,7 +19,7 @@ static struct source_job describe_job(const struct source *source, size_t job)
     const struct made_up_source *made = (const struct made_up_source *)source;
     uint32_t queue = (uint32_t)(job % made->queues);
     return (struct source_job){time_of(made, queue, job / made->queues * made->per_job),
-                               made->unordered ? UNKNOWN_ID : queue};
+                               made->unordered ? UNKNOWN_ID : queue, 0};
 }
 
 static bool run_job(const struct source *source, void *worker, size_t job, struct sample_sink *sink,
