@@ -7,7 +7,8 @@
 
 #include "base/vec.h"
 
-void *buffer_extend(struct buffer *buffer, size_t size)
+/* The bytes are not set yet. */
+static void *claim(struct buffer *buffer, size_t size)
 {
     size_t wanted = add_saturating(buffer->size + 1, size);
     if (buffer->failed ||
@@ -15,14 +16,20 @@ void *buffer_extend(struct buffer *buffer, size_t size)
         buffer->failed = true;
         return NULL;
     }
-    void *added = memset(buffer->bytes + buffer->size, 0, size + 1);
     buffer->size += size;
-    return added;
+    buffer->bytes[buffer->size] = '\0';
+    return buffer->bytes + buffer->size - size;
+}
+
+void *buffer_extend(struct buffer *buffer, size_t size)
+{
+    void *added = claim(buffer, size);
+    return added ? memset(added, 0, size) : NULL;
 }
 
 void buffer_append(struct buffer *buffer, const void *bytes, size_t size)
 {
-    void *added = buffer_extend(buffer, size);
+    void *added = claim(buffer, size);
     if (added && size)
         memcpy(added, bytes, size);
 }

@@ -21,12 +21,18 @@ void printer_destroy(struct printer *printer)
     free(printer);
 }
 
+static void write_out(struct printer *printer, const char *bytes, size_t size)
+{
+    if (printer->memory)
+        buffer_append(printer->memory, bytes, size);
+    else if (!printer->failure &&
+             (fwrite(bytes, 1, size, printer->file) != size || fflush(printer->file) != 0))
+        printer->failure = errno ? errno : EIO;
+}
+
 void printer_flush(struct printer *printer)
 {
-    if (!printer->failure &&
-        (fwrite(printer->bytes, 1, printer->size, printer->file) != printer->size ||
-         fflush(printer->file) != 0))
-        printer->failure = errno ? errno : EIO;
+    write_out(printer, printer->bytes, printer->size);
     printer->size = 0;
     printer->flushes++;
 }
@@ -55,6 +61,16 @@ void print_bytes(struct printer *printer, const char *bytes, size_t size)
         bytes += piece;
         size -= piece;
     }
+}
+
+void print_bulk(struct printer *printer, const char *bytes, size_t size)
+{
+    if (size < PRINTER_CAPACITY / 8) {
+        print_bytes(printer, bytes, size);
+        return;
+    }
+    printer_flush(printer);
+    write_out(printer, bytes, size);
 }
 
 void print_spaces(struct printer *printer, size_t count)

@@ -15,7 +15,8 @@ enum {
 
 struct printer {
     FILE *file;
-    int failure; /* errno of the first failed write; nothing is written after it */
+    struct buffer *memory; /* if set, it takes the file's place */
+    int failure;           /* errno of the first failed write; nothing is written after it */
     size_t size, flushes;
     struct buffer scratch;
     char bytes[PRINTER_CAPACITY + 2 * PRINTER_WIDEST];
@@ -31,6 +32,8 @@ bool printer_check(const struct printer *printer, struct error *error);
 bool printer_finish(struct printer *printer, struct error *error);
 
 void print_bytes(struct printer *printer, const char *bytes, size_t size);
+/* The same, but that much is written straight away. */
+void print_bulk(struct printer *printer, const char *bytes, size_t size);
 void print_spaces(struct printer *printer, size_t count);
 /* These are right-aligned in `width`. */
 void print_decimal(struct printer *printer, uint64_t value, unsigned width, char padding);
@@ -81,14 +84,19 @@ static inline sixteen_letters hex_digits(uint64_t value)
     return digits + '0' + ((digits > 9) & ('a' - '0' - 10));
 }
 
-/* print_hex at the full width of 16, without a branch. */
-static inline void print_wide_hex(struct printer *printer, uint64_t value)
+/* print_hex at the full width of 16, without a branch. Gives the end. */
+static inline char *put_wide_hex(char *at, uint64_t value)
 {
     /* XOR with this turns a '0' into a space. */
     static const char blanks[32] = "\20\20\20\20\20\20\20\20\20\20\20\20\20\20\20\20";
     sixteen_letters text;
     memcpy(&text, blanks + 16 - __builtin_clzll(value | 1) / 4, sizeof text);
     text ^= hex_digits(value);
-    memcpy(printer_room(printer), &text, sizeof text);
+    return mempcpy(at, &text, sizeof text);
+}
+
+static inline void print_wide_hex(struct printer *printer, uint64_t value)
+{
+    put_wide_hex(printer_room(printer), value);
     printer->size += 16;
 }

@@ -1,6 +1,7 @@
 /* A recording with its machine and sources: everything needed to get samples out of it. */
 #pragma once
 
+#include "base/buffer.h"
 #include "base/input_file.h"
 #include "symbols/machine.h"
 #include "synth/source.h"
@@ -61,6 +62,24 @@ bool recording_scan(struct recording *recording, const struct source *source, un
 
 /* Delivers the samples of all sources, merged by time, on the calling thread, in flat memory. */
 bool recording_replay(struct recording *recording, struct sample_sink *sink, struct error *error);
+
+/* Turns samples into text. Each thread has a state of its own, on which the text must not depend.
+ */
+struct sample_renderer {
+    void *(*create)(struct sample_sink *sink); /* NULL without memory */
+    void (*destroy)(void *state);
+    /* Appends to `text`, and notes its size after each sample. False without memory. */
+    bool (*render)(void *state, const struct sample *samples, size_t count, struct buffer *text,
+                   size_t *ends);
+    bool (*write)(struct sample_sink *sink, const char *text, size_t size, struct error *error);
+};
+
+/*
+ * A replay in which each job's thread renders its own samples, and only the text is merged and
+ * written. `sink->deliver` is not used, nor is --itrace=s.
+ */
+bool recording_render(struct recording *recording, struct sample_sink *sink,
+                      const struct sample_renderer *renderer, struct error *error);
 
 /* Call chain, registers and the like, of a sample that is being delivered. Thread-safe. */
 void sample_detail(const struct recording *recording, const struct sample *sample,

@@ -40,7 +40,7 @@ static bool make_slots(struct ipt_paths *paths, size_t count)
 struct ipt_paths *ipt_paths_create(struct ipt_blocks *blocks)
 {
     struct ipt_paths *paths = calloc(1, sizeof *paths);
-    if (!paths || !make_slots(paths, FEW_SUMMARIES)) {
+    if (!paths || !make_slots(paths, 1)) {
         free(paths);
         return NULL;
     }
@@ -207,7 +207,8 @@ void ipt_check_summaries(struct ipt_paths *paths)
 bool ipt_summarise(struct ipt_paths *paths, uint64_t ip, uint8_t bits)
 {
     struct route route;
-    if ((++paths->summarised == FEW_SUMMARIES && !make_slots(paths, MANY_SUMMARIES)) ||
+    size_t slots = ++paths->summarised < FEW_SUMMARIES ? FEW_SUMMARIES : MANY_SUMMARIES;
+    if ((slots != paths->summary_mask + 1 && !make_slots(paths, slots)) ||
         !find_route(paths->blocks, ip, bits, true, &route))
         return false;
     const struct draft *draft = &route.draft;

@@ -2,7 +2,6 @@
 #include <stdlib.h>
 
 #include "base/demangle.h"
-#include "base/hash.h"
 #include "base/text.h"
 #include "decoder/insn.h"
 #include "report/script/state.h"
@@ -109,12 +108,10 @@ static void fill_place(struct script *script, const struct sample *sample, uint6
     }
 }
 
-const struct named_address *place_of(struct script *script, const struct sample *sample,
-                                     uint64_t address)
+struct named_address *place_of(struct script *script, const struct sample *sample, uint64_t address)
 {
-    struct named_address *place = &script->places[hash_combine(sample->pid, address) % PLACE_SLOTS];
-    if (!place->is_filled || place->address != address || place->pid != sample->pid ||
-        sample->time < place->first_time || sample->time > place->last_time)
+    struct named_address *place = place_slot(script, sample->pid, address);
+    if (!known_place(script, sample, address))
         fill_place(script, sample, address, place);
     return place;
 }

@@ -38,6 +38,17 @@ void gather_extras(struct script *script, const struct sample *sample, struct sa
     }
 }
 
+static inline void print_sample(struct script *script, const struct sample *sample)
+{
+    if ((sample->kind != SAMPLE_ERROR && script->styles[sample->event].is_hidden) ||
+        (script->filter.is_active && !sample_filter_accepts(script, sample)))
+        return;
+    if (script->options->json)
+        print_sample_json(script, sample);
+    else
+        print_sample_text(script, sample);
+}
+
 static bool print_samples(struct sample_sink *sink, const struct sample *samples, size_t count,
                           struct error *error)
 {
@@ -45,18 +56,83 @@ static bool print_samples(struct sample_sink *sink, const struct sample *samples
     /* Another core has just written them. */
     for (size_t at = 0; at < count * sizeof *samples; at += 64)
         __builtin_prefetch((const char *)samples + at);
-    for (const struct sample *sample = samples; sample < samples + count; sample++) {
-        if ((sample->kind != SAMPLE_ERROR && script->styles[sample->event].is_hidden) ||
-            (script->filter.is_active && !sample_filter_accepts(script, sample)))
-            continue;
-        if (script->options->json)
-            print_sample_json(script, sample);
-        else
-            print_sample_text(script, sample);
-    }
+    for (size_t i = 0; i < count; i++)
+        print_sample(script, &samples[i]);
     if (script->out_of_memory || script->scratch.failed)
         return FAIL_MEMORY(error);
     return printer_check(script->out, error);
+}
+
+static void free_caches(struct script *script)
+{
+    refiner_destroy(script->refiner);
+    buffer_free(&script->payload);
+    names_free(script);
+    printer_destroy(script->out);
+}
+
+static void destroy_copy(void *copy)
+{
+    free_caches(copy);
+    free(copy);
+}
+
+/* It shares the styles and the filter. */
+static void *create_copy(struct sample_sink *sink)
+{
+    const struct script *script = (struct script *)sink;
+    struct script *copy = malloc(sizeof *copy);
+    if (!copy)
+        return NULL;
+    *copy = (struct script){.recording = script->recording,
+                            .options = script->options,
+                            .out = printer_create(NULL),
+                            .filter = script->filter,
+                            .styles = script->styles,
+                            .name_width = script->name_width,
+                            .needs_symbols = script->needs_symbols};
+    if (copy->out && names_init(copy))
+        return copy;
+    destroy_copy(copy);
+    return NULL;
+}
+
+static bool render_samples(void *copy, const struct sample *samples, size_t count,
+                           struct buffer *text, size_t *ends)
+{
+    struct script *script = copy;
+    script->out->memory = text;
+    for (size_t i = 0; i < count; i++) {
+        if (!script->filter.is_active)
+            i += print_usual_branches(script, samples + i, count - i, ends + i);
+        if (i == count)
+            break;
+        print_sample(script, &samples[i]);
+        ends[i] = text->size + script->out->size;
+    }
+    printer_flush(script->out);
+    return !(script->out_of_memory || script->scratch.failed || script->out->scratch.failed ||
+             text->failed);
+}
+
+static bool write_text(struct sample_sink *sink, const char *text, size_t size, struct error *error)
+{
+    struct printer *out = ((struct script *)sink)->out;
+    print_bulk(out, text, size);
+    return printer_check(out, error);
+}
+
+static const struct sample_renderer renderer = {create_copy, destroy_copy, render_samples,
+                                                write_text};
+
+/* Not where a line depends on those before it, or on DWARF, which only one thread may read. */
+static bool can_print_in_parallel(const struct script *script)
+{
+    for (size_t i = 0; i < script->recording->events.count; i++)
+        if (script->styles[i].is_unwound ||
+            (script->styles[i].fields & (FIELD_DATA_SRC | FIELD_SRCLINE)))
+            return false;
+    return !script->recording->itrace.skip;
 }
 
 static bool parse_options(struct script *script, const struct perf_file *file, struct error *error)
@@ -88,7 +164,8 @@ static bool run(struct script *script, struct error *error)
         script->needs_symbols |= !!(script->styles[i].fields & (FIELD_SYM | FIELD_BRSTACKSYM));
         script->sink.ignores_records &= !script->styles[i].needs_extras;
     }
-    if (!recording_replay(recording, &script->sink, error)) {
+    if (!recording_render(recording, &script->sink,
+                          can_print_in_parallel(script) ? &renderer : NULL, error)) {
         printer_flush(script->out);
         return false;
     }
@@ -107,10 +184,7 @@ bool script_write(struct recording *recording, const struct script_options *opti
     };
     bool ok = run(&script, error);
     free(script.styles);
-    refiner_destroy(script.refiner);
-    buffer_free(&script.payload);
-    names_free(&script);
+    free_caches(&script);
     sample_filter_free(&script.filter);
-    printer_destroy(script.out);
     return ok;
 }

@@ -91,19 +91,26 @@ struct named_address {
     struct label symbol, binary;
     uint64_t symbol_offset;
     uint64_t binary_offset; /* into its file; the address itself outside user-space files */
+    uint32_t text_fields;   /* that `text` was made for; 0 if there is none */
+    uint32_t text_size;
+    char text[2 * PRINTER_WIDEST]; /* the names, as they follow the address in a line */
 };
 
 enum {
-    PLACE_SLOTS = 1 << 15,
+    PLACE_SLOTS = 1 << 14,
     MOST_UNWOUND_FRAMES = 256,
+};
+
+struct start_key {
+    uint64_t time, period;
+    uint32_t pid, tid, cpu;
+    uint16_t event, branch;
 };
 
 /* The start of the last line, up to the flags. In a trace the next is nearly always the same. */
 struct line_start {
     bool is_filled;
-    uint16_t event, branch;
-    uint32_t pid, tid, cpu;
-    uint64_t time, period;
+    struct start_key key;
     size_t size;
     char text[2 * PRINTER_WIDEST];
 };
@@ -150,12 +157,29 @@ bool names_init(struct script *script);
 void names_free(struct script *script);
 struct label label_of(struct script *script, const char *lasting_text);
 struct label comm_of(struct script *script, const struct sample *sample);
-const struct named_address *place_of(struct script *script, const struct sample *sample,
-                                     uint64_t address);
+struct named_address *place_of(struct script *script, const struct sample *sample,
+                               uint64_t address);
 /* "file.c:12", or NULL. */
 const char *source_line_of(struct script *script, const struct sample *sample, uint64_t address);
 /* Copies the sample's instruction and returns its length, or 0. */
 size_t instruction_of(struct script *script, const struct sample *sample, uint8_t bytes[16]);
+
+static inline struct named_address *place_slot(struct script *script, uint32_t pid,
+                                               uint64_t address)
+{
+    return &script->places[(address ^ address >> 14 ^ (uint64_t)pid * 97) % PLACE_SLOTS];
+}
+
+/* place_of(), or NULL if it would have to be looked up. */
+static inline struct named_address *known_place(struct script *script, const struct sample *sample,
+                                                uint64_t address)
+{
+    struct named_address *place = place_slot(script, sample->pid, address);
+    return place->is_filled && place->address == address && place->pid == sample->pid &&
+                   sample->time >= place->first_time && sample->time <= place->last_time
+               ? place
+               : NULL;
+}
 
 /* words.c */
 struct short_text {
@@ -180,4 +204,10 @@ struct sample_extras {
 void gather_extras(struct script *script, const struct sample *sample,
                    struct sample_extras *extras);
 void print_sample_text(struct script *script, const struct sample *sample);
+/*
+ * The same text, into a printer's `memory`, for as many samples as are plain branches that start
+ * like the last line. `ends` is as for a sample_renderer.
+ */
+size_t print_usual_branches(struct script *script, const struct sample *samples, size_t count,
+                            size_t *ends);
 void print_sample_json(struct script *script, const struct sample *sample);

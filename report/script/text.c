@@ -26,6 +26,14 @@ static void print_label(struct printer *out, struct label label, size_t width)
     print_bytes(out, label.text, label.size);
 }
 
+/* Between arrays of 2 * PRINTER_WIDEST, in steps of a fixed size, which need no call. */
+static inline size_t copy_padded(char *to, const char *from, size_t size)
+{
+    for (size_t at = 0; at < size; at += 32)
+        memcpy(to + at, from + at, 32);
+    return size;
+}
+
 static void print_time(struct printer *out, uint64_t time, unsigned width, bool nanoseconds)
 {
     uint64_t fraction = time % 1000000000;
@@ -85,37 +93,40 @@ __attribute__((noinline)) static void format_start(const struct script_line *lin
     }
 }
 
+/* What the start of the sample's line is made from. */
+static inline struct start_key key_of(const struct sample *sample, uint32_t fields)
+{
+    return (struct start_key){.time = fields & (FIELD_TIME | FIELD_COMM) ? sample->time : 0,
+                              .period = fields & FIELD_PERIOD ? sample->period : 0,
+                              .pid = sample->pid,
+                              .tid = sample->tid,
+                              .cpu = fields & FIELD_CPU ? sample->cpu : 0,
+                              .event = sample->event,
+                              .branch = fields & FIELD_FLAGS ? sample->branch : 0};
+}
+
+static inline bool starts_alike(const struct line_start *last, struct start_key key)
+{
+    return last->is_filled && last->key.event == key.event && last->key.tid == key.tid &&
+           last->key.pid == key.pid && last->key.cpu == key.cpu && last->key.time == key.time &&
+           last->key.period == key.period && last->key.branch == key.branch;
+}
+
 static inline void print_start(const struct script_line *line)
 {
     struct printer *out = line->out;
     struct line_start *last = &line->script->last_start;
-    const struct sample *sample = line->sample;
-    uint64_t time = line->fields & (FIELD_TIME | FIELD_COMM) ? sample->time : 0;
-    uint64_t period = line->fields & FIELD_PERIOD ? sample->period : 0;
-    uint32_t cpu = line->fields & FIELD_CPU ? sample->cpu : 0;
-    uint16_t branch = line->fields & FIELD_FLAGS ? sample->branch : 0;
+    struct start_key key = key_of(line->sample, line->fields);
     char *room = printer_room(out);
-    if (last->is_filled && last->event == sample->event && last->tid == sample->tid &&
-        last->pid == sample->pid && last->cpu == cpu && last->time == time &&
-        last->period == period && last->branch == branch) {
-        /* A copy of the whole array would be a string instruction, which is slow to start. */
-        memcpy(room, last->text, 16);
-        if (last->size > 16)
-            memcpy(room + 16, last->text + 16, last->size - 16);
-        out->size += last->size;
+    if (starts_alike(last, key)) {
+        out->size += copy_padded(room, last->text, last->size);
         return;
     }
     size_t before = out->size, flushes = out->flushes;
     format_start(line);
     last->size = out->size - before;
     last->is_filled = out->flushes == flushes && last->size <= sizeof last->text;
-    last->event = sample->event;
-    last->pid = sample->pid;
-    last->tid = sample->tid;
-    last->cpu = cpu;
-    last->time = time;
-    last->period = period;
-    last->branch = branch;
+    last->key = key;
     if (last->is_filled)
         memcpy(last->text, room, last->size);
 }
@@ -136,17 +147,34 @@ static void print_binary(struct printer *out, const struct named_address *place)
     print_char(out, ')');
 }
 
-static void print_place(const struct script_line *line, uint64_t address)
+__attribute__((noinline)) static void format_place(const struct script_line *line,
+                                                   struct named_address *place)
 {
-    const struct named_address *place = place_of(line->script, line->sample, address);
+    struct printer *out = line->out;
+    const char *room = printer_room(out);
+    size_t before = out->size, flushes = out->flushes;
     if (line->fields & FIELD_SYM) {
-        print_char(line->out, ' ');
-        print_symbol(line->out, place, line->fields & FIELD_SYMOFF);
+        print_char(out, ' ');
+        print_symbol(out, place, line->fields & FIELD_SYMOFF);
     }
     if (line->fields & FIELD_DSO) {
-        print_char(line->out, ' ');
-        print_binary(line->out, place);
+        print_char(out, ' ');
+        print_binary(out, place);
     }
+    if (out->flushes != flushes || out->size - before > sizeof place->text)
+        return;
+    place->text_fields = line->fields;
+    place->text_size = (uint32_t)(out->size - before);
+    memcpy(place->text, room, place->text_size);
+}
+
+static void print_place(const struct script_line *line, uint64_t address)
+{
+    struct named_address *place = place_of(line->script, line->sample, address);
+    if (UNLIKELY(place->text_fields != line->fields))
+        format_place(line, place);
+    else
+        line->out->size += copy_padded(printer_room(line->out), place->text, place->text_size);
 }
 
 static inline void print_names(const struct script_line *line, uint64_t address)
@@ -383,4 +411,51 @@ void print_sample_text(struct script *script, const struct sample *sample)
     else
         print_other(&line);
     print_char(line.out, '\n');
+}
+
+/* NULL unless they are at hand. */
+static inline char *put_names(struct script *script, const struct sample *sample, uint64_t address,
+                              uint32_t fields, char *at)
+{
+    const struct named_address *place = known_place(script, sample, address);
+    return place && place->text_fields == fields
+               ? at + copy_padded(at, place->text, place->text_size)
+               : NULL;
+}
+
+size_t print_usual_branches(struct script *script, const struct sample *samples, size_t count,
+                            size_t *ends)
+{
+    const uint32_t wanted = FIELD_IP | FIELD_ADDR;
+    const uint32_t rare = FIELD_IPC | FIELD_SRCLINE | FIELD_INSN | FIELD_INSNLEN;
+    const struct line_start *last = &script->last_start;
+    if (!last->is_filled)
+        return 0;
+    const struct event_style style = script->styles[last->key.event];
+    if (!style.is_branch || style.needs_extras || (style.fields & (wanted | rare)) != wanted)
+        return 0;
+    struct printer *out = script->out;
+    char *line = out->bytes + out->size;
+    const char *limit = out->bytes + PRINTER_CAPACITY - 4 * sizeof last->text;
+    size_t done = 0, written = out->memory->size;
+    for (; done < count && line < limit; done++) {
+        const struct sample *sample = &samples[done];
+        if (sample->kind == SAMPLE_ERROR || !starts_alike(last, key_of(sample, style.fields)))
+            break;
+        char *at = line + copy_padded(line, last->text, last->size);
+        *at = ' ';
+        at = put_wide_hex(at + 1, sample->ip);
+        bool has_names = style.fields & NAME_FIELDS;
+        if (has_names && !(at = put_names(script, sample, sample->ip, style.fields, at)))
+            break;
+        at = put_wide_hex(mempcpy(at, " => ", 4), sample->address);
+        if (has_names && style.names_address &&
+            !(at = put_names(script, sample, sample->address, style.fields, at)))
+            break;
+        *at = '\n';
+        line = at + 1;
+        ends[done] = written + (size_t)(line - out->bytes);
+    }
+    out->size = (size_t)(line - out->bytes);
+    return done;
 }

@@ -42,6 +42,25 @@ bool block_append(struct sample_block *block, const struct sample *samples, size
     return true;
 }
 
+bool block_render(struct sample_block *block, const struct sample *samples, size_t count,
+                  const struct sample_renderer *renderer, void *state)
+{
+    size_t ends[SAMPLE_BATCH], start = block->text.size;
+    if (!renderer->render(state, samples, count, &block->text, ends) ||
+        !VEC_RESERVE(&block->samples, block->samples.count + count))
+        return false;
+    for (size_t i = 0; i < count; i++) {
+        if ((i + 1 < count && samples[i + 1].time == samples[i].time) || ends[i] == start)
+            continue;
+        struct sample *piece = &block->samples.items[block->samples.count++];
+        piece->time = samples[i].time;
+        piece->address = start;
+        piece->period = ends[i] - start;
+        start = ends[i];
+    }
+    return true;
+}
+
 static size_t ascending_end(const struct sample *samples, size_t start, size_t count)
 {
     size_t end = min_u64(start + 1, count);
@@ -86,6 +105,7 @@ void blocks_free(struct sample_block *block)
         next = block->next;
         VEC_FREE(&block->samples);
         arena_free(&block->copies);
+        buffer_free(&block->text);
         free(block);
     }
 }

@@ -19,6 +19,7 @@ struct lane {
     size_t job, end; /* into the plan */
     bool is_open;
     const struct sample *next, *last; /* what is left of the current block */
+    const char *text;                 /* that block's */
 };
 
 /* A lane with the time of its next sample or, unopened, the earliest that can be; or a job. */
@@ -30,6 +31,7 @@ struct turn {
 struct merge {
     struct recording *recording;
     struct sample_sink *sink;
+    const struct sample_renderer *renderer; /* or NULL */
     struct producers *producers;
     VEC(struct planned_job) plan;
     VEC(struct lane) lanes;
@@ -148,6 +150,7 @@ static bool refill_top(struct merge *merge, struct lane *lane, struct error *err
     if (block) {
         lane->next = block->samples.items;
         lane->last = lane->next + block->samples.count;
+        lane->text = block->text.bytes;
         top->time = lane->next->time;
         return true;
     }
@@ -159,6 +162,20 @@ static bool refill_top(struct merge *merge, struct lane *lane, struct error *err
     return job_run_finish(run, &merge->sink->counts, error) &&
            progress_update(&merge->recording->progress, "Decoding", ++merge->finished,
                            merge->plan.count, error);
+}
+
+/* Pieces that lie together go out together. */
+static bool write_pieces(struct merge *merge, const char *text, const struct sample *piece,
+                         const struct sample *end, struct error *error)
+{
+    while (piece < end) {
+        uint64_t start = piece->address, size = 0;
+        for (; piece < end && piece->address == start + size; piece++)
+            size += piece->period;
+        if (!merge->renderer->write(merge->sink, text + start, size, error))
+            return false;
+    }
+    return true;
 }
 
 /* Delivers from the top lane as long as no other has anything earlier. */
@@ -182,6 +199,8 @@ static bool deliver_top(struct merge *merge, struct lane *lane, struct error *er
     lane->next = end;
     if (end < lane->last)
         heap->time = end->time;
+    if (merge->renderer)
+        return write_pieces(merge, lane->text, first, end, error);
     return is_skipped || merge->sink->deliver(merge->sink, first, (size_t)(end - first), error);
 }
 
@@ -198,12 +217,14 @@ static bool run_merge(struct merge *merge, struct error *error)
     return true;
 }
 
-bool recording_replay(struct recording *recording, struct sample_sink *sink, struct error *error)
+bool recording_render(struct recording *recording, struct sample_sink *sink,
+                      const struct sample_renderer *renderer, struct error *error)
 {
     struct merge merge = {.recording = recording,
                           .sink = sink,
-                          .to_skip = recording->itrace.skip,
-                          .producers = producers_create(recording, sink)};
+                          .renderer = renderer,
+                          .to_skip = renderer ? 0 : recording->itrace.skip,
+                          .producers = producers_create(recording, sink, renderer)};
     bool ok = merge.producers && list_jobs(&merge) && make_lanes(&merge) ? run_merge(&merge, error)
                                                                          : FAIL_MEMORY(error);
     producers_destroy(merge.producers);
@@ -212,4 +233,9 @@ bool recording_replay(struct recording *recording, struct sample_sink *sink, str
     VEC_FREE(&merge.heap);
     VEC_FREE(&merge.upcoming);
     return ok;
+}
+
+bool recording_replay(struct recording *recording, struct sample_sink *sink, struct error *error)
+{
+    return recording_render(recording, sink, NULL, error);
 }

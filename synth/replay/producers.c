@@ -4,6 +4,7 @@
 
 enum {
     BLOCK_SAMPLES = 2 * SAMPLE_BATCH,
+    BLOCK_TEXT = 48 * 1024,
     BLOCK_BUDGET = 512, /* shared by the open runs, though each may have one block ready */
     WAKE_BLOCKS = 16,   /* waking the consumer for less costs more than it gains */
     THREAD_STACK_SIZE = 2 << 20,
@@ -15,6 +16,7 @@ struct job_run {
     size_t source, job, slot;
     bool needs_sorting;
     struct sample_block *filling; /* the job's thread's own */
+    void *rendering;              /* likewise: the renderer's state */
     struct sample_block *taken;   /* the consumer's own */
     /* Under the lock. */
     struct job_run *next_waiting;
@@ -29,6 +31,8 @@ typedef VEC(void *) worker_list;
 
 struct producers {
     const struct recording *recording;
+    struct sample_sink *sink;
+    const struct sample_renderer *renderer;
     uint32_t kinds;
     bool with_records;
     VEC(pthread_t) threads;
@@ -40,6 +44,7 @@ struct producers {
     const struct job_run *awaited;          /* by the consumer */
     struct sample_block *spare_blocks;
     worker_list *spare_workers; /* by source */
+    worker_list spare_renderings;
     bool is_stopping;
 };
 
@@ -83,22 +88,31 @@ static bool hand_over(struct job_run *run)
     return goes_on;
 }
 
+static bool is_full(const struct sample_block *block, size_t coming)
+{
+    return block->samples.count + coming > BLOCK_SAMPLES || block->text.size >= BLOCK_TEXT;
+}
+
 static bool collect(struct sample_sink *sink, const struct sample *samples, size_t count,
                     struct error *error)
 {
     struct job_run *run = (struct job_run *)sink;
-    if (run->filling && !run->needs_sorting &&
-        run->filling->samples.count + count > BLOCK_SAMPLES && !hand_over(run))
+    const struct sample_renderer *renderer = run->producers->renderer;
+    if (run->filling && !run->needs_sorting && is_full(run->filling, count) && !hand_over(run))
         return FAIL(error, ERROR_CANCELLED, "cancelled");
     if (!run->filling && !(run->filling = calloc(1, sizeof *run->filling)))
         return FAIL_MEMORY(error);
-    return block_append(run->filling, samples, count, run->producers->with_records) ||
+    return (renderer ? block_render(run->filling, samples, count, renderer, run->rendering)
+                     : block_append(run->filling, samples, count, run->producers->with_records)) ||
            FAIL_MEMORY(error);
 }
 
 static bool produce(struct job_run *run, const struct source *source, void **worker)
 {
     const struct source_type *type = source->type;
+    const struct sample_renderer *renderer = run->producers->renderer;
+    if (renderer && !run->rendering && !(run->rendering = renderer->create(run->producers->sink)))
+        return FAIL_MEMORY(&run->error);
     if (!*worker && type->worker_create && !(*worker = type->worker_create(source, &run->error)))
         return false;
     return type->run_job(source, *worker, run->job, &run->sink, &run->error) &&
@@ -106,18 +120,26 @@ static bool produce(struct job_run *run, const struct source *source, void **wor
             FAIL_MEMORY(&run->error));
 }
 
+static void *take_spare(worker_list *spares)
+{
+    return spares->count ? spares->items[--spares->count] : NULL;
+}
+
 /* Called, and returns, with the lock held. */
 static void perform(struct producers *producers, struct job_run *run)
 {
     const struct source *source = producers->recording->sources.items[run->source];
     worker_list *spares = &producers->spare_workers[run->source];
-    void *worker = spares->count ? spares->items[--spares->count] : NULL;
+    void *worker = take_spare(spares);
+    run->rendering = take_spare(&producers->spare_renderings);
     take_spare_block(run);
     pthread_mutex_unlock(&producers->lock);
     bool succeeded = produce(run, source, &worker);
     pthread_mutex_lock(&producers->lock);
     if (worker && !VEC_PUSH(spares, worker))
         source->type->worker_destroy(worker);
+    if (run->rendering && !VEC_PUSH(&producers->spare_renderings, run->rendering))
+        producers->renderer->destroy(run->rendering);
     if (run->filling && run->filling->samples.count)
         publish(run);
     run->succeeded = succeeded;
@@ -161,8 +183,8 @@ static bool add_thread(struct producers *producers, struct error *error)
     return true;
 }
 
-struct producers *producers_create(const struct recording *recording,
-                                   const struct sample_sink *sink)
+struct producers *producers_create(const struct recording *recording, struct sample_sink *sink,
+                                   const struct sample_renderer *renderer)
 {
     struct producers *producers = malloc(sizeof *producers);
     worker_list *spares = calloc(recording->sources.count + 1, sizeof *spares);
@@ -172,6 +194,8 @@ struct producers *producers_create(const struct recording *recording,
         return NULL;
     }
     *producers = (struct producers){.recording = recording,
+                                    .sink = sink,
+                                    .renderer = renderer,
                                     .kinds = sink->kinds,
                                     .with_records = !sink->ignores_records,
                                     .lock = PTHREAD_MUTEX_INITIALIZER,
@@ -209,6 +233,9 @@ void producers_destroy(struct producers *producers)
             producers->recording->sources.items[i]->type->worker_destroy(*worker);
         VEC_FREE(&producers->spare_workers[i]);
     }
+    VEC_EACH (rendering, &producers->spare_renderings)
+        producers->renderer->destroy(*rendering);
+    VEC_FREE(&producers->spare_renderings);
     blocks_free(producers->spare_blocks);
     VEC_FREE(&producers->threads);
     VEC_FREE(&producers->runs);
@@ -256,6 +283,7 @@ static void recycle(struct producers *producers, struct sample_block *block)
 {
     arena_free(&block->copies);
     block->samples.count = 0;
+    buffer_truncate(&block->text, 0);
     pthread_mutex_lock(&producers->lock);
     block->next = producers->spare_blocks;
     producers->spare_blocks = block;

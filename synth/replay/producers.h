@@ -11,14 +11,17 @@ struct sample_block {
     struct sample_block *next;
     VEC(struct sample) samples;
     struct arena copies;
+    /* Once rendered, a sample stands for `period` bytes of this from `address` on, all of one time.
+     */
+    struct buffer text;
 };
 
 struct producers;
 struct job_run;
 
-/* All of these are for one thread, the consumer. */
-struct producers *producers_create(const struct recording *recording,
-                                   const struct sample_sink *sink);
+/* All of these are for one thread, the consumer. `renderer` may be NULL. */
+struct producers *producers_create(const struct recording *recording, struct sample_sink *sink,
+                                   const struct sample_renderer *renderer);
 /* Stops the jobs that are still running, and frees their runs. Accepts NULL. */
 void producers_destroy(struct producers *producers);
 
@@ -33,6 +36,8 @@ bool job_run_finish(struct job_run *run, struct scan_counts *counts, struct erro
 /* block.c. These fail only without memory. */
 bool block_append(struct sample_block *block, const struct sample *samples, size_t count,
                   bool with_records);
+bool block_render(struct sample_block *block, const struct sample *samples, size_t count,
+                  const struct sample_renderer *renderer, void *state);
 bool block_sort(struct sample_block *block);
 /* Frees a whole list. */
 void blocks_free(struct sample_block *block);

@@ -57,14 +57,16 @@ class Raw(BareTraceCase):
         from_file = auxc2c("script", "-i", self.file(trace), *options).stdout
         self.assertEqual(words(from_file), [["40109a"]] * (70 * 600) + [["40109c"]])
         with self.file(trace).open("rb") as source:
-            self.assertEqual(auxc2c("script", "-i", "-", "-j1", *options, stdin=source).stdout, from_file)
+            from_pipe = auxc2c("script", "-i", "-", "-j1", *options, stdin=source).stdout
+        self.assertEqual(from_pipe, from_file)
         listed = [row for row in words(auxc2c("dump", "-i", self.file(trace), "--raw-pt").stdout)
                   if row[-1] == "PSB"]
         self.assertEqual([int(row[1][:-1], 16) for row in listed],
                          [4 + index * len(segment) for index in range(70)])
 
     def test_a_tick_of_the_tsc_is_shown_as_a_nanosecond(self):
-        trace = PSB[:16] + b"\x19" + struct.pack("<Q", 5_000_000_123)[:7] + MODE_64 + fup(37) + PSB[16:]
+        tsc = b"\x19" + struct.pack("<Q", 5_000_000_123)[:7]
+        trace = PSB[:16] + tsc + MODE_64 + fup(37) + PSB[16:]
         self.assertEqual(script(self.file(trace + TIP_PGD), "i1i", "time,ip", "--ns", "--raw-pt",
                                 "--elf", self.program), [["5.000000123:", "401025"]])
 
@@ -82,10 +84,12 @@ class Raw(BareTraceCase):
 
     def test_a_sleep_is_told_in_order_and_at_its_place(self):
         trace = start(0) + MWAIT + PWRE + EXSTOP_WITH_FUP + fup(10) + PWRE + PWRX + TIP_PGD
-        self.assertEqual(self.events(trace), ["mwait:10", "pwre:10", "exstop:10", "pwre:10", "pwrx:10"])
+        self.assertEqual(self.events(trace),
+                         ["mwait:10", "pwre:10", "exstop:10", "pwre:10", "pwrx:10"])
 
     def test_a_sleep_outside_the_trace_takes_no_later_fup(self):
-        trace = start(27) + TIP_PGD + MWAIT + PWRE + EXSTOP + PWRX + with_ip(0x11, 0) + fup(10) + TIP_PGD
+        trace = start(27) + TIP_PGD + MWAIT + PWRE + EXSTOP + PWRX
+        trace += with_ip(0x11, 0) + fup(10) + TIP_PGD
         self.assertEqual(self.events(trace), ["mwait:0", "pwre:0", "exstop:0", "pwrx:0"])
         self.assertEqual(self.offsets(trace, "--elf", self.program), [27, 32, 37, 0, 5])
 

@@ -108,7 +108,8 @@ class BareTraceCase(PtCase):
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
-        cls.program = cls.compile("pt_bare.s", "-nostdlib", "-static", "-no-pie", "-Wl,-z,separate-code")
+        cls.program = cls.compile("pt_bare.s", "-nostdlib", "-static", "-no-pie",
+                                  "-Wl,-z,separate-code")
 
     def write(self, trace):
         def record(kind, body, misc=0):
@@ -122,7 +123,8 @@ class BareTraceCase(PtCase):
             b"PERFILE2" + struct.pack("<Q", 16) + record(64, attr + struct.pack("<Q", 1))
             + record(70, struct.pack("<11Q", 1, 8, 0, 0, 0, 0, 1 << 10, 1 << 11, 0, 0, 0))
             + record(3, struct.pack("<II", 7, 7) + b"bare\0")
-            + record(1, struct.pack("<IIQQQ", 7, 7, self.BASE, 4096, 4096) + bytes(self.program) + b"\0", 2)
+            + record(1, struct.pack("<IIQQQ", 7, 7, self.BASE, 4096, 4096)
+                     + bytes(self.program) + b"\0", 2)
             + record(71, struct.pack("<QQQIIiI", len(trace), 0, 0, 0, 7, -1, 0)) + trace)
         return path
 
