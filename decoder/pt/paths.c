@@ -124,7 +124,7 @@ static bool fits_summary(const struct draft *draft, uint64_t start)
            is_near(start, draft->ip);
 }
 
-struct route {
+struct ipt_route {
     struct draft draft;
     enum ipt_stop stop;
     const struct ipt_block *next, *blocks[MOST_PATH_BLOCKS];
@@ -132,7 +132,7 @@ struct route {
 
 /* False without memory. */
 static inline bool find_route(struct ipt_blocks *cache, uint64_t ip, uint8_t bits, bool for_summary,
-                              struct route *route)
+                              struct ipt_route *route)
 {
     const struct draft empty = {ip, .unused_bits = ipt_bit_count(bits)};
     const uint64_t generation = cache->generation;
@@ -174,7 +174,7 @@ static uint8_t rest_of(uint8_t bits, const struct draft *draft)
 
 static struct ipt_path *find_path(struct ipt_paths *paths, uint64_t ip, uint8_t bits)
 {
-    struct route route;
+    struct ipt_route route;
     if (!find_route(paths->blocks, ip, bits, false, &route))
         return NULL;
     const struct draft *draft = &route.draft;
@@ -206,7 +206,7 @@ void ipt_check_summaries(struct ipt_paths *paths)
 
 bool ipt_summarise(struct ipt_paths *paths, uint64_t ip, uint8_t bits)
 {
-    struct route route;
+    struct ipt_route route;
     size_t slots = ++paths->summarised < FEW_SUMMARIES ? FEW_SUMMARIES : MANY_SUMMARIES;
     if ((slots != paths->summary_mask + 1 && !make_slots(paths, slots)) ||
         !find_route(paths->blocks, ip, bits, true, &route))
