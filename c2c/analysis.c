@@ -26,10 +26,11 @@ const char *object_kind_name(enum object_kind kind)
     return names[kind];
 }
 
-bool finding_shares_array(const struct finding *finding, const char *array)
+bool remains_shared(const struct finding *finding, const struct data_name *data)
 {
     VEC_EACH (field, &finding->fields)
-        if (array && field->is_shared && !text_compare(field->example->data->array, array))
+        if (finding->verdict == VERDICT_MIXED && field->is_shared && data->pattern &&
+            !text_compare(field->example->data->pattern, data->pattern))
             return true;
     return false;
 }

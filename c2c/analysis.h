@@ -173,8 +173,8 @@ struct finding {
     struct advice advice;
 };
 
-/* Whether elements of the array pass from thread to thread, as in a queue. */
-bool finding_shares_array(const struct finding *finding, const char *array);
+/* Whether such data is of the true part of a mixed finding, as the slots of a queue are. */
+bool remains_shared(const struct finding *finding, const struct data_name *data);
 
 /* What is kept of a problem that is not listed. */
 struct gist {

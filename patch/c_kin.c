@@ -63,9 +63,8 @@ const struct token *local_declaration(const struct token *word)
     /* Its parameters. */
     while (first[-1].kind && first - 1 != first->parent && !token_among(first - 1, "; }"))
         first = first[-1].partner && first[-1].partner < first ? first[-1].partner : first - 1;
-    for (const struct token *token = word; token > first; token--)
-        if (token_equals(token, word) && !is_in_type(token) && c_is_declared_here(token) &&
-            c_scope_end(token) >= word)
+    for (const struct token *token = word; token && token > first; token = token->earlier)
+        if (!is_in_type(token) && c_is_declared_here(token) && c_scope_end(token) >= word)
             return token;
     return NULL;
 }

@@ -113,6 +113,13 @@ static const struct token *find_body(struct patch *patch, const struct source_fi
         }
         body = last ? body_around(last) : body;
     }
+    /* An interface has no member to go by. */
+    for (const struct token *token = token_at_line(&file->tokens, record->declared->line);
+         !body && record->declared->name && token->kind && token->line == record->declared->line;
+         token++)
+        if (token_is(token, record->declared->name) && token_opens(token_seek(token, "{ ;"), "{") &&
+            c_type_keyword(token_seek(token, "{ ;")))
+            body = token_seek(token, "{ ;");
     const struct token *head = body ? body - 1 : NULL;
     while (head && head->kind && !token_among(head, "; { }") &&
            !(token_among(head, "struct class") && head->line <= record->declared->line))

@@ -47,9 +47,8 @@ const struct token *c_body_of(const source_list *files, const struct token *word
     const struct token *tag = NULL;
     for (int turn = 0; turn < 2 && word; turn++, word = tag) {
         VEC_EACH (file, files) {
-            for (const struct token *token = (*file)->tokens.first; token->kind; token++) {
-                if (!token_equals(token, word))
-                    continue;
+            for (const struct token *token = token_last(&(*file)->tokens, word); token;
+                 token = token->earlier) {
                 if (token_among(token - 1, "struct class") && token_opens(token + 1, "{"))
                     return token + 1;
                 if (token_is(token - 1, "}") && token[-1].partner &&
@@ -112,8 +111,9 @@ const struct token *c_past_cast(const struct token *token)
 const struct token *c_macro(const source_list *files, const struct token *word)
 {
     VEC_EACH (file, files)
-        for (const struct token *token = (*file)->tokens.first; token->kind; token++)
-            if (token->directive && token_is(token - 1, "define") && token_equals(token, word))
+        for (const struct token *token = token_last(&(*file)->tokens, word); token;
+             token = token->earlier)
+            if (token->directive && token_is(token - 1, "define"))
                 return token[1].directive == token->directive ? token + 1 : NULL;
     return NULL;
 }
@@ -250,8 +250,8 @@ bool c_follows_gap(const struct token *token)
 
 const struct token *c_definition(const struct token *word)
 {
-    for (const struct token *token = word - 1; token->kind; token--)
-        if (token->directive && token_is(token - 1, "define") && token_equals(token, word))
+    for (const struct token *token = word->earlier; token; token = token->earlier)
+        if (token->directive && token_is(token - 1, "define"))
             return token + 1;
     return NULL;
 }
@@ -322,10 +322,11 @@ const struct token *c_scope_end(const struct token *name)
     return name;
 }
 
+/* `word` is any place of the name that is not before `from`, or NULL. */
 static const struct token *visible_from(const struct token *from, const struct token *word)
 {
-    for (const struct token *token = from; token->kind; token--)
-        if (token_equals(token, word) && c_is_declared_here(token) && c_scope_end(token) >= from)
+    for (const struct token *token = word; token; token = token->earlier)
+        if (token <= from && c_is_declared_here(token) && c_scope_end(token) >= from)
             return token;
     return NULL;
 }
@@ -368,18 +369,19 @@ const struct token *c_find_name(struct patch *patch, const struct source_file *f
                                 const struct declaration *declared)
 {
     const char *name = declared->name ? declared->name : "";
-    const struct token word = {.text = name, .size = (uint32_t)strlen(name)};
+    const struct token *word =
+        token_last(&file->tokens, &(struct token){.text = name, .size = (uint32_t)strlen(name)});
     const struct token *token = token_at_line(&file->tokens, declared->line);
-    if (declared->is_a_use && token->kind && visible_from(token, &word))
-        return visible_from(token, &word);
+    if (declared->is_a_use && token->kind && visible_from(token, word))
+        return visible_from(token, word);
     for (; token->kind && token->line == declared->line; token++) {
         if (token->directive || !token_is(token, name))
             continue;
         if (c_is_declared_here(token) ||
             (token_among(token - 1, "} ::") || token_is_capitals(token - 1)))
             return token;
-        if (declared->is_captured && visible_from(token, &word))
-            return visible_from(token, &word);
+        if (declared->is_captured && visible_from(token, word))
+            return visible_from(token, word);
     }
     c_refuse_missing(patch, file, declared);
     return NULL;

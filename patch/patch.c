@@ -29,7 +29,7 @@ void patch_destroy(struct patch *patch)
         return;
     VEC_EACH (file, &patch->files) {
         buffer_free(&(*file)->text);
-        VEC_FREE(&(*file)->tokens.all);
+        tokens_free(&(*file)->tokens);
     }
     VEC_FREE(&patch->files);
     VEC_FREE(&patch->splices);
@@ -55,6 +55,8 @@ static bool make_edit(struct patch *patch, const struct edit *edit)
     if (edit->kind == EDIT_RANGES)
         return REFUSE(patch, "the cure is to deal the work out in contiguous ranges, which no edit "
                              "of a declaration does");
+    if (edit->kind == EDIT_LOCAL)
+        return REFUSE(patch, "the cure is to pass a value on, which no edit of a declaration does");
     if (edit->kind == EDIT_VALUES && edit->type->members.count)
         return REFUSE(patch, "its type is a library's, and the debug information does not say "
                              "where these objects are declared");

@@ -121,10 +121,8 @@ static struct listed_file *listed_as(struct patch *patch, const struct source_fi
 
 static bool mentions(const struct source_file *file, const char *name)
 {
-    for (const struct token *token = file->tokens.first; name && token->kind; token++)
-        if (token_is(token, name))
-            return true;
-    return false;
+    return name &&
+           token_last(&file->tokens, &(struct token){.text = name, .size = (uint32_t)strlen(name)});
 }
 
 static void add_includers(struct patch *patch, const struct declaration *declared,
@@ -202,7 +200,7 @@ static bool is_named_in(struct patch *patch, const char *path, const char *name)
         tokenize(file.text.bytes, file.text.size, text_ends_with(path, ".rs"), &file.tokens) &&
         mentions(&file, name);
     buffer_free(&file.text);
-    VEC_FREE(&file.tokens.all);
+    tokens_free(&file.tokens);
     return is_named;
 }
 

@@ -4,12 +4,18 @@
 #include <stdio.h>
 #include <strings.h>
 
+#include "base/hash.h"
 #include "base/text.h"
 
 enum {
     MARGIN = 8,
     LONGEST_NAME = 128,     /* that is searched for words */
     LONGEST_DELIMITER = 16, /* of a raw string in C++ */
+};
+
+struct last_word {
+    uint64_t hash;
+    const struct token *token;
 };
 
 static bool is_in_word(char c)
@@ -114,6 +120,22 @@ static void match_brackets(struct token *tokens, size_t count)
     }
 }
 
+static bool link_words(struct token_list *list)
+{
+    list->words = TABLE_OF(struct last_word, uint64_t);
+    VEC_EACH (token, &list->all) {
+        if (token->kind != TOKEN_WORD)
+            continue;
+        struct last_word *last =
+            table_insert(&list->words, &(uint64_t){hash_bytes(token->text, token->size)}, NULL);
+        if (!last)
+            return false;
+        token->earlier = last->token;
+        last->token = token;
+    }
+    return true;
+}
+
 bool tokenize(const char *text, size_t size, bool is_rust, struct token_list *list)
 {
     const char *at = text + (text_starts_with(text, "\xEF\xBB\xBF") ? 3 : 0);
@@ -144,7 +166,20 @@ bool tokenize(const char *text, size_t size, bool is_rust, struct token_list *li
         match_brackets(list->all.items, list->all.count);
         list->first = list->all.items + MARGIN;
     }
-    return ok;
+    return ok && link_words(list);
+}
+
+void tokens_free(struct token_list *list)
+{
+    VEC_FREE(&list->all);
+    table_free(&list->words);
+}
+
+const struct token *token_last(const struct token_list *list, const struct token *word)
+{
+    const struct last_word *last =
+        table_find(&list->words, &(uint64_t){hash_bytes(word->text, word->size)});
+    return last ? last->token : NULL;
 }
 
 const struct token *token_at_line(const struct token_list *list, uint32_t line)

@@ -3,6 +3,7 @@
 
 #include <string.h>
 
+#include "base/table.h"
 #include "base/vec.h"
 
 enum token_kind {
@@ -20,15 +21,20 @@ struct token {
     uint32_t directive;          /* the line on which its #directive starts, or 0 */
     const struct token *partner; /* of a bracket that has one */
     const struct token *parent;  /* the opening bracket around it, or NULL */
+    const struct token *earlier; /* of a word: where the same one last stood, or NULL */
 };
 
 struct token_list {
     VEC(struct token) all;
     const struct token *first;
+    struct table words;
 };
 
 /* The text ends with a NUL. False without memory. */
 bool tokenize(const char *text, size_t size, bool is_rust, struct token_list *list);
+void tokens_free(struct token_list *list);
+/* The last place of a word, from which `earlier` leads to the others; or NULL. */
+const struct token *token_last(const struct token_list *list, const struct token *word);
 /* The first token on the line or after it. */
 const struct token *token_at_line(const struct token_list *list, uint32_t line);
 /* Whether it is one of the words, which have a space between them. */

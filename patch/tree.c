@@ -108,9 +108,9 @@ bool read_source(struct patch *patch, const char *path, struct buffer *text)
 
 static struct source_file *read_file(struct patch *patch, const char *relative)
 {
-    VEC_EACH (known, &patch->files)
-        if (!strcmp((*known)->path, relative))
-            return *known;
+    for (size_t i = 0; i < patch->files.count; i++)
+        if (!strcmp(patch->files.items[i]->path, relative))
+            return patch->files.items[i];
     struct source_file *file = ARENA_NEW(&patch->arena, struct source_file);
     patch->failed |= !file;
     if (!file ||
@@ -123,7 +123,7 @@ static struct source_file *read_file(struct patch *patch, const char *relative)
         return file;
     patch->failed = true;
     buffer_free(&file->text);
-    VEC_FREE(&file->tokens.all);
+    tokens_free(&file->tokens);
     return NULL;
 }
 

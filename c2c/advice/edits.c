@@ -256,8 +256,7 @@ static bool part_elements(struct chooser *chooser, const struct contender *side,
         edit.kind = EDIT_ROWS;
     else if (has_runs && (!is_short || is_dealt_out))
         edit.kind = EDIT_RANGES;
-    if (edit.kind == EDIT_RANGES && plan->finding->verdict == VERDICT_MIXED &&
-        finding_shares_array(plan->finding, side->data->array))
+    if (edit.kind == EDIT_RANGES && remains_shared(plan->finding, side->data))
         return false;
     edit.obstacle = edit.kind == EDIT_RANGES ? OBSTACLE_NONE : edit.obstacle;
     add_edit(plan, side, edit);
@@ -298,13 +297,15 @@ static bool align_variable(struct edit_plan *plan, const struct contender *side)
 {
     const struct data_name *data = side->data;
     const struct type_layout *type = side->depth ? side->levels[0].type : NULL;
-    if (data->variable ? data->variable->is_library
-                       : data->kind != OBJECT_GLOBAL || side->access->code->is_library)
+    bool is_captured = data->kind == OBJECT_STACK && data->holder && data->holder->is_captured &&
+                       !text_compare(data->field, data->holder->name);
+    const struct declaration *variable = is_captured ? data->holder : data->variable;
+    if (variable ? variable->is_library
+                 : data->kind != OBJECT_GLOBAL || side->access->code->is_library)
         return false;
     if (type && can_take_gaps(type) && data->language == LANGUAGE_RUST)
         return end_record(plan, side, 0);
-    add_edit(plan, side,
-             (struct edit){.kind = EDIT_VARIABLE, .target = data->variable, .type = type});
+    add_edit(plan, side, (struct edit){.kind = EDIT_VARIABLE, .target = variable, .type = type});
     return true;
 }
 
@@ -332,11 +333,19 @@ static bool part_objects(struct edit_plan *plan, const struct contender *low,
         return true;
     }
     size_t record = own_record(low, 0), other = own_record(high, 0);
+    /* A type is not made larger everywhere because one temporary of it lies beside a local. */
+    const struct contender *plain = record == NOWHERE ? low : high;
+    if (data->kind == OBJECT_STACK && (record == NOWHERE) != (other == NOWHERE) &&
+        plain->data->field && !plain->access->writes) {
+        add_edit(plan, plain, (struct edit){.kind = EDIT_LOCAL});
+        return true;
+    }
     bool is_block = data->allocation && high->start - data->bounds.start >= data->bounds.size;
     bool is_c = data->language != LANGUAGE_CXX && data->language != LANGUAGE_RUST;
     if (record != NOWHERE && !(is_block && (is_c || low->levels[record].type->ends_in_array)))
         return end_record(plan, low, record);
-    bool is_value = low->depth && data->holder && !data->holder->is_library && record == NOWHERE;
+    bool is_value = low->depth && data->holder && !data->holder->is_library && record == NOWHERE &&
+                    !remains_shared(plan->finding, data);
     if (is_value && part_library_objects(plan, low))
         return true;
     bool may_be_block = data->kind == OBJECT_HEAP && !data->allocated_at &&

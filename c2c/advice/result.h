@@ -13,6 +13,7 @@ enum edit_kind {
     EDIT_ROWS,     /* each gets `factor` more elements */
     EDIT_BLOCKS,   /* each is allocated a line longer */
     EDIT_VALUES,   /* that a pointer leads to, with no sign of what holds them */
+    EDIT_LOCAL,    /* it leaves the stack, where no declaration decides its neighbours */
     EDIT_RANGES,   /* the work is dealt out differently, and the layout stays */
 };
 
@@ -64,7 +65,8 @@ struct advice {
 /* Whether it is a change of layout that is safe to make as it stands. */
 static inline bool edit_is_ready(const struct edit *edit)
 {
-    return !edit->obstacle && edit->kind != EDIT_VALUES && edit->kind != EDIT_RANGES;
+    return !edit->obstacle && edit->kind != EDIT_VALUES && edit->kind != EDIT_LOCAL &&
+           edit->kind != EDIT_RANGES;
 }
 
 static inline struct relayout edit_relayout(const struct edit *edit)

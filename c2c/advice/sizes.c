@@ -97,7 +97,7 @@ static void size_other(struct edit *edit)
         edit->factor = (line + step - 1) / step;
         padded = size + edit->factor * step;
     } else if (edit->kind == EDIT_VALUES ||
-               (edit->example->language == LANGUAGE_RUST && edit->kind != EDIT_RANGES)) {
+               (edit->example->language == LANGUAGE_RUST && edit_is_ready(edit))) {
         padded = align_up(size, line);
     } else if (edit->kind == EDIT_ELEMENTS) {
         edit->factor = 1 + (line - min_u64(type->alignment, line - 1) + size - 1) / size;

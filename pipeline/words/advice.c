@@ -132,7 +132,9 @@ static void say_change(struct speech *speech, const struct edit *edit)
         say_record(speech, edit);
         break;
     case EDIT_VARIABLE:
-        SAY(speech, "Align %s to %u bytes", brief(speech, 0, data->object, data->pattern),
+        SAY(speech, "Align %s to %u bytes",
+            brief(speech, 0, data->variable || !edit->target ? data->object : data->field,
+                  data->pattern),
             edit->line_size);
         break;
     case EDIT_ELEMENTS:
@@ -159,6 +161,12 @@ static void say_change(struct speech *speech, const struct edit *edit)
         else
             SAY(speech, "Give each %s its own line, where it is declared or allocated",
                 brief(speech, 0, data->pattern, "value"));
+        break;
+    case EDIT_LOCAL:
+        SAY(speech,
+            "Give each thread its own copy of %s, which lies on the stack among another thread's "
+            "locals",
+            brief(speech, 0, data->field, NULL));
         break;
     default:
         SAY(speech,
@@ -323,8 +331,8 @@ static void say_without_edits(struct speech *speech, const struct finding *findi
         return;
     }
     /* What cures the true sharing of a queue's slots cures that of their neighbours too. */
-    if (data && finding->verdict == VERDICT_MIXED && finding_shares_array(finding, data->array) &&
-        !text_compare(data->array, worst[1]->data->array))
+    if (data && (remains_shared(finding, data) || remains_shared(finding, worst[1]->data)) &&
+        (data->array || !data->variable))
         return;
     if (!data || worst[0] == worst[1]) {
         SAY(speech, "Put the data that different threads use on separate %u-byte lines", line_size);

@@ -231,6 +231,16 @@ class Edits(TreeCase):
             self.assertIn("In Queue<long>::Block", tree.finding()["advice"])
             self.assertRegex(tree.patched(), r"private:\n.*\n?.*The writer's")
 
+    def test_an_interface_without_members(self):
+        tree = self.cpp("""struct Shape { virtual long area() = 0; };
+            struct Dot : Shape { long area() override { return 1; } } dot;
+            extern "C" long ask(Shape *shape) { return shape->area(); }\n""",
+                        "-fno-devirtualize", "-fcf-protection=none")
+        tree.flags = ()
+        tree.plant(f"load tid=1000 cpu=0 addr={LINE:#x} ip={tree.at['ask']:#x} from=hitm count=100\n"
+                   + side(1, LINE + 16))
+        self.assertIn(f"area() = 0; {GAP} }};", tree.patched())
+
     def test_a_name_of_ten_kilobytes(self):
         arguments = ", ".join(f"Tag<{n}>" for n in range(1000))
         tree = self.cpp("template <int> struct Tag {};\ntemplate <class...> struct List {};\n"

@@ -26,7 +26,7 @@ FLAGS = {".c": ["-O2", "-pthread", "-Wall", "-Wextra"], ".rs": ["--edition=2021"
 ALIGNMENT_CHECK = ["-fsanitize=alignment", "-fsanitize-undefined-trap-on-error"]
 # Left to the user, for these reasons.
 LEFT = {"straddle": "packed", "processes": "shared memory"}
-TRIES = 6
+TRIES = 8
 
 
 @dataclass
@@ -126,21 +126,22 @@ class Fixes(harness.LiveCase):
         (root / hunt.source.name).write_text(text)
         return root
 
-    def record(self, hunt):
+    def record(self, hunt, skew):
         pinning = self.compile("two_cpus.c", "-shared", "-fPIC")
         hunt.recording = self.folder / f"{next(self.numbers)}.data"
         done = harness.auxc2c("record", "--source", "timer", "-F", "20000", "-o", hunt.recording,
-                              "--", "env", f"LD_PRELOAD={pinning}", "./program", *hunt.arguments,
-                              cwd=hunt.root)
+                              "--", "env", f"LD_PRELOAD={pinning}", f"HEAP_SKEW={skew}", "./program",
+                              *hunt.arguments, cwd=hunt.root)
         # The examples print their results on stderr, where others print addresses.
         results = re.findall(r"^(?:received|worker|submitted) .*", done.stderr, re.M)
         hunt.outputs.add(done.stdout + "".join(results))
 
     def record_until(self, hunts, is_enough):
-        """A busy machine may run the threads one after the other; then they do not contend."""
-        for _ in range(TRIES):
+        """Threads do not contend if a busy machine runs them in turn, or if a line's edge happens
+        to fall between their data; so each try has the heap somewhere else."""
+        for attempt in range(TRIES):
             for hunt in hunts:
-                self.record(hunt)
+                self.record(hunt, 64 + 16 * attempt)
             hunts = [hunt for hunt, done in zip(hunts, in_parallel(is_enough, hunts)) if not done]
         self.assertFalse([(hunt.source.name, hunt.arguments, hunt.said) for hunt in hunts])
 

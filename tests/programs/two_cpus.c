@@ -1,13 +1,22 @@
 /*
  * For LD_PRELOAD: starts a program's threads on two CPUs in turn. The scheduler can leave all the
  * threads of a short run on the CPU that made them, where they do not contend.
+ * $HEAP_SKEW moves the heap by that many bytes, and with it the edges of lines within its blocks.
  */
 #define _GNU_SOURCE
 #include <dlfcn.h>
 #include <pthread.h>
 #include <sched.h>
+#include <stdlib.h>
 
 static cpu_set_t cpus[2];
+static void *volatile skew;
+
+__attribute__((constructor)) static void skew_heap(void)
+{
+    const char *bytes = getenv("HEAP_SKEW");
+    skew = bytes ? malloc(strtoul(bytes, NULL, 10)) : NULL;
+}
 
 __attribute__((constructor)) static void choose_cpus(void)
 {

@@ -74,6 +74,7 @@ static void make_elements(struct made_finding *made)
         name->holder = &made->declared;
         name->is_indexed = true;
         name->array = "slots";
+        name->pattern = "slots[]";
         name->element = name->field_extent;
         made->accesses[i].tids = (id_span){&tid, 1};
     }
@@ -147,6 +148,22 @@ static void test_what_lies_in_a_library_s_object_moves_with_it(void **state)
     arena_free(&made.arena);
 }
 
+static void test_a_temporary_s_type_is_not_padded_for_a_local_beside_it(void **state)
+{
+    (void)state;
+    struct made_finding made;
+    make_finding(&made, VERDICT_FALSE_SHARING, (access_rivalry){0, 2, 0, 50});
+    made.names[0].kind = OBJECT_STACK;
+    made.names[2] =
+        (struct data_name){OBJECT_STACK, .field = "limit", .field_extent = {LINE + 32, 8},
+                           .levels = {&made.levels[2][1], 1}};
+    made.accesses[2].offset = 32;
+    made.accesses[2].writes = false;
+    assert_non_null(strstr(advice_on(&made)->summary, "its own copy of limit"));
+    assert_null(made.finding.advice.code);
+    arena_free(&made.arena);
+}
+
 static void test_only_the_user_s_own_records_are_edited(void **state)
 {
     (void)state;
@@ -197,6 +214,7 @@ int main(void)
         cmocka_unit_test(test_mixed_sharing_gets_the_edit_and_what_remains),
         cmocka_unit_test(test_a_queue_s_slots_are_not_dealt_out),
         cmocka_unit_test(test_what_lies_in_a_library_s_object_moves_with_it),
+        cmocka_unit_test(test_a_temporary_s_type_is_not_padded_for_a_local_beside_it),
         cmocka_unit_test(test_only_the_user_s_own_records_are_edited),
         cmocka_unit_test(test_true_sharing_gets_the_cure_of_its_kind),
     };
