@@ -146,6 +146,27 @@ class Edits(TreeCase):
                       "void *make(void) { struct pair *p = malloc(160); return p; }\n")
         self.assertIn("malloc(800)", tree.store(set_left=LINE, set_right=LINE + 8).patched())
 
+    def test_a_size_given_as_a_number_answers_to_one_edit_only(self):
+        tree = self.c(f"{PRINTS}struct trio {{ long a, b, c; }};\n"
+                      "_Alignas(64) struct trio first, second;\n"
+                      "void *make(void) { struct trio *p = malloc(48); return p; }\n")
+        patch, said = tree.plant("".join(
+            side(t, tree.at["first"] + 8 * t) + side(t, tree.at["second"] + 8 + 8 * t)
+            for t in range(2))).fix()
+        self.assertEqual(patch.count(b"against false sharing"), 1)
+        self.assertIn("must allow for another edit first", said)
+
+    def test_an_array_behind_a_pointer_grows_only_by_the_size_of_its_own_elements(self):
+        text = PRINTS + """long *slots, *other, one;
+            void make(int n) { slots = calloc(n, SIZE); }
+            void set(long n) { slots[n] = 0; }\n"""
+        tree = self.c(text.replace("SIZE", "sizeof(long)"))
+        tree.plant("".join(side(t, LINE + 8 * t, f"ip={tree.store_in('set'):#x}") for t in range(2)))
+        self.assertIn("calloc(n, sizeof(long[8]))", tree.patched())
+        for size in "sizeof *other", "sizeof(one)", "sizeof(other[0])":
+            tree.main.write_text(text.replace("SIZE", size))
+            tree.refused("side by side")
+
     def test_neighbouring_structs_are_padded_and_not_their_arrays(self):
         tree = self.c("struct bins { int red[256], blue[256]; long total; };\n"
                       "_Alignas(64) struct bins bins[2];\n").share("bins", 2048, 2056)
@@ -205,14 +226,18 @@ class Edits(TreeCase):
             void *xcalloc(size_t n, size_t size) { return calloc(n, size); }
             void make(int n) { counts[0] = xcalloc(1, sizeof(long)); counts[1] = calloc(n, 8); }
             void set(long n) { *counts[n] = 0; }\n""")
-        listing = harness.run("objdump", "--disassemble=set", "--no-show-raw-insn", tree.program)
-        store = [row.split(":")[0].strip() for row in listing.stdout.splitlines()
-                 if "movq" in row or "\tstr" in row][0]
+        store = tree.store_in("set")
         heap = 0x7F0004000000
         tree.plant(f"map start={heap:#x} length=0x1000 time=1\n"
-                   + "".join(side(t, heap + 16 + 32 * t, f"ip=0x{store}") for t in range(2)))
+                   + "".join(side(t, heap + 16 + 32 * t, f"ip={store:#x}") for t in range(2)))
         self.assertIn("The allocator put", tree.finding()["advice"])
         self.assertRegex(tree.patched(), r"sizeof\(long\) \+ 64 .* calloc\(n \+ 1 \+ 63 / \(8\)")
+        # A number that is no size, and a pool that is told the size again.
+        for make, reason in (("counts[0] = alloc_slot(n);", "which argument"),
+                             ("counts[0] = pool_alloc(sizeof(long)); pool_free(0, sizeof(long));",
+                              "gives a block back with its size")):
+            tree.main.write_text(f"{PRINTS}long *counts[2];\nvoid make(int n) {{ {make} }}\n")
+            tree.refused(reason)
 
     def test_a_class_nested_in_a_template(self):
         for compiler in "g++", "clang++":

@@ -86,6 +86,8 @@ def shared_hunts(folder):
             "m.era.0.load(Acquire)": "(m.era.0.load(Acquire), std::hint::black_box(&**m)).0"}),
         Hunt(reported / "rwlock_payload.rs", [], {"8_000_000": "1_000_000"}),
         Hunt(WORKLOADS / "defaults/fs.c", ["0.1"]),
+        Hunt(WORKLOADS / "defaults/phase.c", ["0", "0.08", "0"]),
+        Hunt(WORKLOADS / "defaults/bit_test_and_set.c", [], {"25000000": "6000000"}),
         Hunt(WORKLOADS / "defaults/layout.c", ["24"], {"20000000": "6000000"}),
         Hunt(WORKLOADS / "defaults/reuse.c", [], {"15000000": "4000000"}),
         Hunt(WORKLOADS / "names/folded_functions.c", [], {"25000000": "6000000"},

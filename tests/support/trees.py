@@ -50,6 +50,13 @@ class Tree:
             side(thread, address, f"ip={self.at[function]:#x}")
             for thread, (function, address) in enumerate(addresses.items())))
 
+    def store_in(self, function):
+        """The address of its first store of a constant."""
+        listing = harness.run("objdump", f"--disassemble={function}", "--no-show-raw-insn",
+                              self.program)
+        return next(int(row.split(":")[0], 16) for row in listing.stdout.splitlines()
+                    if "movq" in row or "\tstr" in row)
+
     def finding(self):
         return harness.report(self.recording)["findings"][0]
 
