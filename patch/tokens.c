@@ -126,8 +126,8 @@ static bool link_words(struct token_list *list)
     VEC_EACH (token, &list->all) {
         if (token->kind != TOKEN_WORD)
             continue;
-        struct last_word *last =
-            table_insert(&list->words, &(uint64_t){hash_bytes(token->text, token->size)}, NULL);
+        uint64_t hash = hash_bytes(token->text, token->size);
+        struct last_word *last = table_insert(&list->words, &hash, NULL);
         if (!last)
             return false;
         token->earlier = last->token;
