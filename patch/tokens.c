@@ -177,8 +177,8 @@ void tokens_free(struct token_list *list)
 
 const struct token *token_last(const struct token_list *list, const struct token *word)
 {
-    const struct last_word *last =
-        table_find(&list->words, &(uint64_t){hash_bytes(word->text, word->size)});
+    uint64_t hash = hash_bytes(word->text, word->size);
+    const struct last_word *last = table_find(&list->words, &hash);
     return last ? last->token : NULL;
 }
 
