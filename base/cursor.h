@@ -94,3 +94,14 @@ static inline uint64_t cursor_u64(struct cursor *cursor)
     uint64_t value = bytes ? load_u64(bytes) : 0;
     return cursor->swap ? __builtin_bswap64(value) : value;
 }
+
+/* Bits beyond the 64th are dropped. Also passes over a signed number. */
+static inline uint64_t cursor_uleb128(struct cursor *cursor)
+{
+    uint64_t value = 0;
+    for (uint64_t shift = 0, byte = 0x80; byte & 0x80; shift += 7) {
+        byte = cursor_u8(cursor);
+        value |= shift < 64 ? (byte & 0x7f) << shift : 0;
+    }
+    return value;
+}

@@ -1,8 +1,6 @@
-/* libiberty's demangler. Debian keeps its header in a folder, Fedora and RHEL do not. */
+/* The names of C++ and Rust as their sources have them. */
 #pragma once
 
-#if __has_include(<libiberty/demangle.h>)
-#include <libiberty/demangle.h>
-#else
-#include <demangle.h>
-#endif
+/* Without parameters, and with any ending such as "@plt". To be freed; NULL if it is not mangled.
+ */
+char *demangle_symbol(const char *symbol);

@@ -12,6 +12,7 @@ auxc2c_require_library(LINUX linux-headers "linux-libc-dev, kernel-headers"
 auxc2c_require_module(libdw 0.183 "libdw-dev, elfutils-devel")
 auxc2c_require_module(libelf 0.183 "libelf-dev, elfutils-libelf-devel")
 auxc2c_require_module(libdebuginfod 0.183 "libdebuginfod-dev, elfutils-debuginfod-client-devel")
+auxc2c_require_module(zlib 1.2.11 "zlib1g-dev, zlib-devel")
 auxc2c_require_module(libzstd 1.4.8 "libzstd-dev, libzstd-devel")
 auxc2c_require_module(libarchive 3.4.3 "libarchive-dev, libarchive-devel")
 auxc2c_require_module(json-c 0.15 "libjson-c-dev, json-c-devel")
@@ -37,7 +38,8 @@ auxc2c_optional_library("event names" LIBPFM libpfm "libpfm4-dev, libpfm-devel"
                         "define LIBPFM_VERSION[^0-9]+([0-9]+) << 16 . ([0-9]+)")
 auxc2c_report_lacks()
 
-pkg_check_modules(required REQUIRED IMPORTED_TARGET libdw libelf libdebuginfod libzstd libarchive)
+pkg_check_modules(required REQUIRED IMPORTED_TARGET
+                  libdw libelf libdebuginfod zlib libzstd libarchive)
 pkg_check_modules(frontend REQUIRED IMPORTED_TARGET json-c ncursesw)
 if(AUXC2C_TESTS)
   auxc2c_check_module(cmocka 1.1.5 "libcmocka-dev, libcmocka-devel")

@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "naming/lack.h"
 #include "naming/namer_state.h"
 #include "naming/path.h"
 #include "naming/vocabulary.h"
@@ -43,6 +44,7 @@ static bool name_global(struct namer *namer, const struct data_query *query, str
     name_by_symbol(namer, global->name, (struct extent){query->address - offset, global->size},
                    query->address, name);
     name->variable = global->declared;
+    name->lack = lack_of_global(data.module, global);
     name->declared_at = global->declared ? global->declared->at : NULL;
     struct path path;
     if (global->type &&

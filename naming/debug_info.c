@@ -3,6 +3,8 @@
 #include "base/hash.h"
 #include "base/limits.h"
 #include "base/short_name.h"
+#include "base/text.h"
+#include "symbols/dwarf/debug_data.h"
 
 enum {
     NO_SCOPE = -1,
@@ -25,6 +27,8 @@ struct scope {
 
 struct unit {
     bool is_indexed, is_searched;
+    bool has_types;
+    Dwarf_Die content;        /* of a skeleton, once it has been sought */
     VEC(struct scope) scopes; /* in the file's order */
     range_list functions;
 };
@@ -46,19 +50,24 @@ struct typedef_entry {
 
 struct debug_info {
     struct name_store *store;
+    struct debug_data *data;
+    const char *missing_file;
     VEC(Dwarf_Die) all_units;
     size_t next_to_search;
     range_list unit_ranges;
     struct table units, typedefs;
-    struct table variables;    /* by address */
-    struct table declarations; /* of variables, by symbol name */
-    struct table definitions;  /* of records, by qualified name */
+    struct table variables;      /* by address */
+    struct table declarations;   /* of variables, by symbol name */
+    struct table exports;        /* definitions of variables, by symbol name */
+    struct table definitions;    /* of records, by qualified name */
+    VEC(struct named_die) stubs; /* that stand for type units, by the hash of their scope */
+    variable_span by_address;
 };
 
-static void add_ranges(struct debug_info *info, range_list *list, Dwarf_Die *from, Dwarf_Die *die)
+static void add_ranges(struct debug_info *info, range_list *list, Dwarf_Die *die)
 {
     Dwarf_Addr base, start, end;
-    for (ptrdiff_t at = 0; (at = dwarf_ranges(from, at, &base, &start, &end)) > 0;)
+    for (ptrdiff_t at = 0; (at = dwarf_ranges(die, at, &base, &start, &end)) > 0;)
         /* The linker leaves the code that it dropped at address 0 or 1. */
         if (start > 1 && start < end)
             STORE_PUSH(info->store, list, (struct code_range){start, end, *die});
@@ -92,32 +101,34 @@ static bool find_range(const range_list *list, uint64_t pc, Dwarf_Die *die)
     return false;
 }
 
-static void list_units(struct debug_info *info, Dwarf *dwarf)
+static void list_units(struct debug_info *info)
 {
     Dwarf_CU *unit = NULL;
-    Dwarf_Die die, split;
-    uint8_t type;
-    while (dwarf_get_units(dwarf, unit, &unit, NULL, &type, &die, &split) == 0) {
+    Dwarf_Die die;
+    while (dwarf_get_units(info->data->dwarf, unit, &unit, NULL, NULL, &die, NULL) == 0) {
         if (!die.addr)
             continue;
-        Dwarf_Die *content = type == DW_UT_skeleton && split.addr ? &split : &die;
-        STORE_PUSH(info->store, &info->all_units, *content);
-        add_ranges(info, &info->unit_ranges, &die, content);
+        /* Without the supplement, entries lack names and types at random. */
+        if (!debug_data_lacks_supplement(info->data))
+            STORE_PUSH(info->store, &info->all_units, die);
+        add_ranges(info, &info->unit_ranges, &die);
     }
 }
 
-struct debug_info *debug_info_create(struct name_store *store, Dwarf *dwarf)
+struct debug_info *debug_info_create(struct name_store *store, struct debug_data *data)
 {
-    struct debug_info *info = dwarf ? STORE_NEW(store, struct debug_info) : NULL;
+    struct debug_info *info = data && data->dwarf ? STORE_NEW(store, struct debug_info) : NULL;
     if (!info)
         return NULL;
     info->store = store;
+    info->data = data;
     info->units = TABLE_OF(struct unit_entry, const void *);
     info->typedefs = TABLE_OF(struct typedef_entry, const void *);
     info->variables = TABLE_OF(struct static_variable, uint64_t);
     info->declarations = TABLE_OF(struct named_die, uint64_t);
     info->definitions = TABLE_OF(struct named_die, uint64_t);
-    list_units(info, dwarf);
+    info->exports = TABLE_OF(struct named_die, uint64_t);
+    list_units(info);
     VEC_SORT(&info->unit_ranges, by_start);
     return info;
 }
@@ -135,10 +146,12 @@ void debug_info_destroy(struct debug_info *info)
     }
     VEC_FREE(&info->all_units);
     VEC_FREE(&info->unit_ranges);
+    VEC_FREE(&info->stubs);
     table_free(&info->units);
     table_free(&info->typedefs);
     table_free(&info->variables);
     table_free(&info->declarations);
+    table_free(&info->exports);
     table_free(&info->definitions);
 }
 
@@ -147,7 +160,41 @@ static struct unit *unit_of(struct debug_info *info, const Dwarf_Die *die)
     struct unit_entry *entry = store_insert(info->store, &info->units, &die->cu, NULL);
     if (entry && !entry->unit)
         entry->unit = STORE_NEW(info->store, struct unit);
+    if (entry && entry->unit && debug_data_lacks_supplement(info->data))
+        entry->unit->is_indexed = entry->unit->is_searched = true;
     return entry ? entry->unit : NULL;
+}
+
+bool debug_is_skeleton(Dwarf_Die *unit)
+{
+    /* Some split units repeat the name of their file, but only a skeleton has lines. */
+    return split_file_name(unit) && dwarf_hasattr(unit, DW_AT_stmt_list);
+}
+
+static Dwarf_Die content_of(struct debug_info *info, Dwarf_Die *top)
+{
+    struct unit *unit = debug_is_skeleton(top) ? unit_of(info, top) : NULL;
+    if (unit && !unit->content.addr && !split_unit(&info->data->split, top, &unit->content)) {
+        unit->content = *top;
+        if (!info->missing_file)
+            info->missing_file = split_file_name(top);
+    }
+    return unit ? unit->content : *top;
+}
+
+const char *debug_missing_file(const struct debug_info *info)
+{
+    return info->missing_file;
+}
+
+bool debug_reference(struct debug_info *info, Dwarf_Die *die, unsigned attribute, Dwarf_Die *target)
+{
+    Dwarf_Attribute link;
+    if (!dwarf_attr_integrate(die, attribute, &link))
+        return false;
+    return dwarf_formref_die(&link, target) ||
+           (link.form == DW_FORM_ref_sig8 &&
+            split_type(&info->data->split, load_u64(link.valp), target));
 }
 
 static bool is_scope(Dwarf_Die *die)
@@ -177,8 +224,10 @@ static uintptr_t index_children(struct debug_info *info, struct unit *unit, Dwar
     DIE_EACH (die, parent) {
         int tag = dwarf_tag(die);
         last = (uintptr_t)die->addr;
+        unit->has_types = unit->has_types || tag == DW_TAG_base_type ||
+                          dwarf_hasattr(die, DW_AT_type) || tag == DW_TAG_imported_unit;
         if (tag == DW_TAG_subprogram)
-            add_ranges(info, &unit->functions, die, die);
+            add_ranges(info, &unit->functions, die);
         if (tag == DW_TAG_typedef && scope == NO_SCOPE)
             note_typedef(info, die);
         if (tag == DW_TAG_lexical_block)
@@ -209,13 +258,25 @@ static struct unit *indexed_unit(struct debug_info *info, Dwarf_Die *die)
 bool debug_unit(struct debug_info *info, size_t index, Dwarf_Die *unit)
 {
     if (index < info->all_units.count)
-        *unit = info->all_units.items[index];
+        *unit = content_of(info, &info->all_units.items[index]);
     return index < info->all_units.count;
 }
 
 bool debug_unit_at(struct debug_info *info, uint64_t pc, Dwarf_Die *unit)
 {
-    return info && find_range(&info->unit_ranges, pc, unit);
+    if (!info || !find_range(&info->unit_ranges, pc, unit))
+        return false;
+    *unit = content_of(info, unit);
+    return true;
+}
+
+bool debug_has_types(struct debug_info *info, Dwarf_Die *unit)
+{
+    const struct unit *indexed = indexed_unit(info, unit);
+    /* Assembly has none, and the types of a unit that the linker compiled are in its sources. */
+    return !indexed || indexed->has_types || !indexed->functions.count ||
+           die_language(unit) == LANGUAGE_UNKNOWN || die_language(unit) == LANGUAGE_GO ||
+           text_compare(dwarf_diename(unit), "<artificial>") == 0;
 }
 
 bool debug_function_at(struct debug_info *info, uint64_t pc, Dwarf_Die *function)
@@ -263,7 +324,7 @@ static void append_scopes(struct debug_info *info, Dwarf_Die *die, bool with_fun
         return;
     append_scopes(info, &scope, with_functions, depth + 1, out);
     const char *name = dwarf_diename(&scope);
-    if (!name && die_reference(&scope, DW_AT_signature, &described))
+    if (!name && debug_reference(info, &scope, DW_AT_signature, &described))
         name = dwarf_diename(&described);
     if (name)
         buffer_printf(out, "%s::", name);
@@ -318,24 +379,28 @@ static void note_variable(struct debug_info *info, Dwarf_Die *die)
     Dwarf_Attribute location;
     Dwarf_Op *ops;
     size_t count;
-    if (dwarf_hasattr(die, DW_AT_declaration)) {
+    bool is_declaration = dwarf_hasattr(die, DW_AT_declaration);
+    bool is_placed = dwarf_attr(die, DW_AT_location, &location) &&
+                     dwarf_getlocation(&location, &ops, &count) == 0;
+    if (is_declaration || (is_placed && dwarf_hasattr_integrate(die, DW_AT_external))) {
         const char *name = die_linkage_name(die);
         if (name || (name = dwarf_diename(die)))
-            note_name(info, &info->declarations, hash_string(name), die);
+            note_name(info, is_declaration ? &info->declarations : &info->exports,
+                      hash_string(name), die);
     }
-    if (!dwarf_attr(die, DW_AT_location, &location) ||
-        dwarf_getlocation(&location, &ops, &count) != 0)
+    if (!is_placed)
         return;
     struct static_variable piece = {.die = *die};
     for (size_t i = 0; i <= count; i++) {
         if (i == count || ops[i].atom == DW_OP_piece) {
             bool added = false;
+            piece.piece_size = i < count ? ops[i].number : 0;
             struct static_variable *entry =
                 piece.address ? store_insert(info->store, &info->variables, &piece, &added) : NULL;
             if (entry && added)
                 *entry = piece;
             piece.address = 0;
-            piece.piece_offset += i < count ? ops[i].number : 0;
+            piece.piece_offset += piece.piece_size;
         } else if (ops[i].atom == DW_OP_plus_uconst && piece.address) {
             piece.address += ops[i].number;
         } else if (!address_operand(&location, &ops[i], &piece.address)) {
@@ -369,8 +434,10 @@ static void search_children(struct debug_info *info, Dwarf_Die *parent, uint64_t
                 search_children(info, die, (uintptr_t)die->addr, depth + 1);
         } else if (is_scope(die)) {
             uint64_t hash = hash_in_scope(scope, die);
-            if (hash != scope && dwarf_hasattr(die, DW_AT_byte_size) &&
-                !dwarf_hasattr(die, DW_AT_declaration))
+            if (dwarf_hasattr(die, DW_AT_signature))
+                STORE_PUSH(info->store, &info->stubs, (struct named_die){scope, *die});
+            else if (hash != scope && dwarf_hasattr(die, DW_AT_byte_size) &&
+                     !dwarf_hasattr(die, DW_AT_declaration))
                 note_name(info, &info->definitions, hash, die);
             search_children(info, die, hash, depth + 1);
         }
@@ -390,9 +457,38 @@ static const void *search_until_found(struct debug_info *info, const struct tabl
                                       uint64_t key)
 {
     const void *found;
-    while (!(found = table_find(table, &key)) && info->next_to_search < info->all_units.count)
-        search_unit(info, &info->all_units.items[info->next_to_search++], 0);
+    Dwarf_Die top;
+    while (!(found = table_find(table, &key)) && debug_unit(info, info->next_to_search, &top)) {
+        info->next_to_search++;
+        search_unit(info, &top, 0);
+    }
     return found;
+}
+
+bool debug_exported_variable(struct debug_info *info, const char *symbol, Dwarf_Die *die)
+{
+    const struct named_die *found = search_until_found(info, &info->exports, hash_string(symbol));
+    if (found)
+        *die = found->die;
+    return found != NULL;
+}
+
+static int by_address(const void *left, const void *right)
+{
+    const struct static_variable *a = left, *b = right;
+    return compare_u64(a->address, b->address);
+}
+
+variable_span debug_all_variables(struct debug_info *info)
+{
+    variable_span *all = &info->by_address;
+    if (!all->count && !search_until_found(info, &info->variables, 0) &&
+        (all->items = store_copy(info->store, info->variables.entries, info->variables.count,
+                                 sizeof *all->items))) {
+        all->count = info->variables.count;
+        VEC_SORT(all, by_address);
+    }
+    return *all;
 }
 
 bool debug_declaration(struct debug_info *info, const char *name, uint64_t pc, Dwarf_Die *die)
@@ -427,20 +523,42 @@ bool debug_variable_at(struct debug_info *info, uint64_t address, const char *na
     return debug_declaration(info, name, near_pc, &variable->die);
 }
 
-static uint64_t qualified_hash(struct debug_info *info, Dwarf_Die *die, unsigned depth)
+static uint64_t hash_of_scopes(struct debug_info *info, Dwarf_Die *die, unsigned depth)
 {
     Dwarf_Die scope;
-    bool is_nested = depth < LIMIT_TYPE_DEPTH && debug_enclosing_scope(info, die, &scope);
-    return hash_in_scope(is_nested ? qualified_hash(info, &scope, depth + 1) : 0, die);
+    if (depth >= LIMIT_TYPE_DEPTH || !debug_enclosing_scope(info, die, &scope))
+        return 0;
+    return hash_in_scope(hash_of_scopes(info, &scope, depth + 1), &scope);
 }
 
-bool debug_definition(struct debug_info *info, Dwarf_Die *declaration, Dwarf_Die *definition)
+struct definition_key debug_definition_key(struct debug_info *info, Dwarf_Die *declaration)
 {
-    if (!dwarf_diename(declaration))
+    uint64_t scope = hash_of_scopes(info, declaration, 0);
+    return (struct definition_key){scope, hash_in_scope(scope, declaration)};
+}
+
+/* Split DWARF's type units are not searched, as there may be millions; stubs lead to them. */
+static const struct named_die *follow_stubs(struct debug_info *info, struct definition_key key)
+{
+    VEC_EACH (stub, &info->stubs) {
+        Dwarf_Die type;
+        if (stub->hash != key.scope || !stub->die.addr)
+            continue;
+        if (debug_reference(info, &stub->die, DW_AT_signature, &type))
+            note_name(info, &info->definitions, hash_in_scope(key.scope, &type), &type);
+        stub->die.addr = NULL;
+        if (table_find(&info->definitions, &key.whole))
+            break;
+    }
+    return table_find(&info->definitions, &key.whole);
+}
+
+bool debug_definition(struct debug_info *info, struct definition_key key, Dwarf_Die *definition)
+{
+    if (key.whole == key.scope)
         return false;
-    const struct named_die *found =
-        search_until_found(info, &info->definitions, qualified_hash(info, declaration, 0));
-    if (found)
+    const struct named_die *found = search_until_found(info, &info->definitions, key.whole);
+    if (found || (found = follow_stubs(info, key)))
         *definition = found->die;
     return found != NULL;
 }

@@ -280,9 +280,9 @@ static struct type *read_type_of(struct dwarf_types *types, Dwarf_Die *die, enum
                                  unsigned depth)
 {
     Dwarf_Die entry, described;
-    if (!die_reference(die, DW_AT_type, &entry))
+    if (!debug_reference(types->info, die, DW_AT_type, &entry))
         return &types->common.nothing;
-    if (die_reference(&entry, DW_AT_signature, &described))
+    if (debug_reference(types->info, &entry, DW_AT_signature, &described))
         entry = described;
     return type_at(types, &entry, language, depth);
 }
@@ -292,12 +292,18 @@ struct type *type_of(struct dwarf_types *types, Dwarf_Die *die, enum language la
     return read_type_of(types, die, language, 0);
 }
 
+struct type *dwarf_type_at(struct dwarf_types *types, Dwarf_Die *die, enum language language)
+{
+    return type_at(types, die, language, 0);
+}
+
 static struct type *find_definition(struct type *record)
 {
     struct dwarf_types *types = dwarf_types_of(record);
     Dwarf_Die definition;
-    if (!debug_definition(types->info, record->origin, &definition))
-        return NULL;
+    if (!debug_definition(types->info, debug_definition_key(types->info, record->origin),
+                          &definition))
+        return types->define_elsewhere(record);
     return type_at(types, &definition, record->language, 0);
 }
 

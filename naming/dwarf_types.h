@@ -10,6 +10,7 @@ struct dwarf_types {
     struct table by_entry;
     struct table declarations, units, confined; /* see declaration.c */
     path_span main_files;
+    struct type *(*define_elsewhere)(struct type *record); /* in another binary; or gives NULL */
 };
 
 static inline struct dwarf_types *dwarf_types_of(const struct type *type)
@@ -22,6 +23,8 @@ void dwarf_types_free(struct dwarf_types *types);
 
 /* The type of a variable, member or function; never NULL. `language` is for units without one. */
 struct type *type_of(struct dwarf_types *types, Dwarf_Die *die, enum language language);
+/* The type that this entry itself is. */
+struct type *dwarf_type_at(struct dwarf_types *types, Dwarf_Die *die, enum language language);
 /* Whether the compiler made the record, of captured variables. */
 bool is_closure_entry(Dwarf_Die *record, enum language language);
 void dwarf_members(struct type *record, member_list *list, unsigned depth);

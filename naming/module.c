@@ -3,6 +3,8 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "naming/declaration.h"
+#include "naming/namesakes.h"
+#include "naming/neighbours.h"
 #include "naming/vocabulary.h"
 
 enum {
@@ -21,12 +23,13 @@ struct module *module_create(struct name_store *store, struct binary *binary)
         return NULL;
     module->store = store;
     module->binary = binary;
-    module->info = debug_info_create(store, binary_dwarf(binary));
+    module->info = debug_info_create(store, binary_debug_data(binary));
     module->is_library = is_library_binary(text_base_name(binary_path(binary)));
     module->globals = TABLE_OF(struct global_entry, uint64_t);
     module->routines = TABLE_OF(struct routine_entry, uint64_t);
     dwarf_types_init(&module->types, store, module->info);
     module->types.common.is_library = module->is_library;
+    module->types.define_elsewhere = neighbours_define;
     return module;
 }
 
@@ -42,27 +45,66 @@ void module_destroy(struct module *module)
     debug_info_destroy(module->info);
 }
 
+static void describe_global(struct module *module, Dwarf_Die *die, struct global *global)
+{
+    global->name = debug_qualified_name(module->info, die);
+    global->declared = declaration_at(&module->types, die, die_language(die));
+    struct type *type = type_complete(type_of(&module->types, die, die_language(die)));
+    global->type = type->core->kind == TYPE_VOID ? NULL : type;
+}
+
 static void read_global(struct module *module, const struct symbol *symbol, uint64_t near_pc,
                         struct global *global)
 {
     struct static_variable variable;
     *global = (struct global){.start = symbol->start, .size = symbol->size};
-    if (debug_variable_at(module->info, symbol->start, symbol->name, near_pc, &variable)) {
-        Dwarf_Die *die = &variable.die;
-        global->name = debug_qualified_name(module->info, die);
-        global->declared = declaration_at(&module->types, die, die_language(die));
+    bool is_described =
+        debug_variable_at(module->info, symbol->start, symbol->name, near_pc, &variable);
+    if (is_described) {
+        describe_global(module, &variable.die, global);
         global->piece_offset = variable.piece_offset;
-        struct type *type = type_complete(type_of(&module->types, die, die_language(die)));
-        global->type = type->core->kind == TYPE_VOID ? NULL : type;
     }
+    Dwarf_Die shared;
+    struct module *other = global->type && global->type->size
+                               ? NULL
+                               : neighbours_describe(module, symbol->name, &shared);
+    if (other)
+        describe_global(other, &shared, global);
     if (!global->name)
         global->name = demangle(module->store, symbol->name);
+    global->name = distinct_name(module, global, is_described ? &variable.die : NULL);
+}
+
+/* The linker may have discarded a static's symbol, and compilers merge small ones under none. */
+static bool find_without_symbol(struct module *module, uint64_t address, struct symbol *symbol)
+{
+    if (!module->info || !binary_may_hold_variable(module->binary, address))
+        return false;
+    variable_span all = debug_all_variables(module->info);
+    size_t low = 0, high = all.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        if (all.items[middle].address <= address)
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    if (!low)
+        return false;
+    struct static_variable *below = &all.items[low - 1];
+    *symbol = (struct symbol){dwarf_diename(&below->die), below->address, below->piece_size};
+    if (!symbol->size)
+        symbol->size =
+            type_complete(type_of(&module->types, &below->die, die_language(&below->die)))->size;
+    return symbol->name && address - symbol->start < symbol->size &&
+           binary_may_hold_variable(module->binary, symbol->start);
 }
 
 const struct global *module_global(struct module *module, uint64_t address, uint64_t near_pc)
 {
     struct symbol symbol;
-    if (!binary_symbol(module->binary, address, &symbol))
+    if (!binary_symbol(module->binary, address, &symbol) &&
+        !find_without_symbol(module, address, &symbol))
         return NULL;
     struct global_entry *entry = store_insert(module->store, &module->globals, &symbol.start, NULL);
     if (entry && !entry->global && (entry->global = STORE_NEW(module->store, struct global)))

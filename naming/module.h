@@ -9,11 +9,18 @@ struct routine_entry {
     struct routine *routine;
 };
 
+typedef SPAN(struct binary *) binary_span;
+
 struct module {
     struct name_store *store;
     struct binary *binary;
+    struct namer *namer;
+    uint32_t first_pid; /* where it was first met */
+    uint64_t first_time;
+    binary_span neighbours;  /* see neighbours.h */
     struct debug_info *info; /* NULL without DWARF */
     struct dwarf_types types;
+    const char *lack_of_dwarf; /* see lack.c */
     bool is_library;
     struct table globals;
     struct table routines;   /* see registers/routine.h */

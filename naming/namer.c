@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "naming/lack.h"
 #include "naming/namer_state.h"
 #include "naming/vocabulary.h"
 
@@ -49,19 +50,27 @@ void namer_destroy(struct namer *namer)
     free(namer);
 }
 
+struct module *namer_module(struct namer *namer, struct binary *binary, uint32_t pid, uint64_t time)
+{
+    struct module_entry *entry = store_insert(&namer->store, &namer->modules, &binary, NULL);
+    if (entry && !entry->module && (entry->module = module_create(&namer->store, binary))) {
+        entry->module->namer = namer;
+        entry->module->first_pid = pid;
+        entry->module->first_time = time;
+    }
+    return entry ? entry->module : NULL;
+}
+
 bool namer_site(struct namer *namer, uint32_t pid, uint64_t time, uint64_t address,
                 struct site *site)
 {
     struct image_address image;
     if (!machine_image_address(namer->machine, pid, time, address, &image))
         return false;
-    struct module_entry *entry = store_insert(&namer->store, &namer->modules, &image.binary, NULL);
-    if (entry && !entry->module)
-        entry->module = module_create(&namer->store, image.binary);
-    if (!entry || !entry->module)
-        return false;
-    *site = (struct site){entry->module, image.address};
-    return true;
+    struct module *module = namer_module(namer, image.binary, pid, time);
+    if (module)
+        *site = (struct site){module, image.address};
+    return module != NULL;
 }
 
 /* A project's own inlined wrappers, such as pg_atomic_read_u32, say no more than a library's. */
@@ -98,7 +107,7 @@ const char *site_place(const struct site *site, uint64_t address)
 static void describe_place(const struct site *site, struct code_name *name)
 {
     uint64_t start, end;
-    name->is_stripped = !site->module->info;
+    name->lack = lack_of_code(site->module, site->address);
     if (name->symbol)
         return;
     name->place = site_place(site, site->address);
@@ -121,7 +130,13 @@ static const struct code_name *describe_code(struct namer *namer, const struct m
                            ? "[kernel]"
                            : text_base_name(mapping->path);
     }
-    name->is_jit = (!mapping || !mapping->binary) &&
+    /* Its code may have been moved to huge pages. */
+    if (site->module && mapping && mapping->binary != site->module->binary &&
+        mapping->kind != MAPPING_KERNEL) {
+        name->binary_path = binary_path(site->module->binary);
+        name->binary = text_base_name(name->binary_path);
+    }
+    name->is_jit = !site->module && (!mapping || !mapping->binary) &&
                    !machine_is_kernel_address(namer->machine, ip) &&
                    (symbol->name || (mapping && mapping->kind == MAPPING_ANONYMOUS));
     if (symbol->name) {

@@ -22,6 +22,9 @@ struct site {
     uint64_t address;
 };
 
+/* NULL without memory. */
+struct module *namer_module(struct namer *namer, struct binary *binary, uint32_t pid,
+                            uint64_t time);
 bool namer_site(struct namer *namer, uint32_t pid, uint64_t time, uint64_t address,
                 struct site *site);
 /* NULL without memory. */

@@ -18,7 +18,7 @@ struct code_name {
     uint64_t symbol_offset;
     /* Where a binary has no symbol for it, in the file's own addresses: "server+0x1a48b". */
     const char *place, *function_place;
-    bool is_stripped;               /* its binary was found, but no debug information for that */
+    const char *lack;               /* a sentence on the debug information that is missing here */
     SPAN(struct code_frame) frames; /* inlined ones first; the last is `symbol` itself */
     /* The innermost frame in the user's own code rather than a library header, else the first. */
     struct code_frame own;
@@ -158,5 +158,6 @@ struct data_name {
     bool is_in_shared_memory, is_in_file;
 
     enum language language;
+    const char *lack;       /* as for code */
     const char *reached_by; /* how we know: "the variable s in heap()", "the symbol table" */
 };

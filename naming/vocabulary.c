@@ -10,8 +10,9 @@
 
 const char *demangle(struct name_store *store, const char *symbol)
 {
-    const char *bare = store_printf(store, "%.*s", (int)strcspn(symbol, "@"), symbol);
-    char *plain = bare[0] == '_' ? cplus_demangle(bare, DMGL_AUTO) : NULL;
+    int length = (int)(text_ends_with(symbol, "@plt") ? strlen(symbol) : strcspn(symbol, "@"));
+    const char *bare = store_printf(store, "%.*s", length, symbol);
+    char *plain = bare[0] == '_' ? demangle_symbol(bare) : NULL;
     const char *name = plain ? store_printf(store, "%s", plain) : bare;
     free(plain);
     return name;
@@ -113,6 +114,13 @@ bool is_library_binary(const char *file_name)
         "libtcmalloc", "libmimalloc", "libtbb",     "libstd-",  "libauxc2c",
     };
     return matches_any(file_name, text_starts_with, starts, COUNT_OF(starts));
+}
+
+bool is_system_binary(const char *path)
+{
+    static const char *const starts[] = {"/usr/lib/", "/usr/lib64/", "/lib/", "/lib64/"};
+    return matches_any(path, text_starts_with, starts, COUNT_OF(starts)) ||
+           is_library_binary(text_base_name(path));
 }
 
 bool is_library_name(const char *qualified_name)

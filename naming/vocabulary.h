@@ -16,6 +16,8 @@ const char *shorten_library_names(struct name_store *store, const char *name);
 bool is_library_file(const char *path);
 bool is_library_binary(const char *file_name);
 bool is_library_name(const char *qualified_name);
+/* One of those, or any other that came with the system. */
+bool is_system_binary(const char *path);
 
 /* The atomics and locks of C, C++, Rust, POSIX and Linux. */
 bool is_known_primitive(const char *type_name);

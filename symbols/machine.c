@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "symbols/machine_private.h"
+#include "symbols/moved_text.h"
 #include "symbols/spaces/recycled.h"
 
 enum {
@@ -96,17 +97,6 @@ bool machine_task_on_cpu(const struct machine *machine, uint32_t cpu, uint64_t t
     return tasks_on_cpu(&machine->tasks, cpu, time, task, until);
 }
 
-static bool image_by_mapping(const struct mapping *mapping, uint64_t address,
-                             struct image_address *image)
-{
-    uint64_t bias;
-    if (!mapping || !binary_load_bias(mapping->binary, mapping, &bias) ||
-        !binary_covers(mapping->binary, address - bias))
-        return false;
-    *image = (struct image_address){mapping->binary, address - bias};
-    return true;
-}
-
 /* The next mapping of code below or above `span`, unless another file's mapping comes first. */
 static const struct mapping *neighbouring_code(const struct machine *machine, uint32_t pid,
                                                uint64_t time, struct memory_span span, bool above)
@@ -140,18 +130,18 @@ static bool image_of_span(const struct machine *machine, uint32_t pid, uint64_t 
     if (mapping && mapping->binary) {
         binary_mark_needed(mapping->binary);
         if (mapping->executable)
-            return image_by_mapping(mapping, address, image);
+            return binary_place(mapping, address, image);
     } else if (mapping &&
                (mapping->shared || mapping->executable || mapping->kind == MAPPING_STACK)) {
         /* None of these is a .bss, though V8 puts generated code beside a copy of its own. */
         return false;
     }
-    if (image_by_mapping(neighbouring_code(machine, pid, time, *span, false), address, image))
+    if (binary_place(neighbouring_code(machine, pid, time, *span, false), address, image))
         return true;
     if (mapping && !mapping->binary)
         return false;
-    return image_by_mapping(neighbouring_code(machine, pid, time, *span, true), address, image) ||
-           image_by_mapping(mapping, address, image);
+    return binary_place(neighbouring_code(machine, pid, time, *span, true), address, image) ||
+           binary_place(mapping, address, image);
 }
 
 bool machine_image_address(struct machine *machine, uint32_t pid, uint64_t time, uint64_t address,
@@ -161,17 +151,39 @@ bool machine_image_address(struct machine *machine, uint32_t pid, uint64_t time,
         return kernel_image_address(&machine->kernel, address, image);
     struct memory_span span;
     machine_span(machine, pid, time, address, &span);
-    return image_of_span(machine, pid, time, address, &span, image);
+    return (span.mapping && moved_image_address(machine, pid, time, address, &span, image)) ||
+           image_of_span(machine, pid, time, address, &span, image);
 }
 
-static size_t read_mapped_code(const struct machine *machine, uint32_t pid, uint64_t time,
-                               uint64_t address, uint8_t *bytes, size_t size)
+bool machine_binaries(struct machine *machine, uint32_t pid, uint64_t time, binary_list *list)
+{
+    struct table seen = TABLE_OF(const void *, const void *);
+    bool ok = true;
+    for (const struct space *space = spaces_find(&machine->spaces, pid, time); space;
+         space = space->base)
+        VEC_EACH (placed, &space->mappings) {
+            struct binary *binary = placed->mapping.binary;
+            bool added = false;
+            if (binary && binary->is_program && placed->mapping.kind == MAPPING_FILE)
+                ok = ok && table_insert(&seen, &binary, &added);
+            if (added && binary_file(binary))
+                ok = VEC_PUSH(list, binary);
+        }
+    table_free(&seen);
+    return ok;
+}
+
+static size_t read_image_code(struct machine *machine, uint32_t pid, uint64_t time,
+                              uint64_t address, bool is_moved, uint8_t *bytes, size_t size)
 {
     struct memory_span span;
     machine_span(machine, pid, time, address, &span);
     struct image_address image;
-    if (!span.mapping || !span.mapping->binary ||
-        !image_of_span(machine, pid, time, address, &span, &image))
+    if (!span.mapping ||
+        !(is_moved
+              ? span.mapping->executable &&
+                    moved_image_address(machine, pid, time, address, &span, &image)
+              : span.mapping->binary && image_of_span(machine, pid, time, address, &span, &image)))
         return 0;
     size_t available;
     const uint8_t *code = binary_bytes(image.binary, image.address, &available);
@@ -190,9 +202,10 @@ size_t machine_read_code(struct machine *machine, uint32_t pid, uint64_t time, u
         return kernel_read_code(&machine->kernel, time, address, bytes, size);
     size_t done = 0;
     for (size_t got = 1; got && done < size; done += got)
-        got = read_mapped_code(machine, pid, time, address + done, bytes + done, size - done);
-    return done ? done
-                : captured_code_read(&machine->captured_code, pid, time, address, bytes, size);
+        got = read_image_code(machine, pid, time, address + done, false, bytes + done, size - done);
+    if (!done)
+        done = captured_code_read(&machine->captured_code, pid, time, address, bytes, size);
+    return done ? done : read_image_code(machine, pid, time, address, true, bytes, size);
 }
 
 static bool jit_symbol(const struct machine *machine, uint32_t pid, uint64_t time, uint64_t address,

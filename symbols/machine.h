@@ -100,6 +100,11 @@ struct image_address {
 bool machine_image_address(struct machine *machine, uint32_t pid, uint64_t time, uint64_t address,
                            struct image_address *image);
 
+typedef VEC(struct binary *) binary_list;
+
+/* Appends those that the process has at any time, if they can be found. False without memory. */
+bool machine_binaries(struct machine *machine, uint32_t pid, uint64_t time, binary_list *list);
+
 struct symbol {
     const char *name; /* as stored: still mangled */
     uint64_t start, size;

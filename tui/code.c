@@ -100,10 +100,12 @@ size_t show_source(struct page *page, struct patch *patch, const struct line *li
 {
     const struct code_frame *own = &access_own_code(access)->own;
 
+    if ((!own->file || !own->line) && access_own_code(access)->lack)
+        return explain(page, "No source line is known for this code. ",
+                       access_own_code(access)->lack, ".");
     if (!own->file || !own->line)
         return explain(page, "No source line is known for this code in ",
-                       access->code->binary ? access->code->binary : "an unknown binary",
-                       ". Build it with -g, or point --symfs at its debug information.");
+                       access->code->binary ? access->code->binary : "an unknown binary", ".");
     struct buffer text = {0};
     size_t focus =
         read_source(patch_source_path(patch, own->file), &text)

@@ -83,7 +83,7 @@ static bool is_same_edit(const struct edit *a, const struct edit *b)
     if (!a->target || !b->target)
         return a->target == b->target && !text_compare(a->example->pattern, b->example->pattern);
     return !text_compare(a->target->name, b->target->name) &&
-           !text_compare(a->target->at, b->target->at);
+           !text_compare(a->target->path, b->target->path) && a->target->line == b->target->line;
 }
 
 /* Gives the edit's index, or NOWHERE without memory. */

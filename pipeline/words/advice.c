@@ -409,11 +409,12 @@ static void say_notes(struct speech *speech, const struct finding *finding)
     note(speech, finding->only_hyperthreads,
          "Here the threads shared one core, which is cheap; on separate cores this costs far more");
     const struct code_name *code = example ? access_own_code(example) : NULL;
-    if (code && code->is_stripped && code->binary && !example->data->owner) {
-        SAY(speech,
-            "For names, %s needs debug information: install its debug package or set "
-            "DEBUGINFOD_URLS and report again, or build it with -g",
-            code->binary);
+    const struct data_name *data = example ? example->data : NULL;
+    const char *lack = data ? data->lack : NULL;
+    if (!lack && code && !data->owner && !(data->variable && data->type))
+        lack = code->lack;
+    if (lack) {
+        SAY(speech, "%s", lack);
         end_sentence(speech);
     }
 }

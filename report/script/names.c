@@ -44,7 +44,7 @@ static struct label remembered_label(struct script *script, const char *text, bo
     if (!known)
         return make_label(script, text);
     if (added) {
-        char *plain = demangle ? cplus_demangle(text, DMGL_AUTO) : NULL;
+        char *plain = demangle ? demangle_symbol(text) : NULL;
         known->label = make_label(script, plain ? plain : text);
         free(plain);
     }

@@ -2,7 +2,7 @@
  * A recording packed with its binaries, as a tar file compressed by zstd. Its members:
  *
  *   perf.data                the recording; for the directory form, perf.data/data and so on
- *   binaries/KEY.elf         see member_key_of; also KEY.debug and KEY.kallsyms
+ *   binaries/KEY.elf         see member_key_of; also KEY.debug, .dwo, .dwp and .kallsyms
  *   jit-names                for a recording by perf; see jit_names.h
  */
 #pragma once

@@ -9,6 +9,7 @@
 #include "base/files.h"
 #include "base/output_file.h"
 #include "symbols/archive/archive.h"
+#include "symbols/dwarf/debug_data.h"
 #include "symbols/machine_private.h"
 
 enum {
@@ -132,16 +133,37 @@ static bool add_keyed(struct packer *packer, const struct binary_identity *ident
 }
 
 static bool add_elf(struct packer *packer, const struct binary_identity *identity,
-                    const struct elf_file *file, bool is_debug, struct error *error)
+                    const struct elf_file *file, const char *suffix, struct error *error)
 {
     struct packing *packing = packer->packing;
     if (!file)
         return true;
     struct file_piece whole = {file->fd, 0, file->size};
     const char *path = file->path ? file->path : packer->machine->file->path;
-    return add_keyed(packer, identity, is_debug ? MEMBER_DEBUG : MEMBER_BINARY,
-                     (struct contents){path, &whole, 1, file->image},
-                     is_debug ? &packing->debug_files : &packing->binaries, error);
+    return add_keyed(
+        packer, identity, suffix, (struct contents){path, &whole, 1, file->image},
+        strcmp(suffix, MEMBER_BINARY) == 0 ? &packing->binaries : &packing->debug_files, error);
+}
+
+static bool add_split_files(struct packer *packer, struct binary *binary, struct debug_data *data,
+                            struct error *error)
+{
+    bool ok = true;
+    Dwarf_Die top;
+    for (Dwarf_CU *unit = NULL;
+         ok && dwarf_get_units(data->dwarf, unit, &unit, NULL, NULL, &top, NULL) == 0;) {
+        if (!top.addr || !split_file_name(&top))
+            continue;
+        const struct elf_file *package = split_package_with(&data->split, &top);
+        struct binary_identity key;
+        struct elf_file *own = package ? NULL : split_own_file(&data->split, &top, &key);
+        if (!package && !own && !binary->left_out)
+            binary->left_out = split_file_name(&top);
+        ok = add_elf(packer, &binary->identity, package, MEMBER_PACKAGE, error) &&
+             add_elf(packer, &key, own, MEMBER_SPLIT, error);
+        elf_file_close(own);
+    }
+    return ok;
 }
 
 static bool add_binary(struct packer *packer, struct binary *binary, struct error *error)
@@ -150,11 +172,16 @@ static bool add_binary(struct packer *packer, struct binary *binary, struct erro
     const struct elf_file *file = binary_file(binary);
     if (!file)
         return true;
-    const struct elf_file *alternate = binary_alternate_file(binary);
-    return add_elf(packer, &binary->identity, file, !file->has_code, error) &&
-           add_elf(packer, &binary->identity, binary_debug_file(binary), true, error) &&
-           (!alternate || add_elf(packer, &(struct binary_identity){.id = alternate->id}, alternate,
-                                  true, error));
+    if (!add_elf(packer, &binary->identity, file, file->has_code ? MEMBER_BINARY : MEMBER_DEBUG,
+                 error) ||
+        !add_elf(packer, &binary->identity, binary_debug_file(binary), MEMBER_DEBUG, error))
+        return false;
+    struct debug_data *data = binary_debug_data(binary);
+    if (data && debug_data_lacks_supplement(data))
+        binary->left_out = data->supplement_name;
+    return !data ||
+           (add_elf(packer, &data->supplement_key, data->supplement_file, MEMBER_DEBUG, error) &&
+            add_split_files(packer, binary, data, error));
 }
 
 static bool records_kernel(const struct perf_file *file)

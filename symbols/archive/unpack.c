@@ -114,7 +114,8 @@ static const char *parse_key(const char *text, struct member_key *key)
 
 static bool place_by_key(const char *name, struct member_name *place)
 {
-    static const char *const suffixes[] = {MEMBER_BINARY, MEMBER_DEBUG, MEMBER_KALLSYMS};
+    static const char *const suffixes[] = {MEMBER_BINARY, MEMBER_DEBUG, MEMBER_SPLIT,
+                                           MEMBER_PACKAGE, MEMBER_KALLSYMS};
     static const char perf_kernel[] = "[kernel.kallsyms]/";
     struct member_key key;
     const char *rest = NULL;

@@ -226,6 +226,11 @@ void binaries_warn_of_missing(struct binaries *binaries, struct warnings *warnin
         const struct elf_file *file = binary_file(binary);
         if (!(file && file->has_code) && missing++ < MOST_MISSING_NAMED)
             warn_of(binary, warnings);
+        else if (binary->left_out && missing++ < MOST_MISSING_NAMED)
+            warnings_add(warnings,
+                         "%s: part of its debug information is in %s, which was not found or is "
+                         "of another build. Give --symfs a folder that holds it.",
+                         binary->identity.path, binary->left_out);
     }
     if (missing > MOST_MISSING_NAMED)
         warnings_add(warnings, "Binaries missing or changed besides those: %zu.",

@@ -19,8 +19,9 @@ struct segment {
 struct binary {
     struct binary_identity identity;
     struct binary_locator *locator;
-    bool is_program;    /* it has code or a build-id: no mere data file */
-    atomic_bool needed; /* something was asked of it */
+    bool is_program;      /* it has code or a build-id: no mere data file */
+    atomic_bool needed;   /* something was asked of it */
+    const char *left_out; /* of an archive: the first file of its DWARF that was not found */
 
     struct once opening;
     struct elf_file *file; /* its debug file, if nothing else was found; or NULL */
@@ -42,9 +43,7 @@ struct binary {
     struct once opening_elf;
     Elf *elf;
     struct once opening_dwarf;
-    struct elf_file *alternate;
-    Elf *debug_elf, *alternate_elf;
-    Dwarf *dwarf, *alternate_dwarf;
+    struct debug_data *debug_data;
 };
 
 struct binaries {
@@ -73,12 +72,9 @@ void binary_destroy(struct binary *binary);
 
 /* Looks for the file, without counting the binary as needed. NULL if it was not found. */
 const struct elf_file *binary_file(struct binary *binary);
-/* The separate debug file, and the dwz file that the DWARF refers to; or NULL. */
-const struct elf_file *binary_debug_file(struct binary *binary);
-const struct elf_file *binary_alternate_file(struct binary *binary);
 void binary_mark_needed(struct binary *binary);
 
-/* What the loader added to the file's addresses, going by one of its mappings. */
-bool binary_load_bias(struct binary *binary, const struct mapping *mapping, uint64_t *bias);
 /* Whether a loadable segment covers the address, .bss included. */
 bool binary_covers(struct binary *binary, uint64_t address);
+/* Places a run-time address by one mapping of a binary. Accepts NULL, and a mapping of none. */
+bool binary_place(const struct mapping *mapping, uint64_t address, struct image_address *image);

@@ -1,9 +1,10 @@
-#include <elfutils/libdwelf.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "symbols/binary/binaries.h"
 #include "symbols/binary/elf_symbols.h"
+#include "symbols/binary/mini_debug_info.h"
+#include "symbols/dwarf/debug_data.h"
 
 enum {
     SMALLEST_PAGE = 4096,
@@ -30,10 +31,7 @@ struct binary *binary_create(const struct binary_identity *identity, struct bina
 
 void binary_destroy(struct binary *binary)
 {
-    dwarf_end(binary->dwarf);
-    dwarf_end(binary->alternate_dwarf);
-    elf_end(binary->alternate_elf);
-    elf_end(binary->debug_elf);
+    debug_data_close(binary->debug_data);
     elf_end(binary->elf);
     symbol_table_free(&binary->symbols);
     symbol_table_free(&binary->frames);
@@ -41,7 +39,6 @@ void binary_destroy(struct binary *binary)
     VEC_EACH (segment, &binary->segments)
         free(segment->bytes);
     VEC_FREE(&binary->segments);
-    elf_file_close(binary->alternate);
     elf_file_close(binary->debug);
     elf_file_close(binary->file);
     free(binary->impostor);
@@ -100,7 +97,7 @@ const struct elf_file *binary_debug_file(struct binary *binary)
 {
     if (once_begin(&binary->finding_debug)) {
         const struct elf_file *file = binary_file(binary);
-        if (file && !file->has_dwarf)
+        if (file && file->has_code && !file->has_dwarf)
             binary->debug = locate_debug_file(binary->locator, &binary->identity, file);
         once_end(&binary->finding_debug);
     }
@@ -132,7 +129,8 @@ bool binary_covers(struct binary *binary, uint64_t address)
     return segment_at(binary, address) != NULL;
 }
 
-bool binary_load_bias(struct binary *binary, const struct mapping *mapping, uint64_t *bias)
+/* What the loader added to the file's addresses, going by one of its mappings. */
+static bool load_bias(struct binary *binary, const struct mapping *mapping, uint64_t *bias)
 {
     const struct elf_file *file = binary_file(binary);
     if (!file)
@@ -157,6 +155,16 @@ bool binary_load_bias(struct binary *binary, const struct mapping *mapping, uint
     return best != NULL;
 }
 
+bool binary_place(const struct mapping *mapping, uint64_t address, struct image_address *image)
+{
+    uint64_t bias;
+    if (!mapping || !mapping->binary || !load_bias(mapping->binary, mapping, &bias) ||
+        !binary_covers(mapping->binary, address - bias))
+        return false;
+    *image = (struct image_address){mapping->binary, address - bias};
+    return true;
+}
+
 const uint8_t *binary_bytes(struct binary *binary, uint64_t address, size_t *size)
 {
     binary_mark_needed(binary);
@@ -179,17 +187,26 @@ const uint8_t *binary_bytes(struct binary *binary, uint64_t address, size_t *siz
     return segment->bytes + (address - segment->address);
 }
 
-static const struct symbol_entry *find_symbol(struct binary *binary, uint64_t address)
+const struct symbol_table *binary_symbols(struct binary *binary)
 {
     const struct elf_file *file = needed_file(binary);
     if (file && once_begin(&binary->reading_symbols)) {
-        const struct elf_file *debug = file->has_symtab ? NULL : binary_debug_file(binary);
-        if (elf_add_symbols(file, &binary->symbols) && debug)
-            elf_add_symbols(debug, &binary->symbols);
+        const struct elf_file *debug = binary_debug_file(binary);
+        struct elf_file *mini = debug && debug->has_symtab ? NULL : mini_debug_info_open(file);
+        const struct elf_file *sources[] = {file, debug, mini};
+        for (size_t i = 0; i < COUNT_OF(sources); i++)
+            if (sources[i] && !elf_add_symbols(sources[i], &binary->symbols))
+                break;
+        elf_file_close(mini);
         symbol_table_finish(&binary->symbols);
         once_end(&binary->reading_symbols);
     }
-    return symbol_table_find(&binary->symbols, address);
+    return &binary->symbols;
+}
+
+static const struct symbol_entry *find_symbol(struct binary *binary, uint64_t address)
+{
+    return symbol_table_find(binary_symbols(binary), address);
 }
 
 bool binary_symbol(struct binary *binary, uint64_t address, struct symbol *symbol)
@@ -240,69 +257,47 @@ Elf *binary_elf(struct binary *binary)
     return binary->elf;
 }
 
-/* libdw 0.188 reads past a string section whose last string has no end. */
-static void drop_unended_strings(Elf *elf)
+bool binary_links(struct binary *binary, const char *symbol)
 {
-    size_t names;
-    if (elf_getshdrstrndx(elf, &names))
-        return;
+    return elf_has_dynamic_symbol(binary_elf(binary), symbol, true);
+}
+
+bool binary_links_part(struct binary *binary, const char *text)
+{
+    return elf_has_dynamic_symbol(binary_elf(binary), text, false);
+}
+
+bool binary_may_hold_variable(struct binary *binary, uint64_t address)
+{
+    Elf *elf = binary_elf(binary);
     GElf_Shdr header;
+    size_t names;
     for (Elf_Scn *section = NULL; (section = elf_nextscn(elf, section));) {
-        const char *name =
-            gelf_getshdr(section, &header) ? elf_strptr(elf, names, header.sh_name) : NULL;
-        if (!name || !(strstr(name, "debug_str") || strstr(name, "debug_line_str")) ||
-            strstr(name, "_offsets"))
+        if (!gelf_getshdr(section, &header) || address - header.sh_addr >= header.sh_size ||
+            (header.sh_flags & (SHF_WRITE | SHF_TLS)) != SHF_WRITE)
             continue;
-        Elf_Data *data = elf_getdata(section, NULL);
-        while (data && data->d_buf && data->d_size && ((char *)data->d_buf)[data->d_size - 1])
-            data->d_size--;
+        const char *name =
+            elf_getshdrstrndx(elf, &names) ? NULL : elf_strptr(elf, names, header.sh_name);
+        return name && !strstr(name, ".got") && !strstr(name, ".rel.ro");
     }
+    return false;
 }
 
-static Dwarf *begin_dwarf(const struct elf_file *file, Elf **elf)
+struct debug_data *binary_debug_data(struct binary *binary)
 {
-    *elf = file ? elf_file_begin(file) : NULL;
-    Dwarf *dwarf = *elf ? dwarf_begin_elf(*elf, DWARF_C_READ, NULL) : NULL;
-    if (dwarf)
-        drop_unended_strings(*elf);
-    return dwarf;
-}
-
-static void attach_alternate(struct binary *binary, const struct elf_file *file)
-{
-    const char *link;
-    const void *id_bytes;
-    ssize_t id_size = dwelf_dwarf_gnu_debugaltlink(binary->dwarf, &link, &id_bytes);
-    if (id_size <= 0)
-        return;
-    struct build_id id = build_id_from(id_bytes, (size_t)id_size);
-    binary->alternate = locate_alternate(binary->locator, file, link, &id);
-    binary->alternate_dwarf = begin_dwarf(binary->alternate, &binary->alternate_elf);
-    if (binary->alternate_dwarf) {
-        dwarf_setalt(binary->dwarf, binary->alternate_dwarf);
-    } else if (build_id_of_file(link, &id)) {
-        /* Left alone, libdw would take that other build of the file, and give wrong names. */
-        dwarf_end(binary->dwarf);
-        binary->dwarf = NULL;
+    const struct elf_file *file = needed_file(binary);
+    if (file && once_begin(&binary->opening_dwarf)) {
+        const struct elf_file *debug = file->has_dwarf ? file : binary_debug_file(binary);
+        if (debug && debug->has_dwarf)
+            binary->debug_data = debug_data_open(
+                (struct split_owner){binary->locator, &binary->identity, file, debug});
+        once_end(&binary->opening_dwarf);
     }
+    return binary->debug_data;
 }
 
 Dwarf *binary_dwarf(struct binary *binary)
 {
-    const struct elf_file *file = needed_file(binary);
-    if (file && once_begin(&binary->opening_dwarf)) {
-        if (!file->has_dwarf)
-            file = binary_debug_file(binary);
-        binary->dwarf = begin_dwarf(file, &binary->debug_elf);
-        if (binary->dwarf)
-            attach_alternate(binary, file);
-        once_end(&binary->opening_dwarf);
-    }
-    return binary->dwarf;
-}
-
-const struct elf_file *binary_alternate_file(struct binary *binary)
-{
-    binary_dwarf(binary);
-    return binary->alternate;
+    const struct debug_data *data = binary_debug_data(binary);
+    return data ? data->dwarf : NULL;
 }

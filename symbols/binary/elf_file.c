@@ -5,6 +5,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/cursor.h"
 #include "base/files.h"
 
 Elf *elf_file_begin(const struct elf_file *file)
@@ -26,6 +27,29 @@ Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header)
             return section;
     }
     return NULL;
+}
+
+bool elf_supplement_link(Elf *elf, struct supplement_link *link)
+{
+    GElf_Shdr header;
+    Elf_Scn *standard = elf_section_named(elf, ".debug_sup", &header);
+    const Elf_Data *data = elf_rawdata(
+        standard ? standard : elf_section_named(elf, ".gnu_debugaltlink", &header), NULL);
+    *link = (struct supplement_link){.is_standard = standard != NULL};
+    if (!data || !data->d_buf)
+        return false;
+    struct cursor cursor = cursor_over(data->d_buf, data->d_size);
+    if (standard) {
+        cursor_u16(&cursor); /* the version */
+        link->is_supplement = cursor_u8(&cursor);
+    }
+    link->path = (const char *)cursor.at;
+    cursor_take(&cursor, strnlen(link->path, cursor_left(&cursor)) + 1);
+    uint64_t size = standard ? cursor_uleb128(&cursor) : cursor_left(&cursor);
+    const uint8_t *id = cursor_take(&cursor, size);
+    if (id && size)
+        link->id = build_id_from(id, (size_t)size);
+    return id != NULL;
 }
 
 static enum arch arch_of(unsigned machine)
@@ -76,6 +100,9 @@ static struct elf_file *examine(struct elf_file *file)
             build_id_of_image(file->image, (size_t)file->size, &file->id);
         else
             build_id_of_fd(file->fd, &file->id);
+        struct supplement_link link;
+        if (elf_supplement_link(elf, &link) && link.is_supplement && link.id.size)
+            file->id = link.id;
     }
     elf_end(elf);
     if (valid)

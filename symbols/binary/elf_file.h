@@ -32,3 +32,13 @@ Elf *elf_file_begin(const struct elf_file *file);
 
 /* The section of this name, if it has contents in the file. */
 Elf_Scn *elf_section_named(Elf *elf, const char *name, GElf_Shdr *header);
+
+/* What .gnu_debugaltlink or DWARF 5's .debug_sup says of the file that dwz made. */
+struct supplement_link {
+    const char *path; /* it lives with the handle */
+    struct build_id id;
+    bool is_standard;
+    bool is_supplement; /* this is that file */
+};
+
+bool elf_supplement_link(Elf *elf, struct supplement_link *link);

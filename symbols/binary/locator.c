@@ -8,6 +8,7 @@
 #include <stdlib.h>
 #include <sys/resource.h>
 #include <sys/stat.h>
+#include <zlib.h>
 
 #include "base/hash.h"
 #include "base/text.h"
@@ -38,7 +39,10 @@ struct search {
     } want;
     const uint32_t *checksum; /* from .gnu_debuglink, for a binary without a build-id */
     bool trusted;             /* the place alone vouches for the file */
+    struct file_test test;    /* in place of all other checks */
+    bool has_symbols;         /* the binary has a symbol table of its own */
     struct elf_file *found;
+    struct elf_file *second_best; /* a debug file that has only symbols */
     char *impostor;
 };
 
@@ -115,21 +119,15 @@ const struct symbol_paths *locator_paths(const struct binary_locator *locator)
 
 static bool has_checksum(const struct elf_file *file, uint32_t expected)
 {
-    uint32_t table[256], sum = UINT32_MAX;
-    for (uint32_t i = 0; i < 256; i++) {
-        table[i] = i;
-        for (int bit = 0; bit < 8; bit++)
-            table[i] = (table[i] >> 1) ^ (table[i] & 1 ? 0xedb88320 : 0);
-    }
+    uLong sum = 0;
     uint8_t block[16384];
     for (uint64_t offset = 0; offset < file->size; offset += sizeof block) {
         size_t size = (size_t)min_u64(sizeof block, file->size - offset);
         if (!elf_file_read(file, offset, block, size))
             return false;
-        for (size_t i = 0; i < size; i++)
-            sum = (sum >> 8) ^ table[(sum ^ block[i]) & 0xff];
+        sum = crc32(sum, block, (uInt)size);
     }
-    return ~sum == expected;
+    return sum == expected;
 }
 
 static bool can_run(enum arch machine, enum arch binary)
@@ -164,14 +162,23 @@ static void consider(struct search *search, struct elf_file *file)
 {
     if (!file)
         return;
+    if (search->test.fits) {
+        if (search->test.fits(file, search->test.context))
+            search->found = file;
+        else
+            elf_file_close(file);
+        return;
+    }
     bool useful =
         search->want == WANT_ANY || (search->want == WANT_CODE ? file->has_code : file->has_dwarf);
-    if (useful && !is_same_build(search, file)) {
+    bool will_do = useful || (search->want == WANT_DEBUG && !search->second_best &&
+                              file->has_symtab && !(search->has_symbols && file->has_code));
+    if (will_do && !is_same_build(search, file)) {
         if (!search->impostor && file->path)
             search->impostor = strdup(file->path);
-    } else if (useful && (atomic_fetch_sub(&search->locator->spare_descriptors, 1) > 0 ||
-                          elf_file_load(file))) {
-        search->found = file;
+    } else if (will_do && (atomic_fetch_sub(&search->locator->spare_descriptors, 1) > 0 ||
+                           elf_file_load(file))) {
+        *(useful ? &search->found : &search->second_best) = file;
         return;
     }
     elf_file_close(file);
@@ -359,8 +366,10 @@ struct elf_file *locate_debug_file(struct binary_locator *locator,
                                    const struct elf_file *binary)
 {
     struct search search = {.locator = locator, .wanted = *identity, .want = WANT_DEBUG};
-    if (binary)
+    if (binary) {
         search.wanted.id = binary->id;
+        search.has_symbols = binary->has_symtab;
+    }
     look_in_archive(&search, identity, MEMBER_DEBUG);
     look_in_debug_folders(&search);
     if (binary && !search.found)
@@ -373,27 +382,103 @@ struct elf_file *locate_debug_file(struct binary_locator *locator,
     }
     ask_debuginfod(&search, DEBUGINFOD_DEBUG_FILE);
     free(search.impostor);
+    if (!search.found)
+        return search.second_best;
+    elf_file_close(search.second_best);
     return search.found;
 }
 
-struct elf_file *locate_alternate(struct binary_locator *locator, const struct elf_file *debug,
-                                  const char *link, const struct build_id *id)
+/* Calls `visit` with each path under which the binary or its debug file is known. */
+static void each_own_path(struct search *search, const struct split_owner *owner, const char *name,
+                          void (*visit)(struct search *, const char *path, const char *name))
 {
-    struct search search = {
-        .locator = locator, .wanted = {.path = link, .id = *id}, .want = WANT_ANY};
-    look_in_archive(&search, &search.wanted, MEMBER_DEBUG);
-    if (link[0] == '/') {
-        look_at_recorded_path(&search);
-    } else if (debug->path) {
-        /* The link starts from the file itself, not from a symbolic link to it. */
-        char *real = realpath(debug->path, NULL);
-        if (real)
-            look(&search, "", "%.*s%s", (int)(text_base_name(real) - real), real, link);
+    const char *paths[] = {owner->debug->path, owner->file->path, owner->identity->path};
+    for (size_t i = 0; i < COUNT_OF(paths) && !search->found; i++) {
+        if (!paths[i] || (i && text_compare(paths[i], paths[i - 1]) == 0))
+            continue;
+        char *real = realpath(paths[i], NULL);
+        visit(search, paths[i], name);
+        if (real && strcmp(real, paths[i]) != 0)
+            visit(search, real, name);
         free(real);
     }
+}
+
+static void look_in_folder_of(struct search *search, const char *path, const char *name)
+{
+    look(search, "", "%.*s%s", (int)(text_base_name(path) - path), path, name);
+}
+
+struct elf_file *locate_supplement(const struct split_owner *owner,
+                                   const struct binary_identity *link)
+{
+    struct search search = {.locator = owner->locator, .wanted = *link, .want = WANT_ANY};
+    look_in_archive(&search, link, MEMBER_DEBUG);
+    if (link->path[0] == '/')
+        look_at_recorded_path(&search);
+    else
+        each_own_path(&search, owner, link->path, look_in_folder_of);
+    if (link->id.size)
+        each_own_path(&search, owner, text_base_name(link->path), look_in_folder_of);
     look_in_debug_folders(&search);
     look_below_symfs(&search);
     ask_debuginfod(&search, DEBUGINFOD_DEBUG_FILE);
     free(search.impostor);
+    return search.found;
+}
+
+static void look_with_ending(struct search *search, const char *path, const char *ending)
+{
+    look(search, path, "%s", ending);
+}
+
+struct elf_file *locate_package(const struct split_owner *owner, struct file_test test)
+{
+    struct search search = {.locator = owner->locator, .test = test};
+    const char *symfs = owner->locator->paths.symfs, *path = owner->identity->path;
+    look_in_archive(&search, owner->identity, MEMBER_PACKAGE);
+    look(&search, symfs, "/%s.dwp", path);
+    each_own_path(&search, owner, ".dwp", look_with_ending);
+    look(&search, symfs, "/%s.dwp", text_base_name(path));
+    look(&search, symfs, "/usr/lib/debug%s.dwp", path);
+    look(&search, "", "/usr/lib/debug%s.dwp", path);
+    return search.found;
+}
+
+struct binary_identity split_file_identity(const struct binary_identity *binary, uint64_t unit_id)
+{
+    uint64_t key[] = {unit_id, hash_string(member_key_of(binary).text)};
+    return (struct binary_identity){.id = build_id_from(key, sizeof key)};
+}
+
+/* A relative name starts where the build ran, which is mostly some folder above the binary. */
+static void look_upwards(struct search *search, const char *path, const char *name)
+{
+    for (size_t length = (size_t)(text_base_name(path) - path); length; length--)
+        if (path[length - 1] == '/')
+            look(search, "", "%.*s%s", (int)length, path, name);
+}
+
+struct elf_file *locate_split_file(const struct split_owner *owner, uint64_t unit_id,
+                                   const char *folder, const char *name, struct file_test test)
+{
+    struct search search = {.locator = owner->locator, .test = test};
+    struct binary_identity identity = split_file_identity(owner->identity, unit_id);
+    const char *symfs = owner->locator->paths.symfs, *recording = owner->locator->file->path;
+    char whole[PATH_MAX];
+    bool has_folder = folder && folder[0] && name[0] != '/';
+    snprintf(whole, sizeof whole, "%s%s%s", has_folder ? folder : "", has_folder ? "/" : "", name);
+    look_in_archive(&search, &identity, MEMBER_SPLIT);
+    /* The last two are for a build tree that has moved, and for files that were gathered. */
+    const char *names[] = {whole, name, text_base_name(name)};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        look(&search, symfs, "/%s", names[i]);
+        look(&search, "", "%s", names[i]);
+        if (names[i][0] == '/')
+            continue;
+        each_own_path(&search, owner, names[i], look_upwards);
+        if (recording)
+            look_in_folder_of(&search, recording, names[i]);
+    }
     return search.found;
 }

@@ -17,6 +17,8 @@ struct binary_identity {
 /* An archive names each file by a key and one of these. */
 #define MEMBER_BINARY ".elf"
 #define MEMBER_DEBUG ".debug"
+#define MEMBER_SPLIT ".dwo"
+#define MEMBER_PACKAGE ".dwp"
 #define MEMBER_KALLSYMS ".kallsyms"
 
 struct member_key {
@@ -39,10 +41,31 @@ bool locator_is_too_new(const struct binary_locator *locator, const char *path);
  */
 struct elf_file *locate_binary(struct binary_locator *locator,
                                const struct binary_identity *identity, char **impostor);
-/* `binary` may be NULL. */
+/* One with DWARF, or failing that one with symbols. `binary` may be NULL. */
 struct elf_file *locate_debug_file(struct binary_locator *locator,
                                    const struct binary_identity *identity,
                                    const struct elf_file *binary);
-/* The file that dwz moved the common parts of `debug` to; `link` is what `debug` calls it. */
-struct elf_file *locate_alternate(struct binary_locator *locator, const struct elf_file *debug,
-                                  const char *link, const struct build_id *id);
+
+/* A binary whose DWARF refers to further files. */
+struct split_owner {
+    struct binary_locator *locator;
+    const struct binary_identity *identity;
+    const struct elf_file *file;
+    const struct elf_file *debug; /* with the DWARF; it may be `file` */
+};
+
+/* Split DWARF has no build-id, so the caller tells the right file by what is in it. */
+struct file_test {
+    bool (*fits)(const struct elf_file *file, void *context);
+    void *context;
+};
+
+/* The file that dwz moved the common parts to, by the path and the id in the link. */
+struct elf_file *locate_supplement(const struct split_owner *owner,
+                                   const struct binary_identity *link);
+struct elf_file *locate_package(const struct split_owner *owner, struct file_test test);
+/* `folder` is where the compiler ran, or NULL. Close the file before looking for the next. */
+struct elf_file *locate_split_file(const struct split_owner *owner, uint64_t unit_id,
+                                   const char *folder, const char *name, struct file_test test);
+/* What an archive knows that file by. */
+struct binary_identity split_file_identity(const struct binary_identity *binary, uint64_t unit_id);

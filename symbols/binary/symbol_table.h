@@ -5,11 +5,12 @@
 
 struct symbol_entry {
     const char *name;
+    const char *file; /* the source of a local one, or NULL */
     uint64_t start, size;
     uint64_t limit; /* one without a size reaches to the next symbol, but not beyond this */
     uint32_t outer; /* index + 1 of the symbol that was still open where this one starts */
     uint8_t rank;   /* among aliases, the lowest gives the name */
-    bool is_code;
+    bool is_code, is_local;
     bool is_folded; /* an alias has an unrelated name */
 };
 

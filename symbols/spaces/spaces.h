@@ -23,6 +23,7 @@ struct space {
     uint64_t start_time;
     const struct space *forked_from; /* or NULL */
     struct space *same_as;           /* the space that it only stands for, or NULL */
+    struct mapping program;          /* the first of a binary; else all zeros */
 
     /* Where its own mappings leave a gap, it sees this space as it was at that time. */
     const struct space *base;

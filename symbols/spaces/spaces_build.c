@@ -48,6 +48,7 @@ static struct space *begin_space(struct spaces_builder *builder, uint32_t pid, u
         .pid = pid,
         .start_time = time,
         .forked_from = parent,
+        .program = parent ? parent->program : (struct mapping){0},
         .base = parent,
         .base_time = time,
     };
@@ -141,8 +142,11 @@ static bool follow_mmap(struct spaces_builder *builder, const struct sideband_re
         .content = backing.content,
     };
     builder->spaces->mapping_count++;
-    return binaries_attach(builder->binaries, mmap, record->time, &placed.mapping) &&
-           VEC_PUSH(&space->mappings, placed);
+    if (!binaries_attach(builder->binaries, mmap, record->time, &placed.mapping))
+        return false;
+    if (!space->program.binary && placed.mapping.binary && backing.kind == MAPPING_FILE)
+        space->program = placed.mapping;
+    return VEC_PUSH(&space->mappings, placed);
 }
 
 static bool follow(struct spaces_builder *builder, const struct sideband_record *record)

@@ -99,6 +99,10 @@ class Programs(mapped.Case):
         (self.here / "two/a/loop").symlink_to(self.here / "two")
         self.assert_found("symfs", self.here / "two")
 
+    def test_beside_the_recording(self):
+        self.put(self.here / "server")
+        self.assert_found()
+
     @needs("perf")
     def test_the_cache_that_perf_keeps(self):
         run("perf", "buildid-cache", "--add", self.put(self.here / "copy"), env=self.environment)
@@ -114,6 +118,8 @@ class Programs(mapped.Case):
         debug, identity = self.split(self.built), build_id(self.built)
         self.put(self.here / f"root/usr/lib/debug/.build-id/{identity[:2]}/{identity[2:]}.debug", debug)
         self.assert_found("symfs", self.here / "root")
+        self.put(self.here / "elsewhere/any/name", debug)
+        self.assert_found("symfs", self.here / "elsewhere")
         self.put(self.here / "bin/.debug/server.dbg", debug)
         self.assert_found()
         self.program.unlink()

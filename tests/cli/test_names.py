@@ -256,6 +256,8 @@ class Names(harness.Case):
         self.check_each("gcc", "fields.c", "-O1 -fPIC", "-Os", "-O3", "-O2 -flto", "-O2 -gsplit-dwarf",
                         "-O2 -gdwarf-3", "-O2 -gz", "-O2 -static", "-O2 -fno-plt")
         self.check_each("clang", "fields.c", "-O1 -gdwarf-4", "-O3 -fPIC")
+        self.check_each("gcc", "fields.c", "-O2 -gsplit-dwarf -gdwarf-4")
+        self.check_each("g++", "fields.cpp", "-O2 -gsplit-dwarf -fdebug-types-section")
         self.check_each("g++", "fields.cpp", "-O2 -gdwarf-4 -fdebug-types-section", "-O1",
                         "-O2 -flto")
         self.check_each("clang++", "fields.cpp", "-O0", "-O2")

@@ -1,0 +1,44 @@
+// With LIBRARY, the constructor and a variable; without, their user. Never run.
+#define ADD(place) __atomic_fetch_add(&(place), 1, __ATOMIC_SEQ_CST)
+
+namespace app
+{
+struct Stats {
+    Stats();
+    long left, right;
+};
+
+extern Stats shared;
+long describe(long value);
+} // namespace app
+
+#ifdef LIBRARY
+app::Stats::Stats() : left(0), right(0)
+{
+}
+
+alignas(64) app::Stats app::shared;
+
+long app::describe(long value)
+{
+    return value;
+}
+#else
+alignas(64) app::Stats own;
+
+extern "C" void add_left()
+{
+    ADD(own.left);
+    ADD(app::shared.left);
+}
+
+extern "C" void add_right()
+{
+    ADD(own.right);
+}
+
+int main(int count, char **)
+{
+    return app::describe(count) > 1;
+}
+#endif
