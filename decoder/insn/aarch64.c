@@ -138,7 +138,7 @@ static void decode_register_data(uint32_t word, struct insn *insn)
 {
     uint8_t result = a64_register_or_zero(word, 0);
     bool compares = (word & 0x1fe00000) == 0x1a400000;
-    bool only_sets_flags = (word & 0x1fe00000) == 0x1a000000 && a64_field(word, 10, 15) != 0;
+    bool only_sets_flags = (word & 0x1fe02000) == 0x1a000000 && a64_field(word, 10, 15) != 0;
     if (compares || only_sets_flags)
         return;
     uint8_t first = a64_register_or_zero(word, 5), second = a64_register_or_zero(word, 16);
@@ -162,7 +162,8 @@ static void decode_register_data(uint32_t word, struct insn *insn)
         value.c = second;
     } else if ((word & 0x7fe00c00) == 0x1a800000) { /* csel */
         value = operation_of(OP_CHOICE, first, second, 0);
-    } else if ((word & 0xffe0fc00) == 0x9ac01000) { /* irg */
+    } else if ((word & 0xffe0fc00) == 0x9ac01000 || (word & 0xbfe0e000) == 0x9a002000) {
+        /* irg, addpt and subpt */
         result = a64_register_or_sp(word, 0);
     }
     insn_assign(insn, result, width_of(word), value);

@@ -176,9 +176,39 @@ static void decode_atomic(uint32_t word, struct insn *insn)
         else if (operation != STORE_64)
             insn_writes(insn, a64_register_or_zero(word, 16));
     } else {
-        add_atomic(insn, word, 1u << shift);
+        add_atomic(insn, word, operation > SWAP ? 8 : 1u << shift); /* rcw* take whole words */
         insn_writes(insn, a64_register_or_zero(word, 0));
     }
+}
+
+/* The atomics on 128 bits, and rcwcas. */
+static void decode_wide_atomic(uint32_t word, struct insn *insn)
+{
+    bool compares = a64_bit(word, 11), is_pair = !compares || a64_bit(word, 10);
+    uint8_t old = a64_register_or_zero(word, 16);
+    add_atomic(insn, word, is_pair ? 16 : 8);
+    insn_writes(insn, old);
+    if (!compares)
+        insn_writes(insn, a64_register_or_zero(word, 0));
+    else if (is_pair && old < 30)
+        insn_writes(insn, (uint8_t)(old + 1));
+}
+
+/* ldiapp and stilp, and the ldapr and stlr that step their base as a stack's pointer. */
+static void decode_ordered_step(uint32_t word, struct insn *insn)
+{
+    bool loads = a64_bit(word, 22), is_pair = !a64_bit(word, 23);
+    unsigned size = (a64_bit(word, 30) ? 8u : 4u) << is_pair;
+    add_access(insn, word, size, loads);
+    if (!is_pair) {
+        transfer(insn, word, 64, false);
+    } else if (loads) {
+        insn_writes(insn, a64_register_or_zero(word, 0));
+        insn_writes(insn, a64_register_or_zero(word, 16));
+    }
+    if (!a64_bit(word, 12))
+        apply_offset(insn, word, loads ? (int64_t)size : -(int64_t)size,
+                     loads ? INDEX_AFTER : INDEX_BEFORE);
 }
 
 /* ldraa and ldrab strip a signature from the base, so the register is not the address. */
@@ -255,11 +285,18 @@ bool aarch64_decode_memory(uint32_t word, uint64_t address, struct insn *insn)
         decode_single(word, insn);
     } else if ((word & 0xff200000) == 0xd9200000) {
         decode_tags(word, insn);
-    } else if ((word & 0x3f200c00) == 0x19000000) { /* ldapur and stlur */
+    } else if ((word & 0x3f200c00) == 0x19000000 || (word & 0x3f200c00) == 0x1d000800) {
+        /* ldapur and stlur */
         decode_transfer(word, insn);
         apply_offset(insn, word, a64_signed(word, 12, 20), INDEX_NONE);
     } else if ((word & 0x3b200c00) == 0x19000400) {
         decode_copy_or_set(word, insn);
+    } else if ((word & 0x3f20ec00) == 0x19000800) {
+        decode_ordered_step(word, insn);
+    } else if ((word & 0xbf200000) == 0x19200000) {
+        decode_wide_atomic(word, insn);
+    } else if ((word & 0xffffec00) == 0xd91f0c00) { /* gcsstr */
+        add_access(insn, word, 8, false);
     } else {
         return false;
     }

@@ -37,11 +37,11 @@ def a64_written(instruction):
     names = text.split("[")[0].strip(", ").split(", ")
     if re.match(r"bl(r\w*)?$|(pac|aut)i[ab](sp|z)$|xpaclri", mnemonic):
         names = ["x30"]
-    elif re.match(r"casp", mnemonic):
+    elif re.match(r"(rcws?)?(cas|swp|(ld)?(clr|set))p", mnemonic):
         names = names[:2]
-    elif re.match(r"cas|stl?x[rp]", mnemonic):
+    elif re.match(r"(rcws?)?cas|stl?x[rp]", mnemonic):
         names = names[:1]
-    elif re.match(r"st|cm[pn]|ccm|tst|[ct]bn?z|br|ret|rmif|setf|msr|sys$|wf|cterm", mnemonic):
+    elif re.match(r"st|gcsst|cm[pn]|ccm|tst|[ct]bn?z|br|ret|rmif|setf|msr|sys$|wf|cterm", mnemonic):
         names = []
     elif A64_ATOMIC.match(mnemonic):
         names = names[1:]
@@ -112,7 +112,8 @@ class Decoders(harness.Case):
         generator = random.Random(1)
         words = [generator.getrandbits(32) for _ in range(30000)]
         for fixed, free in [(0x08000000, 0xc0ffffff), (0x08007c00, 0xc0ff83ff),
-                            (0x0c000000, 0x41ffffff), (0x38200000, 0xc0dff3ff)]:
+                            (0x0c000000, 0x41ffffff), (0x38200000, 0xc0dff3ff),
+                            (0x19000000, 0xc4ffffff)]:
             words += [fixed | generator.getrandbits(32) & free for _ in range(2500)]
         path = self.folder / "words"
         path.write_bytes(struct.pack(f"<{len(words)}I", *words))

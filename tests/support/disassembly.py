@@ -11,7 +11,7 @@ X86_SIZES = {"BYTE": 1, "WORD": 2, "DWORD": 4, "QWORD": 8, "TBYTE": 10, "XMMWORD
              "OWORD": 16, "YMMWORD": 32, "ZMMWORD": 64}
 X86_PREFIXES = r"(?:(?:lock|rep[nz]*|notrack|bnd|data16|cs|ds|addr32|rex\S*|xacquire|xrelease) )*"
 A64_SIZES = {"b": 1, "h": 2, "s": 4, "w": 4, "d": 8, "x": 8, "q": 16}
-A64_ATOMIC = re.compile(r"(ld|st)(add|clr|eor|set|[su]max|[su]min)|swp|cas")
+A64_ATOMIC = re.compile(r"rcw|(ld|st)(add|clr|eor|set|[su]max|[su]min)|swp|cas")
 
 
 @dataclass
@@ -99,7 +99,7 @@ def a64_size(mnemonic, data):
         return 8 if mnemonic == "ldpsw" else 4
     if mnemonic[-1] in "bh":
         return A64_SIZES[mnemonic[-1]]
-    is_pair = re.fullmatch(r"(ld|st)([al]?x|n|g)?p|casp\w*", mnemonic)
+    is_pair = re.fullmatch(r"(ld|st)([al]?x|n|g|iap|il)?p|(rcws?)?(cas|swp|(ld)?(clr|set))p\w*", mnemonic)
     return A64_SIZES[data.strip(", ").split(", ")[-1][0]] * (2 if is_pair else 1)
 
 
@@ -113,7 +113,7 @@ def a64_operands(instruction):
     mnemonic, operands = instruction.mnemonic, instruction.operands
     if mnemonic == "dc" and operands.startswith("zva"):
         return [Operand(64, a64_register(operands[5:]))]
-    if not re.match(r"ld|st|cas|swp", mnemonic):
+    if not re.match(r"ld|st|cas|swp|rcw|gcsst+r", mnemonic):
         return []
     inside = re.search(r"\[(x\d+|sp)[^]]*", operands)
     if not inside:
