@@ -25,7 +25,7 @@ FLAGS = {".c": ["-O2", "-pthread", "-Wall", "-Wextra"], ".rs": ["--edition=2021"
          ".cpp": ["-O2", "-pthread", "-Wall", "-Wextra", "-fopenmp", "-std=c++17"]}
 ALIGNMENT_CHECK = ["-fsanitize=alignment", "-fsanitize-undefined-trap-on-error"]
 # Left to the user, for these reasons.
-LEFT = {"straddle": "packed", "processes": "shared memory"}
+LEFT = {"straddle": "packed", "processes": "shared memory", "keep": "shared memory"}
 TRIES = 8
 
 
@@ -65,6 +65,9 @@ def own_hunts():
 def shared_hunts(folder):
     many = folder / "many.c"
     many.write_text(harness.run(sys.executable, WORKLOADS / "many.py", 2).stdout)
+    plugged = folder / "plugged.c"
+    plugged.write_text("".join((WORKLOADS / "defaults" / name).read_text()
+                               for name in ("withlib.c", "plug.c")))
     traps = {"100000000": "10000000", "200000000": "60000000", "2500": "6",
              "swapped, 100000": "swapped, 2000000"}
     reported = WORKLOADS / "reported"
@@ -89,6 +92,11 @@ def shared_hunts(folder):
         Hunt(WORKLOADS / "defaults/phase.c", ["0", "0.08", "0"]),
         Hunt(WORKLOADS / "defaults/bit_test_and_set.c", [], {"25000000": "6000000"}),
         Hunt(WORKLOADS / "defaults/layout.c", ["24"], {"20000000": "6000000"}),
+        Hunt(WORKLOADS / "defaults/heap_drops_root.c", ["as is"], {"25000000": "6000000"}),
+        Hunt(WORKLOADS / "defaults/traced_heap.c", [],
+             {"20000": "100000000", '__asm__ volatile("int3");': ""}),
+        Hunt(WORKLOADS / "defaults/shared_mremap.c", ["keep"], {"25000000": "6000000"}),
+        Hunt(plugged, [], {"now()+.6": "now()", "now()+.4": "now()+.08", "F1": "a", "F2": "b"}),
         Hunt(WORKLOADS / "defaults/reuse.c", [], {"15000000": "4000000"}),
         Hunt(WORKLOADS / "names/folded_functions.c", [], {"25000000": "6000000"},
              ["-ffunction-sections", "-fno-ipa-icf", "-fuse-ld=gold", "-Wl,--icf=all"]),
