@@ -120,7 +120,7 @@ static bool exceeds(const struct ledger *ledger, const double *seconds, double l
 /* A thread that spins does so in the kernel, in code of its own, or reading a finding's data. */
 static bool control_is_slower(const struct ledger *ledger)
 {
-    double in_all[MOST_PAIRS], elsewhere[MOST_PAIRS], reading[MOST_PAIRS] = {0};
+    double in_all[MOST_PAIRS] = {0}, elsewhere[MOST_PAIRS] = {0}, reading[MOST_PAIRS] = {0};
     for (size_t i = 0; i < ledger->count; i++) {
         const struct sampled_run *usual = &ledger->pairs[i].usual,
                                  *control = &ledger->pairs[i].control;

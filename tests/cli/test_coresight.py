@@ -4,7 +4,8 @@ import os
 import re
 from collections import defaultdict
 
-from harness import Case, auxc2c, main, needs, needs_library, perf_decodes_coresight, report, run, tool
+from harness import (Case, auxc2c, main, needs, needs_library, perf_decodes_coresight, perf_version,
+                     report, run, tool)
 
 PID = 1000
 LAYOUTS = ["", "raw", "shared", "per-thread", "raw per-thread", "v0", "v2", "v2 shared",
@@ -85,7 +86,8 @@ class GeneratedTraces(Case):
         if not perf_decodes_coresight():
             self.skipTest("this perf was built without OpenCSD")
         # perf 6.1 knows neither header version 2 nor, for each CPU, trace without timestamps.
-        for layout in ["", "raw", "v0", "vmid", "shared"]:
+        # perf 6.12 needs version 2 for raw trace.
+        for layout in ["", "raw v2" if perf_version() >= (6, 12) else "raw", "v0", "vmid", "shared"]:
             with self.subTest(layout):
                 done = run("perf", "script", "-i", self.program.trace(layout), "--itrace=i1i", "-F",
                            "tid,ip", status=None)

@@ -1,10 +1,10 @@
 """script and inject on real recordings, against the installed perf."""
 import json
-import re
 import shutil
 import subprocess
 
-from harness import AUXC2C, SHARED, Case, auxc2c, main, needs, needs_library, needs_shared, run
+from harness import (AUXC2C, SHARED, Case, auxc2c, main, needs, needs_library, needs_shared,
+                     perf_version, run)
 
 TRACES = SHARED / "traces"
 MIXED = TRACES / "format/perf.data.hw_and_sw-3.4"
@@ -18,8 +18,7 @@ def samples(path, *arguments):
 
 def comparable(text):
     """Our text is that of perf 6.1. Later ones widen columns, and add to each branch record."""
-    version = re.search(r"(\d+)\.(\d+)", run("perf", "--version").stdout)
-    if (int(version[1]), int(version[2])) <= (6, 1):
+    if perf_version() <= (6, 1):
         return text.splitlines()
     return [" ".join(word.removesuffix("/-") for word in line.split()) for line in text.splitlines()]
 
@@ -41,6 +40,10 @@ class AgainstPerf(Case):
                 self.assertTrue(theirs)
                 self.assertEqual(len(ours), len(theirs))
                 for our_line, their_line in zip(ours, theirs):
+                    # perf 6.12 has no name for a thread that only inherited one.
+                    if their_line.startswith(":") and perf_version() > (6, 1):
+                        our_line, their_line = (line.partition(" ")[2]
+                                                for line in (our_line, their_line))
                     self.assertEqual(our_line, their_line)
 
     def test_perf_reads_what_inject_writes(self):

@@ -9,6 +9,7 @@ import functools
 import json
 import os
 import platform
+import re
 import shutil
 import struct
 import subprocess
@@ -94,6 +95,11 @@ def why_no_sampling():
     if len(os.sched_getaffinity(0)) < 2:
         return "fewer than two CPUs"
     return None if may_sample() else "perf_event_open is not allowed"
+
+
+@functools.lru_cache(maxsize=None)
+def perf_version():
+    return tuple(map(int, re.search(r"(\d+)\.(\d+)", run("perf", "--version").stdout).groups()))
 
 
 @functools.lru_cache(maxsize=None)
