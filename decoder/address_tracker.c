@@ -23,11 +23,22 @@ static void describe_registers(const struct address_tracker *tracker, struct tra
     }
 }
 
+static struct term inherit(struct unknowns *unknowns, unsigned bits, bool is_inherited)
+{
+    struct term value = unknowns_add(unknowns, bits);
+    unknowns->items[value.unknown].is_inherited = is_inherited;
+    return value;
+}
+
 void address_tracker_start(struct address_tracker *tracker)
 {
     unsigned bits = tracker->arch == ARCH_I386 ? 32 : 64;
     for (uint64_t left = address_tracker_operands(tracker->arch); left; left &= left - 1)
-        tracker->operands[__builtin_ctzll(left)] = unknowns_add(tracker->unknowns, bits);
+        tracker->operands[__builtin_ctzll(left)] = inherit(tracker->unknowns, bits, true);
+    /* No code sets these to a constant, so following it for longer would not tell them. */
+    tracker->unknowns->items[tracker->operands[insn_stack_register(tracker->arch)].unknown]
+        .is_inherited = false;
+    tracker->unknowns->items[tracker->operands[OPERAND_THREAD_BASE].unknown].is_inherited = false;
     tracker->call = tracker->first_call = ++tracker->last_call;
     tracker->depth = 0;
     tracker->has_lost_first_frame = false;
@@ -85,7 +96,7 @@ static struct term load_slot(struct address_tracker *tracker, struct term addres
     const struct tracked_slot *slot = slot_at(tracker, address.offset);
     if (slot->size == size && holds(tracker, slot, address))
         return slot->value;
-    struct term value = unknowns_add(tracker->unknowns, 8 * size);
+    struct term value = inherit(tracker->unknowns, 8 * size, tracker->call == tracker->first_call);
     drop_overlapping(tracker, address, size);
     struct tracked_facts *start = &tracker->at_start;
     if (tracker->call == tracker->first_call && !tracker->has_lost_first_frame &&
@@ -239,6 +250,8 @@ __attribute__((noinline)) static void step_any(struct address_tracker *tracker,
     for (unsigned i = 0; i < count; i++) {
         const struct operation *how = &insn->assignments[i].value;
         uint8_t memory = operand_is_memory(how->a) ? how->a : how->b;
+        if (operand_is_memory(insn->assignments[i].target) && !is_slot(step, size))
+            continue;
         if (operand_is_memory(memory) && !insn->access_count) {
             tracker->operands[memory] = unknowns_add(tracker->unknowns, 64);
         } else if (operand_is_memory(memory)) {
@@ -246,9 +259,8 @@ __attribute__((noinline)) static void step_any(struct address_tracker *tracker,
             address.offset += memory == OPERAND_SECOND_HALF ? size : 0;
             tracker->operands[memory] = load(tracker, step, address, size, time);
         }
-        if (!operand_is_memory(insn->assignments[i].target) || is_slot(step, size))
-            results[i] = unknowns_apply(tracker->unknowns, how, operand(tracker, how->a),
-                                        operand(tracker, how->b));
+        results[i] = unknowns_apply(tracker->unknowns, how, operand(tracker, how->a),
+                                    operand(tracker, how->b));
     }
     uint32_t unassigned = insn->written;
     bool has_stored = false;
@@ -338,10 +350,11 @@ void address_tracker_read_stack(struct address_tracker *tracker, uint64_t addres
     }
 }
 
-/* The widths of the unknowns that are kept, by their new numbers. */
+/* The unknowns that are kept, by their new numbers. */
 struct renumbering {
     uint32_t count;
     uint8_t bits[TRACKER_NEW_UNKNOWNS];
+    bool is_inherited[TRACKER_NEW_UNKNOWNS];
 };
 
 static void settle_term(struct unknowns *unknowns, struct term *term, struct renumbering *kept)
@@ -351,6 +364,7 @@ static void settle_term(struct unknowns *unknowns, struct term *term, struct ren
         *term = term_constant(unknown->value + term->offset);
     } else if (kept) {
         if (!unknown->new_number) {
+            kept->is_inherited[kept->count] = unknown->is_inherited;
             kept->bits[kept->count++] = unknown->bits;
             unknown->new_number = kept->count;
         }
@@ -407,5 +421,5 @@ void address_tracker_compact(struct address_tracker *tracker)
     settle(tracker, &kept);
     unknowns_clear(tracker->unknowns);
     for (uint32_t i = 0; i < kept.count; i++)
-        unknowns_add(tracker->unknowns, kept.bits[i]);
+        inherit(tracker->unknowns, kept.bits[i], kept.is_inherited[i]);
 }

@@ -2,7 +2,7 @@
 
 void unknowns_clear(struct unknowns *unknowns)
 {
-    unknowns->items[0] = (struct unknown){.is_known = true};
+    unknowns->items[0] = (struct unknown){.is_known = true, .is_inherited = true};
     unknowns->count = 1;
     unknowns->has_conflict = false;
 }
@@ -34,6 +34,8 @@ struct term unknowns_derive(struct unknowns *unknowns, const struct operation *h
     made->how = *how;
     made->a = a;
     made->b = b;
+    made->is_inherited =
+        unknowns->items[a.unknown].is_inherited && unknowns->items[b.unknown].is_inherited;
     return result;
 }
 

@@ -19,6 +19,7 @@ struct unknown {
     uint32_t new_number;
     uint8_t bits; /* those above are zero */
     bool is_known, is_loaded_word;
+    bool is_inherited; /* it is made only of values that earlier code might have told */
 };
 
 /* The owner provides `items`, and sees to it that there is room. */
@@ -51,7 +52,7 @@ static inline struct term unknowns_add(struct unknowns *unknowns, unsigned bits)
     unknown->how.kind = OP_UNKNOWN;
     unknown->value = unknown->new_number = 0;
     unknown->bits = (uint8_t)bits;
-    unknown->is_known = unknown->is_loaded_word = false;
+    unknown->is_known = unknown->is_loaded_word = unknown->is_inherited = false;
     return (struct term){0, unknowns->count++};
 }
 

@@ -19,4 +19,5 @@ struct clue_sink {
     struct stints stints;
     struct steady_words words;
     uint64_t tied_ticks;
+    uint64_t accesses, inherited; /* outside frames; those whose address is an inherited unknown */
 };

@@ -27,6 +27,11 @@ static void note_gap(struct flow *flow, uint64_t from, uint64_t until)
         flow_run_out_of_memory(flow);
 }
 
+static bool has_room(const struct flow_memory *memory)
+{
+    return memory->kept_facts <= memory->clues->facts_per_job;
+}
+
 static void keep_stint(struct flow *flow)
 {
     struct flow_memory *memory = flow->memory;
@@ -37,6 +42,7 @@ static void keep_stint(struct flow *flow)
                                            thread_base_word(memory->stint.key.tid),
                                            memory->stint.end_time, base.offset))
         flow_run_out_of_memory(flow);
+    memory->last_kept = memory->stint.end_time;
     memory->kept_facts += memory->user.at_start.count + end.count;
     if (!stints_add(&memory->gathered->stints, memory->stint, &memory->user.at_start, &end))
         flow_run_out_of_memory(flow);
@@ -58,11 +64,8 @@ static void end_stint(struct flow *flow)
     memory_close_window(flow);
     memory->watch = (struct precise_watch){.from = UINT64_MAX};
     if (memory->has_stint && memory->gathered && memory->stint.key.tid != UNKNOWN_ID &&
-        memory->kept_facts <= memory->clues->facts_per_job) {
+        has_room(memory))
         keep_stint(flow);
-        if (memory->kept_facts > memory->clues->facts_per_job)
-            note_gap(flow, memory->stint.end_time, UINT64_MAX);
-    }
     memory->has_stint = memory->is_suspended = false;
     memory->next_ip = 0;
 }
@@ -181,6 +184,8 @@ void flow_memory_break(struct flow *flow, enum flow_break kind)
 void flow_memory_finish(struct flow *flow)
 {
     continuity_leave(flow);
+    if (!has_room(flow->memory))
+        note_gap(flow, flow->memory->last_kept, flow->now.time);
     if (flow->memory->is_in_gap && flow->memory->has_lost_trace)
         note_gap(flow, flow->memory->gap_start, UINT64_MAX);
 }

@@ -33,14 +33,21 @@ struct flow_traits {
     bool has_time, has_cpu, has_cycles;
     bool estimates_time;    /* too roughly to tell which interrupt a sample was taken in */
     bool has_fine_time;     /* its clock is never more than a few microseconds behind */
-    bool can_skip;          /* the source heeds the plan's `stretches` */
     bool has_cycle_packets; /* else its cycles come from a slower clock */
     bool has_no_flow;       /* the trace holds other things only: make no events for i, y and b */
 };
 
 bool flow_plan_create(struct flow_plan *plan, struct recording *recording,
                       const struct flow_traits *traits, struct error *error);
-/* Last in `open`, once the source can run its jobs: M's first pass, where it needs one. */
+/*
+ * For a source that can start anywhere: sets `stretches` if the trace is long and M was not asked
+ * for by name. `marks` stand in for missing ticks, as for stretches_choose().
+ */
+bool flow_plan_thin(struct flow_plan *plan, const tick_list *marks, struct error *error);
+/*
+ * Last in `open`, once the source can run its jobs: M's first pass, where it needs one. If that
+ * takes the `stretches` away, make new jobs and call it again.
+ */
 bool flow_plan_gather_clues(struct flow_plan *plan, struct recording *recording,
                             struct source *source, struct error *error);
 void flow_plan_free(struct flow_plan *plan);

@@ -22,6 +22,7 @@ struct flow_memory {
     struct clue_sink *gathered; /* in the first pass */
     struct time_stretch stretch;
     struct unknowns unknowns;
+    uint32_t unknowns_room, accesses_room;
     uint32_t solved; /* the unknowns that the last tick dealt with */
     /* User code gets its registers back from the kernel, so each has its own. */
     struct address_tracker user, kernel;
@@ -31,6 +32,7 @@ struct flow_memory {
     struct traced_stint stint;
     const struct traced_stint *linked; /* as the first pass left it */
     size_t kept_facts;
+    uint64_t last_kept; /* the end of the last stint for which there was room */
     const struct traced_tick *last_tick;
     struct precise_watch watch;
     bool is_in_gap, has_lost_trace;
@@ -47,8 +49,8 @@ struct flow_memory {
 /* Whether one of so many parts of the room for waiting is used up. */
 static inline bool memory_is_filled(const struct flow_memory *memory, unsigned parts)
 {
-    return memory->unknowns.count >= (WINDOW_UNKNOWNS - 4 * TRACKER_NEW_UNKNOWNS) / parts ||
-           memory->window.count >= (WINDOW_ACCESSES - LISTED_AT_ONCE * INSN_MAX_ACCESSES) / parts ||
+    return memory->unknowns.count >= memory->unknowns_room / parts ||
+           memory->window.count >= memory->accesses_room / parts ||
            memory->window.samples.count >= WINDOW_SAMPLES / parts;
 }
 

@@ -4,6 +4,7 @@
 #include "synth/flow/follower.h"
 
 enum {
+    SHORT_WINDOW = 1 << 13, /* with no tick to wait for, one that stays in the caches */
     FARTHEST_ANNOUNCED = 8, /* instructions from an announcement to its access */
 };
 
@@ -22,6 +23,10 @@ struct flow_memory *flow_memory_create(const struct flow_plan *plan)
         return NULL;
     memory->oracle.ask = ask_word;
     memory->clues = plan->clues;
+    memory->unknowns_room =
+        (plan->has_ticks ? WINDOW_UNKNOWNS : SHORT_WINDOW) - 4 * TRACKER_NEW_UNKNOWNS;
+    memory->accesses_room =
+        (plan->has_ticks ? WINDOW_ACCESSES : SHORT_WINDOW) - LISTED_AT_ONCE * INSN_MAX_ACCESSES;
     memory->user.unknowns = memory->kernel.unknowns = &memory->unknowns;
     memory->user.arch = memory->kernel.arch = plan->arch;
     listings_init(&memory->listings, plan->recording->machine, plan->arch);
@@ -92,6 +97,19 @@ static void note_words(struct flow *flow)
             flow_run_out_of_memory(flow);
 }
 
+static void count_inherited(const struct flow_memory *memory)
+{
+    const struct window *window = &memory->window;
+    for (const struct waiting_access *access = window->accesses;
+         access < window->accesses + window->count; access++) {
+        const struct unknown *address = &memory->unknowns.items[access->unknown];
+        if (access->traits.is_in_frame || !stretch_holds(&memory->stretch, access->time))
+            continue;
+        memory->gathered->accesses++;
+        memory->gathered->inherited += !address->is_known && address->is_inherited;
+    }
+}
+
 void memory_close_window(struct flow *flow)
 {
     struct flow_memory *memory = flow->memory;
@@ -101,6 +119,8 @@ void memory_close_window(struct flow *flow)
         window_deliver(&memory->window, unknowns, &memory->stretch, flow);
     else if (flow->plan->has_ticks)
         note_words(flow);
+    else
+        count_inherited(memory);
     window_empty(&memory->window);
     memory->next_kernel_ip = 0;
     if (memory->has_stint && !unknowns->has_conflict) {
@@ -166,8 +186,10 @@ static inline struct address_tracker *take_up(struct flow *flow, uint64_t ip)
         memory_close_window(flow);
     if (UNLIKELY(flow->now.in_kernel)) {
         continuity_keep_to_one_runner(flow);
-        if (ip != memory->next_kernel_ip || !ip)
+        if (ip != memory->next_kernel_ip || !ip) {
             address_tracker_start(&memory->kernel);
+            memory->cycles = flow->now.cycles;
+        }
         return &memory->kernel;
     }
     if (UNLIKELY(ip != memory->next_ip || !ip || memory->is_suspended ||

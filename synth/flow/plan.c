@@ -97,18 +97,8 @@ static bool add_memory(struct flow_plan *plan, struct recording *recording,
     if (traits->has_time && !traits->estimates_time &&
         !traced_ticks_list(&plan->clues->ticks, recording->file, traits->has_fine_time, error))
         return false;
-    struct stretches *stretches = &plan->clues->stretches;
     plan->has_ticks = plan->clues->ticks.interrupts.count || plan->clues->ticks.precise.count;
-    stretches->one_in = 1;
-    if (traits->can_skip && !plan->itrace.is_explicit &&
-        !stretches_choose(stretches, &plan->clues->ticks))
-        return FAIL_MEMORY(error);
-    plan->stretches = stretches->all.count ? stretches : NULL;
-    if (plan->stretches)
-        warnings_add(&recording->warnings,
-                     "The trace is long, so one part in %u of it was followed, in %zu stretches of "
-                     "time; counts are of those. --itrace=M follows all of it.",
-                     stretches->one_in, stretches->all.count);
+    plan->clues->stretches.one_in = 1;
     struct event_attr attr = plan->attr;
     attr.config = PERF_COUNT_HW_CACHE_REFERENCES;
     attr.sample_type |= PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC | PERF_SAMPLE_WEIGHT;

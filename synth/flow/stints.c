@@ -103,8 +103,8 @@ static bool join(struct stints *stints, const struct traced_stint *before, bool 
     const struct tracked_fact *end = stints->facts.items + before->first_fact + before->start_facts;
     const struct tracked_fact *start = stints->facts.items + after->first_fact;
     for (unsigned i = 0; i < before->end_facts; i++) {
-        /* Both lists begin with the same registers. */
-        unsigned last = end[i].size ? after->start_facts : i + 1;
+        /* Both lists begin with the same registers, unless a conflict has emptied the second. */
+        unsigned last = end[i].size || !after->start_facts ? after->start_facts : i + 1;
         for (unsigned k = end[i].size ? 0 : i; k < last; k++) {
             struct term a = end[i].value, b = start[k].value;
             if (!is_same_place(&end[i], &start[k]))

@@ -1,6 +1,6 @@
 /*
  * Following registers costs many times what decoding does. Of a long trace, a report therefore
- * follows only stretches of time: the same on every CPU, and spread evenly over the ticks.
+ * follows only stretches of time: the same on every CPU, and spread evenly over the work.
  */
 #pragma once
 
@@ -19,8 +19,11 @@ struct stretches {
     uint32_t one_in;
 };
 
-/* False without memory. */
-bool stretches_choose(struct stretches *stretches, const struct traced_ticks *ticks);
+/*
+ * `marks` come at even steps of each thread's work, and a stretch lasts for `steps` of them. False
+ * without memory.
+ */
+bool stretches_choose(struct stretches *stretches, const tick_list *marks, unsigned steps);
 
 static inline bool stretch_holds(const struct time_stretch *stretch, uint64_t time)
 {

@@ -23,6 +23,24 @@ static void close_source(struct source *base)
     free(source);
 }
 
+/* Pieces are about equally long. PEBS records are too good to leave out for want of ticks.
+ */
+static bool thin(struct pt_source *source, struct error *error)
+{
+    const struct pt_streams *streams = &source->streams;
+    tick_list marks = {0};
+    bool ok = true;
+    for (size_t i = 0;
+         ok && !source->plan.has_ticks && !source->pebs.is_recorded && i < streams->pieces.count;
+         i++)
+        ok = VEC_PUSH(&marks, (struct traced_tick){.time = streams->pieces.items[i].time,
+                                                   .tid = pt_extent_of(streams, i)->queue}) ||
+             FAIL_MEMORY(error);
+    ok = ok && flow_plan_thin(&source->plan, &marks, error);
+    VEC_FREE(&marks);
+    return ok;
+}
+
 /* A job for each stretch in each queue. Neighbours may share a piece. */
 static bool plan_stretches(struct pt_source *source, struct error *error)
 {
@@ -47,6 +65,7 @@ static bool plan_stretches(struct pt_source *source, struct error *error)
 
 static bool plan_jobs(struct pt_source *source, struct error *error)
 {
+    source->jobs.count = source->skipped_losses = 0;
     if (source->plan.stretches)
         return plan_stretches(source, error);
     const struct pt_streams *streams = &source->streams;
@@ -104,10 +123,8 @@ static void describe_memory(struct pt_source *source, bool has_announcements)
     base->sampling.trigger = has_inferred ? TRIGGER_TRACE : TRIGGER_ACCESS;
     sampling_set_snoops(&base->sampling, !has_inferred && pebs->has_memory &&
                                              pebs_core_of(pebs->cpu, true) != PEBS_UNKNOWN_CORE);
-    base->sample_estimate = has_flow
-                                ? source->streams.size * ACCESSES_PER_BYTE /
-                                      (source->plan.stretches ? source->plan.stretches->one_in : 1)
-                                : source->streams.size / BYTES_PER_PEBS_RECORD;
+    base->sample_estimate = has_flow ? source->streams.size * ACCESSES_PER_BYTE
+                                     : source->streams.size / BYTES_PER_PEBS_RECORD;
     source->spreads_time =
         source->shows_time && source->plan.itrace.letters == itrace_bit('M') && !pebs->is_recorded;
     if ((source->plan.kinds & BIT(SAMPLE_MEMORY)) && !base->yields_memory &&
@@ -136,6 +153,19 @@ static void warn_of_doubts(const struct pt_source *source)
         warnings_add(warnings, "--itrace: y needs a trace that was recorded with cyc or mtc.");
 }
 
+static bool follow_registers(struct pt_source *source, struct error *error)
+{
+    struct flow_plan *plan = &source->plan;
+    bool was_thinned = plan->stretches;
+    if (!flow_plan_gather_clues(plan, source->recording, &source->source, error))
+        return false;
+    if (plan->stretches)
+        source->source.sample_estimate /= plan->stretches->one_in;
+    return !was_thinned || plan->stretches ||
+           (plan_jobs(source, error) &&
+            flow_plan_gather_clues(plan, source->recording, &source->source, error));
+}
+
 static bool prepare(struct pt_source *source, struct error *error)
 {
     struct recording *recording = source->recording;
@@ -160,21 +190,21 @@ static bool prepare(struct pt_source *source, struct error *error)
         .has_cycles = setup->has_cycles,
         .has_cycle_packets = rates->counts_cycles && has_flow,
         .has_fine_time = has_fine_time,
-        .can_skip = has_fine_time && has_flow && !setup->is_snapshot,
         .has_no_flow = setup->settings.depth == IPT_DEPTH_EVENTS,
     };
     if (!itrace->letters) /* only for `dump` */
         return true;
-    bool has_announcements;
+    bool has_announcements, can_skip = has_fine_time && has_flow && !setup->is_snapshot;
     if (!flow_plan_create(&source->plan, recording, &traits, error) ||
         !pt_events_plan(source, error) || !pt_pebs_plan(source, error) ||
         !pt_streams_build(&source->streams, recording->file, setup, error) ||
-        !plan_jobs(source, error) || !find_announcements(source, &has_announcements, error))
+        (can_skip && !thin(source, error)) || !plan_jobs(source, error) ||
+        !find_announcements(source, &has_announcements, error))
         return false;
     describe_memory(source, has_announcements);
     warn_of_doubts(source);
-    return flow_plan_gather_clues(&source->plan, recording, &source->source, error) &&
-           pt_annotations_build(source, error) && pt_log_write(source, error);
+    return follow_registers(source, error) && pt_annotations_build(source, error) &&
+           pt_log_write(source, error);
 }
 
 static bool open_source(struct recording *recording, struct source **opened, struct error *error)

@@ -54,6 +54,7 @@ class IntelPt(PtCase, Checks):
             "kernel": TICKS + "kernel=1 interrupt_period=301",
             "moving": rare + "migrate_period=1999", "many_jobs": rare + "pebs_period=1",
             "in_trace": often + "pebs_period=99999 ticks_in_trace=1", "long": often + "repeats=30",
+            "long_without_ticks": TIMED + "cpus=3 psb_period=1 repeats=5",
             "gaps": often + "migrate_period=1999 overflow_period=7001 loss_period=17001",
         }
         cls.traces = {name: cls.folder / f"{name}.data" for name in scenarios}
@@ -105,9 +106,26 @@ class IntelPt(PtCase, Checks):
         part, _ = self.assert_names_the_meter(self.traces["long"], "pt", "-j1")
         self.assertIn("--itrace=M follows all", part["warnings"][0])
         self.assertLess(2 * part["totals"]["samples"], whole["totals"]["samples"])
-        self.assertAlmostEqual(*(finding["share"] for finding in part["findings"] + whole["findings"]
+        findings = part["findings"] + whole["findings"]
+        self.assertAlmostEqual(*(finding["share"] for finding in findings
                                  if finding["name"] == "struct meter"), delta=0.02)
         self.assertEqual(part, report(self.traces["long"], "-j5"))
+
+    def test_without_ticks_a_register_that_is_set_once_needs_the_whole_trace(self):
+        path = self.traces["long_without_ticks"]
+        self.assertGreater(path.stat().st_size, 9 << 20)
+        self.assertEqual(report(path)["warnings"], [])
+
+    def test_without_ticks_a_part_is_enough_for_fixed_addresses(self):
+        path = self.folder / "globals.data"
+        program = build_for_pt(PROGRAMS / "two_counters.c", "-O2", self.folder / "globals",
+                               "-fno-toplevel-reorder", "-DROUNDS=3000")
+        step_into_pt({path: TIMED + "cpus=2 psb_period=1 repeats=4"}, [program])
+        found = report(path)
+        self.assertIn("--itrace=M follows all", found["warnings"][0])
+        line = found["lines"][0]
+        self.assertEqual(line["verdict"], "false-sharing")
+        self.assertLessEqual({"produced", "consumed"}, {item["name"] for item in line["objects"]})
 
     def test_ticks_speak_alone_where_pointers_keep_changing(self):
         path = self.folder / "stored.data"

@@ -85,7 +85,7 @@ static bool add_thread(struct stepper *stepper, pid_t tid, bool is_busy, struct 
     return VEC_PUSH(&stepper->run->tids, (uint32_t)tid) || FAIL_MEMORY(error);
 }
 
-static uint64_t perf_register(const struct user_regs_struct *regs, uint8_t number)
+static uint64_t perf_register(const struct user_regs_struct *regs, unsigned number)
 {
     const uint64_t values[] = {
         regs->rax, regs->rbx, regs->rcx, regs->rdx,    regs->rsi,       regs->rdi,
@@ -135,8 +135,8 @@ static bool describe(struct thread *thread, const struct user_regs_struct *regs,
     step->kind = (uint8_t)kind_of(&insn, code);
     struct known_registers known = {0};
     uint64_t addresses[INSN_MAX_ACCESSES];
-    for (uint8_t reg = 0; reg < REGISTER_COUNT; reg++)
-        known_set(&known, reg, perf_register(regs, reg));
+    for (unsigned reg = 0; reg < REGISTER_COUNT; reg++)
+        known_set(&known, (uint8_t)reg, perf_register(regs, reg));
     known_set(&known, OPERAND_THREAD_BASE, regs->fs_base);
     real_addresses(&insn, &known, addresses);
     for (unsigned i = 0; i < insn.access_count; i++) {
@@ -160,7 +160,7 @@ static const struct stepped_snapshot *take_snapshot(struct stepped_run *run, str
 {
     struct stepped_snapshot snapshot = {.number = ++thread->snapshots};
     size_t count = 0;
-    for (uint8_t reg = 0; reg < REGISTER_COUNT; reg++)
+    for (unsigned reg = 0; reg < REGISTER_COUNT; reg++)
         if (SNAPSHOT_REGISTERS & BIT(reg))
             snapshot.registers[count++] = perf_register(regs, reg);
     struct iovec ours = {snapshot.stack, sizeof snapshot.stack};
