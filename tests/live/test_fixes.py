@@ -36,6 +36,7 @@ class Hunt:
     shorter: dict[str, str] = field(default_factory=dict)
     flags: list[str] = field(default_factory=list)
     names: tuple[str, ...] = ()  # that a recording must show, where there are several
+    build: str = ""  # a shell command in place of the compiler, whose arguments are "$@"
     root: Path = Path()
     recording: Path = Path()
     outputs: set[str] = field(default_factory=set)
@@ -100,7 +101,25 @@ def shared_hunts(folder):
         Hunt(WORKLOADS / "defaults/reuse.c", [], {"15000000": "4000000"}),
         Hunt(WORKLOADS / "names/folded_functions.c", [], {"25000000": "6000000"},
              ["-ffunction-sections", "-fno-ipa-icf", "-fuse-ld=gold", "-Wl,--icf=all"]),
+        *toolchain_hunts(),
     ]
+
+
+def toolchain_hunts():
+    builds = {
+        "debug_sup.c": 'gcc "$@" && cp program twin && dwz --dwarf-5 -m common program twin',
+        "discarded_locals.c": 'gcc "$@" -Wl,-x',
+        "dropped_code.c": 'gcc "$@" -ffunction-sections -Wl,--gc-sections',
+        "relative_dwo.c": 'gcc "$@" -gsplit-dwarf -fdebug-prefix-map="$PWD"=.',
+        "remapped_text.c": 'gcc "$@" -no-pie',
+        "type_in_library.cpp": "clang++ -g -shared -fPIC -DLIBRARY type_in_library.cpp "
+                               '-o libstats.so && clang++ "$@" -fno-openmp ./libstats.so',
+        "zstd_sections.c": 'gcc "$@" -Wl,--compress-debug-sections=zstd',
+    }
+    # The dropped function need only reach over the live code.
+    shorter = {"25000000": "4000000", "X4(*p = *p;)": "*p = *p; *p = *p;"}
+    return [Hunt(WORKLOADS / "names" / name, [], shorter, build=build)
+            for name, build in builds.items()]
 
 
 def in_parallel(function, items):
@@ -110,11 +129,13 @@ def in_parallel(function, items):
 
 def warnings_of(root, hunt, compiler, *flags):
     """Builds the program, or with clang only checks it. Gives each kind as often as it came."""
+    command = [compiler]
     if compiler.startswith("clang"):
         flags = ["-fsyntax-only"]
     else:
+        command = ["sh", "-c", hunt.build, "sh"] if hunt.build else command
         flags = ["-g", *hunt.flags, *(() if compiler == "rustc" else flags), "-o", "program"]
-    said = harness.run(compiler, *FLAGS[hunt.source.suffix], hunt.source.name, *flags, cwd=root)
+    said = harness.run(*command, *FLAGS[hunt.source.suffix], hunt.source.name, *flags, cwd=root)
     return sorted(re.findall(r"\[-W[^]]*\]|^warning: (?!\d+ warning).*", said.stderr, re.M))
 
 
@@ -194,6 +215,7 @@ class Fixes(harness.LiveCase):
         self.hunt(own_hunts())
 
     @harness.needs_shared
+    @harness.needs("dwz")
     def test_the_shared_workloads(self):
         self.hunt(shared_hunts(self.folder))
 
