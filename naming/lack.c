@@ -2,6 +2,7 @@
 
 #include <elfutils/libdwelf.h>
 
+#include "base/limits.h"
 #include "base/text.h"
 #include "symbols/binary/elf_file.h"
 #include "symbols/binary/symbol_table.h"
@@ -107,17 +108,24 @@ const char *lack_of_code(struct module *module, uint64_t pc)
     return debug_has_types(module->info, &unit) ? NULL : lack_of_types(module);
 }
 
+const char *lack_of_type(struct module *module, struct type *type)
+{
+    const struct type *core = type_complete(type)->core;
+    for (unsigned depth = 0; depth < LIMIT_TYPE_DEPTH && core->kind == TYPE_ARRAY; depth++)
+        core = core->target->core;
+    if (!core->is_only_declared || core->is_library || core->language != LANGUAGE_CXX)
+        return NULL;
+    return store_printf(module->store,
+                        "%s is only declared in %s. Its fields need the debug information of the "
+                        "library that defines it, or clang's -fstandalone-debug",
+                        core->name, name_of(module));
+}
+
 const char *lack_of_global(struct module *module, const struct global *global)
 {
-    const struct type *core = global->type ? global->type->core : NULL;
-    while (core && core->kind == TYPE_ARRAY)
-        core = core->target->core;
-    if (core && core->is_only_declared && !core->is_library)
-        return store_printf(module->store,
-                            "%s is only declared in %s. Its fields need the debug information of "
-                            "the library that defines it, or clang's -fstandalone-debug",
-                            core->name, name_of(module));
-    if (core || module->is_library)
+    if (global->type)
+        return lack_of_type(module, global->type);
+    if (module->is_library)
         return NULL;
     const char *lack = lack_of_binary(module);
     if (lack)

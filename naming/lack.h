@@ -5,3 +5,5 @@
 
 const char *lack_of_code(struct module *module, uint64_t pc);
 const char *lack_of_global(struct module *module, const struct global *global);
+/* Of a type that is only declared. */
+const char *lack_of_type(struct module *module, struct type *type);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "naming/lack.h"
 #include "naming/registers/callers.h"
 #include "naming/registers/locks.h"
 #include "naming/vocabulary.h"
@@ -368,6 +369,10 @@ void namer_follow_registers(struct namer *namer, const struct data_query *query,
         choose(&question, walk, &best);
     if (best.rank != RANK_NOTHING)
         describe(&question, &best, name);
+    struct site site;
+    if (walk && !name->owner && namer_site(namer, query->pid, query->time, query->ip, &site))
+        VEC_EACH (pointer, &walk->pointers)
+            name->lack = name->lack ? name->lack : lack_of_type(site.module, pointer->type);
 }
 
 bool namer_find_lock(struct namer *namer, const struct data_query *query, struct data_name *name)

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "naming/declaration.h"
+#include "naming/neighbours.h"
 #include "naming/vocabulary.h"
 
 static bool is_users_name(const struct routine *routine, Dwarf_Die *function, const char *name)
@@ -152,8 +153,10 @@ void variables_imported(const struct routine *routine, uint64_t pc, const char *
     struct module *module = routine->module;
     Dwarf_Die die;
     const char *name;
-    if (debug_declaration(module->info, symbol, pc, &die) &&
-        (name = debug_qualified_name(module->info, &die)))
+    /* Clang does not describe a variable that it only declares. */
+    if (!debug_declaration(module->info, symbol, pc, &die))
+        module = neighbours_describe(module, symbol, &die);
+    if (module && (name = debug_qualified_name(module->info, &die)))
         add_named_global(type_of(&module->types, &die, routine->language), name, NULL,
                          (struct progression){0}, value);
 }

@@ -263,6 +263,22 @@ class Names(harness.Case):
         self.check_each("clang++", "fields.cpp", "-O0", "-O2")
 
     @thorough
+    @needs_x86
+    @needs("g++", "clang", "rustc", "dwp", "llvm-dwp")
+    def test_packages_of_split_dwarf(self):
+        for compiler, sources, flags, packer in (
+                ("g++", ["fields.cpp"], "-gdwarf-4 -fdebug-types-section", "dwp"),
+                ("clang", ["fields.c", "library.c"], "-gdwarf-5", "llvm-dwp")):
+            program = self.folder / packer
+            run(compiler, "-O2", "-g", "-gsplit-dwarf", *flags.split(), "-pthread", "-o", program,
+                *(SOURCES / source for source in sources), cwd=self.folder)
+            run(packer, "-e", program, "-o", f"{program}.dwp", cwd=self.folder)
+            for unit in self.folder.glob("*.dwo"):
+                unit.unlink()
+            self.check(program)
+        self.check(self.build("rustc", "fields.rs", "-Copt-level=2", "-Csplit-debuginfo=packed"))
+
+    @thorough
     @needs("aarch64-linux-gnu-g++", "qemu-aarch64")
     def test_more_aarch64(self):
         self.check_each("aarch64-linux-gnu-gcc", "fields.c", "-O0 -static",

@@ -182,7 +182,8 @@ class SplitDwarf(Built):
     @needs("dwp")
     def test_places_of_a_package(self):
         self.do(f"cc {SPLIT} -gdwarf-4 first.c tally.c -o app", "dwp -e app -o packed",
-                "rm app-first.dwo app-tally.dwo", "mkdir root", f"cp --parents {self.here}/app root")
+                "rm app-first.dwo app-tally.dwo", "mkdir root",
+                f"cp --parents {self.here}/app root")
         data = self.record_tally()
         for folder in self.here, "", f"/usr/lib/debug{self.here}":
             with self.subTest(folder):
@@ -271,35 +272,47 @@ class Stripping(Built):
 
 @needs("c++")
 class TwoBinaries(Built):
+    BOTH = {"app": BASE, "libstats.so": LIBRARY}
+
     def build(self, library, program):
         self.do(f"{library} -O2 -shared -fPIC -DLIBRARY stats.cpp -o libstats.so",
                 f"{program} -O2 stats.cpp libstats.so -o app")
 
     def record_variable(self, symbol, binary="app"):
-        start = mapped.symbols(self.here / binary)[symbol][0] + (BASE if binary == "app" else LIBRARY)
+        start = mapped.symbols(self.here / binary)[symbol][0] + self.BOTH[binary]
         at = self.atomics("app")
-        return self.record([(BASE + at["add_left"][0], start), (BASE + at["add_right"][0], start + 8)],
-                           [("app", BASE), ("libstats.so", LIBRARY)])
+        return self.record([(BASE + at["add_left"][0], start),
+                            (BASE + at["add_right"][0], start + 8)], self.BOTH.items())
+
+    def record_pointers(self):
+        at = self.atomics("app")
+        return self.record([(BASE + at["add_to_argument"][0], planted.LINE),
+                            (BASE + at["add_to_current"][0], planted.LINE + 8)], self.BOTH.items())
 
     @needs("clang++")
     def test_class_that_only_the_library_describes(self):
         self.build("clang++ -g", "clang++ -g -Xclang -fuse-ctor-homing")
         data = self.record_variable("own")
         self.assertEqual(self.fields(data), {"own.left", "own.right"})
+        self.assertEqual(self.fields(self.record_pointers()),
+                         {"app::Stats.left", "app::Stats.right"})
         self.assertEqual(self.fields(self.archived(data)), {"own.left", "own.right"})
         self.build("clang++", "clang++ -g -Xclang -fuse-ctor-homing")
         self.assert_lacks(self.record_variable("own"), "app::Stats is only declared in app")
+        self.assert_lacks(self.record_pointers(), "app::Stats is only declared in app")
 
     @needs("clang++", "llvm-dwp")
     def test_class_in_a_type_unit_of_the_package_of_the_library(self):
         self.do(f"clang++ {SPLIT} -fdebug-types-section -fPIC -DLIBRARY -c stats.cpp",
                 "c++ -shared stats.o -o libstats.so", "llvm-dwp stats.dwo -o libstats.so.dwp",
-                "rm stats.dwo", "clang++ -O2 -g -Xclang -fuse-ctor-homing stats.cpp libstats.so -o app")
+                "rm stats.dwo",
+                "clang++ -O2 -g -Xclang -fuse-ctor-homing stats.cpp libstats.so -o app")
         self.assertEqual(self.fields(self.record_variable("own")), {"own.left", "own.right"})
 
     def test_variable_that_only_the_other_binary_describes(self):
         # The first is copied into the program; the second stays in a library without DWARF.
-        for library, program, home in ("c++ -g", "c++", "app"), ("c++", "c++ -g -fPIC", "libstats.so"):
+        for library, program, home in (("c++ -g", "c++", "app"),
+                                       ("c++", "c++ -g -fPIC", "libstats.so")):
             with self.subTest(home):
                 self.build(library, program)
                 self.assertEqual(self.fields(self.record_variable("_ZN3app6sharedE", home)),
@@ -311,7 +324,8 @@ class TwoBinaries(Built):
         address = BASE + int(re.search(rf"(\w+) <_ZN3app8describeEl{stub}>:", listing)[1], 16)
         data = self.record([(address, planted.LINE), (address, planted.LINE + 8)])
         self.assertEqual(self.names(data), {(None, "app::describe@plt", None)})
-        self.assertIn("app::describe@plt", harness.auxc2c("script", "-i", data, "-F", "ip,sym").stdout)
+        self.assertIn("app::describe@plt",
+                      harness.auxc2c("script", "-i", data, "-F", "ip,sym").stdout)
 
     def test_stubs_keep_their_ending(self):
         self.build("c++", "c++")
@@ -349,7 +363,8 @@ class Namesakes(Built):
 
     def test_in_two_files(self):
         for flags, link in ("-g", ""), ("-g0", ""), ("-g", "-Wl,-x"), ("-g -flto", "-rdynamic"):
-            self.check_pair(self.in_files("rx.c", "tx.c", flags, link), ("rx.c:count", "tx.c:count"))
+            self.check_pair(self.in_files("rx.c", "tx.c", flags, link),
+                            ("rx.c:count", "tx.c:count"))
 
     def test_in_files_of_one_name(self):
         self.check_pair(self.in_files("rx/a.c", "tx/a.c"), ("rx/a.c:count", "tx/a.c:count"))

@@ -8,7 +8,7 @@ struct Stats {
     long left, right;
 };
 
-extern Stats shared;
+extern Stats shared, *current;
 long describe(long value);
 } // namespace app
 
@@ -18,6 +18,7 @@ app::Stats::Stats() : left(0), right(0)
 }
 
 alignas(64) app::Stats app::shared;
+app::Stats *app::current;
 
 long app::describe(long value)
 {
@@ -35,6 +36,16 @@ extern "C" void add_left()
 extern "C" void add_right()
 {
     ADD(own.right);
+}
+
+extern "C" void add_to_argument(app::Stats *stats)
+{
+    ADD(stats->left);
+}
+
+extern "C" void add_to_current()
+{
+    ADD(app::current->right);
 }
 
 int main(int count, char **)
