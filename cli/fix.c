@@ -159,15 +159,16 @@ const struct command fix_command = {
     .name = "fix",
     .operands = "[-- PROGRAM...]",
     .summary = "Print the patch that removes the false sharing",
-    .description = "Turns the advice for each finding into a unified diff of the C, C++ or Rust "
-                   "sources, for 'git apply' or 'patch -p1' in the source root. It never writes to "
-                   "the sources.\n\n"
-                   "It says on stderr what it left alone, and why: source that has changed since "
-                   "the build, a declaration made by a macro, a layout that something else relies "
-                   "on, or sharing that no layout mends.\n\n"
-                   "With --build it needs no recording. In scratch copies of the source root it "
-                   "builds PROGRAM, records it, patches, rebuilds, and times both versions in "
-                   "turn. It prints only the edits that measured a gain.",
+    .description =
+        "Turns the advice for each finding into a unified diff of the C, C++, Rust, Go or Fortran "
+        "sources, for 'git apply' or 'patch -p1' in the source root. It never writes to "
+        "the sources.\n\n"
+        "It says on stderr what it left alone, and why: source that has changed since "
+        "the build, a declaration made by a macro, a layout that something else relies "
+        "on, or sharing that no layout mends.\n\n"
+        "With --build it needs no recording. In scratch copies of the source root it "
+        "builds PROGRAM, records it, patches, rebuilds, and times both versions in "
+        "turn. It prints only the edits that measured a gain.",
     .examples = "# From the sources to a patch that is known to pay\n"
                 "auxc2c fix --build make --check 'make test' -- ./benchmark > faster.patch\n"
                 "# Patch what perf.data shows\n"

@@ -28,7 +28,9 @@ const char *path_below(const char *root, const char *path)
 
 static bool is_source(const char *name)
 {
-    static const char *const endings[] = {".c", ".cc", ".cpp", ".cxx", ".c++", ".C", ".rs"};
+    static const char *const endings[] = {".c",  ".cc",  ".cpp", ".cxx", ".c++", ".C",   ".rs",
+                                          ".go", ".f",   ".for", ".f90", ".f95", ".f03", ".f08",
+                                          ".F",  ".F90", ".F95", ".F03", ".F08"};
     for (size_t i = 0; i < COUNT_OF(endings); i++)
         if (text_ends_with(name, endings[i]))
             return true;

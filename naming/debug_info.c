@@ -380,7 +380,7 @@ static void note_variable(struct debug_info *info, Dwarf_Die *die)
     Dwarf_Op *ops;
     size_t count;
     bool is_declaration = dwarf_hasattr(die, DW_AT_declaration);
-    bool is_placed = dwarf_attr(die, DW_AT_location, &location) &&
+    bool is_placed = die_location(die, DW_AT_location, &location) &&
                      dwarf_getlocation(&location, &ops, &count) == 0;
     if (is_declaration || (is_placed && dwarf_hasattr_integrate(die, DW_AT_external))) {
         const char *name = die_linkage_name(die);
@@ -409,6 +409,32 @@ static void note_variable(struct debug_info *info, Dwarf_Die *die)
     }
 }
 
+bool debug_fixed_address(Dwarf_Die *variable, uint64_t *address)
+{
+    Dwarf_Attribute location;
+    Dwarf_Op *ops;
+    size_t count;
+    return die_location(variable, DW_AT_location, &location) &&
+           dwarf_getlocation(&location, &ops, &count) == 0 && count == 1 &&
+           address_operand(&location, ops, address);
+}
+
+/* Fortran's common block counts as one variable. Where it was inlined, it has only its symbol. */
+static void note_common_block(struct debug_info *info, Dwarf_Die *die)
+{
+    struct static_variable block = {.die = *die};
+    const char *symbol = die_linkage_name(die);
+    Dwarf_Die first;
+    bool added;
+    if (symbol)
+        note_name(info, &info->declarations, hash_string(symbol), die);
+    if (!die_first_child(die, &first) || !debug_fixed_address(&first, &block.address))
+        return;
+    struct static_variable *entry = store_insert(info->store, &info->variables, &block, &added);
+    if (entry && added)
+        *entry = block;
+}
+
 static uint64_t hash_in_scope(uint64_t scope, Dwarf_Die *die)
 {
     const char *name = dwarf_diename(die);
@@ -427,6 +453,8 @@ static void search_children(struct debug_info *info, Dwarf_Die *parent, uint64_t
         Dwarf_Die imported;
         if (tag == DW_TAG_variable) {
             note_variable(info, die);
+        } else if (tag == DW_TAG_common_block) {
+            note_common_block(info, die);
         } else if (tag == DW_TAG_imported_unit && die_reference(die, DW_AT_import, &imported)) {
             search_unit(info, &imported, depth + 1);
         } else if (tag == DW_TAG_subprogram || tag == DW_TAG_lexical_block) {

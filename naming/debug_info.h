@@ -52,6 +52,8 @@ variable_span debug_all_variables(struct debug_info *info);
 /* What a declared struct, class or union is known by, in any binary. */
 struct definition_key debug_definition_key(struct debug_info *info, Dwarf_Die *declaration);
 bool debug_definition(struct debug_info *info, struct definition_key key, Dwarf_Die *definition);
+/* Of a variable that lies in one piece. */
+bool debug_fixed_address(Dwarf_Die *variable, uint64_t *address);
 
 /* The namespace, record or function that an entry lies in. */
 bool debug_enclosing_scope(struct debug_info *info, Dwarf_Die *die, Dwarf_Die *scope);

@@ -5,11 +5,12 @@
 
 #include "base/limits.h"
 #include "base/text.h"
+#include "naming/go.h"
 #include "naming/vocabulary.h"
 
 struct declaration_entry {
     const void *die;
-    const struct declaration *declaration;
+    struct declaration *declaration;
 };
 
 struct unit_facts {
@@ -76,7 +77,8 @@ static path_span unit_files(struct dwarf_types *types, Dwarf_Die *unit)
     path_list list = {0};
     Dwarf_Files *files;
     size_t count;
-    add_file(types->common.store, &list, main_file_of(types->common.store, unit));
+    if (die_language(unit) != LANGUAGE_GO)
+        add_file(types->common.store, &list, main_file_of(types->common.store, unit));
     if (dwarf_getsrcfiles(unit, &files, &count) != 0)
         count = 0;
     for (size_t i = 1; i < count; i++)
@@ -86,24 +88,33 @@ static path_span unit_files(struct dwarf_types *types, Dwarf_Die *unit)
     return facts->files;
 }
 
-/* Go says nothing of where a type is declared, but its name starts with the package. */
-static bool is_go_library(const char *name)
+/* Go says nothing of where a type or a global is declared, but each package has units. */
+static void read_go_name(struct dwarf_types *types, const char *name, struct declaration *declared)
 {
-    static const char *const packages[] = {
-        "sync", "runtime", "internal", "time",    "os",        "context",
-        "net",  "bufio",   "bytes",    "strings", "container", "math",
-    };
-    size_t length = name ? strcspn(name, "./") : 0;
-    for (size_t i = 0; name && i < COUNT_OF(packages); i++)
-        if (strlen(packages[i]) == length && text_starts_with(name, packages[i]))
-            return true;
-    return false;
+    struct name_store *store = types->common.store;
+    size_t length = go_package_length(name);
+    const char *bare = name + length + (length || *name == '&');
+    /* Type arguments may follow, or a middle dot and a number for a local type. */
+    declared->name = store_printf(store, "%.*s", (int)strcspn(bare, "[\xC2"), bare);
+    if (text_starts_with(name, "struct {"))
+        declared->name = NULL;
+    if (!length)
+        return;
+    declared->package = store_printf(store, "%.*s", (int)length, name);
+    declared->scope = SCOPE_PROGRAM;
+    declared->unit_files.count = 0;
+    Dwarf_Die unit;
+    for (size_t i = 0; !declared->unit_files.count && debug_unit(types->info, i, &unit); i++)
+        if (text_compare(dwarf_diename(&unit), declared->package) == 0)
+            declared->unit_files = unit_files(types, &unit);
 }
 
 static void settle_scope(struct dwarf_types *types, Dwarf_Die *die, struct declaration *declared)
 {
     Dwarf_Die origin = die_origin(die), scope;
     bool is_nested = debug_enclosing_scope(types->info, &origin, &scope);
+    if (is_nested && dwarf_tag(&scope) == DW_TAG_module)
+        declared->package = dwarf_diename(&scope);
     declared->is_captured =
         is_nested && die_is_record(&scope) && is_closure_entry(&scope, declared->language);
     if (is_nested && die_is_record(&scope))
@@ -153,7 +164,10 @@ static void read_declaration(struct dwarf_types *types, Dwarf_Die *die, Dwarf_Di
     else if (declared->is_captured && name && text_starts_with(name, "__"))
         declared->name += strlen("__");
     declared->unit_files = unit_files(types, unit);
-    declared->main_files = main_files(types);
+    if (declared->language == LANGUAGE_GO && name)
+        read_go_name(types, name, declared);
+    else
+        declared->main_files = main_files(types);
 }
 
 const struct declaration *declaration_at(struct dwarf_types *types, Dwarf_Die *die,
@@ -171,6 +185,23 @@ const struct declaration *declaration_at(struct dwarf_types *types, Dwarf_Die *d
         read_declaration(types, die, &unit, declared);
     }
     return declared;
+}
+
+const struct declaration *member_declaration_at(const struct type *record, Dwarf_Die *die)
+{
+    struct dwarf_types *types = dwarf_types_of(record);
+    const struct declaration *member = declaration_at(types, die, record->language);
+    if (!member || record->language != LANGUAGE_GO || die == record->origin)
+        return member;
+    /* A field is in the package of its struct. */
+    const struct declaration *whole = declaration_at(types, record->origin, record->language);
+    struct declaration_entry *entry = table_find(&types->declarations, &die->addr);
+    if (whole && entry) {
+        entry->declaration->package = whole->package;
+        entry->declaration->unit_files = whole->unit_files;
+        entry->declaration->is_library = whole->is_library;
+    }
+    return member;
 }
 
 /* Passes on to what the type is made of. `alignment` is 0 where objects may come from malloc. */
@@ -244,6 +275,8 @@ uint64_t most_safe_alignment(struct type *record)
     Dwarf_Die unit, *entry = record->origin;
     if (record->language == LANGUAGE_RUST)
         return UINT64_MAX;
+    if (!language_can_align(record->language))
+        return 0;
     const struct declaration *declared = declaration_at(types, record->origin, record->language);
     if (!declared || !declared->path || !dwarf_diecu(record->origin, &unit, NULL, NULL) ||
         dwarf_tag(&unit) != DW_TAG_compile_unit ||

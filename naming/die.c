@@ -41,6 +41,21 @@ bool die_reference(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target)
     return dwarf_formref_die(dwarf_attr_integrate(die, attribute, &found), target) != NULL;
 }
 
+/*
+ * Go writes expressions as blocks, which libdw refuses from DWARF 4 on. A length under 128 reads
+ * the same in both forms.
+ */
+bool die_location(Dwarf_Die *die, unsigned attribute, Dwarf_Attribute *location)
+{
+    Dwarf_Block block;
+    if (!dwarf_attr(die, attribute, location))
+        return false;
+    if (location->form == DW_FORM_block1 && dwarf_formblock(location, &block) == 0 &&
+        block.length < 128)
+        location->form = DW_FORM_exprloc;
+    return true;
+}
+
 Dwarf_Die die_origin(Dwarf_Die *die)
 {
     Dwarf_Die origin = *die;
@@ -68,7 +83,8 @@ enum language die_language(Dwarf_Die *die)
     enum {
         CXX17 = 0x2a,
         CXX20 = 0x2b,
-        C17 = 0x2c
+        C17 = 0x2c,
+        FORTRAN18 = 0x2d,
     };
     Dwarf_Die unit;
     if (!dwarf_diecu(die, &unit, NULL, NULL))
@@ -91,6 +107,13 @@ enum language die_language(Dwarf_Die *die)
         return LANGUAGE_RUST;
     case DW_LANG_Go:
         return LANGUAGE_GO;
+    case DW_LANG_Fortran77:
+    case DW_LANG_Fortran90:
+    case DW_LANG_Fortran95:
+    case DW_LANG_Fortran03:
+    case DW_LANG_Fortran08:
+    case FORTRAN18:
+        return LANGUAGE_FORTRAN;
     default:
         return LANGUAGE_UNKNOWN;
     }

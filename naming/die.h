@@ -21,6 +21,8 @@ const char *die_string(Dwarf_Die *die, unsigned attribute);
 const char *die_linkage_name(Dwarf_Die *die);
 bool die_number(Dwarf_Die *die, unsigned attribute, uint64_t *value);
 bool die_reference(Dwarf_Die *die, unsigned attribute, Dwarf_Die *target);
+/* An attribute of the entry itself, fit for dwarf_getlocation and its kin. */
+bool die_location(Dwarf_Die *die, unsigned attribute, Dwarf_Attribute *location);
 /* The entry that stands where the source declares the thing. */
 Dwarf_Die die_origin(Dwarf_Die *die);
 bool die_is_record(Dwarf_Die *die);

@@ -1,6 +1,12 @@
 /* The members of a record, as DWARF has them. */
 #include "base/limits.h"
 #include "naming/dwarf_types.h"
+#include "naming/fortran.h"
+#include "naming/regions.h"
+
+enum {
+    GO_EMBEDDED_FIELD = 0x2903, /* an attribute */
+};
 
 /* False for a virtual base class, whose place only the running program knows. */
 static bool read_offset(Dwarf_Die *die, uint64_t *offset)
@@ -36,6 +42,8 @@ static void read_member(struct type *record, Dwarf_Die *die, member_list *list, 
 {
     struct member member = {.is_base_class = dwarf_tag(die) == DW_TAG_inheritance};
     uint64_t bits;
+    Dwarf_Attribute flag;
+    bool is_set;
     if (dwarf_hasattr(die, DW_AT_declaration) || !read_offset(die, &member.offset))
         return;
     member.name = member.is_base_class ? NULL : dwarf_diename(die);
@@ -43,6 +51,9 @@ static void read_member(struct type *record, Dwarf_Die *die, member_list *list, 
         type_complete_below(type_of(dwarf_types_of(record), die, record->language), depth);
     member.origin = store_copy(record->types->store, die, 1, sizeof *die);
     member.size = member.type->size;
+    member.is_embedded = record->language == LANGUAGE_GO &&
+                         dwarf_formflag(dwarf_attr(die, GO_EMBEDDED_FIELD, &flag), &is_set) == 0 &&
+                         is_set;
     if (!die_number(die, DW_AT_alignment, &member.alignment) || !member.alignment)
         member.alignment = member.type->alignment;
     if (die_number(die, DW_AT_bit_size, &bits))
@@ -70,5 +81,14 @@ static void read_members(struct type *record, Dwarf_Die *parent, member_list *li
 
 void dwarf_members(struct type *record, member_list *list, unsigned depth)
 {
-    read_members(record, record->origin, list, depth);
+    if (record->is_closure && record->language == LANGUAGE_FORTRAN)
+        region_members(record, list, depth);
+    if (list->count)
+        return;
+    if (record->is_descriptor)
+        fortran_descriptor_members(record, list, depth);
+    else if (dwarf_tag(record->origin) == DW_TAG_common_block)
+        fortran_common_members(record, list, depth);
+    else
+        read_members(record, record->origin, list, depth);
 }

@@ -7,6 +7,8 @@
 #include "base/limits.h"
 #include "base/text.h"
 #include "naming/declaration.h"
+#include "naming/fortran.h"
+#include "naming/go.h"
 #include "naming/vocabulary.h"
 
 enum {
@@ -58,6 +60,8 @@ static void read_tagged(struct type *type, const char *keyword)
         name = store_printf(store, "%s {...}", keyword);
     else if (type->language == LANGUAGE_C)
         name = store_printf(store, "%s %s", keyword, name);
+    else if (type->language == LANGUAGE_FORTRAN)
+        name = store_printf(store, "type(%s)", name);
     spell(type, name, "");
 }
 
@@ -90,6 +94,8 @@ static void read_record(struct type *type)
     if (type->language == LANGUAGE_RUST)
         /* Slices and trait objects are records too. */
         type->is_library = is_library_name(type->name) || strchr("&*", type->name[0]);
+    else if (type->language == LANGUAGE_GO)
+        type->is_library = is_go_library(type->name) || is_go_builtin(type->name);
     else if (type->language == LANGUAGE_CXX && !type->is_closure)
         type->is_library = text_starts_with(type->name, "std::") ||
                            (is_library_name(type->name) &&
@@ -137,6 +143,8 @@ static void make_array(struct type *type, struct type *element, uint64_t count)
     type->count = count;
     if (type->language == LANGUAGE_RUST)
         spell(type, store_printf(store, "[%s; %" PRIu64 "]", element->name, count), "");
+    else if (type->language == LANGUAGE_GO)
+        spell(type, store_printf(store, "[%" PRIu64 "]%s", count, element->name), "");
     else if (count)
         spell(type, element->before, store_printf(store, "[%" PRIu64 "]%s", count, element->after));
     else
@@ -185,6 +193,23 @@ static void read_function(struct type *type, unsigned depth)
     spell(type, type->target->name, store_text(type->types->store, &list));
 }
 
+static void read_scalar(struct type *type, const char *name)
+{
+    struct name_store *store = type->types->store;
+    uint64_t encoding = 0, size = 0;
+    die_number(type->origin, DW_AT_encoding, &encoding);
+    die_number(type->origin, DW_AT_byte_size, &size);
+    type->kind = TYPE_SCALAR;
+    if (encoding == DW_ATE_complex_float)
+        type->stated_alignment = size / 2 & -(size / 2);
+    if (dwarf_tag(type->origin) == DW_TAG_string_type) {
+        type->stated_alignment = 1;
+        name = size ? store_printf(store, "character(%" PRIu64 ")", size) : "character(*)";
+    }
+    name = scalar_name(name);
+    spell(type, type->language == LANGUAGE_FORTRAN ? fortran_scalar_name(store, name) : name, "");
+}
+
 static void read_type(struct type *type, unsigned depth)
 {
     const char *name = dwarf_diename(type->origin);
@@ -226,14 +251,19 @@ static void read_type(struct type *type, unsigned depth)
         type->is_atomic = true;
         break;
     case DW_TAG_array_type:
-        read_array(type);
+        if (type->language == LANGUAGE_FORTRAN)
+            fortran_read_array(type);
+        else
+            read_array(type);
+        break;
+    case DW_TAG_common_block:
+        fortran_read_common_block(type);
         break;
     case DW_TAG_subroutine_type:
         read_function(type, depth);
         break;
     default:
-        type->kind = TYPE_SCALAR;
-        spell(type, scalar_name(name), "");
+        read_scalar(type, name);
     }
 }
 
@@ -289,6 +319,8 @@ static struct type *read_type_of(struct dwarf_types *types, Dwarf_Die *die, enum
 
 struct type *type_of(struct dwarf_types *types, Dwarf_Die *die, enum language language)
 {
+    if (dwarf_tag(die) == DW_TAG_common_block)
+        return type_at(types, die, language, 0);
     return read_type_of(types, die, language, 0);
 }
 
@@ -322,7 +354,7 @@ static const char *typedef_name(struct type *record)
 
 static const struct declaration *declaration_of(const struct type *record, void *origin)
 {
-    return declaration_at(dwarf_types_of(record), origin, record->language);
+    return member_declaration_at(record, origin);
 }
 
 void dwarf_types_init(struct dwarf_types *types, struct name_store *store, struct debug_info *info)
@@ -338,6 +370,7 @@ void dwarf_types_init(struct dwarf_types *types, struct name_store *store, struc
     *types = (struct dwarf_types){
         .info = info,
         .by_entry = TABLE_OF(struct type_entry, struct type_key),
+        .regions = TABLE_OF(struct region, const void *),
     };
     types_init(&types->common, &reader, store);
     declarations_init(types);
@@ -346,5 +379,6 @@ void dwarf_types_init(struct dwarf_types *types, struct name_store *store, struc
 void dwarf_types_free(struct dwarf_types *types)
 {
     table_free(&types->by_entry);
+    table_free(&types->regions);
     declarations_free(types);
 }

@@ -4,10 +4,17 @@
 #include "naming/debug_info.h"
 #include "naming/types.h"
 
+/* An OpenMP region, by the record of what it shares. */
+struct region {
+    const void *record;
+    Dwarf_Die function;
+    uint64_t entry;
+};
+
 struct dwarf_types {
     struct types common;
     struct debug_info *info;
-    struct table by_entry;
+    struct table by_entry, regions;
     struct table declarations, units, confined; /* see declaration.c */
     path_span main_files;
     struct type *(*define_elsewhere)(struct type *record); /* in another binary; or gives NULL */

@@ -48,7 +48,10 @@ static const char *spell_member(const struct type *record, const struct member *
     if (record->language == LANGUAGE_RUST)
         return store_printf(store, "%s: %s", member->name, type->name);
     if (record->language == LANGUAGE_GO)
-        return store_printf(store, "%s %s", member->name, type->name);
+        return member->is_embedded ? type->name
+                                   : store_printf(store, "%s %s", member->name, type->name);
+    if (record->language == LANGUAGE_FORTRAN)
+        return store_printf(store, "%s :: %s%s", type->before, member->name, type->after);
     if (text_starts_with(member->name, "_vptr.") || text_starts_with(member->name, "_vptr$"))
         return NULL;
     if (member->bit_size)
@@ -112,7 +115,8 @@ static void describe_record(struct type *record, struct type_layout *layout)
     layout->is_union = record->members_overlap;
     layout->is_packed = record->is_packed;
     layout->is_owned = !record->is_library && !record->is_closure && !declared->is_library;
-    layout->ends_in_array = record->language != LANGUAGE_RUST && ends_in_array(record);
+    layout->ends_in_array = record->language != LANGUAGE_RUST &&
+                            language_can_align(record->language) && ends_in_array(record);
     if (layout->is_owned && record->types->reader->alignable_to)
         layout->alignable_to = record->types->reader->alignable_to(record);
 }

@@ -51,6 +51,8 @@ static void describe_global(struct module *module, Dwarf_Die *die, struct global
     global->declared = declaration_at(&module->types, die, die_language(die));
     struct type *type = type_complete(type_of(&module->types, die, die_language(die)));
     global->type = type->core->kind == TYPE_VOID ? NULL : type;
+    if (dwarf_tag(die) == DW_TAG_common_block)
+        global->name = type->name;
 }
 
 static void read_global(struct module *module, const struct symbol *symbol, uint64_t near_pc,
@@ -120,6 +122,13 @@ const char *module_function_name(struct module *module, Dwarf_Die *function)
         return demangle(module->store, linkage);
     /* A function that the compiler split off, such as main._omp_fn.0, says where it came from. */
     const char *name = dwarf_diename(function);
+    Dwarf_Die host = *function;
+    if (die_language(function) == LANGUAGE_FORTRAN) {
+        while (name && strstr(name, "._omp_fn.") &&
+               debug_enclosing_scope(module->info, &host, &host))
+            name = dwarf_diename(&host);
+        return debug_qualified_name(module->info, &host);
+    }
     return name && strstr(name, "._omp_fn.") ? demangle(module->store, name)
                                              : debug_qualified_name(module->info, function);
 }

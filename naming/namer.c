@@ -86,8 +86,7 @@ static void choose_own_frame(struct name_store *store, struct code_name *name)
     const struct code_frame *own = NULL;
     VEC_EACH (frame, &name->frames) {
         frame->is_library =
-            is_atomic_wrapper(name, frame) ||
-            (frame->file ? is_library_file(frame->file) : is_library_name(frame->function));
+            is_atomic_wrapper(name, frame) || is_library_frame(frame->file, frame->function);
         own = own || frame->is_library ? own : frame;
     }
     name->is_library = is_library_binary(name->binary) || (!own && name->frames.count);

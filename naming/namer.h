@@ -30,3 +30,6 @@ const struct code_name *namer_own_caller(struct namer *namer, uint32_t pid, uint
                                          const uint64_t *callers, size_t count);
 bool namer_data(struct namer *namer, const struct data_query *query, struct data_name *name,
                 struct error *error);
+/* Renames an access as part of what a neighbour's pointer leads to. False if it is no such part. */
+bool namer_data_beside(struct namer *namer, const struct data_query *query,
+                       const struct data_name *neighbour, struct data_name *name);

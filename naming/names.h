@@ -53,7 +53,13 @@ enum language {
     LANGUAGE_CXX,
     LANGUAGE_RUST,
     LANGUAGE_GO,
+    LANGUAGE_FORTRAN,
 };
+
+static inline bool language_can_align(enum language language)
+{
+    return language != LANGUAGE_GO && language != LANGUAGE_FORTRAN;
+}
 
 typedef SPAN(const char *) path_span;
 
@@ -66,8 +72,9 @@ enum declared_scope {
 
 /* Where the source declares a variable, a member or a type, or makes a call. */
 struct declaration {
-    const char *name; /* as written there: no scopes, no template arguments */
-    const char *path; /* the full one; rustc gives none for types and members */
+    const char *name;    /* as written there: no scopes, no template arguments */
+    const char *path;    /* the full one; rustc gives none for types and members */
+    const char *package; /* in Go, its import path; in Fortran, the module, if any */
     uint32_t line, column;
     enum language language;
     enum declared_scope scope;
@@ -114,6 +121,11 @@ struct data_level {
     bool is_placed;                   /* false where an unknown index leaves `lead` open */
 };
 
+/* Where a name's last subscripts without numbers start, "[][]" or "(:,:)"; or NULL. */
+const char *name_last_subscripts(const char *name);
+/* Whether it ends in such subscripts. */
+bool name_is_of_any_element(const char *name);
+
 /* A run-time range of addresses. */
 struct extent {
     uint64_t start, size;
@@ -158,6 +170,9 @@ struct data_name {
     bool is_in_shared_memory, is_in_file;
 
     enum language language;
-    const char *lack;       /* as for code */
-    const char *reached_by; /* how we know: "the variable s in heap()", "the symbol table" */
+    const char *lack;              /* as for code */
+    const struct pointer *pointer; /* the namer's own, for namer_data_beside */
+    uint64_t address;              /* where that pointer led */
+    bool is_local_name;            /* as in "*p in work()" */
+    const char *reached_by;        /* how we know: "the variable s in heap()", "the symbol table" */
 };

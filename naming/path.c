@@ -199,7 +199,8 @@ static bool is_named(const struct path *path, size_t at)
                strstr(path->steps[at - 2].type->core->name, "array<");
     if (!member->name || member->is_base_class)
         return false;
-    return !parent->is_library || text_starts_with(parent->name, "std::pair<");
+    return !parent->is_library || text_starts_with(parent->name, "std::pair<") ||
+           is_concurrent_container(parent->name);
 }
 
 size_t path_last_named(const struct path *path)
@@ -246,6 +247,63 @@ static void append_other_bit_fields(const struct path *path, size_t at, struct b
     }
 }
 
+const char *name_last_subscripts(const char *name)
+{
+    const char *last = NULL;
+    for (const char *at = name; *at; at++)
+        if (text_starts_with(at, "(:") ||
+            (text_starts_with(at, "[]") && !(at - name >= 2 && text_starts_with(at - 2, "[]"))))
+            last = at;
+    return last;
+}
+
+bool name_is_of_any_element(const char *name)
+{
+    return text_ends_with(name, "[]") || text_ends_with(name, ":)");
+}
+
+void path_append_any_element(enum language language, const struct type *holder, struct buffer *out)
+{
+    if (language != LANGUAGE_FORTRAN) {
+        buffer_puts(out, "[]");
+        return;
+    }
+    buffer_puts(out, "(:");
+    for (unsigned i = 1; holder && i < holder->rank; i++)
+        buffer_puts(out, ",:");
+    buffer_puts(out, ")");
+}
+
+/* Fortran writes all of an array's subscripts at once, the innermost first. */
+static void append_subscripts(const struct path *path, size_t innermost, bool with_indexes,
+                              struct buffer *out)
+{
+    const struct type *array = path->steps[innermost - 1].type->core;
+    if (!array->count) {
+        path_append_any_element(LANGUAGE_FORTRAN, array, out);
+        return;
+    }
+    /* An unknown index may step through any dimension. */
+    with_indexes &= innermost - min_u64(innermost, array->rank) >= path->unknown_until;
+    for (size_t at = innermost; at && (at == innermost || array->is_column); at--) {
+        array = path->steps[at - 1].type->core;
+        buffer_puts(out, at == innermost ? "(" : ",");
+        if (with_indexes)
+            buffer_printf(out, "%" PRId64, array->first_index + (int64_t)path->steps[at].index);
+        else
+            buffer_puts(out, ":");
+    }
+    buffer_puts(out, ")");
+}
+
+/* A common block's name ends in a slash, and its variables are no components. */
+static const char *member_mark(const struct type *record, const struct buffer *before)
+{
+    if (!before->size)
+        return "";
+    return record->language != LANGUAGE_FORTRAN ? "." : record->name[0] == '/' ? "" : "%";
+}
+
 static void append_steps(const struct path *path, size_t first, size_t last, bool with_indexes,
                          struct buffer *out)
 {
@@ -253,9 +311,14 @@ static void append_steps(const struct path *path, size_t first, size_t last, boo
         const struct path_step *step = &path->steps[at];
         if (!is_named(path, at))
             continue;
+        bool is_fortran = step[-1].type->language == LANGUAGE_FORTRAN;
+        if (step->type->is_column)
+            continue;
         if (step->member)
-            buffer_printf(out, "%s%s", out->size ? "." : "",
+            buffer_printf(out, "%s%s", member_mark(step[-1].type->core, out),
                           as_written(step[-1].type->core, step->member->name));
+        else if (is_fortran)
+            append_subscripts(path, at, with_indexes, out);
         else if (with_indexes && at > path->unknown_until)
             buffer_printf(out, "[%" PRIu64 "]", step->index);
         else

@@ -33,6 +33,8 @@ bool path_fits(const struct path *path);
 size_t path_last_named(const struct path *path);
 /* Appends ".shards[3].lock" for the steps after `first`. */
 void path_append(const struct path *path, size_t first, bool with_indexes, struct buffer *out);
+/* Appends what stands for any element of a `holder` in a language: "[]" or "(:,:)". */
+void path_append_any_element(enum language language, const struct type *holder, struct buffer *out);
 /* Whether a step is a record that the user declared, and no primitive. */
 bool path_is_user_record(const struct path_step *step);
 

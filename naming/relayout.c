@@ -70,6 +70,21 @@ void members_at(const struct type_layout *record, uint64_t start, uint64_t end, 
     }
 }
 
+bool layout_holds(const struct type_layout *whole, uint64_t offset, const struct type_layout *part)
+{
+    for (unsigned depth = 0; depth < LIMIT_TYPE_DEPTH && offset < whole->size; depth++) {
+        size_t first, last;
+        if (!offset && is_same_type(whole, part))
+            return true;
+        members_at(whole, offset, offset + 1, &first, &last);
+        if (first == NO_MEMBER || whole->is_union)
+            break;
+        offset -= whole->members.items[last].offset;
+        whole = whole->members.items[last].type;
+    }
+    return false;
+}
+
 void widen_to_field(const struct type_layout *record, size_t index, uint64_t *start, uint64_t *end)
 {
     uint64_t base = 0;

@@ -32,6 +32,8 @@ bool is_plain_record(const struct type_layout *record);
 /* The members that bytes of a record touch, or NO_MEMBER for the first. */
 void members_at(const struct type_layout *record, uint64_t start, uint64_t end, size_t *first,
                 size_t *last);
+/* Whether a member or base class of the type `part` starts at the offset, at any depth. */
+bool layout_holds(const struct type_layout *whole, uint64_t offset, const struct type_layout *part);
 /* Widens offsets into the member `index` to the whole of their field, or of the array around it. */
 void widen_to_field(const struct type_layout *record, size_t index, uint64_t *start, uint64_t *end);
 /* The index of the last member up to `last` that a gap can go before, or else `first`. */
@@ -48,5 +50,10 @@ struct alignment_words alignment_spelling(const struct declaration *declared);
 /* Appends the unnamed bit-fields of a gap in C or C++, with `line_break` between their lines. */
 void spell_gap(const struct relayout *change, const struct gap *gap, const char *line_break,
                struct buffer *out);
+/* Fortran's padding needs a name, which in a common block is seen by all the code around. */
+void spell_fortran_gap_name(const struct type_layout *record, const struct gap *gap,
+                            struct buffer *out);
+/* Appends a type or a declaration without the modules that the debug information adds. */
+void fortran_append_source(struct buffer *code, const char *text);
 /* Appends the record's declaration, with only its data members. */
 void spell_relayout(const struct relayout *change, struct buffer *code);

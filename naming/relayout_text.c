@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "base/text.h"
+#include "naming/go.h"
 #include "naming/relayout.h"
 
 enum {
@@ -56,11 +57,59 @@ static void append_code(struct buffer *code, const char *text, enum language lan
         size_t length =
             strspn(text, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
         bool is_module =
-            language == LANGUAGE_RUST && length && text_starts_with(text + length, "::");
+            language != LANGUAGE_CXX && length && text_starts_with(text + length, "::");
         if (!is_module)
             buffer_append(code, text, max_u64(length, 1));
         text += is_module ? length + 2 : max_u64(length, 1);
     }
+}
+
+void fortran_append_source(struct buffer *code, const char *text)
+{
+    append_code(code, text, LANGUAGE_FORTRAN);
+}
+
+void spell_fortran_gap_name(const struct type_layout *record, const struct gap *gap,
+                            struct buffer *out)
+{
+    const char *name = record->name ? record->name : "";
+    if (name[0] == '/' && name[1] != '/')
+        buffer_printf(out, "%.*s_", (int)strcspn(name + 1, "/"), name + 1);
+    buffer_printf(out, "gap%zu", gap->before);
+}
+
+static void spell_fortran(const struct relayout *change, struct buffer *code)
+{
+    const struct type_layout *type = change->type;
+    const struct gap *gap = change->gaps.items, *end = gap + change->gaps.count;
+    bool is_common = type->name && type->name[0] == '/';
+    struct buffer list = {0};
+    if (!is_common)
+        buffer_printf(code, "type :: %s\n", change->target->name ? change->target->name : "");
+    for (size_t i = 0; i <= type->members.count; i++) {
+        if (gap < end && gap->before == i) {
+            buffer_printf(code, "%scharacter(%" PRIu64 ") :: ", is_common ? "" : "    ",
+                          gap->bytes);
+            spell_fortran_gap_name(type, gap, code);
+            buffer_puts(code, " ! against false sharing\n");
+            buffer_puts(&list, list.size ? ", " : "");
+            spell_fortran_gap_name(type, gap++, &list);
+        }
+        const struct type_member *member = i < type->members.count ? &type->members.items[i] : NULL;
+        if (!member || !member->name)
+            continue;
+        buffer_printf(&list, "%s%s", list.size ? ", " : "", member->name);
+        buffer_puts(code, is_common ? "" : "    ");
+        fortran_append_source(code, member->declaration);
+        buffer_puts(code, "\n");
+    }
+    if (is_common)
+        buffer_printf(code, "common %s %s ! in every unit that has it\n", type->name,
+                      buffer_text(&list));
+    else
+        buffer_puts(code, "end type\n");
+    code->failed |= list.failed;
+    buffer_free(&list);
 }
 
 static const char *name_of(const struct relayout *change)
@@ -75,8 +124,10 @@ static void spell_heading(const struct relayout *change, struct buffer *code)
     /* What is declared is the template, not this instance of it. */
     bool is_template = type->name && text_ends_with(type->name, ">");
     if (change->target->language == LANGUAGE_GO) {
-        buffer_printf(code, "type %s struct {\n",
-                      strchr(name, '.') ? strrchr(name, '.') + 1 : name);
+        bool is_generic = type->name && text_ends_with(type->name, "]");
+        if (*name)
+            buffer_printf(code, "type %s%s ", name, is_generic ? "[ /* as before */ ]" : "");
+        buffer_puts(code, "struct {\n");
     } else if (change->target->language == LANGUAGE_RUST) {
         buffer_printf(code, "#[repr(align(%u))]\n", change->line_size);
         if (change->gaps.items->before < type->members.count)
@@ -111,6 +162,10 @@ void spell_relayout(const struct relayout *change, struct buffer *code)
     const struct gap *gap = change->gaps.items, *end = gap + change->gaps.count;
     size_t count = type->members.count, unlisted = 0;
     struct alignment_words alignment = alignment_spelling(change->target);
+    if (language == LANGUAGE_FORTRAN) {
+        spell_fortran(change, code);
+        return;
+    }
     spell_heading(change, code);
     for (size_t i = 0; i <= count; i++) {
         bool has_gap = gap < end && gap->before == i, is_first = !i && gap->before == count;
@@ -131,7 +186,10 @@ void spell_relayout(const struct relayout *change, struct buffer *code)
         buffer_puts(code, "    ");
         if (change->aligns && language != LANGUAGE_RUST && (has_gap || is_first))
             buffer_printf(code, "%s%u%s ", alignment.before, change->line_size, alignment.after);
-        append_code(code, member->declaration, language);
+        if (language == LANGUAGE_GO)
+            go_append_source(code, member->declaration, change->target->package);
+        else
+            append_code(code, member->declaration, language);
         buffer_puts(code, language == LANGUAGE_RUST ? ",\n"
                           : language == LANGUAGE_GO ? "\n"
                                                     : ";\n");

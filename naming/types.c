@@ -15,6 +15,25 @@ void types_init(struct types *types, const struct type_reader *reader, struct na
     types->nothing.core = &types->nothing;
 }
 
+struct type *type_make(const struct type *whole, enum type_kind kind, struct type *target,
+                       uint64_t size)
+{
+    struct type *type = STORE_NEW(whole->types->store, struct type);
+    if (!type)
+        return &whole->types->nothing;
+    const char *name = target ? target->name : whole->name;
+    *type = (struct type){kind,
+                          whole->language,
+                          name,
+                          name,
+                          "",
+                          target,
+                          .stated_size = size,
+                          .stated_alignment = sizeof(uint64_t),
+                          .types = whole->types};
+    return type;
+}
+
 struct type *type_definition(struct type *record)
 {
     const struct type_reader *reader = record->types->reader;
@@ -41,6 +60,9 @@ const char *type_record_name(const struct type *type)
     const struct type_reader *reader = core->types->reader;
     if (core->kind != TYPE_RECORD)
         return NULL;
+    if (core->language == LANGUAGE_FORTRAN && text_starts_with(core->name, "type("))
+        return store_printf(core->types->store, "%.*s", (int)strcspn(core->name, ")") - 5,
+                            core->name + 5);
     if (core->language != LANGUAGE_C && !core->is_anonymous)
         return core->name;
     const char *name = reader->typedef_name ? reader->typedef_name(core) : NULL;

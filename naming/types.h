@@ -20,8 +20,9 @@ struct member {
     uint64_t alignment;
     uint8_t bit_size;
     bool is_base_class;
-    size_t rank;  /* in the order of declaration */
-    void *origin; /* the reader's own; may be NULL */
+    bool is_embedded; /* in Go, it is declared by its type alone */
+    size_t rank;      /* in the order of declaration */
+    void *origin;     /* the reader's own; may be NULL */
 };
 
 typedef VEC(struct member) member_list;
@@ -33,6 +34,11 @@ struct type {
     const char *before, *after; /* what a declaration has around the declared name */
     struct type *target;        /* pointed to, repeated or renamed */
     uint64_t count;             /* of an array; 0 if it is open-ended */
+    /* In Fortran. One array stands for all dimensions unless each has constant bounds. */
+    int64_t first_index;
+    uint8_t rank;
+    bool is_column;     /* a further dimension of the array around it */
+    bool is_descriptor; /* a record that holds the address and the bounds of an array of `target` */
     bool is_reference, is_union, is_anonymous;
     bool is_library; /* a record whose members mean nothing to the user */
     bool is_closure; /* a record that the compiler made of captured variables */
@@ -74,6 +80,9 @@ struct types {
 
 void types_init(struct types *types, const struct type_reader *reader, struct name_store *store);
 
+/* A pointer or a scalar that no reader describes, to be part of `whole`. Never NULL. */
+struct type *type_make(const struct type *whole, enum type_kind kind, struct type *target,
+                       uint64_t size);
 /* Reads the size and the members of the type and of all that it contains. Returns it. */
 struct type *type_complete(struct type *type);
 /* The same for a reader, of a part of the type that is being completed at `depth`. */

@@ -7,11 +7,16 @@
 
 #include "base/demangle.h"
 #include "base/text.h"
+#include "naming/go.h"
 
 const char *demangle(struct name_store *store, const char *symbol)
 {
     int length = (int)(text_ends_with(symbol, "@plt") ? strlen(symbol) : strcspn(symbol, "@"));
     const char *bare = store_printf(store, "%.*s", length, symbol);
+    const char *mark = text_starts_with(bare, "__") ? strstr(bare + 2, "_MOD_") : NULL;
+    if (mark)
+        return store_printf(store, "%.*s::%s", (int)(mark - bare - 2), bare + 2,
+                            mark + strlen("_MOD_"));
     char *plain = bare[0] == '_' ? demangle_symbol(bare) : NULL;
     const char *name = plain ? store_printf(store, "%s", plain) : bare;
     free(plain);
@@ -41,8 +46,15 @@ static bool matches_any(const char *text, bool (*matches)(const char *, const ch
 static size_t default_argument(const char *text)
 {
     static const char *const starts[] = {
-        ", std::allocator<",      ", std::char_traits<",      ", std::default_delete<",
-        ", std::__1::allocator<", ", std::__1::char_traits<", ", std::__1::default_delete<",
+        ", std::allocator<",
+        ", std::char_traits<",
+        ", std::default_delete<",
+        ", std::__1::allocator<",
+        ", std::__1::char_traits<",
+        ", std::__1::default_delete<",
+        ", tbb::detail::d1::cache_aligned_allocator<",
+        ", tbb::detail::d1::tbb_allocator<",
+        ", tbb::detail::d1::tbb_hash_compare<",
     };
     if (text_starts_with(text, ", alloc::alloc::Global>"))
         return strlen(", alloc::alloc::Global");
@@ -81,6 +93,8 @@ const char *shorten_library_names(struct name_store *store, const char *name)
         size_t skipped = *name == ',' ? default_argument(name) : 0;
         if (text_starts_with(name, "::__cxx11::") || text_starts_with(name, "::__1::"))
             skipped = 2 + strcspn(name + 2, ":");
+        if (text_starts_with(name, "::detail::d") && text_ends_with(buffer_text(&text), "tbb"))
+            skipped = strlen("::detail::") + strcspn(name + strlen("::detail::"), ":");
         const char *usual;
         if (!skipped && text.size && strchr("< (", name[-1]) &&
             (skipped = usual_spelling(name, &usual)))
@@ -99,9 +113,9 @@ const char *shorten_library_names(struct name_store *store, const char *name)
 bool is_library_file(const char *path)
 {
     static const char *const folders[] = {
-        "/usr/include/",   "/usr/local/include/", "/include/c++/",   "/lib/gcc/",
-        "/lib/gcc-cross/", "/lib/clang/",         "-gnu/include/",   "/rustc/",
-        "/rust/deps/",     "/rustlib/src/",       "/usr/src/rustc-", "/.cargo/registry/",
+        "/usr/include/",   "/usr/local/include/", "/include/c++/", "/lib/gcc/",   "/lib/gcc-cross/",
+        "/lib/clang/",     "-gnu/include/",       "/rustc/",       "/rust/deps/", "/rustlib/src/",
+        "/usr/src/rustc-", "/.cargo/registry/",   "/pkg/mod/",
     };
     return matches_any(path, contains, folders, COUNT_OF(folders));
 }
@@ -111,7 +125,7 @@ bool is_library_binary(const char *file_name)
     static const char *const starts[] = {
         "libc.so",     "libc-2.",     "libpthread", "ld-linux", "ld-musl",    "libstdc++",
         "libc++",      "libgcc_s",    "libgomp",    "libomp",   "libatomic.", "libjemalloc",
-        "libtcmalloc", "libmimalloc", "libtbb",     "libstd-",  "libauxc2c",
+        "libtcmalloc", "libmimalloc", "libtbb",     "libstd-",  "libauxc2c",  "libgfortran",
     };
     return matches_any(file_name, text_starts_with, starts, COUNT_OF(starts));
 }
@@ -126,14 +140,28 @@ bool is_system_binary(const char *path)
 bool is_library_name(const char *qualified_name)
 {
     static const char *const starts[] = {
-        "std::",      "__gnu_cxx::", "__cxxabiv1::", "boost::",     "operator new",
-        "core::",     "alloc::",     "hashbrown::",  "crossbeam",   "parking_lot",
-        "lock_api::", "once_cell::", "__rust",       "__rdl_",      "__aarch64_",
-        "__gthread_", "pthread_",    "__pthread_",   "___pthread_", "__lll_",
+        "std::",       "__gnu_cxx::", "__cxxabiv1::", "boost::",     "operator new", "core::",
+        "alloc::",     "hashbrown::", "crossbeam",    "parking_lot", "lock_api::",   "once_cell::",
+        "__rust",      "__rdl_",      "__aarch64_",   "__gthread_",  "pthread_",     "__pthread_",
+        "___pthread_", "__lll_",      "tbb::",
     };
     if (qualified_name && qualified_name[0] == '<')
         qualified_name++;
     return matches_any(qualified_name, text_starts_with, starts, COUNT_OF(starts));
+}
+
+bool is_concurrent_container(const char *type_name)
+{
+    return text_starts_with(type_name, "boost::lockfree::") || text_starts_with(type_name, "tbb::");
+}
+
+bool is_library_frame(const char *file, const char *function)
+{
+    if (!file)
+        return is_library_name(function);
+    /* Go's own sources may be installed anywhere. */
+    return is_library_file(file) ||
+           ((text_ends_with(file, ".go") || text_ends_with(file, ".s")) && is_go_library(function));
 }
 
 /* The name without its scopes and template arguments. */
@@ -184,7 +212,7 @@ bool is_known_primitive(const char *type_name)
         return false;
     char bare[64];
     bare_name(type_name, bare, sizeof bare);
-    return matches_any(bare, equals, plain, COUNT_OF(plain)) ||
+    return is_go_primitive(type_name) || matches_any(bare, equals, plain, COUNT_OF(plain)) ||
            (is_library_name(type_name) &&
             (matches_any(bare, text_starts_with, in_library, COUNT_OF(in_library)) ||
              text_ends_with(bare, "_mutex")));

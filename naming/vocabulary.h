@@ -18,8 +18,11 @@ bool is_library_binary(const char *file_name);
 bool is_library_name(const char *qualified_name);
 /* One of those, or any other that came with the system. */
 bool is_system_binary(const char *path);
+bool is_library_frame(const char *file, const char *function);
+/* A library's type whose own members are what threads fight over, such as a queue's two ends. */
+bool is_concurrent_container(const char *type_name);
 
-/* The atomics and locks of C, C++, Rust, POSIX and Linux. */
+/* The atomics and locks of C, C++, Rust, Go, POSIX and Linux. */
 bool is_known_primitive(const char *type_name);
 /* By its last word, as in "ticket_lock_t" and "LWLock" but not "block" or "locks". */
 bool is_named_like_lock(const char *type_name);

@@ -65,9 +65,11 @@ static bool make_edit(struct patch *patch, const struct edit *edit)
                       edit->example->kind == OBJECT_HEAP ? "; record with --heap" : "");
     if (language == LANGUAGE_RUST)
         return patch_rust(patch, edit);
+    if (language == LANGUAGE_GO || language == LANGUAGE_FORTRAN)
+        return language == LANGUAGE_GO ? patch_go(patch, edit) : patch_fortran(patch, edit);
     if (language != LANGUAGE_C && language != LANGUAGE_CXX &&
         edit->target != edit->example->allocation)
-        return REFUSE(patch, "patches are made for C, C++ and Rust only");
+        return REFUSE(patch, "patches are made for C, C++, Rust, Go and Fortran only");
     if (edit->kind == EDIT_RECORD)
         return patch_c_record(patch, edit);
     if (edit->kind == EDIT_VARIABLE)

@@ -8,6 +8,7 @@
 #include "patch/tree.h"
 
 #define C_ENDINGS "c h cc hh cpp hpp cxx hxx C H inc inl ipp tcc cu cuh"
+#define FORTRAN_ENDINGS "f for ftn f77 f90 f95 f03 f08 f18 F FOR FTN F77 F90 F95 F03 F08 F18 fi"
 
 enum {
     MOST_ENTRIES = 50000, /* the root may be somebody's whole home */
@@ -20,8 +21,21 @@ static int order_paths(const void *first, const void *second)
     return order ? order : strcmp(a->path, b->path);
 }
 
-static void list_root(struct patch *patch)
+enum language language_of_file(const char *path)
 {
+    const char *dot = strrchr(path, '.');
+    struct token ending = {.text = dot ? dot + 1 : "", .size = dot ? (uint32_t)strlen(dot + 1) : 0};
+    if (token_among(&ending, "rs go"))
+        return token_is(&ending, "rs") ? LANGUAGE_RUST : LANGUAGE_GO;
+    if (token_among(&ending, FORTRAN_ENDINGS))
+        return LANGUAGE_FORTRAN;
+    return token_among(&ending, C_ENDINGS) ? LANGUAGE_C : LANGUAGE_UNKNOWN;
+}
+
+void list_sources(struct patch *patch)
+{
+    if (patch->is_listed)
+        return;
     FTS *walk =
         fts_open((char *[]){patch->root, NULL}, FTS_PHYSICAL | FTS_NOCHDIR | FTS_NOSTAT, NULL);
     size_t seen = 0, prefix = strlen(patch->root) + (strcmp(patch->root, "/") != 0);
@@ -29,11 +43,9 @@ static void list_root(struct patch *patch)
         const char *dot = strrchr(entry->fts_name, '.');
         if (!entry->fts_level || !dot)
             continue;
-        struct token ending = {.text = dot + 1, .size = (uint32_t)strlen(dot + 1)};
         if (dot == entry->fts_name)
             fts_set(walk, entry, FTS_SKIP);
-        else if (entry->fts_info != FTS_D && entry->fts_info != FTS_DP &&
-                 token_among(&ending, C_ENDINGS " rs"))
+        else if (entry->fts_info != FTS_D && entry->fts_info != FTS_DP && language_of_file(dot))
             patch->failed |= !VEC_PUSH(
                 &patch->listed,
                 (struct listed_file){.path = patch_printf(patch, "%s", entry->fts_path + prefix)});
@@ -130,7 +142,7 @@ static void add_includers(struct patch *patch, const struct declaration *declare
 {
     VEC_EACH (file, &patch->listed) {
         file->sees_it = false;
-        if (!file->is_read && !text_ends_with(file->path, ".rs"))
+        if (!file->is_read && language_of_file(file->path) == LANGUAGE_C)
             read_includes(patch, file);
     }
     VEC_EACH (file, list) {
@@ -174,8 +186,7 @@ bool is_in_main_file(const struct declaration *declared)
 void sources_around(struct patch *patch, const struct declaration *declared, enum reach reach,
                     source_list *list)
 {
-    if (!patch->is_listed)
-        list_root(patch);
+    list_sources(patch);
     source_list_add(patch, list,
                     declared->path ? source_open(patch, declared, declared->path) : NULL);
     VEC_EACH (path, &declared->unit_files)
@@ -197,7 +208,7 @@ static bool is_named_in(struct patch *patch, const char *path, const char *name)
     struct source_file file = {0};
     bool is_named =
         read_source(patch, path, &file.text) && strstr(file.text.bytes, name) &&
-        tokenize(file.text.bytes, file.text.size, text_ends_with(path, ".rs"), &file.tokens) &&
+        tokenize(path, language_of_file(path), file.text.bytes, file.text.size, &file.tokens) &&
         mentions(&file, name);
     buffer_free(&file.text);
     tokens_free(&file.tokens);

@@ -136,13 +136,11 @@ static bool link_words(struct token_list *list)
     return true;
 }
 
-bool tokenize(const char *text, size_t size, bool is_rust, struct token_list *list)
+static bool read_tokens(const char *at, enum language language, struct token_list *list)
 {
-    const char *at = text + (text_starts_with(text, "\xEF\xBB\xBF") ? 3 : 0);
+    bool is_rust = language == LANGUAGE_RUST;
     uint32_t line = 1, directive = 0;
     bool ok = true, starts_line = true;
-    for (int i = 0; i < MARGIN; i++)
-        ok &= VEC_PUSH(&list->all, (struct token){.text = at});
     while (ok && *at) {
         const char *end = after_comment(at, is_rust);
         if (end == at && (joined_line(at) || isspace((uint8_t)*at))) {
@@ -154,12 +152,29 @@ bool tokenize(const char *text, size_t size, bool is_rust, struct token_list *li
             starts_line = false;
             struct token token = {.text = at, .line = line, .directive = directive};
             end = after_token(at, is_rust, &token.kind);
+            if (language == LANGUAGE_GO && *at == '`' && strchr(end, '`')) {
+                token.kind = TOKEN_STRING;
+                end = strchr(end, '`') + 1;
+            }
             token.size = (uint32_t)(end - at);
             ok = VEC_PUSH(&list->all, token);
         }
         for (; at < end; at++)
             line += *at == '\n';
     }
+    return ok;
+}
+
+bool tokenize(const char *path, enum language language, const char *text, size_t size,
+              struct token_list *list)
+{
+    const char *at = text + (text_starts_with(text, "\xEF\xBB\xBF") ? 3 : 0);
+    bool ok = true;
+    for (int i = 0; i < MARGIN; i++)
+        ok &= VEC_PUSH(&list->all, (struct token){.text = at});
+    ok =
+        ok && (language == LANGUAGE_FORTRAN ? read_fortran_tokens(at, is_fixed_form(path, at), list)
+                                            : read_tokens(at, language, list));
     for (int i = 0; i < MARGIN; i++)
         ok &= VEC_PUSH(&list->all, (struct token){.text = text + size, .line = UINT32_MAX});
     if (ok) {

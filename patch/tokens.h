@@ -1,10 +1,11 @@
-/* C, C++ and Rust as tokens, without comments. No macro is expanded. */
+/* Source text as tokens, without comments. No macro is expanded. */
 #pragma once
 
 #include <string.h>
 
 #include "base/table.h"
 #include "base/vec.h"
+#include "naming/names.h"
 
 enum token_kind {
     TOKEN_END, /* several stand at both ends, so a token's neighbours always exist */
@@ -31,7 +32,11 @@ struct token_list {
 };
 
 /* The text ends with a NUL. False without memory. */
-bool tokenize(const char *text, size_t size, bool is_rust, struct token_list *list);
+bool tokenize(const char *path, enum language language, const char *text, size_t size,
+              struct token_list *list);
+/* fortran_tokens.c. Each token's `directive` is the number of its statement. */
+bool read_fortran_tokens(const char *text, bool is_fixed, struct token_list *list);
+bool is_fixed_form(const char *path, const char *text);
 void tokens_free(struct token_list *list);
 /* The last place of a word, from which `earlier` leads to the others; or NULL. */
 const struct token *token_last(const struct token_list *list, const struct token *word);

@@ -117,8 +117,8 @@ static struct source_file *read_file(struct patch *patch, const char *relative)
         !read_source(patch, patch_printf(patch, "%s/%s", patch->root, relative), &file->text))
         return NULL;
     file->path = relative;
-    if (tokenize(file->text.bytes, file->text.size, text_ends_with(relative, ".rs"),
-                 &file->tokens) &&
+    file->language = language_of_file(relative);
+    if (tokenize(relative, file->language, file->text.bytes, file->text.size, &file->tokens) &&
         VEC_PUSH(&patch->files, file))
         return file;
     patch->failed = true;
@@ -131,6 +131,23 @@ struct source_file *source_in_root(struct patch *patch, const char *path)
 {
     const char *relative = inside_root(patch, patch_printf(patch, "%s/%s", patch->root, path));
     return relative ? read_file(patch, relative) : NULL;
+}
+
+struct source_file *source_as_fortran(struct patch *patch, const char *path)
+{
+    struct source_file *file = source_in_root(patch, path);
+    if (!file || file->language == LANGUAGE_FORTRAN)
+        return file;
+    struct token_list tokens = {0};
+    if (!tokenize(path, LANGUAGE_FORTRAN, file->text.bytes, file->text.size, &tokens)) {
+        patch->failed = true;
+        VEC_FREE(&tokens.all);
+        return NULL;
+    }
+    VEC_FREE(&file->tokens.all);
+    file->tokens = tokens;
+    file->language = LANGUAGE_FORTRAN;
+    return file;
 }
 
 struct source_file *source_open(struct patch *patch, const struct declaration *from,

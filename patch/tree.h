@@ -9,6 +9,7 @@
 struct source_file {
     const char *path; /* from the root */
     struct buffer text;
+    enum language language; /* as which it was read; C stands for C++ too */
     struct token_list tokens;
 };
 
@@ -82,6 +83,12 @@ struct source_file *source_open(struct patch *patch, const struct declaration *f
                                 const char *path);
 /* The file at a path from the root, or NULL. */
 struct source_file *source_in_root(struct patch *patch, const char *path);
+/* The same for a file that Fortran includes, whatever its name ends in. */
+struct source_file *source_as_fortran(struct patch *patch, const char *path);
+/* By its ending; unknown if it is no source. */
+enum language language_of_file(const char *path);
+/* Fills `listed`, once. */
+void list_sources(struct patch *patch);
 /* The file of the declaration itself. Refuses if there is none. */
 struct source_file *source_of(struct patch *patch, const struct declaration *declared);
 /* Adds the file unless it is NULL or there already. */
@@ -121,3 +128,5 @@ bool patch_c_variable(struct patch *patch, const struct edit *edit);
 bool patch_c_array(struct patch *patch, const struct edit *edit);
 bool patch_c_blocks(struct patch *patch, const struct edit *edit);
 bool patch_rust(struct patch *patch, const struct edit *edit);
+bool patch_go(struct patch *patch, const struct edit *edit);
+bool patch_fortran(struct patch *patch, const struct edit *edit);

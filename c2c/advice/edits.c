@@ -203,8 +203,13 @@ static void find_array(const struct contender *side, size_t level, struct edit *
     if (level || side->data->variable)
         edit->array = side->levels[level].type->size ? side->levels[level].type : NULL;
     if (!level) {
+        /* What Go and Fortran refer to is a whole array, and no element of a further one. */
+        bool is_whole = !language_can_align(side->data->language) && !side->data->is_indexed &&
+                        edit->subscripts;
         edit->target = side->data->variable ? side->data->variable : side->data->holder;
-        edit->subscripts += !side->data->variable;
+        edit->subscripts += !side->data->variable && !is_whole;
+        if (is_whole && side->levels->type->size)
+            edit->array = side->levels->type;
     }
 }
 
@@ -237,7 +242,11 @@ static bool part_elements(struct chooser *chooser, const struct contender *side,
     struct edit edit = {.kind = EDIT_ELEMENTS, .type = side->levels[level].type};
     find_array(side, level, &edit);
     uint64_t size = max_u64(edit.type->size, 1);
-    bool has_runs = !edit.type->element && longest_run(chooser, side->data->array) > 1;
+    enum language language = side->data->language;
+    bool is_dealt_out = plan->finding->lines.count > 2 * (size_t)plan->finding->thread_count;
+    /* Goroutines move, so a thread uses the elements of all that it has run. */
+    bool has_runs = !edit.type->element && longest_run(chooser, side->data->array) > 1 &&
+                    (language != LANGUAGE_GO || is_dealt_out);
     /* Where the index is not known, a run may well end with the row or record that holds it. */
     if (has_runs && level && !side->levels[level - 1].is_placed &&
         plan->finding->lines.count < plan->finding->thread_count) {
@@ -246,13 +255,13 @@ static bool part_elements(struct chooser *chooser, const struct contender *side,
         if (level > 1 && can_take_gaps(side->levels[level - 2].type))
             return end_record(plan, side, level - 2);
     }
-    bool is_short = edit.array && edit.array->size / size <= MOST_SLOTS && edit.subscripts == 1;
-    bool is_dealt_out = plan->finding->lines.count > 2 * (size_t)plan->finding->thread_count;
+    bool is_short = edit.array && edit.array->size / size <= MOST_SLOTS &&
+                    (edit.subscripts == 1 || language == LANGUAGE_FORTRAN);
     if (can_take_gaps(edit.type) && !(has_runs && is_dealt_out && size < plan->line_size))
         return end_record(plan, side, level);
     if (edit.target && edit.target->is_library)
         return false;
-    if (edit.type->element)
+    if (edit.type->element && language != LANGUAGE_GO)
         edit.kind = EDIT_ROWS;
     else if (has_runs && (!is_short || is_dealt_out))
         edit.kind = EDIT_RANGES;
@@ -396,6 +405,9 @@ static size_t common_level(const struct contender *side, const struct contender 
         bool is_tail = type->ends_in_array && other->start > side->start && other->data->array &&
                        i < other->depth && is_same_type(type, other->levels[i].type) &&
                        (!other->levels[i].is_placed || start_of(other, i) == start_of(side, i));
+        is_tail |= type->element && !type->size && other->data->array == side->data->array &&
+                   i < other->depth && other->levels[i].is_placed &&
+                   start_of(other, i) == start_of(side, i);
         if (is_tail || other->start - start_of(side, i) < type->size)
             return i;
     }
@@ -436,10 +448,21 @@ static bool part_unplaced(struct chooser *chooser, const struct contender *low,
     return true;
 }
 
+/* What Go's runtime keeps for itself. It also copies and locks the user's data, which has an owner.
+ */
+static bool is_go_runtime(const struct contender *side)
+{
+    const char *symbol = side->access->code->symbol;
+    return symbol && text_starts_with(symbol, "runtime.") && own_record(side, 0) == NOWHERE &&
+           (!side->data->variable || side->data->variable->is_library);
+}
+
 /* Whether this round removes the conflict. Edits within objects come first: they may do for both.
  */
 static bool part(struct chooser *chooser, const struct contender *low, const struct contender *high)
 {
+    if (is_go_runtime(low) && is_go_runtime(high))
+        return false;
     size_t in_low = common_level(low, high), in_high = common_level(high, low);
     bool is_parted = false;
     if (in_low == NOWHERE && in_high == NOWHERE)

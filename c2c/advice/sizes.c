@@ -72,7 +72,7 @@ static bool place_gaps(const struct edit_plan *plan, struct edit *edit,
     }
     enum language language = record->declared->language;
     edit->aligns = language == LANGUAGE_RUST ||
-                   (language != LANGUAGE_GO && gaps && feuds->first != feuds->second &&
+                   (language_can_align(language) && gaps && feuds->first != feuds->second &&
                     max_u64(record->alignable_to, record->alignment) >= plan->line_size &&
                     (edit->example->variable || record->alignment >= plan->line_size) &&
                     is_plain_record(record) && (gaps->before == end || was_all_seen(plan, edit)));
@@ -90,8 +90,16 @@ static void size_other(struct edit *edit)
              size = type ? max_u64(type->size, 1) : edit->example->bounds.size;
     uint64_t padded = size;
     edit->aligns = edit->kind == EDIT_VARIABLE || edit->example->language == LANGUAGE_RUST;
+    edit->aligns &= language_can_align(edit->example->language);
     if (edit->kind == EDIT_BLOCKS) {
         padded = size + line;
+    } else if (edit->kind == EDIT_VARIABLE && edit->example->language == LANGUAGE_GO) {
+        padded = size + 2 * line;
+    } else if (edit->kind == EDIT_VARIABLE && !edit->aligns) {
+        /* In Fortran, only a scalar can be the middle of an array. */
+        bool is_scalar = type && !type->element && (type->is_owned || !type->members.count);
+        edit->factor = is_scalar ? (line + size - 1) / size : 0;
+        padded = is_scalar ? size * (2 * edit->factor + 1) : size + 2 * line;
     } else if (edit->kind == EDIT_ROWS && edit->example->language != LANGUAGE_RUST) {
         uint64_t step = max_u64(type->element->size, 1);
         edit->factor = (line + step - 1) / step;

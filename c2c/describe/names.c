@@ -1,9 +1,12 @@
 /* What each use of a line is called, and which bytes go with it. */
 #include "base/text.h"
 #include "c2c/describe/examine.h"
+#include "naming/relayout.h"
 
 enum {
     LARGEST_LOCK = 56, /* pthread_rwlock_t */
+    MOST_VIEWS = 64,
+    MOST_ROUNDS = 16, /* in each, a name spreads by at least one element */
 };
 
 static bool has_same_name(const struct use *first, const struct use *second)
@@ -14,11 +17,11 @@ static bool has_same_name(const struct use *first, const struct use *second)
            !((a->flags ^ b->flags) & SAMPLE_EXACT);
 }
 
-static bool name_use(struct examination *exam, struct use *use, struct error *error)
+static struct data_query query_of(const struct examination *exam, const struct use *use)
 {
     const struct row_key *key = &use->row->key;
     const struct chain *chain = chain_of_use(exam, use);
-    struct data_query query = {
+    return (struct data_query){
         .pid = key->pid,
         .tid = key->tid,
         .time = use->row->first_time,
@@ -28,12 +31,73 @@ static bool name_use(struct examination *exam, struct use *use, struct error *er
         .is_store = key->flags & SAMPLE_STORE,
         .callers = {chain ? chain->callers.items : NULL, chain ? chain->callers.count : 0},
     };
+}
+
+static bool name_use(struct examination *exam, struct use *use, struct error *error)
+{
+    const struct row_key *key = &use->row->key;
+    struct data_query query = query_of(exam, use);
     struct data_name name = {0};
     use->code = namer_code(exam->namer, key->pid, query.time, key->ip, error);
     if (!use->code || !namer_data(exam->namer, &query, &name, error))
         return false;
     use->name = (uint32_t)exam->names.count;
     return VEC_PUSH(&exam->names, name) || FAIL_MEMORY(error);
+}
+
+/* Whether `outer` shows that the whole of what `inner` knows of is a base class or a member. */
+static bool encloses(const struct data_name *outer, const struct data_name *inner)
+{
+    const struct data_level *whole = outer->levels.items, *part = inner->levels.items;
+    if (!outer->levels.count || !inner->levels.count || !whole->is_placed || !part->is_placed ||
+        !inner->owner || whole->type->size <= part->type->size)
+        return false;
+    uint64_t start = inner->field_extent.start - part->lead;
+    return layout_holds(whole->type, start - (outer->field_extent.start - whole->lead), part->type);
+}
+
+/* One instruction reached both, and only for one was it seen which array they are in. */
+static bool is_next_element(const struct data_name *element, const struct data_name *bare)
+{
+    uint64_t distance = bare->field_extent.start - element->field_extent.start;
+    uint64_t stride = element->element.size;
+    return (bare->is_local_name || bare->is_known_by_type_only) && element->is_indexed &&
+           bare->field_extent.size == stride && (distance == stride || -distance == stride);
+}
+
+static bool widen_name(struct examination *exam, const struct use *use, const struct use *other)
+{
+    struct data_name *name = &exam->names.items[use->name];
+    const struct data_name *neighbour = name_of_use(exam, other);
+    const struct row_key *own = &use->row->key, *key = &other->row->key;
+    if (!name->pointer || own->block != key->block || own->pid != key->pid ||
+        !(encloses(neighbour, name) || (own->ip == key->ip && is_next_element(neighbour, name))))
+        return false;
+    struct data_query query = query_of(exam, use);
+    return namer_data_beside(exam->namer, &query, neighbour, name);
+}
+
+/*
+ * How much of an object an access shows depends on which callers were sampled. So that it has one
+ * name in every run, each access takes the widest view that any on the line has.
+ */
+static void widen_names(struct examination *exam)
+{
+    const struct use *views[MOST_VIEWS];
+    for (unsigned round = 0, changed = 1; changed && round < MOST_ROUNDS; round++) {
+        size_t count = changed = 0;
+        VEC_EACH (use, &exam->scene.uses) {
+            const struct data_name *name = name_of_use(exam, use);
+            const struct use *last = count ? views[count - 1] : NULL;
+            if (name->pointer && count < MOST_VIEWS &&
+                !(last && last->offset == use->offset && last->row->key.ip == use->row->key.ip &&
+                  name_of_use(exam, last)->field == name->field))
+                views[count++] = use;
+        }
+        VEC_EACH (use, &exam->scene.uses)
+            for (size_t i = 0; i < count; i++)
+                changed += widen_name(exam, use, views[i]);
+    }
 }
 
 /* Only a scalar's size says how wide an access to it is. */
@@ -188,6 +252,7 @@ bool examine_names(struct examination *exam, struct error *error)
             return false;
         }
     }
+    widen_names(exam);
     lend_names(exam);
     find_units(exam);
     join_nameless_locks(exam);

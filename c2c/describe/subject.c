@@ -39,13 +39,9 @@ static enum insight insight_of(const struct data_name *data)
 /* "pools[].shards[].lock" is a problem of "pools[].shards". */
 static bool append_array(const char *pattern, struct buffer *name)
 {
-    const char *last = NULL;
-    for (const char *at = pattern; at && (at = strstr(at, "[]")); at += 2)
-        last = at;
+    const char *last = name_last_subscripts(pattern);
     if (!last || last == pattern)
         return false;
-    while (last - pattern > 2 && last[-2] == '[' && last[-1] == ']')
-        last -= 2;
     buffer_append(name, pattern, (size_t)(last - pattern));
     return true;
 }

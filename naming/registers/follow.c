@@ -20,6 +20,7 @@ enum rank {
 
 struct pointer_choice {
     enum rank rank;
+    const struct pointer *found; /* as the walk keeps it */
     struct pointer pointer;
     struct pointer_target target;
     size_t record; /* the step to start the name from */
@@ -81,14 +82,16 @@ static void settle_by_block(const struct question *question, struct pointer *poi
 {
     uint64_t size = pointer->type->size, offset = question->query->address - question->block.start;
     uint64_t stride = pointer->at.stride;
-    if (!size || !question->block.size || question->block.size % size || pointer->is_variable ||
+    if (!size || question->block.size < size || pointer->is_variable ||
         pointer->type->is_reference || (int64_t)stride < 0)
         return;
     int64_t difference = (int64_t)(offset - pointer->at.offset);
-    if (question->block.size == size && stride && difference % (int64_t)stride == 0)
+    /* A record that ends in a flexible array fills its block, however long that is. */
+    bool is_alone = question->block.size == size || is_open_ended(pointer->type);
+    if (is_alone && stride && difference % (int64_t)stride == 0)
         pointer->at = (struct progression){offset, 0};
-    else if (question->block.size > size && stride % size == 0 && difference % (int64_t)size == 0 &&
-             (size > 1 || stride))
+    else if (!is_alone && question->block.size % size == 0 && stride % size == 0 &&
+             difference % (int64_t)size == 0 && (size > 1 || stride))
         pointer->at = (struct progression){offset % size, size};
 }
 
@@ -173,10 +176,34 @@ static void choose(const struct question *question, const struct walk_result *wa
             continue;
         if (question->is_folded && !pointer->is_from_caller && pointer->function)
             continue;
+        other.found = pointer;
         other.pointer = *pointer;
         assess(question, walk->size, &other);
         if (other.rank != RANK_NOTHING && is_better(&other, best))
             *best = other;
+    }
+}
+
+/* A base class's method knows only its part of the object; a caller may know the class. */
+static void choose_derived(const struct question *question, struct pointer_choice *best)
+{
+    if (best->pointer.type->language != LANGUAGE_CXX || best->record || best->pointer.name)
+        return;
+    const struct walk_result *walk = walk_of_query(question->namer, question->query, true);
+    const char *base = root_of(best)->type->core->name;
+    struct pointer_choice other;
+    for (size_t i = 0; walk && i < walk->pointers.count; i++) {
+        other.found = &walk->pointers.items[i];
+        other.pointer = *other.found;
+        assess(question, walk->size, &other);
+        if (other.rank != RANK_RECORD || root_of(&other)->size < root_of(best)->size)
+            continue;
+        const struct path *path = &other.target.path;
+        for (size_t at = other.record + 1;
+             at < path->count && path->steps[at].member && path->steps[at].member->is_base_class;
+             at++)
+            if (text_compare(path->steps[at].type->core->name, base) == 0)
+                *best = other;
     }
 }
 
@@ -193,7 +220,7 @@ static const char *using_function(const struct question *question)
     code = own ? own : code;
     for (size_t at = code ? code->frames.count : 0; at--;) {
         const struct code_frame *frame = &code->frames.items[at];
-        if (frame->function && !is_library_file(frame->file))
+        if (frame->function && !(frame->file && is_library_frame(frame->file, frame->function)))
             return frame->function;
     }
     return !code ? NULL : code->symbol ? code->symbol : code->function_place;
@@ -232,7 +259,7 @@ static void describe_counter(const struct question *question, const struct point
 static const char *root_name(const struct pointer_choice *choice)
 {
     if (choice->rank == RANK_RECORD)
-        return type_record_name(root_of(choice)->type);
+        return target_record_name(&choice->target, choice->record);
     if (choice->rank == RANK_TYPE)
         return type_unqualified(choice->pointer.type)->name;
     return root_of(choice)->type->core->is_closure
@@ -253,7 +280,7 @@ static void describe_field(const struct question *question, const struct pointer
     size_t element = choice->record;
     while (element && path->steps[element].member)
         element--;
-    bool is_element = element || choice->target.is_element || text_ends_with(root, "[]");
+    bool is_element = element || choice->target.is_element || name_is_of_any_element(root);
     if (!name->array && is_element && element >= path->unknown_until) {
         name->array = pointer->name && (choice->rank != RANK_RECORD || pointer->is_sequence ||
                                         pointer->quality == NAME_STORED)
@@ -264,9 +291,10 @@ static void describe_field(const struct question *question, const struct pointer
         name->element_type = path->steps[element].type->name;
     }
     name->is_known_by_type_only = choice->rank == RANK_TYPE;
+    name->is_local_name = choice->rank == RANK_LOCAL_NAME && !name->array;
     if (choice->rank == RANK_TYPE)
         add_function(store, using_function(question), name);
-    else if (choice->rank == RANK_LOCAL_NAME && !name->array)
+    else if (name->is_local_name)
         add_function(store, pointer->function ? pointer->function : using_function(question), name);
 }
 
@@ -295,14 +323,16 @@ static void describe(const struct question *question, const struct pointer_choic
         describe_counter(question, choice, name);
     else
         describe_field(question, choice, name);
-    name->type = choice->rank == RANK_RECORD ? type_record_name(root_of(choice)->type)
-                                             : type_unqualified(pointer->type)->name;
+    name->type =
+        choice->rank == RANK_RECORD ? root_name(choice) : type_unqualified(pointer->type)->name;
     name->reached_by =
         store_printf(&question->namer->store, "%s%s%s", pointer->source,
                      pointer->is_from_caller ? ", up the call chain" : "",
                      path->is_ambiguous ? "; other members of a union lie there too" : "");
     name->variable = pointer->is_variable ? pointer->declared : NULL;
     name->holder = pointer->is_variable ? NULL : placed_holder(question, pointer->declared);
+    name->pointer = choice->found;
+    name->address = question->query->address;
     name->is_indexed = choice->target.is_element;
     if (pointer->is_on_stack && !question->block.size) {
         name->kind = OBJECT_STACK;
@@ -367,12 +397,39 @@ void namer_follow_registers(struct namer *namer, const struct data_query *query,
     if (best.rank < RANK_RECORD && walk->needs_caller && query->callers.count &&
         (walk = walk_of_query(namer, query, true)))
         choose(&question, walk, &best);
+    else if (best.rank == RANK_RECORD && walk && walk->needs_caller && query->callers.count)
+        choose_derived(&question, &best);
     if (best.rank != RANK_NOTHING)
         describe(&question, &best, name);
     struct site site;
     if (walk && !name->owner && namer_site(namer, query->pid, query->time, query->ip, &site))
         VEC_EACH (pointer, &walk->pointers)
             name->lack = name->lack ? name->lack : lack_of_type(site.module, pointer->type);
+}
+
+bool namer_data_beside(struct namer *namer, const struct data_query *query,
+                       const struct data_name *neighbour, struct data_name *name)
+{
+    const struct question question = {
+        namer, query, name->allocated_at ? name->bounds : (struct extent){0}, false};
+    if (!neighbour->pointer)
+        return false;
+    struct pointer_choice choice = {.pointer = *neighbour->pointer};
+    choice.pointer.at.offset += query->address - neighbour->address;
+    assess(&question, (uint16_t)query->size, &choice);
+    if (choice.rank < RANK_LOCAL_NAME)
+        return false;
+    *name = (struct data_name){name->kind,
+                               name->object,
+                               .allocated_at = name->allocated_at,
+                               .bounds = name->bounds,
+                               .allocation = name->allocation,
+                               .is_in_shared_memory = name->is_in_shared_memory,
+                               .is_in_file = name->is_in_file};
+    describe(&question, &choice, name);
+    name->pointer = neighbour->pointer;
+    name->address = neighbour->address;
+    return true;
 }
 
 bool namer_find_lock(struct namer *namer, const struct data_query *query, struct data_name *name)

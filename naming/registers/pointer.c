@@ -23,6 +23,13 @@ bool pointer_target(const struct pointer *pointer, uint64_t size, struct pointer
     uint64_t offset = pointer->at.offset, stride = pointer->at.stride;
     if ((int64_t)stride < 0)
         stride = -stride;
+    /* A Fortran pointer's stride is in its descriptor. */
+    if (stride == 1 && pointer->holder && pointer->holder->is_descriptor)
+        stride = type->size;
+    /* Where indexes start at 1, the compiler counts from before the array. */
+    if ((int64_t)offset < 0 && stride && type->language == LANGUAGE_FORTRAN &&
+        type->core->kind == TYPE_ARRAY)
+        offset = (stride - -offset % stride) % stride;
     bool steps_over = stride && type->size && stride % type->size == 0 && !pointer->is_variable &&
                       (type->core->kind != TYPE_RECORD || !is_open_ended(type));
     /*
@@ -49,7 +56,7 @@ bool pointer_target(const struct pointer *pointer, uint64_t size, struct pointer
     if (stride && !steps_over && !mark_unknown_index(&target->path, stride))
         return false;
     /* A pointer to bytes is how C points to anything. */
-    return (type->size > 1 || size <= 1) && path_fits(&target->path);
+    return (type->size > 1 || size <= 1 || is_open_ended(type)) && path_fits(&target->path);
 }
 
 /* A union that pads a record, or a record of nothing but another, says nothing of its own. */
@@ -61,15 +68,35 @@ static bool only_wraps(const struct path *path, size_t at)
            type_record_name(path->steps[at + 1].type) && !path->steps[at + 1].member->is_base_class;
 }
 
+/* Rust's Mutex<T> and RwLock<T> hold what they guard, and say more than any pointer to them. */
+static bool guards_user_record(const struct path_step *step)
+{
+    struct type *lock = step->type->core, *guarded;
+    if (lock->language != LANGUAGE_RUST || !lock->is_library || !is_named_like_lock(lock->name) ||
+        !(guarded = type_argument(lock)))
+        return false;
+    return path_is_user_record(&(struct path_step){.type = type_complete(guarded)});
+}
+
 size_t target_record(const struct pointer_target *target)
 {
     const struct path *path = &target->path;
     size_t end = path->is_ambiguous ? path_last_named(path) + 1 : path->count;
     for (size_t at = 0; at < end && !path->steps[at].type->is_primitive; at++)
-        if (path_is_user_record(&path->steps[at]) && type_record_name(path->steps[at].type) &&
-            !only_wraps(path, at))
+        if ((path_is_user_record(&path->steps[at]) && type_record_name(path->steps[at].type) &&
+             !only_wraps(path, at)) ||
+            guards_user_record(&path->steps[at]))
             return at;
     return path->count;
+}
+
+const char *target_record_name(const struct pointer_target *target, size_t step)
+{
+    const struct type *type = target->path.steps[step].type;
+    const char *name = type_record_name(type);
+    /* The modules that the standard library keeps its locks in change from release to release. */
+    const char *colon = type->core->is_library ? memrchr(name, ':', strcspn(name, "<")) : NULL;
+    return colon ? colon + 1 : name;
 }
 
 size_t target_closure(const struct pointer_target *target)
@@ -87,10 +114,14 @@ const char *pointer_object_name(const struct pointer *pointer, const struct poin
 
     if (!pointer->name)
         return NULL;
-    if (target->is_element)
-        return store_printf(store, "%s[]", pointer->name);
-    if (pointer->names_object || pointer->holder || core->kind == TYPE_ARRAY ||
-        (core->kind == TYPE_RECORD && !pointer->type->is_primitive))
+    if (target->is_element && !(core->language == LANGUAGE_FORTRAN && core->kind == TYPE_ARRAY)) {
+        struct buffer text = {0};
+        buffer_puts(&text, pointer->name);
+        path_append_any_element(core->language, pointer->holder, &text);
+        return store_text(store, &text);
+    }
+    if (pointer->names_object || pointer->holder || core->language == LANGUAGE_FORTRAN ||
+        core->kind == TYPE_ARRAY || (core->kind == TYPE_RECORD && !pointer->type->is_primitive))
         return pointer->name;
     return store_printf(store, pointer->quality == NAME_STORED ? "%s[]" : "*%s", pointer->name);
 }
@@ -99,7 +130,6 @@ static bool is_sequence(const struct type *type)
 {
     static const char *const starts[] = {
         "std::vector<",
-
         "std::_Vector_base<",
         "std::span<",
         "std::valarray<",
@@ -110,11 +140,13 @@ static bool is_sequence(const struct type *type)
         "&mut [",
         "__gnu_cxx::__normal_iterator<",
         "core::slice::iter::",
+        "[]",
     };
     for (size_t i = 0; i < COUNT_OF(starts); i++)
         if (text_starts_with(type->name, starts[i]))
             return true;
-    return text_starts_with(type->name, "std::unique_ptr<") && strstr(type->name, "[]");
+    return type->is_descriptor ||
+           (text_starts_with(type->name, "std::unique_ptr<") && strstr(type->name, "[]"));
 }
 
 /* Looks at the library's records around the pointer at the end of the path. */
@@ -152,7 +184,7 @@ static void name_loaded(const struct pointer *from, const struct pointer_target 
     const char *root = pointer_object_name(from, target);
     bool is_global = from->is_variable && !from->is_on_stack && from->name;
     if (first < path->count && !is_global) {
-        root = type_record_name(path->steps[first].type);
+        root = target_record_name(target, first);
         loaded->quality = NAME_STORED;
     } else {
         first = target_closure(target);

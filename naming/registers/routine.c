@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "base/limits.h"
+#include "naming/regions.h"
 
 enum {
     MAX_ROUTINE_SIZE = 1 << 20,
@@ -88,7 +89,7 @@ static void read_variable(struct routine_reader *reader, struct variable_place p
     Dwarf_Addr base, start, end;
     Dwarf_Op *ops;
     size_t count;
-    if (!dwarf_attr(&place.variable, DW_AT_location, &location))
+    if (!die_location(&place.variable, DW_AT_location, &location))
         return;
     for (ptrdiff_t at = 0;
          (at = dwarf_getlocations(&location, at, &base, &start, &end, &ops, &count)) > 0;) {
@@ -130,7 +131,7 @@ static int read_frame_base(Dwarf_Die *function)
     Dwarf_Op *ops;
     size_t count;
     int base = NO_BASE;
-    if (!dwarf_attr(function, DW_AT_frame_base, &attribute) ||
+    if (!die_location(function, DW_AT_frame_base, &attribute) ||
         dwarf_getlocation(&attribute, &ops, &count) != 0 || count != 1)
         return NO_BASE;
     read_register(&ops[0], &base);
@@ -171,6 +172,7 @@ static void read_routine(struct routine *routine)
     if (!routine->has_debug_info)
         return;
     routine->language = die_language(&routine->die);
+    region_note(&module->types, &routine->die, routine->start);
     struct routine_reader reader = {.store = module->store,
                                     .frame_base = read_frame_base(&routine->die)};
     read_scope(&reader, &routine->die, &routine->die,

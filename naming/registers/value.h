@@ -75,6 +75,8 @@ struct pointer_target {
 bool pointer_target(const struct pointer *pointer, uint64_t size, struct pointer_target *target);
 /* The step of the outermost record that the user declared and named, or the path's count. */
 size_t target_record(const struct pointer_target *target);
+/* What to call the record at that step. */
+const char *target_record_name(const struct pointer_target *target, size_t step);
 /* The step of the innermost closure, whose members are variables in their own right; or 0. */
 size_t target_closure(const struct pointer_target *target);
 /* The user's expression for the whole object: "sums[]" or "*total". NULL if there is none. */

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "naming/declaration.h"
+#include "naming/go.h"
 #include "naming/neighbours.h"
 #include "naming/vocabulary.h"
 
@@ -11,7 +12,8 @@ static bool is_users_name(const struct routine *routine, Dwarf_Die *function, co
 {
     return name && (isalpha((uint8_t)name[0]) || (name[0] == '_' && name[1] != '_')) &&
            strcmp(name, "this") != 0 && !routine->module->is_library &&
-           !is_library_file(die_file(function, DW_AT_decl_file));
+           !is_library_file(die_file(function, DW_AT_decl_file)) &&
+           !(routine->language == LANGUAGE_GO && is_go_library(dwarf_diename(function)));
 }
 
 /* A pointer to the variable itself, wherever it is kept. */
@@ -20,11 +22,19 @@ static struct pointer variable_of(const struct routine *routine, const struct va
     struct module *module = routine->module;
     Dwarf_Die variable = place->variable, function = place->function;
     const char *name = dwarf_diename(&variable), *home = module_function_name(module, &function);
+    struct type *type = type_of(&module->types, &variable, routine->language);
+    /* Go describes a variable that escaped to the heap as a pointer, "&total". */
+    if (name && name[0] == '&' && type->kind == TYPE_POINTER) {
+        name++;
+        type = type_make(type, TYPE_POINTER, type->target, sizeof(uint64_t));
+        type->is_reference = type->kind == TYPE_POINTER;
+    }
     bool is_named = is_users_name(routine, &function, name);
     return (struct pointer){
-        .type = type_of(&module->types, &variable, routine->language),
+        .type = type,
         .at = {place->piece_offset, 0},
-        .name = is_named ? store_printf(module->store, "%s", name) : NULL,
+        .name =
+            is_named ? store_printf(module->store, "%.*s", (int)strcspn(name, "."), name) : NULL,
         .declared = is_named ? declaration_at(&module->types, &variable, routine->language) : NULL,
         .quality = is_named ? NAME_LOCAL : NAME_NONE,
         .names_object = true,

@@ -7,6 +7,7 @@
 
 #include "base/short_name.h"
 #include "base/text.h"
+#include "pipeline/words/dialects.h"
 
 enum {
     LONGEST_SUMMARY = 190, /* three lines beside a label, on 80 columns */
@@ -39,6 +40,16 @@ static const struct cure library_cures[] = {
      "one stdio stream", "give each thread its own buffer or stream, and write in large pieces"},
     {"barrier libgomp libomp", "the threads' barrier",
      "do more work between barriers, or drop those not needed (in OpenMP, nowait)"},
+};
+
+/* The last that fits counts. */
+static const struct cure go_runtime_cures[] = {
+    {"runtime", "the Go scheduler's own state",
+     "let goroutines do more work each time that they run, or lower GOMAXPROCS"},
+    {"mallocgc newobject makeslice growslice gc sweep bgsweep scanobject mcache mcentral mheap",
+     "the Go collector's own state", "allocate less, as with sync.Pool, or raise GOGC"},
+    {"chansend chanrecv chansend1 chanrecv1 chanrecv2 selectgo selectnbsend selectnbrecv",
+     "one channel", "send batches, or give each goroutine a channel of its own"},
 };
 
 static const struct cure reference_count = {
@@ -132,7 +143,7 @@ static void say_change(struct speech *speech, const struct edit *edit)
         say_record(speech, edit);
         break;
     case EDIT_VARIABLE:
-        SAY(speech, "Align %s to %u bytes",
+        SAY(speech, edit->aligns ? "Align %s to %u bytes" : "Pad %s by %u bytes on both sides",
             brief(speech, 0, data->variable || !edit->target ? data->object : data->field,
                   data->pattern),
             edit->line_size);
@@ -141,7 +152,8 @@ static void say_change(struct speech *speech, const struct edit *edit)
         SAY(speech, "Give each element of %s its own line", array);
         break;
     case EDIT_ROWS:
-        SAY(speech, "Pad each row of %.*s by a line", (int)strcspn(array, "["), array);
+        SAY(speech, "Pad each %s of %.*s by a line",
+            data->language == LANGUAGE_FORTRAN ? "column" : "row", (int)strcspn(array, "["), array);
         break;
     case EDIT_BLOCKS:
         SAY(speech,
@@ -155,9 +167,10 @@ static void say_change(struct speech *speech, const struct edit *edit)
         break;
     case EDIT_VALUES:
         if (edit->type->members.count && !edit->type->is_primitive)
-            SAY(speech, "Put each %s that %s uses in a struct of your own, aligned to %u bytes",
+            SAY(speech, "Put each %s that %s uses in a struct of your own, %s %u bytes",
                 brief(speech, 0, edit->type->name, "object"),
-                brief(speech, 1, code_label(edit->code), "a thread"), edit->line_size);
+                brief(speech, 1, code_label(edit->code), "a thread"),
+                language_can_align(data->language) ? "aligned to" : "padded by", edit->line_size);
         else
             SAY(speech, "Give each %s its own line, where it is declared or allocated",
                 brief(speech, 0, data->pattern, "value"));
@@ -221,6 +234,12 @@ static const struct cure *library_cure(const struct access *access)
                 found = &library_cures[at];
         if (!code->is_library)
             break;
+        bool is_go =
+            code->symbol && text_starts_with(code->symbol, "runtime.") && access->code->is_library;
+        for (const struct cure *cure = go_runtime_cures;
+             is_go && cure < go_runtime_cures + COUNT_OF(go_runtime_cures); cure++)
+            if (text_has_word(code->symbol, cure->signs) && (cure != go_runtime_cures || !found))
+                found = cure;
     }
     return found;
 }
@@ -234,7 +253,7 @@ static const struct cure *cure_for(const struct finding_field *field)
         return &lock;
     if (data->is_reference_count || text_has_word(last, reference_count.signs))
         return &reference_count;
-    if (text_ends_with(field->name, "[]") && field->writers)
+    if (name_is_of_any_element(field->name) && field->writers)
         return field->writers > 1 && !field->readers ? &bitmap : &slots;
     if (text_has_word(last, queue_index.signs) ||
         text_has_word(code_function(code), queue_index.signs))
@@ -242,7 +261,7 @@ static const struct cure *cure_for(const struct finding_field *field)
     if (field->readers && (field->writers < 2 || field->loads > 4 * field->stores))
         return &flag;
     bool is_number = !data->field_type || !strchr(data->field_type, '*');
-    return is_number && !strstr(field->name, "[]") ? &counter : &objects;
+    return is_number && !name_last_subscripts(field->name) ? &counter : &objects;
 }
 
 static void say_library(struct speech *speech, const struct cure *cure, const struct access *access)
@@ -395,6 +414,9 @@ static void say_notes(struct speech *speech, const struct finding *finding)
         can_regroup |= edit->can_regroup && !edit->obstacle;
         lacks_site |= edit->kind == EDIT_BLOCKS || edit->kind == EDIT_VALUES;
     }
+    const char *alternative =
+        finding->advice.edits.count ? dialect_alternative(finding->advice.edits.items) : NULL;
+    note(speech, alternative, alternative);
     note(speech, can_regroup,
          "Or, in less room, group the members by the thread that writes them, if no initialiser "
          "relies on their order");

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "pipeline/words/advice.h"
+#include "pipeline/words/dialects.h"
 
 enum {
     LONGEST_CODE = 200, /* of a type */
@@ -53,8 +54,8 @@ void declare_edit(const struct edit *edit, struct buffer *code)
         spell_relayout(&change, code);
     } else if (language == LANGUAGE_RUST && !strstr(buffer_text(code), "struct Padded<T>")) {
         buffer_printf(code, "#[repr(align(%u))]\nstruct Padded<T>(T);\n", edit->line_size);
-    } else if (language == LANGUAGE_RUST || language == LANGUAGE_GO || !name || !edit->type ||
-               !edit->type->name) {
+    } else if (declare_in_dialect(edit, code) || language == LANGUAGE_RUST || !name ||
+               !edit->type || !edit->type->name) {
         return;
     } else if (edit->kind == EDIT_VARIABLE) {
         struct alignment_words alignment = alignment_spelling(edit->target);

@@ -44,6 +44,12 @@ static const char *label_of(const char *name)
     const char *bracket = strrchr(name, '['), *dot = strrchr(name, '.'), *plus = strrchr(name, '+');
     if (strstr(name, " in "))
         return name;
+    const char *component = strrchr(name, '%'), *subscripts = strrchr(name, '(');
+    /* In Fortran, "m::lanes(3)%hits" gives "(3)%hits", and "/turns/lefts" gives "lefts". */
+    if (!dot && subscripts && strchr("-0123456789", subscripts[1]))
+        return subscripts;
+    if (component || (name[0] == '/' && !plus))
+        return (component ? component : strrchr(name, '/')) + 1;
     if (plus && text_starts_with(plus, "+0x"))
         return plus;
     if (bracket && bracket[1] != ']' && (!dot || dot < bracket || dot[-1] == ']'))

@@ -113,6 +113,24 @@ class Names(harness.Case):
     def test_rust(self):
         self.check_each("rustc", "fields.rs", "-Copt-level=2")
 
+    @needs_x86
+    @needs("g++")
+    def test_boost_tbb_base_classes_and_captures(self):
+        headers = "boost/lockfree/spsc_queue.hpp", "oneapi/tbb/spin_mutex.h"
+        probe = "".join(f"#if !__has_include(<{name}>)\n#error\n#endif\n" for name in headers)
+        if run("g++", "-E", "-xc++", "-", input=probe, status=None).returncode:
+            self.skipTest("not installed: Boost or oneTBB")
+        self.check(self.build("g++", "libraries.cpp", "-O2", "-fno-access-control",
+                              "-Wl,--no-as-needed", "-ltbb"))
+
+    @needs_x86
+    @needs("gcc")
+    def test_primitives_and_the_limits_of_the_search(self):
+        program = self.build("gcc", "rules.c", "-O2")
+        self.check(program)
+        _, (access,) = self.accesses_by_name(program)["all.after"]
+        self.assertEqual(access.function, "scenarios")
+
     @needs("aarch64-linux-gnu-gcc", "qemu-aarch64")
     def test_aarch64(self):
         self.check_each("aarch64-linux-gnu-gcc", "fields.c", "-O2 -static")

@@ -35,6 +35,15 @@ class HeapNames(harness.LiveCase):
             self.assertIn("reference count of Settings", {a["field"] for a in line["accesses"]})
             self.assertEqual(self.name, "reference count of Settings")
 
+    def test_the_log_gives_the_indexes_of_a_flexible_array(self):
+        data = self.folder / "perf.data"
+        auxc2c("record", "--source", "timer", "--heap", "-o", data, "--",
+               self.compile("flexible.c", "-O2"))
+        finding = harness.report(data)["findings"][0]
+        self.assertEqual({field["name"] for field in finding["fields"]},
+                         {"struct ring.slots[0]", "struct ring.slots[1]"})
+        self.assertIn("each element of struct ring.slots", finding["advice"])
+
 
 if __name__ == "__main__":
     harness.main()

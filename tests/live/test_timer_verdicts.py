@@ -20,6 +20,7 @@ class Verdicts(harness.LiveCase):
             if mistake not in ("no finding", "inconclusive"):
                 break
         self.assertIsNone(mistake)
+        return json.loads(done.stdout)
 
     def test_overwritten_base_registers(self):
         self.check("thread-slots", "0")
@@ -54,6 +55,18 @@ class Verdicts(harness.LiveCase):
     @harness.needs("c++")
     def test_vector_of_atomics(self):
         self.check("vector-of-atomics", "2")
+
+    @harness.needs("c++")
+    def test_a_vector_has_one_name_though_one_thread_hides_its_caller(self):
+        self.assertEqual(self.check("member-vector", "2")["findings"][0]["name"], "Pool.done")
+
+    @harness.needs("go")
+    def test_goroutines(self):
+        self.check("go-shards", "2")
+
+    @harness.needs("gfortran")
+    def test_an_array_that_a_fortran_region_shares(self):
+        self.check("fortran-local", "2")
 
 
 if __name__ == "__main__":

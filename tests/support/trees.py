@@ -3,7 +3,8 @@ import harness
 from edits import apply_patch
 from planted import PlantedCase, side
 
-COMPILERS = {".c": ("gcc", "clang"), ".cpp": ("g++", "clang++"), ".rs": ("rustc",)}
+COMPILERS = {".c": ("gcc", "clang"), ".cpp": ("g++", "clang++"), ".rs": ("rustc",), ".go": ("go",),
+             ".f90": ("gfortran",), ".f": ("gfortran",)}
 STRICT = ["-Wall", "-Wextra", "-Wpedantic", "-Werror", "-Wno-newline-eof"]
 CHECKED = [*STRICT, "-fsanitize=alignment", "-fsanitize-undefined-trap-on-error"]
 MAIN = "int main(void) { return 0; }\n"

@@ -7,7 +7,8 @@ from typing import Any, Optional
 
 PROGRAMS = Path(__file__).resolve().parents[1] / "programs"
 COMPILERS = {".c": ["cc", "-pthread"], ".cpp": ["c++", "-std=c++17", "-pthread", "-fopenmp"],
-             ".rs": ["rustc", "--edition=2021"]}
+             ".rs": ["rustc", "--edition=2021"], ".go": ["go", "build"],
+             ".f90": ["gfortran", "-fopenmp"]}
 
 
 @dataclass
@@ -21,17 +22,22 @@ class Answer:
 def read_answers(table: Path, program: str = "") -> list[Answer]:
     """`program` is the source for a table that has no such column."""
     with table.open() as file:
-        return [Answer(table.parent / row.get("program", program), row["case"], row["verdict"],
+        return [Answer(table.resolve().parent / row.get("program", program), row["case"], row["verdict"],
                        [name for name in row["names"].split() if name != "-"])
                 for row in csv.DictReader(file, delimiter="\t")]
+
+
+def flags(suffix: str, level: str) -> list[str]:
+    if suffix == ".go":
+        return ["-gcflags=-N -l"] if level == "0" else []
+    return ["-g", f"-Copt-level={level}" if suffix == ".rs" else f"-O{level}"]
 
 
 def build(source: Path, level: str, folder: Path) -> Path:
     output = folder / f"{source.stem}-O{level}"
     if not output.exists():
-        optimise = f"-Copt-level={level}" if source.suffix == ".rs" else f"-O{level}"
-        subprocess.run([*COMPILERS[source.suffix], "-g", optimise, str(source), "-o", str(output)],
-                       check=True)
+        subprocess.run([*COMPILERS[source.suffix], *flags(source.suffix, level), "-o", str(output),
+                        str(source)], check=True, cwd=folder)
     return output
 
 

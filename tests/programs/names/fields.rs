@@ -1,13 +1,17 @@
 // Statics, Arc, Vec and Mutex. Prints what expect.h prints.
 use std::hint::black_box;
 use std::sync::atomic::{AtomicU64, Ordering::Relaxed};
-use std::sync::{Arc, Mutex};
+use std::sync::{Arc, Mutex, RwLock};
 
 #[derive(Default)]
 struct Shared {
     head: AtomicU64,
     tail: AtomicU64,
     guarded: Mutex<u64>,
+}
+
+struct Vocab {
+    _weight: u64,
 }
 
 struct Pair(AtomicU64, AtomicU64);
@@ -58,13 +62,20 @@ fn locked_in_loop(shards: &Vec<Mutex<u64>>, me: usize) {
 }
 
 #[inline(never)]
+fn locked_in_closure(read: &dyn Fn() -> u64) {
+    black_box(read());
+}
+
+#[inline(never)]
 fn scenarios(
+    read: &dyn Fn() -> u64,
     shared: &Arc<Shared>,
     counters: &Vec<AtomicU64>,
     hits: &[AtomicU64],
     shards: &Vec<Mutex<u64>>,
 ) {
     locked_in_loop(black_box(shards), black_box(1));
+    locked_in_closure(black_box(read));
     statics(black_box(1));
     through_arc(black_box(shared));
     through_vector(black_box(counters), black_box(1));
@@ -77,6 +88,9 @@ fn main() {
     let counters: Vec<AtomicU64> = (0..4).map(AtomicU64::new).collect();
     let hits: Vec<AtomicU64> = (0..4).map(AtomicU64::new).collect();
     let shards: Vec<Mutex<u64>> = (0..4).map(Mutex::new).collect();
+    let s = Arc::new(RwLock::new(Vocab { _weight: 1 }));
+    expect(Arc::as_ptr(&s), "RwLock<fields::Vocab>");
+    let read = move || s.read().is_ok() as u64;
     expect(&shards[1], "shards[]");
     expect(&PAIR.1, "fields::PAIR.1");
     expect(&SLOTS[1], "fields::SLOTS[1]");
@@ -91,5 +105,5 @@ fn main() {
     }
     const SIGWINCH: i32 = 28;
     unsafe { raise(SIGWINCH) };
-    scenarios(&shared, &counters, &hits, &shards);
+    scenarios(&read, &shared, &counters, &hits, &shards);
 }

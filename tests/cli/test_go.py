@@ -1,0 +1,175 @@
+"""Names, advice and patches for Go, with the first `go` on the PATH."""
+import platform
+import unittest
+
+import harness
+from dialects import DialectTree, instruction
+from planted import PlantedCase, side
+
+MAIN = """package main
+
+import (
+	"os"
+	"strconv"
+	"sync"
+	"sync/atomic"
+
+	"example.com/app/meter"
+)
+
+type traffic struct {
+	sent, received int64 `json:"a}"`
+	*meter.Gauge
+}
+
+type shard struct {
+	sync.RWMutex
+	items int64
+}
+
+type board struct{ sums []int64 }
+
+type pair[T any] struct{ left, right T }
+
+var stats traffic
+var shards [2]shard
+var slots [4]int64
+var rows [2][2]int32
+var hits, hops, hues int64
+var both pair[int64]
+var loose struct {
+	a int64
+	b int64
+}
+
+//go:noinline
+func (b *board) score(me int) { atomic.AddInt64(&b.sums[me], 1) }
+
+//go:noinline
+func (s *shard) put() { atomic.AddInt64(&s.items, 1) }
+
+//go:noinline
+func bump(count *int64) { atomic.AddInt64(count, 1) }
+
+func main() {
+	n := len(os.Args)
+	stats = traffic{sent: 1, Gauge: &meter.Levels}
+	b := &board{sums: make([]int64, 3)}
+	b.score(n)
+	shards[n].put()
+	for i := range slots {
+		slots[i] += int64(i + len(slots))
+	}
+	rows[n][1]++
+	bump(&hits)
+	hops, hues = 2, 5
+	both.right, loose.b = 3, 4
+	total := stats.sent + stats.Low + shards[1].items + int64(rows[1][1]) + hits + hops + hues
+	for _, sum := range b.sums {
+		total = 3*total + sum + slots[3] + both.right + loose.b
+	}
+	// more
+	os.Stdout.WriteString(strconv.FormatInt(total, 10))
+}
+"""
+METER = """package meter
+
+import "sync/atomic"
+
+type Gauge struct {
+	High atomic.Int64
+	Low  int64
+}
+
+var Levels = Gauge{Low: 7}
+"""
+FILES = {"main.go": MAIN, "meter/meter.go": METER, "go.mod": "module example.com/app\n\ngo 1.19\n"}
+LEVELS = "example.com/app/meter.Levels"
+
+
+@harness.needs("go", "objdump")
+@unittest.skipUnless(platform.machine() == "x86_64", "looks for x86-64 instructions")
+class Go(PlantedCase):
+    built = None
+
+    def setUp(self):
+        self.tree = Go.built = Go.built or DialectTree(self, FILES)
+        self.tree.case = self
+
+    def code(self):
+        return self.tree.finding()["advice_details"]["code"]
+
+    def test_names_of_globals(self):
+        tree = self.tree
+        self.assertEqual(tree.share("main.stats", 0, 8).fields(),
+                         {"main.stats.sent", "main.stats.received"})
+        self.assertEqual(tree.share("main.shards", 16, 24).fields(),
+                         {"main.shards[0].RWMutex", "main.shards[0].items"})
+        self.assertEqual(tree.share(LEVELS, 0, 8).fields(), {f"{LEVELS}.High", f"{LEVELS}.Low"})
+
+    def test_names_on_the_heap(self):
+        for tree in self.tree, DialectTree(self, FILES, "-gcflags=-N -l"):
+            self.assertEqual(tree.on_heap("main.(*board).score", 0, 8).fields(), {"main.board.sums[]"})
+            self.assertEqual(tree.on_heap("main.(*shard).put", 24, 56).fields(), {"main.shard.items"})
+            self.assertEqual(tree.on_heap("main.bump", 0, 0).fields(), {"*count in main.bump()"})
+
+    def test_advice_is_go(self):
+        self.tree.share(LEVELS, 0, 8)
+        self.assertEqual(self.code(),
+                         "type Gauge struct {\n    High atomic.Int64\n    _ [64]byte\n    Low int64\n}")
+        self.tree.share("main.stats", 0, 8)
+        self.assertIn("\n    received int64\n    *meter.Gauge\n}", self.code())
+        self.tree.share("main.slots", 0, 8)
+        self.assertEqual(self.code(), "var slots [4][8]int64 // slots[i] becomes slots[i][0]")
+
+    def test_goroutines_that_change_threads_still_get_a_slot_each(self):
+        ip = instruction(self.tree.program, "main.(*board).score")
+        turns = (side(thread, 0x7F0000001000 + 8 * (thread ^ turn), f"ip={ip:#x} time={1 + turn}000000000")
+                 for turn in range(2) for thread in range(2))
+        finding = self.tree.plant("".join(turns)).finding()
+        self.assertEqual(finding["verdict"], "false-sharing")
+        self.assertIn("Give each element of main.board.sums its own line", finding["advice"])
+
+    def test_the_runtime_is_not_the_users_to_edit(self):
+        tree = self.tree
+        for function, cure in ("runtime.schedule", "GOMAXPROCS"), ("runtime.mallocgc", "GOGC"):
+            tree.plant("".join(side(thread, tree.at["runtime.sched"] + 8 * thread,
+                                    f"ip={tree.at[function]:#x}") for thread in range(2)))
+            self.assertIn(cure, tree.finding()["advice"])
+            self.assertIsNone(self.code())
+            tree.refused("")
+
+    def test_patches(self):
+        tree = self.tree
+        text = tree.patched_all(
+            (tree.share, "main.stats", 0, 8), (tree.share, "main.slots", 0, 8),
+            (tree.share, "main.rows", 4, 8), (tree.share, "main.both", 0, 8),
+            (tree.share, "main.loose", 0, 8), (tree.share, LEVELS, 0, 8),
+            (tree.on_heap, "main.(*board).score", 0, 8), (tree.on_heap, "main.(*shard).put", 24, 56))
+        self.assertIn("make([][8]int64, 3)", text)
+        self.assertIn("\titems int64\n\t_ [64]byte // against false sharing\n}", text)
+
+    def test_neighbouring_variables(self):
+        tree = self.tree
+        first = tree.first_of_a_pair("main.hits", "main.hops", "main.hues")
+        self.assertIn("bump(&hits.v)", tree.patched_all((tree.share, first, 0, 8)))
+
+    def test_what_would_change_the_program_is_left_alone(self):
+        tree = self.tree.share("main.stats", 0, 8)
+        for addition, reason in (
+                ("stats = traffic{1, 2, nil}", "by position"),
+                ("_ = []*traffic{{1, 2, nil}}", "by position"),
+                ("_ = traffic(other)", "converts"),
+                ("fmt.Println(stats)", "would see the padding"),
+                ("p := &stats; log.Printf(`%v`, *p)", "would see the padding"),
+                ("type all struct{ t [2]traffic }; var x all; binary.Write(w, o, &x)", "would see"),
+                ("_ = unsafe.Sizeof(traffic{})", "would see the padding")):
+            tree.refused_with("\t// more", addition, reason)
+        tree.share("main.slots", 0, 8)
+        for addition in "use(slots[:])", "use(slots)", "slots = [4]int64{}", "for i, v = range slots {}":
+            tree.refused_with("\t// more", addition, "relies on its type")
+        tree.refused_with("\t// more", "slots := 1", "both .* declare slots")
+
+
+if __name__ == "__main__":
+    harness.main()
