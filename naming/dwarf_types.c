@@ -370,7 +370,7 @@ void dwarf_types_init(struct dwarf_types *types, struct name_store *store, struc
     *types = (struct dwarf_types){
         .info = info,
         .by_entry = TABLE_OF(struct type_entry, struct type_key),
-        .regions = TABLE_OF(struct region, const void *),
+        .regions = TABLE_OF(struct parallel_region, const void *),
     };
     types_init(&types->common, &reader, store);
     declarations_init(types);

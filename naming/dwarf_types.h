@@ -5,7 +5,7 @@
 #include "naming/types.h"
 
 /* An OpenMP region, by the record of what it shares. */
-struct region {
+struct parallel_region {
     const void *record;
     Dwarf_Die function;
     uint64_t entry;

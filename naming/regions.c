@@ -23,9 +23,10 @@ void region_note(struct dwarf_types *types, Dwarf_Die *function, uint64_t entry)
         !die_reference(&parameter, DW_AT_type, &type) || dwarf_peel_type(&type, &pointer) != 0 ||
         !die_reference(&pointer, DW_AT_type, &record))
         return;
-    struct region *region = store_insert(types->common.store, &types->regions, &record.addr, NULL);
+    struct parallel_region *region =
+        store_insert(types->common.store, &types->regions, &record.addr, NULL);
     if (region)
-        *region = (struct region){record.addr, *function, entry};
+        *region = (struct parallel_region){record.addr, *function, entry};
 }
 
 /* How many of the operations fetch the parameter, which is in a register or on the stack; or 0. */
@@ -68,10 +69,11 @@ static void add_member(struct type *record, Dwarf_Die *die, const struct express
 void region_members(struct type *record, member_list *list, unsigned depth)
 {
     const Dwarf_Die *entry = record->origin;
-    const struct region *noted = table_find(&dwarf_types_of(record)->regions, &entry->addr);
+    const struct parallel_region *noted =
+        table_find(&dwarf_types_of(record)->regions, &entry->addr);
     if (!noted)
         return;
-    struct region region = *noted;
+    struct parallel_region region = *noted;
     Dwarf_Die first;
     struct expression parameter, place;
     if (!die_first_child(&region.function, &first) || !place_at(&first, region.entry, &parameter))

@@ -9,7 +9,7 @@ enum {
     LABEL_COLUMNS = 5,
 };
 
-struct reader {
+struct fortran_reader {
     struct token_list *list;
     uint32_t line, statement;
     bool continues; /* the line before ended in & */
@@ -47,7 +47,8 @@ static const char *after_token(const char *at, enum token_kind *kind)
     return end;
 }
 
-static void push(struct reader *reader, const char *at, const char *end, enum token_kind kind)
+static void push(struct fortran_reader *reader, const char *at, const char *end,
+                 enum token_kind kind)
 {
     const struct token *last = &reader->list->all.items[reader->list->all.count - 1];
     if (kind == TOKEN_NUMBER && last->directive != reader->statement)
@@ -60,7 +61,7 @@ static void push(struct reader *reader, const char *at, const char *end, enum to
 }
 
 /* Gives the end of the line. */
-static const char *read_rest(struct reader *reader, const char *at)
+static const char *read_rest(struct fortran_reader *reader, const char *at)
 {
     reader->continues = false;
     while (reader->ok && *at && *at != '\n' && *at != '!') {
@@ -78,7 +79,7 @@ static const char *read_rest(struct reader *reader, const char *at)
     return at + strcspn(at, "\n");
 }
 
-static const char *read_line(struct reader *reader, const char *line, bool is_fixed)
+static const char *read_line(struct fortran_reader *reader, const char *line, bool is_fixed)
 {
     const char *at = line + strspn(line, " \t\r"), *sentinel = NULL;
     bool is_comment = *at == '!' ? !is_fixed || at != line + LABEL_COLUMNS
@@ -119,7 +120,7 @@ bool is_fixed_form(const char *path, const char *text)
 
 bool read_fortran_tokens(const char *text, bool is_fixed, struct token_list *list)
 {
-    struct reader reader = {.list = list, .line = 1, .ok = true};
+    struct fortran_reader reader = {.list = list, .line = 1, .ok = true};
     for (const char *at = text; reader.ok && *at; reader.line++) {
         at = read_line(&reader, at, is_fixed);
         at += *at != '\0';
