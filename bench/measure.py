@@ -46,3 +46,22 @@ def side_by_side(commands: Sequence[Command], rounds: int) -> list[Cost]:
     costs = [[once(command) for command in commands] for _ in range(rounds)]
     return [Cost(statistics.median(cost.seconds for cost in column),
                  max(cost.megabytes for cost in column)) for column in zip(*costs)]
+
+
+def compare(name: str, ours: Command, peer: Command) -> None:
+    """Prints both costs and their ratio. The peer is slow, so it runs once, amid five of ours."""
+    costs = [once(ours) for _ in range(3)]
+    theirs = once(peer)
+    costs += [once(ours) for _ in range(2)]
+    seconds = statistics.median(cost.seconds for cost in costs)
+    print(f"{name}: auxc2c {seconds:.2f} s, {max(cost.megabytes for cost in costs):.0f} MB; "
+          f"{peer[0]} {theirs.seconds:.2f} s, {theirs.megabytes:.0f} MB; "
+          f"{theirs.seconds / seconds:.1f}x")
+
+
+def expect_same(commands: Sequence[Command]) -> None:
+    first = run(commands[0])
+    for command in commands[1:]:
+        if not first or run(command) != first:
+            sys.exit(f"{' '.join(map(str, command))} does not print what "
+                     f"{' '.join(map(str, commands[0]))} does")

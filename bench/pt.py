@@ -1,56 +1,96 @@
 #!/usr/bin/env python3
-"""Intel PT: `script` beside `perf script`, and decoding beside libipt's own block decoder.
+"""Intel PT: decoding beside libipt's block decoder, and `script` and `report` beside perf's.
 
-Usage: bench/pt.py [BRANCHES]   (default: ten million)
+Usage: bench/pt.py [decode] [compiler] [script] [report]   (default: all)
+
+`compiler` needs qemu-x86_64, and some minutes to record gcc.
 """
 import sys
 import tempfile
 from pathlib import Path
+from typing import Callable
 
-from measure import AUXC2C, BUILD, ROOT, Command, once, run, side_by_side
+from measure import AUXC2C, BUILD, ROOT, Command, compare, expect_same, once, run, side_by_side
 
-LISTING = ["script", "--itrace=b", "-F", "tid,ip,addr", "-i"]
-
-
-def generate(program: Path, repeats: int, path: Path) -> int:
-    """Writes a run of the program, played `repeats` times, and returns its number of branches."""
-    return int(run([BUILD / "tests" / "step_pt", "branch", "tsc", "mtc", "psb_period=16384",
-                    f"repeats={repeats}", path, "--", program, "compute"]))
+FIELDS = ["-F", "tid,ip,addr"]
 
 
-def compare_listings(path: Path, branches: int) -> None:
-    ours, = side_by_side([[AUXC2C, *LISTING, path]], 5)
-    perf = once(["perf", *LISTING, path])
-    print(f"{branches / 1e6:.1f}M branches: auxc2c {ours.seconds:.2f} s, {ours.megabytes:.0f} MB; "
-          f"perf {perf.seconds:.1f} s, {perf.megabytes:.0f} MB; "
-          f"{perf.seconds / ours.seconds:.1f}x faster")
+def step(source: str, folder: Path, branches: int, *settings: str) -> Path:
+    """Writes a run of the program, played until it has that many branches."""
+    program, path = folder / Path(source).stem, folder / f"{Path(source).stem}-{branches}.data"
+    run(["cc", "-O2", "-g", "-Wl,-z,now", ROOT / source, "-o", program])
+
+    def play(repeats: int) -> int:
+        return int(run([BUILD / "tests" / "step_pt", "branch", "tsc", "mtc", "psb_period=16384",
+                        *settings, f"repeats={repeats}", path, "--", program, "compute"]))
+
+    play(branches // play(1) + 1)
+    return path
 
 
-def compare_decoding(path: Path) -> None:
+def compare_decoding(name: str, path: Path) -> None:
     libipt: Command = [BUILD / "tests" / "libipt_blocks", path]
     instructions = int(run(libipt))
     # With only `e`, the whole flow is decoded and nothing is printed.
     decode: Command = [AUXC2C, "script", "--itrace=e", "-i", path]
-    names = "libipt's block loop", "auxc2c, one thread", "auxc2c, all threads"
-    costs = side_by_side([libipt, [*decode, "-j1"], decode], 3)
-    for name, cost in zip(names, costs):
-        print(f"{name}: {instructions / cost.seconds / 1e6:.0f}M instructions/s, "
-              f"{costs[0].seconds / cost.seconds:.1f}x libipt")
+    counted = run([AUXC2C, "script", "--itrace=i100000ie", "-F", "period", "-i", path]).split()
+    if counted != ["100000"] * (instructions // 100_000):
+        sys.exit(f"{name}: auxc2c and libipt count different instructions")
+    expect_same([[AUXC2C, "script", "--itrace=pe", "-i", path, f"-j{jobs}"] for jobs in (1, 2, 7)])
+    peer, one, every = side_by_side([libipt, ["taskset", "-c", "0", *decode, "-j1"], decode], 5)
+    print(f"{name}, {instructions / 1e6:.0f}M instructions: libipt {peer.seconds:.2f} s; "
+          f"auxc2c on one core {one.seconds:.2f} s, {one.megabytes:.0f} MB, "
+          f"{peer.seconds / one.seconds:.1f}x; on all {peer.seconds / every.seconds:.1f}x")
+
+
+def bench_decode(folder: Path) -> None:
+    compare_decoding("Stepped", step("tests/programs/pt_flow.c", folder, 100_000_000))
+
+
+def bench_compiler(folder: Path) -> None:
+    compiler = run(["cc", "-print-prog-name=cc1"]).strip()
+    for name in "pt_flow", "shapes":
+        source, path = folder / f"{name}.i", folder / f"{name}.data"
+        run(["cc", "-E", ROOT / f"tests/programs/{name}.c", "-o", source])
+        run([BUILD / "tests" / "emulate_pt", path, compiler, "-quiet", "-O2", source, "-o", "/dev/null"])
+        compare_decoding(f"gcc on {name}.c", path)
+
+
+def bench_script(folder: Path) -> None:
+    short, usual, long = (step("tests/programs/pt_flow.c", folder, branches)
+                          for branches in (300_000, 20_000_000, 100_000_000))
+    listing = ["script", "--itrace=b"]
+    expect_same([["perf", *listing, *FIELDS, "-i", short],
+                 *([AUXC2C, *listing, *FIELDS, "-i", short, f"-j{jobs}"] for jobs in (1, 2, 7))])
+    for fields in FIELDS, []:
+        compare(" ".join([*listing, *fields]) + ", 20M branches",
+                [AUXC2C, *listing, *fields, "-i", usual], ["perf", *listing, *fields, "-i", usual])
+    ours = once([AUXC2C, *listing, *FIELDS, "-i", long])
+    print(f"100M branches: auxc2c {ours.seconds:.2f} s, {ours.megabytes:.0f} MB")
+
+
+def bench_report(folder: Path) -> None:
+    for branches in 10_000_000, 100_000_000:
+        path = step("bench/sorters.c", folder, branches, "cpus=2", "tick_period=10000")
+        ours: Command = [AUXC2C, "report", "-i", path]
+        if "moves" not in run(ours):
+            sys.exit("the report lacks the counters that the threads fight over")
+        expect_same([[*ours, "--json", f"-j{jobs}"] for jobs in (1, 2, 7)])
+        peer: Command = ["perf", "report", "--stdio", "--itrace=i10000i", "-i", path]
+        compare(f"report, {branches // 1_000_000}M branches", ours, peer)
+        if branches == 10_000_000:
+            compare("The same with --itrace=M", [*ours, "--itrace=M"], peer)
 
 
 def main() -> None:
-    wanted = int(sys.argv[1]) if len(sys.argv) > 1 else 10_000_000
-    with tempfile.TemporaryDirectory() as folder:
-        program, path = Path(folder) / "pt_flow", Path(folder) / "bench.data"
-        run(["cc", "-O2", "-Wl,-z,now", ROOT / "tests/programs/pt_flow.c", "-o", program])
-        repeats = wanted // generate(program, 1, path) + 1
-        if run([AUXC2C, *LISTING, path]) != run(["perf", *LISTING, path]):
-            sys.exit("auxc2c and perf list different branches")
-        compare_listings(path, generate(program, repeats, path))
-        branches = generate(program, 10 * repeats, path)
-        ours = once([AUXC2C, *LISTING, path])
-        print(f"{branches / 1e6:.1f}M branches: auxc2c {ours.seconds:.2f} s, {ours.megabytes:.0f} MB")
-        compare_decoding(path)
+    benchmarks: dict[str, Callable[[Path], None]] = {
+        "decode": bench_decode, "compiler": bench_compiler, "script": bench_script,
+        "report": bench_report}
+    if not set(sys.argv[1:]) <= set(benchmarks):
+        sys.exit(__doc__)
+    for name in sys.argv[1:] or benchmarks:
+        with tempfile.TemporaryDirectory() as folder:
+            benchmarks[name](Path(folder))
 
 
 if __name__ == "__main__":

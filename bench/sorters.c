@@ -1,37 +1,49 @@
 /*
- * Two threads sort numbers, and count their comparisons side by side on the heap. Short enough to
- * trace one instruction at a time.
+ * Two threads sort numbers by insertion and by qsort, and count their moves side by side on the
+ * heap. Short enough to trace one instruction at a time.
  */
 #include <pthread.h>
 #include <stdint.h>
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 enum {
-    ROUNDS = 12,
+    ROUNDS = 6,
     NUMBERS = 60,
 };
 
 struct tally {
-    volatile long comparisons;
+    volatile long moves;
 };
 
-static int ascending(const void *left, const void *right, void *tally)
+static int ascending(const void *left, const void *right)
 {
-    ((struct tally *)tally)->comparisons++;
     return *(const int *)left - *(const int *)right;
+}
+
+static void insert(int *sorted, int count, int number, struct tally *tally)
+{
+    for (; count && sorted[count - 1] > number; count--) {
+        sorted[count] = sorted[count - 1];
+        tally->moves++;
+    }
+    sorted[count] = number;
 }
 
 static void *sort(void *tally)
 {
-    int numbers[NUMBERS];
+    int numbers[NUMBERS], sorted[NUMBERS];
     uint64_t state = (uintptr_t)tally % 64 + 1;
     for (int round = 0; round < ROUNDS; round++) {
         for (int i = 0; i < NUMBERS; i++) {
             state = state * 6364136223846793005u + 1442695040888963407u;
             numbers[i] = (int)(state >> 40);
+            insert(sorted, i, numbers[i], tally);
         }
-        qsort_r(numbers, NUMBERS, sizeof *numbers, ascending, tally);
+        qsort(numbers, NUMBERS, sizeof *numbers, ascending);
+        if (memcmp(numbers, sorted, sizeof numbers) != 0)
+            _exit(1);
     }
     return NULL;
 }

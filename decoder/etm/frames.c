@@ -22,10 +22,14 @@ static inline uint8_t *keep(struct etm_frames *frames, uint8_t id, uint8_t byte,
 static uint8_t *unpack(struct etm_frames *frames, const uint8_t *frame, uint8_t *out)
 {
     static const uint8_t id_bits[ETM_FRAME_SIZE] = {1, 0, 1, 0, 1, 0, 1, 0, 1, 0, 1, 0, 1, 0, 1, 0};
-    if (frames->current != frames->wanted &&
-        !((load_u64(frame) | load_u64(frame + 8)) & load_u64(id_bits))) {
+    if (!((load_u64(frame) | load_u64(frame + 8)) & load_u64(id_bits))) {
         frames->has_data[frames->current] = true;
-        return out;
+        if (frames->current != frames->wanted || !frames->current)
+            return out;
+        memcpy(out, frame, ETM_FRAME_SIZE - 1);
+        for (unsigned i = 0; i < ETM_FRAME_SIZE; i += 2)
+            out[i] |= (frame[ETM_FRAME_SIZE - 1] >> (i / 2)) & 1;
+        return out + ETM_FRAME_SIZE - 1;
     }
     for (unsigned i = 0; i < ETM_FRAME_SIZE; i += 2) {
         uint8_t flag = (frame[ETM_FRAME_SIZE - 1] >> (i / 2)) & 1, before = frames->current;

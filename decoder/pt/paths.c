@@ -120,8 +120,8 @@ static bool is_near(uint64_t start, uint64_t ip)
 
 static bool fits_summary(const struct draft *draft, uint64_t start)
 {
-    return draft->open_calls <= IPT_SUMMARY_CALLS && !draft->has_gone_far &&
-           is_near(start, draft->ip);
+    return draft->open_calls <= IPT_SUMMARY_CALLS && draft->most_calls < 32 &&
+           !draft->has_gone_far && is_near(start, draft->ip);
 }
 
 struct ipt_route {
@@ -217,12 +217,15 @@ bool ipt_summarise(struct ipt_paths *paths, uint64_t ip, uint8_t bits)
                                   .end = (int32_t)(draft->ip - ip),
                                   .bits = bits,
                                   .rest = rest_of(bits, draft),
-                                  .most_calls = (uint8_t)draft->most_calls,
+                                  .most_calls = draft->most_calls & 31,
                                   .next_size = route.next ? route.next->size : 0,
                                   .next_count = route.next ? route.next->count : 0,
                                   .instructions = (uint16_t)draft->instructions};
     /* One that was cut short has used a bit, so the next can start where it ends. */
-    summary.stop = (route.next || summary.rest == bits ? route.stop : IPT_STOP_FOR_BIT) & 7;
+    summary.stop = (uint8_t)(route.next || summary.rest == bits ? route.stop : IPT_STOP_FOR_BIT);
+    summary.needs_bit = summary.rest != bits || summary.stop == IPT_STOP_FOR_RETURN;
+    if (summary.stop != IPT_STOP_FOR_BIT)
+        summary.instructions += summary.next_count;
     for (uint64_t calls = draft->calls; calls; calls &= calls - 1)
         summary.returns[summary.open_calls++] =
             (int32_t)(ipt_block_end(route.blocks[__builtin_ctzll(calls)]) - ip);

@@ -47,10 +47,10 @@ struct ipt_summary {
     uint32_t epoch; /* the low half */
     int32_t end, returns[IPT_SUMMARY_CALLS];
     uint8_t bits, rest;
-    uint8_t stop : 3, open_calls : 2;
-    uint8_t most_calls;
+    uint8_t stop;
+    uint8_t most_calls : 5, open_calls : 2, needs_bit : 1;
     uint8_t next_size, next_count; /* of the block at `end` */
-    uint16_t instructions;
+    uint16_t instructions;         /* with those, unless it stops for a bit */
 };
 
 struct ipt_paths {

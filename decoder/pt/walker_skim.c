@@ -117,12 +117,14 @@ static uint8_t take_paths(struct ipt_walker *walker, struct skim *state)
             lacking = bits;
             break;
         }
-        if (UNLIKELY(skim.quiet < (uint64_t)path->instructions + path->next_count))
+        if (UNLIKELY(skim.quiet < path->instructions))
             break;
         /* A packet is read only once a branch needs it. */
-        if (is_fresh && LIKELY(path->rest != bits))
+        if (is_fresh && UNLIKELY(!path->needs_bit))
+            break;
+        if (is_fresh)
             skim.used = skim.at++;
-        skim.bits = is_fresh && path->rest == bits ? NO_BITS : path->rest;
+        skim.bits = path->rest;
         skim.quiet -= path->instructions;
         if (path->most_calls)
             push_calls(walker, &skim, path);
@@ -130,9 +132,8 @@ static uint8_t take_paths(struct ipt_walker *walker, struct skim *state)
         if (path->stop == IPT_STOP_FOR_BIT) {
             if (UNLIKELY(bits == NO_BITS))
                 break;
-        } else if (take_exit(walker, &skim, path)) {
-            skim.quiet -= path->next_count;
-        } else {
+        } else if (UNLIKELY(!take_exit(walker, &skim, path))) {
+            skim.quiet += path->next_count;
             break;
         }
     }
@@ -145,7 +146,7 @@ static bool is_quiet_at(struct ipt_walker *walker, const struct ipt_time_mark *m
     return walker->listener->stays_quiet(walker->listener, min_u64(mark->tsc, walker->latest_tsc));
 }
 
-/* The offset from which the listener has to know the time. */
+/* Where to let time catch up: at the last quiet mark or, from there, at the one after it. */
 static uint32_t end_of_quiet(struct ipt_walker *walker)
 {
     const struct ipt_time_mark *low = walker->at.next_mark;
@@ -161,7 +162,7 @@ static uint32_t end_of_quiet(struct ipt_walker *walker)
         const struct ipt_time_mark *middle = low + (high - low) / 2;
         *(is_quiet_at(walker, middle) ? &low : &high) = middle;
     }
-    return high->offset;
+    return low->offset;
 }
 
 void ipt_skim(struct ipt_walker *walker, struct ipt_sprint *sprint)
@@ -189,10 +190,9 @@ void ipt_skim(struct ipt_walker *walker, struct ipt_sprint *sprint)
         walker->return_top = skim.return_top;
         walker->return_count = skim.return_count;
         sprint->last_ip = skim.last_ip;
-        if (skim.quiet != quiet) {
-            ipt_advance(walker, (uint64_t)(skim.used - bytes));
+        ipt_advance(walker, (uint64_t)(skim.used - bytes));
+        if (skim.quiet != quiet)
             listener->skipped(listener, quiet - skim.quiet);
-        }
         uint64_t epoch = walker->blocks->epoch;
         if (!lacking || !ipt_summarise(walker->paths, skim.ip, lacking) ||
             epoch != walker->blocks->epoch)

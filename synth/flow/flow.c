@@ -193,10 +193,15 @@ static inline void take_branch(struct flow *flow, uint64_t from, unsigned length
         flush(flow);
 }
 
+void flow_jump(struct flow *flow, uint64_t from, unsigned length, uint64_t to, uint16_t flags)
+{
+    take_branch(flow, from, length, to, flags);
+    flow->seen_cycles = flow->now.cycles;
+}
+
 void flow_branch(struct flow *flow, uint64_t from, uint64_t to, uint16_t flags)
 {
-    take_branch(flow, from, 0, to, flags);
-    flow->seen_cycles = flow->now.cycles;
+    flow_jump(flow, from, 0, to, flags);
 }
 
 /* For the instruction at `index`, which `instructions` already counts. */
@@ -299,7 +304,7 @@ uint64_t flow_quiet_until(const struct flow *flow)
 {
     bool goes_by_clock =
         (flow->kinds & PERIODIC_KINDS) && flow->plan->itrace.unit != ITRACE_INSTRUCTIONS;
-    return goes_by_clock || flow_wants_code(flow) ? 0 : UINT64_MAX;
+    return goes_by_clock ? 0 : flow_wants_code(flow) ? flow_memory_idle_until(flow) : UINT64_MAX;
 }
 
 void flow_skip(struct flow *flow, uint64_t count)

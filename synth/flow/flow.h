@@ -93,6 +93,8 @@ bool flow_finish(struct flow *flow);
 bool flow_counts_instructions(const struct flow *flow);
 bool flow_wants_code(const struct flow *flow);
 void flow_run(struct flow *flow, const struct flow_range *range);
+/* In place of a range that ends in a taken branch, unless the flow counts instructions. */
+void flow_jump(struct flow *flow, uint64_t from, unsigned length, uint64_t to, uint16_t flags);
 /* Whether flow_quiet_instructions() can be more than 0 in this job. */
 bool flow_can_be_quiet(const struct flow *flow);
 /* How many more instructions, at the present time, yield nothing and may go to flow_skip(). */

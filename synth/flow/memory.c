@@ -224,6 +224,12 @@ bool flow_memory_is_idle(const struct flow *flow)
     return !flow->memory->has_stint && !stretch_is_followed(stretch, flow->now.time);
 }
 
+uint64_t flow_memory_idle_until(const struct flow *flow)
+{
+    const struct time_stretch *stretch = &flow->memory->stretch;
+    return flow->now.time > stretch->followed_last ? UINT64_MAX : stretch->followed_from;
+}
+
 void flow_memory_run(struct flow *flow, const struct flow_range *range, uint64_t ip,
                      uint64_t next_ip)
 {

@@ -53,6 +53,8 @@ void flow_memory_begin(struct flow *flow);
 void flow_memory_finish(struct flow *flow);
 /* Whether instructions at this time lie outside the job's stretch, and change nothing. */
 bool flow_memory_is_idle(const struct flow *flow);
+/* While it is: the time at which that ends. */
+uint64_t flow_memory_idle_until(const struct flow *flow);
 /* How many gaps one at this time stands for. */
 unsigned flow_memory_weight(const struct flow *flow);
 /* Executes the part of the range from `ip` to `next_ip`. */

@@ -119,9 +119,18 @@ static void ran(struct ipt_listener *listener, const struct ipt_block *block, un
     flow_run(worker->flow, &range);
 }
 
-static uint64_t quiet(struct ipt_listener *listener)
+/* For a job that lists branches and counts nothing. */
+static void branched(struct ipt_listener *listener, const struct ipt_block *block, unsigned count,
+                     enum ipt_outcome outcome, uint64_t to)
 {
-    return flow_quiet_instructions(((struct pt_worker *)listener)->flow);
+    struct pt_worker *worker = (struct pt_worker *)listener;
+    if (UNLIKELY(outcome != IPT_BRANCHED)) {
+        ran(listener, block, count, outcome, to);
+        return;
+    }
+    unsigned length = block->lengths[count - 1];
+    flow_jump(worker->flow, ipt_block_end(block) - length, length, to,
+              exit_flags[block->exit] | transaction_flag(worker));
 }
 
 static bool stays_quiet(struct ipt_listener *listener, uint64_t tsc)
@@ -133,6 +142,17 @@ static bool stays_quiet(struct ipt_listener *listener, uint64_t tsc)
     return max_u64(time, worker->time) < flow_quiet_until(worker->flow) &&
            time <= worker->blocks->last_time &&
            (!worker->now->in_kernel || time < worker->task_until);
+}
+
+static uint64_t quiet(struct ipt_listener *listener)
+{
+    struct pt_worker *worker = (struct pt_worker *)listener;
+    const struct ipt_time_mark *next = worker->at->next_mark;
+    uint64_t count = flow_quiet_instructions(worker->flow);
+    /* Time that is spread moves on before its mark. */
+    return count && worker->source->spreads_time && next && !stays_quiet(listener, next->tsc)
+               ? 0
+               : count;
 }
 
 static void skipped(struct ipt_listener *listener, uint64_t count)
@@ -321,6 +341,8 @@ bool pt_worker_run(struct pt_worker *worker, struct pt_job job, struct sample_si
     if (job.stretch)
         flow_keep_to(worker->flow, job.stretch);
     worker->listener.only_branches = !flow_counts_instructions(worker->flow);
+    worker->listener.ran =
+        worker->listener.only_branches && !worker->source->spreads_time ? branched : ran;
     worker->listener.quiet = flow_can_be_quiet(worker->flow) ? quiet : NULL;
     ipt_walker_reset(worker->walker);
     if (!recall_core_ratio(worker, job.first_piece, error))

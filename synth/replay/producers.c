@@ -4,7 +4,7 @@
 
 enum {
     BLOCK_SAMPLES = 2 * SAMPLE_BATCH,
-    BLOCK_TEXT = 48 * 1024,
+    BLOCK_TEXT = 24 * 1024,
     BLOCK_BUDGET = 512, /* shared by the open runs, though each may have one block ready */
     WAKE_BLOCKS = 16,   /* waking the consumer for less costs more than it gains */
     THREAD_STACK_SIZE = 2 << 20,
