@@ -173,16 +173,16 @@ static void decode_block(const struct ipt_blocks *blocks, const uint8_t *code, s
 
 static struct ipt_block *read_block(struct ipt_blocks *blocks, uint64_t ip, uint64_t time)
 {
-    struct ipt_block *block = ARENA_NEW(&blocks->arena, struct ipt_block);
-    if (!block)
-        return NULL;
     uint8_t code[UINT8_MAX];
     size_t size = machine_read_code(blocks->machine, blocks->pid, time, ip, code, sizeof code);
-    block->start = ip;
-    decode_block(blocks, code, size, block);
-    if (block->size)
-        block->code = arena_copy(&blocks->arena, code, block->size, 1);
-    return block->size && !block->code ? NULL : block;
+    struct ipt_block decoded = {.start = ip};
+    decode_block(blocks, code, size, &decoded);
+    struct ipt_block *block = arena_array(&blocks->arena, 1, sizeof *block + decoded.size);
+    if (block) {
+        *block = decoded;
+        memcpy(block->code, code, decoded.size);
+    }
+    return block;
 }
 
 /*
@@ -212,7 +212,7 @@ static uint64_t find_span(struct ipt_blocks *blocks, uint64_t ip, struct memory_
     return time;
 }
 
-const struct ipt_block *ipt_blocks_load(struct ipt_blocks *blocks, uint64_t ip)
+struct ipt_block *ipt_blocks_load(struct ipt_blocks *blocks, uint64_t ip)
 {
     if (blocks->by_place.count >= MOST_BLOCKS)
         forget_all(blocks);

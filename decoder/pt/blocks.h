@@ -32,14 +32,15 @@ enum {
 
 struct ipt_block {
     uint64_t start;
-    uint64_t epoch;  /* the cache's, when the block was last known to hold */
-    uint64_t target; /* of a direct branch */
-    const uint8_t *code;
+    uint64_t epoch;                  /* the cache's, when the block was last known to hold */
+    uint64_t target;                 /* of a direct branch */
+    struct ipt_block *successors[2]; /* guesses: after it, and where its branch went */
     uint8_t size;
     uint8_t count;   /* of instructions; 0 where there is no code to be had */
     uint8_t exit;    /* enum ipt_exit */
     bool is_invalid; /* with no instructions: there are bytes, but they are not code */
     uint8_t lengths[IPT_BLOCK_INSTRUCTIONS];
+    uint8_t code[];
 };
 
 static inline uint64_t ipt_block_end(const struct ipt_block *block)
@@ -80,7 +81,7 @@ void ipt_blocks_destroy(struct ipt_blocks *blocks);
 void ipt_blocks_set_task(struct ipt_blocks *blocks, uint32_t pid, uint64_t time);
 void ipt_blocks_set_mode(struct ipt_blocks *blocks, uint8_t mode);
 
-const struct ipt_block *ipt_blocks_load(struct ipt_blocks *blocks, uint64_t ip);
+struct ipt_block *ipt_blocks_load(struct ipt_blocks *blocks, uint64_t ip);
 
 static inline size_t ipt_recent_slot(uint64_t ip)
 {
@@ -88,10 +89,24 @@ static inline size_t ipt_recent_slot(uint64_t ip)
 }
 
 /* The block that starts at `ip`, valid until the next lookup. NULL without memory. */
-static inline const struct ipt_block *ipt_blocks_at(struct ipt_blocks *blocks, uint64_t ip)
+static inline struct ipt_block *ipt_blocks_at(struct ipt_blocks *blocks, uint64_t ip)
 {
-    const struct ipt_block *block = blocks->recent[ipt_recent_slot(ip)];
+    struct ipt_block *block = blocks->recent[ipt_recent_slot(ip)];
     if (LIKELY(block && block->start == ip && block->epoch == blocks->epoch))
         return block;
     return ipt_blocks_load(blocks, ip);
+}
+
+/* The same for a block that runs after another, with one miss of the CPU's cache less. */
+static inline struct ipt_block *ipt_blocks_after(struct ipt_blocks *blocks,
+                                                 struct ipt_block *before, uint64_t ip)
+{
+    struct ipt_block **guess = &before->successors[ip != ipt_block_end(before)];
+    if (LIKELY(*guess && (*guess)->start == ip && (*guess)->epoch == blocks->epoch))
+        return *guess;
+    uint64_t generation = blocks->generation;
+    struct ipt_block *block = ipt_blocks_at(blocks, ip);
+    if (generation == blocks->generation)
+        *guess = block;
+    return block;
 }

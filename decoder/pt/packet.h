@@ -80,14 +80,23 @@ uint64_t ipt_packet_ip(const struct ipt_packet *packet, uint64_t last_ip);
 /* The size of a TIP that holds an address, by its first byte; else 0. */
 static inline unsigned ipt_tip_size(uint8_t first)
 {
-    return (first & 0x1f) == 0x0d ? 0x09077530u >> (first >> 5) * 4 & 15 : 0;
+    static const uint8_t sizes[256] = {[0x2d] = 3, [0x4d] = 5, [0x6d] = 7, [0x8d] = 7, [0xcd] = 9};
+    return sizes[first];
 }
 
+/* Without a branch, since the forms follow no pattern. */
 static inline uint64_t ipt_tip_target(const uint8_t *packet, uint64_t last_ip)
 {
-    static const uint64_t given[8] = {0, BIT(16) - 1, BIT(32) - 1, 0, BIT(48) - 1, 0, UINT64_MAX};
-    uint64_t payload = load_u64(packet + 1), mask = given[packet[0] >> 5];
-    return mask ? (payload & mask) | (last_ip & ~mask) : (uint64_t)((int64_t)(payload << 16) >> 16);
+    static const struct {
+        uint64_t given, sign, kept;
+    } forms[8] = {[1] = {BIT(16) - 1, 0, -BIT(16)},
+                  [2] = {BIT(32) - 1, 0, -BIT(32)},
+                  [3] = {BIT(48) - 1, BIT(47), 0},
+                  [4] = {BIT(48) - 1, 0, -BIT(48)},
+                  [6] = {UINT64_MAX, 0, 0}};
+    unsigned form = packet[0] >> 5;
+    uint64_t payload = load_u64(packet + 1) & forms[form].given;
+    return ((payload ^ forms[form].sign) - forms[form].sign) | (last_ip & forms[form].kept);
 }
 
 /* The size of an MTC, or of a CYC of up to four bytes; else 0. */

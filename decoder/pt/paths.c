@@ -8,7 +8,7 @@ enum {
     MOST_PATHS = 1 << 17, /* then the cache starts afresh, so that memory stays flat */
     MOST_PATH_BLOCKS = 64,
     FEW_SUMMARIES = 1 << 14, /* until as many have been made */
-    MANY_SUMMARIES = 1 << 19,
+    MANY_SUMMARIES = 1 << 18,
     HUGE_PAGE = 2 << 20,
 };
 
@@ -141,8 +141,8 @@ static inline bool find_route(struct ipt_blocks *cache, uint64_t ip, uint8_t bit
     route->draft = empty;
     route->stop = IPT_STOP_IN_DOUBT;
     route->next = NULL;
-    while (draft.block_count < MOST_PATH_BLOCKS) {
-        const struct ipt_block *block = ipt_blocks_at(cache, draft.ip);
+    for (struct ipt_block *block = NULL; draft.block_count < MOST_PATH_BLOCKS;) {
+        block = block ? ipt_blocks_after(cache, block, draft.ip) : ipt_blocks_at(cache, draft.ip);
         if (!block)
             return false;
         if (generation != cache->generation) {
@@ -223,7 +223,12 @@ bool ipt_summarise(struct ipt_paths *paths, uint64_t ip, uint8_t bits)
                                   .instructions = (uint16_t)draft->instructions};
     /* One that was cut short has used a bit, so the next can start where it ends. */
     summary.stop = (uint8_t)(route.next || summary.rest == bits ? route.stop : IPT_STOP_FOR_BIT);
-    summary.needs_bit = summary.rest != bits || summary.stop == IPT_STOP_FOR_RETURN;
+    uint8_t oldest = (uint8_t)(BIT(draft->unused_bits) >> 1);
+    if (summary.stop == IPT_STOP_FOR_RETURN && (summary.rest & oldest)) {
+        summary.stop = IPT_STOP_FOR_CALLER;
+        summary.rest -= (uint8_t)(2 * oldest);
+    }
+    summary.needs_bit = summary.rest != bits;
     if (summary.stop != IPT_STOP_FOR_BIT)
         summary.instructions += summary.next_count;
     for (uint64_t calls = draft->calls; calls; calls &= calls - 1)

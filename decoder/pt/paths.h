@@ -14,6 +14,7 @@ enum {
 enum ipt_stop {
     IPT_STOP_FOR_BIT,
     IPT_STOP_FOR_RETURN, /* to a caller from before the path, or without a bit that fits */
+    IPT_STOP_FOR_CALLER, /* in a summary, such a return that has used its bit */
     IPT_STOP_FOR_JUMP,   /* these three need a TIP */
     IPT_STOP_FOR_CALL,
     IPT_STOP_FOR_FAR_BRANCH,

@@ -204,12 +204,17 @@ static bool scan_packet(struct scan *scan, size_t at, const struct ipt_packet *p
     }
 }
 
-/* How many of these eight bytes are short TNTs or PADs, before any other. */
-static inline unsigned count_short_packets(uint64_t word)
+/* A bit for each byte that, at the start of a packet, would be neither a short TNT nor a PAD. */
+static inline uint64_t find_long_packets(const uint8_t *bytes, size_t words)
 {
-    const uint64_t ones = UINT64_MAX / 0xff, flipped = word ^ IPT_EXTENDED * ones;
-    uint64_t others = (word | ((flipped - ones) & ~flipped) >> 7) & ones;
-    return others ? (unsigned)__builtin_ctzll(others) / 8 : 8;
+    const uint64_t ones = UINT64_MAX / 0xff, lows = 0x7f * ones;
+    uint64_t found = 0;
+    for (size_t i = 0; i < words; i++) {
+        uint64_t word = load_u64(bytes + 8 * i), flipped = word ^ IPT_EXTENDED * ones;
+        uint64_t is_extended = ~(((flipped & lows) + lows) | flipped) >> 7;
+        found |= ((word | is_extended) & ones) * UINT64_C(0x0102040810204080) >> 56 << 8 * i;
+    }
+    return found;
 }
 
 static inline bool scan_clock_packet(struct scan *scan, size_t at, unsigned size)
@@ -231,22 +236,26 @@ static bool scan_stretch(struct scan *scan, size_t *offset)
     const uint8_t *bytes = scan->segment->bytes;
     size_t at = *offset, last = at, extent = scan->segment->extent;
     uint64_t last_ip = scan->order.last_ip;
-    for (unsigned size = 1; size && extent - at >= LONGEST_PACKET; at += size) {
-        uint64_t word = load_u64(bytes + at);
-        size = count_short_packets(word);
-        last = size && (uint8_t)word ? at : last;
-        if (size == 8)
-            continue;
-        at += size;
-        if ((size = ipt_tip_size((uint8_t)(word >> 8 * size)))) {
-            last_ip = ipt_tip_target(bytes + at, last_ip);
-            last = at;
-        } else if ((size = ipt_clock_packet_size(bytes + at))) {
-            if (!scan_clock_packet(scan, at, size))
-                return false;
-        } else if (load_u16(bytes + at) == LONG_TNT_OPCODE && load_u64(bytes + at) >> 17) {
-            size = 8;
-            last = at;
+    for (unsigned size = 1; size && extent - at > LONGEST_PACKET;) {
+        size_t words = min_u64((extent - at - LONGEST_PACKET + 7) / 8, 8), end = at + 8 * words;
+        for (uint64_t found = find_long_packets(bytes + at, words); size && at < end;) {
+            size_t shorts = found ? (size_t)__builtin_ctzll(found) : end - at;
+            at += shorts;
+            last = shorts && bytes[at - 1] ? at - 1 : last;
+            if (!found)
+                break;
+            if ((size = ipt_tip_size(bytes[at]))) {
+                last_ip = ipt_tip_target(bytes + at, last_ip);
+                last = at;
+            } else if ((size = ipt_clock_packet_size(bytes + at))) {
+                if (!scan_clock_packet(scan, at, size))
+                    return false;
+            } else if (load_u16(bytes + at) == LONG_TNT_OPCODE && load_u64(bytes + at) >> 17) {
+                size = 8;
+                last = at;
+            }
+            at += size;
+            found = found >> shorts >> size;
         }
     }
     struct ipt_stretch stretch = {(uint32_t)*offset, (uint32_t)last, scan->order.last_ip};

@@ -49,29 +49,34 @@ static inline bool take_tip(struct skim *skim, uint8_t first)
     return true;
 }
 
-static inline bool take_return(const struct ipt_walker *walker, struct skim *skim)
+/* For a return whose bit has been taken. If there is no caller, that is put back. */
+static inline bool return_to_caller(const struct ipt_walker *walker, struct skim *skim)
 {
-    uint8_t bits = skim->bits;
-    if (bits == NO_BITS) {
-        uint8_t first = peek(skim);
-        if (!is_short_tnt(first)) {
-            if (!take_tip(skim, first))
-                return false;
-            skim->return_top -= skim->return_count > 0;
-            skim->return_count -= skim->return_count > 0;
-            return true;
-        }
-        bits = first >> 1;
-    }
-    uint8_t oldest = (uint8_t)BIT(ipt_bit_count(bits) - 1);
-    if (UNLIKELY(!(bits & oldest) || !skim->return_count))
+    if (UNLIKELY(!skim->return_count)) {
+        skim->bits += (uint8_t)BIT(ipt_bit_count(skim->bits) + 1);
         return false;
-    if (skim->bits == NO_BITS)
-        skim->used = skim->at++;
-    skim->bits = (uint8_t)(bits - 2 * oldest);
+    }
     skim->ip = walker->returns[skim->return_top-- % IPT_RETURN_RING];
     skim->return_count--;
     return true;
+}
+
+static inline bool take_return(const struct ipt_walker *walker, struct skim *skim)
+{
+    uint8_t first = skim->bits == NO_BITS ? peek(skim) : 0;
+    if (!is_short_tnt(first)) {
+        if (!take_tip(skim, first))
+            return false;
+        skim->return_top -= skim->return_count > 0;
+        skim->return_count -= skim->return_count > 0;
+        return true;
+    }
+    uint8_t marker = (uint8_t)BIT(ipt_bit_count(first));
+    if (UNLIKELY(!(first & marker >> 1)))
+        return false;
+    skim->used = skim->at++;
+    skim->bits = (uint8_t)(first - marker) >> 1;
+    return return_to_caller(walker, skim);
 }
 
 static inline void push_calls(struct ipt_walker *walker, struct skim *skim,
@@ -89,6 +94,8 @@ static inline bool take_exit(struct ipt_walker *walker, struct skim *skim,
                              const struct ipt_summary *path)
 {
     uint64_t after = skim->ip + path->next_size;
+    if (path->stop == IPT_STOP_FOR_CALLER)
+        return return_to_caller(walker, skim);
     if (path->stop == IPT_STOP_FOR_RETURN)
         return take_return(walker, skim);
     if (path->stop > IPT_STOP_FOR_CALL || !take_tip(skim, peek(skim)))

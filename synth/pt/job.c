@@ -273,12 +273,11 @@ void pt_worker_destroy(struct pt_worker *worker)
     free(worker);
 }
 
-static bool read_piece(struct pt_worker *worker, const struct pt_piece *piece, uint32_t from,
-                       struct error *error)
+static bool read_piece(struct pt_worker *worker, const struct pt_piece *piece, struct error *error)
 {
-    worker->bytes.count = piece->size - from;
+    worker->bytes.count = piece->size;
     return (VEC_RESERVE(&worker->bytes, worker->bytes.count) || FAIL_MEMORY(error)) &&
-           pt_streams_read(&worker->source->streams, piece->extent, piece->start + from,
+           pt_streams_read(&worker->source->streams, piece->extent, piece->start,
                            worker->bytes.items, worker->bytes.count, error);
 }
 
@@ -289,16 +288,17 @@ static bool recall_core_ratio(struct pt_worker *worker, size_t index, struct err
     worker->core_ratio = 0;
     if (!before || !(worker->source->synth_events & BIT(SYNTH_CBR)))
         return true;
-    if (!read_piece(worker, before, before->last_psb, error))
+    if (!read_piece(worker, before, error))
         return false;
     struct ipt_packet_context context = {0};
     struct ipt_packet packet;
-    for (size_t at = 0;
-         at < worker->bytes.count &&
-         ipt_packet_read(&context, worker->bytes.items + at, worker->bytes.count - at, &packet);
-         at += packet.size)
-        if (packet.type == IPT_CBR)
+    const uint8_t *bytes = worker->bytes.items;
+    for (size_t at = 0, size = worker->bytes.count; at < size; at += packet.size) {
+        while (at < size && !ipt_packet_read(&context, bytes + at, size - at, &packet))
+            at += 1 + ipt_find_psb(bytes + at + 1, size - at - 1);
+        if (at < size && packet.type == IPT_CBR)
             worker->core_ratio = (uint8_t)packet.payload;
+    }
     return true;
 }
 
@@ -313,7 +313,7 @@ static bool run_piece(struct pt_worker *worker, size_t index, struct error *erro
     worker->latest = next && next->size ? next->time : UINT64_MAX;
     set_time(worker, piece->time);
     find_task(worker);
-    if (!read_piece(worker, piece, 0, error))
+    if (!read_piece(worker, piece, error))
         return false;
     if (!ipt_walk(worker->walker, worker->bytes.items, piece->size,
                   worker->extent->offset + piece->start, worker->extent->reference,

@@ -51,6 +51,11 @@ bool pt_psb_search_next(struct pt_psb_search *search, uint64_t *offset, struct e
 {
     while (search->next + IPT_PSB_SIZE <= search->size) {
         uint64_t window_end = search->window_start + search->window_size;
+        if (search->next >= window_end) {
+            if (!move_window(search, error))
+                return false;
+            continue;
+        }
         size_t from = search->next - search->window_start, left = window_end - search->next;
         size_t found = ipt_find_psb(search->window + from, left);
         /* What is found leaves its whole PSB+ in the window. */
@@ -104,11 +109,10 @@ static bool cut_run(struct pt_streams *streams, const struct pt_setup *setup,
             error);
     for (; start < search->size; start = end) {
         struct pt_piece piece = start_piece(search, setup, start);
-        for (end = start; end < search->size && end - start < PIECE_SIZE;) {
-            piece.last_psb = (uint32_t)(end - start);
-            if (!pt_psb_search_next(search, &end, error))
-                return false;
-        }
+        /* What lies between is not even read. */
+        search->next = start + PIECE_SIZE;
+        if (!pt_psb_search_next(search, &end, error))
+            return false;
         piece.size = (uint32_t)min_u64(end - start, LONGEST_PIECE);
         piece.ends_in_loss = piece.size < end - start || (end == search->size && ends_in_loss);
         piece.ends_run = piece.ends_in_loss || end == search->size;

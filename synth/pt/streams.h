@@ -19,10 +19,9 @@ struct pt_extent {
 
 /* Starts with a PSB. */
 struct pt_piece {
-    size_t extent;     /* the one that holds its first byte */
-    uint64_t start;    /* within that */
-    uint32_t size;     /* may reach into the extents that follow; 0 if it only reports a loss */
-    uint32_t last_psb; /* within the piece */
+    size_t extent;  /* the one that holds its first byte */
+    uint64_t start; /* within that */
+    uint32_t size;  /* may reach into the extents that follow; 0 if it only reports a loss */
     bool ends_run, ends_in_loss;
     struct ipt_header header;
     uint64_t time; /* of the header, but never less than that of the queue's piece before */
@@ -74,7 +73,7 @@ struct pt_psb_search {
     uint64_t extent_start; /* where `extent`, which follows the window, begins */
     uint64_t window_start, next;
     size_t window_size;
-    uint8_t window[64 * 1024];
+    uint8_t window[4 * 1024];
 };
 
 void pt_psb_search_start(struct pt_psb_search *search, const struct pt_streams *streams,
