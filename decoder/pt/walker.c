@@ -91,7 +91,7 @@ static inline bool take_bit(struct ipt_walker *walker, int *taken)
 static bool take_target(struct ipt_walker *walker, uint64_t *to)
 {
     *to = 0;
-    uint64_t offset = ipt_answer_offset(walker);
+    uint64_t offset = ipt_query_offset(walker);
     if (walker->status < 0 || !answered(walker, pt_qry_indirect_branch(walker->query, to)))
         return false;
     ipt_advance(walker, offset);

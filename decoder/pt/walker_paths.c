@@ -101,7 +101,7 @@ static inline bool take_tip(struct ipt_walker *walker, struct ipt_sprint *sprint
     uint64_t to = ipt_tip_target(packet, sprint->last_ip);
     if (UNLIKELY(!to))
         return false;
-    reach(walker, sprint->at + (IPT_READS_AHEAD ? size - 1 : 0));
+    reach(walker, sprint->at);
     sprint->at += size;
     sprint->last_ip = to;
     if (block->exit == IPT_EXIT_RETURN)
@@ -190,11 +190,19 @@ static void restart_libipt(struct ipt_walker *walker, const struct ipt_sprint *s
     walker->tnt_search = sprint->at;
 }
 
+/* Whether the TNT that ends at `end` is still libipt's next answer, though it is at `offset`. */
+static bool is_read_ahead(const struct ipt_segment *segment, uint64_t end, uint64_t offset)
+{
+    while (end < offset && !segment->bytes[end])
+        end++;
+    return IPT_READS_AHEAD && end == offset;
+}
+
 /* The stretch in which libipt's next answer lies, made to start there; or NULL. */
 static struct ipt_stretch *find_stretch(struct ipt_walker *walker)
 {
     const struct ipt_segment *segment = &walker->segment;
-    uint64_t offset = ipt_answer_offset(walker);
+    uint64_t offset = ipt_query_offset(walker);
     while (walker->next_stretch < segment->stretches.count &&
            segment->stretches.items[walker->next_stretch].last <= offset)
         walker->next_stretch++;
@@ -209,9 +217,10 @@ static struct ipt_stretch *find_stretch(struct ipt_walker *walker)
     for (uint64_t at = min_u64(walker->tnt_search, stretch->start);
          ipt_packet_read(&context, segment->bytes + at, segment->size - at, &packet);
          at += packet.size) {
-        if (at + packet.size > offset)
+        bool is_unused = packet.type == IPT_TNT && packet.detail && at >= walker->tnt_search;
+        if (at >= offset || (is_unused && is_read_ahead(segment, at + packet.size, offset)))
             return at == stretch->start && at >= RESTART_SIZE ? stretch : NULL;
-        if (packet.type == IPT_TNT && packet.detail && at >= walker->tnt_search)
+        if (is_unused)
             break;
         walker->tnt_search = max_u64(walker->tnt_search, at + packet.size);
         if (at < stretch->start)

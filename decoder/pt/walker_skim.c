@@ -43,7 +43,7 @@ static inline bool take_tip(struct skim *skim, uint8_t first)
     if (UNLIKELY(!to))
         return false;
     unsigned size = ipt_tip_size(first);
-    skim->used = skim->at + (IPT_READS_AHEAD ? size - 1 : 0);
+    skim->used = skim->at;
     skim->at += size;
     skim->ip = skim->last_ip = to;
     return true;

@@ -48,7 +48,10 @@ struct ipt_walker {
     uint64_t loop_ip, loop_steps;
 };
 
-/* libipt 2.0 stops before the packets of its next answer; 2.1 has read them already. */
+/*
+ * libipt 2.0 stops before the packets of its next answer. 2.1 stops at a TIP too, but has read
+ * a TNT or most events already, and the PADs after them.
+ */
 #define IPT_READS_AHEAD (LIBIPT_VERSION >= 0x201)
 
 static inline uint64_t ipt_query_offset(const struct ipt_walker *walker)

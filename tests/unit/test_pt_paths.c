@@ -242,7 +242,8 @@ static void disturb(struct trial *trial, unsigned *index)
             map_other_program(trial);
         break;
     default:
-        break;
+        if (!writer->bit_count && one_in(trial, 20))
+            buffer_extend(&writer->bytes, 1 + below(trial, 3)); /* PADs */
     }
 }
 
