@@ -161,7 +161,8 @@ class Edits(TreeCase):
             void make(int n) { slots = calloc(n, SIZE); }
             void set(long n) { slots[n] = 0; }\n"""
         tree = self.c(text.replace("SIZE", "sizeof(long)"))
-        tree.plant("".join(side(t, LINE + 8 * t, f"ip={tree.store_in('set'):#x}") for t in range(2)))
+        tree.plant("".join(side(t, LINE + 8 * t, f"ip={tree.store_in('set'):#x}")
+                           for t in range(2)))
         self.assertIn("calloc(n, sizeof(long[8]))", tree.patched())
         for size in "sizeof *other", "sizeof(one)", "sizeof(other[0])":
             tree.main.write_text(text.replace("SIZE", size))
@@ -262,7 +263,8 @@ class Edits(TreeCase):
             extern "C" long ask(Shape *shape) { return shape->area(); }\n""",
                         "-fno-devirtualize", "-fcf-protection=none")
         tree.flags = ()
-        tree.plant(f"load tid=1000 cpu=0 addr={LINE:#x} ip={tree.at['ask']:#x} from=hitm count=100\n"
+        tree.plant(f"load tid=1000 cpu=0 addr={LINE:#x} ip={tree.at['ask']:#x} "
+                   "from=hitm count=100\n"
                    + side(1, LINE + 16))
         self.assertIn(f"area() = 0; {GAP} }};", tree.patched())
 

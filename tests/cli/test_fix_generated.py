@@ -19,7 +19,8 @@ SCALARS = ["char", "short", "int", "long", "double"]
 HEAD = """#include <pthread.h>
 #include <stdio.h>
 #include <time.h>
-#define PLACE(whole, part) printf(" %ld:%zu", (char *)&whole.part - (char *)&whole, sizeof whole.part)
+#define PLACE(whole, part) \
+    printf(" %ld:%zu", (char *)&whole.part - (char *)&whole, sizeof whole.part)
 """
 LOCK, LIBRARY = "pthread_mutex_t", "struct timespec"
 
@@ -100,7 +101,8 @@ class RustRecord:
 
     def __init__(self, number, dice):
         self.number, self.types = number, [f"s{number}"]
-        kinds = [dice.choice(["u8", "u16", "u32", "u64", "u128"]) for _ in range(dice.randint(2, 5))]
+        kinds = [dice.choice(["u8", "u16", "u32", "u64", "u128"])
+                 for _ in range(dice.randint(2, 5))]
         self.members = [f"m{i}" for i in range(len(kinds))]
         space = dice.choice([" ", "\n    ", "\r\n\t"])
         fields = "".join(f"{space}{name}: {kind}," for name, kind in zip(self.members, kinds))

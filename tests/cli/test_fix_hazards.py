@@ -78,7 +78,8 @@ C_CASES = [
     (SAFE, PAIR + "struct o@ { struct s@ base; long z; } w@ = {{3, 4}, 5}; struct handle@;",
      "return ((struct s@ *)&w@)->b@ + !(struct handle@ *)p@ + *(long *)p@ + *(char *)p@;"),
     ("in a union", PAIR + "union u@ { struct s@ s; long words[2]; };", "return 0;"),
-    ("in a union|no declaration", f"{LINE} union {{ struct {{ long a, b; }} s; char all[16]; }} v@;",
+    ("in a union|no declaration",
+     f"{LINE} union {{ struct {{ long a, b; }} s; char all[16]; }} v@;",
      "return 0;"),
     (SAFE, PAIR + "union u@ { struct s@ s; char pad[64]; };", "return v@.b@;"),
     ("one atomic", PAIR + "_Atomic struct s@ w@;", "return 0;"),
@@ -139,7 +140,8 @@ CXX_CASES = [
      "return v@.b;"),
     (SAFE, f"struct s@ {{ long a, b; constexpr s@() : a(1), b(2) {{}} }};\n{LINE} s@ v@, *p@;\n"
      "static_assert(s@().b == 2);", "s@ c = v@; return c.b;"),
-    ("defaulted comparison", "struct s@ { long a, b; bool operator==(const s@ &) const = default; };\n"
+    ("defaulted comparison",
+     "struct s@ { long a, b; bool operator==(const s@ &) const = default; };\n"
      f"{LINE} s@ v@{{1, 2}}, *p@;", "return v@ == s@{1, 2};"),
 ]
 
