@@ -95,7 +95,7 @@ static void read_record(struct type *type)
         /* Slices and trait objects are records too. */
         type->is_library = is_library_name(type->name) || strchr("&*", type->name[0]);
     else if (type->language == LANGUAGE_GO)
-        type->is_library = is_go_library(type->name) || is_go_builtin(type->name);
+        type->is_library = is_go_opaque(type->name);
     else if (type->language == LANGUAGE_CXX && !type->is_closure)
         type->is_library = text_starts_with(type->name, "std::") ||
                            (is_library_name(type->name) &&

@@ -35,10 +35,18 @@ bool is_go_library(const char *name)
     return name && is_listed(packages, name, min_u64(go_package_length(name), strcspn(name, "/")));
 }
 
-bool is_go_builtin(const char *type_name)
+bool is_go_runtime(const char *name)
 {
-    return text_starts_with(type_name, "[]") || !strcmp(type_name, "string") ||
-           type_name[strcspn(type_name, "<[ ")] == '<';
+    return name &&
+           (text_starts_with(name, "runtime.") || text_starts_with(name, "internal/runtime/"));
+}
+
+bool is_go_opaque(const char *type_name)
+{
+    if (is_go_runtime(type_name))
+        return is_listed("runtime.iface runtime.eface", type_name, strlen(type_name));
+    return is_go_library(type_name) || text_starts_with(type_name, "[]") ||
+           !strcmp(type_name, "string") || type_name[strcspn(type_name, "<[ ")] == '<';
 }
 
 bool is_go_primitive(const char *type_name)

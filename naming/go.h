@@ -7,8 +7,10 @@
 size_t go_package_length(const char *name);
 /* Whether it is of the standard library, the runtime included. Accepts NULL. */
 bool is_go_library(const char *name);
-/* A record that the compiler makes for a slice, a string, a map or a channel. */
-bool is_go_builtin(const char *type_name);
+/* Whether it is of the runtime itself. Accepts NULL. */
+bool is_go_runtime(const char *name);
+/* Whether a record's fields mean nothing to the user. Those of the runtime's own state do. */
+bool is_go_opaque(const char *type_name);
 /* The types of sync and sync/atomic that have no parts worth a name. */
 bool is_go_primitive(const char *type_name);
 /* Appends text with its types as the source of `package` writes them. */

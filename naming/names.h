@@ -168,6 +168,7 @@ struct data_name {
     bool is_indexed;                      /* the holder leads to several of the first level */
     const struct declaration *allocation; /* the call behind `allocated_at` */
     bool is_in_shared_memory, is_in_file;
+    bool is_on_goroutine_stack; /* which only its goroutine uses, on whichever thread */
 
     enum language language;
     const char *lack;              /* as for code */

@@ -216,6 +216,13 @@ static bool is_equivalenced(const struct token *first, const struct type_layout 
 bool fortran_check_common(struct fortran_edit *fortran, const struct type_layout *block)
 {
     size_t count = 0;
+    const char *symbol = patch_printf(fortran->patch, "%s_", fortran_block_name(block));
+    VEC_EACH (file, &fortran->patch->listed)
+        if (symbol[1] && language_of_file(file->path) == LANGUAGE_C &&
+            is_named_in(fortran->patch,
+                        patch_printf(fortran->patch, "%s/%s", fortran->patch->root, file->path),
+                        symbol))
+            return REFUSE(fortran->patch, "%s uses %s from C", file->path, block->name);
     VEC_EACH (file, &fortran->files) {
         for (const struct token *at = (*file)->tokens.first; at->kind; at = fortran_next(at)) {
             const struct token *list = fortran_common_list(at, fortran_block_name(block));

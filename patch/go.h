@@ -22,6 +22,8 @@ const struct token *go_after_names(const struct token *name);
 
 /* Refuses if the layout or the list of fields of a type, or of a variable's, shows anywhere. */
 bool go_check_kin(struct go_edit *go, const struct token *name);
+/* Refuses if a struct is made by position or from another. `name` is where it is declared. */
+bool go_check_literals(struct go_edit *go, const struct token *name);
 bool patch_go_record(struct go_edit *go);
 bool patch_go_variable(struct go_edit *go);
 bool patch_go_elements(struct go_edit *go);

@@ -192,7 +192,8 @@ static bool check_holder(const struct subject *subject)
     if (!subject->is_field)
         return true;
     const struct token *holder = go_statement_first(subject->first->parent - 1);
-    return go_check_kin(subject->go, holder + token_among(holder, "type var"));
+    holder += token_among(holder, "type var");
+    return go_check_literals(subject->go, holder) && go_check_kin(subject->go, holder);
 }
 
 bool patch_go_elements(struct go_edit *go)

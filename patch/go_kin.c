@@ -68,13 +68,16 @@ static void add_assigned(struct kin *kin, const struct token *value)
 }
 
 /* The function that would show a field that has no name, or depends on the size; or NULL. */
-static const struct token *showing_call(const struct token *value)
+static const struct token *showing_call(const struct token *value, bool is_blank)
 {
     for (const struct token *open = value->parent; token_is(open, "("); open = open->parent) {
         const struct token *callee = open - 1;
         if (token_has(callee, "print") ||
             token_among(callee, "Errorf Fatal Fatalf Log Logf Panic") ||
             (token_is(callee - 1, ".") && token_among(callee - 2, "unsafe reflect binary slog C")))
+            return callee;
+        /* Encoders pass over a blank field, but not over a further dimension. */
+        if (!is_blank && token_has_word(callee, "marshal unmarshal encode decode execute"))
             return callee;
         if (callee->kind == TOKEN_WORD)
             break;
@@ -89,7 +92,7 @@ static bool follow(struct kin *kin, const struct source_file *file, const struct
         after = token_skip(after);
     if (token_is(after, "."))
         return true;
-    const struct token *call = showing_call(name);
+    const struct token *call = showing_call(name, kin->go->edit->kind == EDIT_RECORD);
     if (call)
         return REFUSE(kin->go->patch, "%s hands %.*s to %.*s, which would see the padding",
                       source_place(kin->go->patch, file, name), TOKEN_TEXT(name), TOKEN_TEXT(call));

@@ -70,6 +70,15 @@ static bool check_mention(struct go_edit *go, const struct source_file *file,
                                source_place(go->patch, file, name), TOKEN_TEXT(name));
 }
 
+bool go_check_literals(struct go_edit *go, const struct token *name)
+{
+    VEC_EACH (other, &go->files)
+        for (const struct token *at = (*other)->tokens.first; at->kind; at++)
+            if (at != name && token_equals(at, name) && !check_mention(go, *other, at))
+                return false;
+    return true;
+}
+
 static void add_gap(struct go_edit *go, const struct source_file *file, const struct token *body,
                     const struct token *field, uint64_t bytes)
 {
@@ -111,11 +120,7 @@ static bool add_gaps(struct go_edit *go, const struct source_file *file, const s
             field = next_field(field);
         add_gap(go, file, body, field, gap->bytes);
     }
-    VEC_EACH (other, &go->files)
-        for (const struct token *at = (*other)->tokens.first; at->kind; at++)
-            if (at != name && token_equals(at, name) && !check_mention(go, *other, at))
-                return false;
-    return go_check_kin(go, name);
+    return go_check_literals(go, name) && go_check_kin(go, name);
 }
 
 bool patch_go_record(struct go_edit *go)

@@ -62,7 +62,9 @@ static bool make_edit(struct patch *patch, const struct edit *edit)
                              "where these objects are declared");
     if (!edit->target)
         return REFUSE(patch, "the debug information does not say what holds the data%s",
-                      edit->example->kind == OBJECT_HEAP ? "; record with --heap" : "");
+                      edit->example->kind == OBJECT_HEAP && language != LANGUAGE_GO
+                          ? "; record with --heap"
+                          : "");
     if (language == LANGUAGE_RUST)
         return patch_rust(patch, edit);
     if (language == LANGUAGE_GO || language == LANGUAGE_FORTRAN)

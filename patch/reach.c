@@ -203,7 +203,7 @@ void sources_around(struct patch *patch, const struct declaration *declared, enu
     }
 }
 
-static bool is_named_in(struct patch *patch, const char *path, const char *name)
+bool is_named_in(struct patch *patch, const char *path, const char *name)
 {
     struct source_file file = {0};
     bool is_named =

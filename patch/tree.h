@@ -102,6 +102,8 @@ void sources_around(struct patch *patch, const struct declaration *declared, enu
                     source_list *list);
 /* After sources_around: adds the Rust files of any crate in the root that have the name. */
 void rust_sources_naming(struct patch *patch, const char *name, source_list *list);
+/* Whether the file at a full path has the name, outside its comments. */
+bool is_named_in(struct patch *patch, const char *path, const char *name);
 /* Refuses if a unit of the binary that cannot be patched has the declared name. */
 bool check_outsiders(struct patch *patch, const struct declaration *declared);
 

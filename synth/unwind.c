@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "symbols/binary/binary.h"
+#include "symbols/binary/elf_file.h"
 
 enum {
     AARCH64_ADDRESS_BITS = 48, /* those above may hold a signature */
@@ -14,6 +15,7 @@ struct frame_source {
     struct binary *binary;
     Elf *elf;
     Dwarf_CFI *cfi;
+    bool is_go;
 };
 
 /* Where a frame keeps one of its caller's registers. */
@@ -63,15 +65,17 @@ void unwinder_release(struct unwinder *unwinder)
     code_cache_release(&unwinder->rules);
 }
 
-static Dwarf_CFI *cfi_of(struct unwinder *unwinder, struct binary *binary)
+static const struct frame_source *source_of(struct unwinder *unwinder, struct binary *binary)
 {
     bool added;
     struct frame_source *source = table_insert(&unwinder->binaries, &binary, &added);
     if (source && added) {
         source->elf = binary_begin_elf(binary);
         source->cfi = source->elf ? dwarf_getcfi_elf(source->elf) : NULL;
+        GElf_Shdr header;
+        source->is_go = source->elf && elf_section_named(source->elf, ".note.go.buildid", &header);
     }
-    return source ? source->cfi : NULL;
+    return source;
 }
 
 static struct saved_register saved_register(Dwarf_Frame *frame, int number)
@@ -121,11 +125,14 @@ static const void *make_rule(void *context, struct arena *arena, size_t *bytes)
     if (!rule ||
         !machine_image_address(reader->machine, place->pid, place->time, place->ip, &image))
         return rule;
-    Dwarf_CFI *cfi = cfi_of(request->unwinder, image.binary);
+    const struct frame_source *source = source_of(request->unwinder, image.binary);
     Dwarf_Frame *frame;
-    if (cfi && dwarf_cfi_addrframe(cfi, image.address, &frame) == 0) {
+    if (source && source->cfi && dwarf_cfi_addrframe(source->cfi, image.address, &frame) == 0) {
         read_rule(frame, reader->arch, rule);
         free(frame);
+    } else if (source && source->is_go) {
+        /* Go has no .eh_frame, but keeps a frame pointer in all but its leaves. */
+        *rule = (struct frame_rule){true, true, 16, {SAVED_IN_FRAME, -8}, {SAVED_IN_FRAME, -16}};
     }
     return rule;
 }

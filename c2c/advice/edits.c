@@ -2,6 +2,7 @@
 #include "base/table.h"
 #include "base/text.h"
 #include "c2c/advice/steps.h"
+#include "naming/go.h"
 
 enum {
     /* Padding each element is for slots, one to a thread; a longer array holds the work itself. */
@@ -450,10 +451,9 @@ static bool part_unplaced(struct chooser *chooser, const struct contender *low,
 
 /* What Go's runtime keeps for itself. It also copies and locks the user's data, which has an owner.
  */
-static bool is_go_runtime(const struct contender *side)
+static bool is_runtimes_own(const struct contender *side)
 {
-    const char *symbol = side->access->code->symbol;
-    return symbol && text_starts_with(symbol, "runtime.") && own_record(side, 0) == NOWHERE &&
+    return is_go_runtime(side->access->code->symbol) && own_record(side, 0) == NOWHERE &&
            (!side->data->variable || side->data->variable->is_library);
 }
 
@@ -461,7 +461,7 @@ static bool is_go_runtime(const struct contender *side)
  */
 static bool part(struct chooser *chooser, const struct contender *low, const struct contender *high)
 {
-    if (is_go_runtime(low) && is_go_runtime(high))
+    if (is_runtimes_own(low) && is_runtimes_own(high))
         return false;
     size_t in_low = common_level(low, high), in_high = common_level(high, low);
     bool is_parted = false;

@@ -34,6 +34,8 @@ void examination_free(struct examination *exam);
 
 /* names.c. Names the uses and finds their units, after which the model can pair them. */
 bool examine_names(struct examination *exam, struct error *error);
+/* After that: whether the line is of a stack that moves between threads with its goroutine. */
+bool is_goroutine_stack(const struct examination *exam);
 
 static inline const struct chain *chain_of_use(const struct examination *exam,
                                                const struct use *use)

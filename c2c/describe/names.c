@@ -242,6 +242,14 @@ static void find_onward_writes_of_reads(struct examination *exam)
     }
 }
 
+bool is_goroutine_stack(const struct examination *exam)
+{
+    uint64_t on_stack = 0, others = 0;
+    VEC_EACH (use, &exam->scene.uses)
+        *(name_of_use(exam, use)->is_on_goroutine_stack ? &on_stack : &others) += use->row->samples;
+    return on_stack > others;
+}
+
 bool examine_names(struct examination *exam, struct error *error)
 {
     VEC_EACH (use, &exam->scene.uses) {

@@ -136,6 +136,7 @@ void definitions_find(const struct routine *routine, uint64_t pc, const struct v
 {
     struct definition_search search = {.queue = {(uint32_t)(pc - routine->start)}, .count = 1};
     size_t straight = 0, read = 0;
+    size_t most = routine->language == LANGUAGE_GO ? MAX_DEFINITIONS : USUAL_DEFINITIONS;
     *found = (struct definitions){0};
     for (size_t next = 0; next < search.count && !found->is_incomplete; next++) {
         struct predecessors before;
@@ -156,7 +157,7 @@ void definitions_find(const struct routine *routine, uint64_t pc, const struct v
                 write = is_first_visit(&search, offset) ? WRITE_NONE : WRITE_DESTROYS;
             }
             found->is_incomplete = !*budget || ++read == MAX_VISITED ||
-                                   (write == WRITE_DEFINES && found->count == MAX_DEFINITIONS);
+                                   (write == WRITE_DEFINES && found->count == most);
             if (found->is_incomplete)
                 break;
             --*budget;

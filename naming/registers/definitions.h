@@ -4,7 +4,8 @@
 #include "naming/registers/routine.h"
 
 enum {
-    MAX_DEFINITIONS = 4,
+    USUAL_DEFINITIONS = 4,
+    MAX_DEFINITIONS = 16, /* in Go, which loads every register again after each call */
     MAX_WITNESSES = 48,
 };
 

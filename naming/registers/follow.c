@@ -392,6 +392,7 @@ void namer_follow_registers(struct namer *namer, const struct data_query *query,
         name->kind = walk->is_on_stack ? OBJECT_STACK : OBJECT_TLS;
         name->object = NULL;
     }
+    name->is_on_goroutine_stack = walk->is_on_goroutine_stack;
     struct pointer_choice best = {.rank = RANK_NOTHING};
     choose(&question, walk, &best);
     if (best.rank < RANK_RECORD && walk->needs_caller && query->callers.count &&

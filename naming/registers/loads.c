@@ -128,7 +128,7 @@ void walk_load(struct code_moment at, const struct insn_access *access, struct v
 }
 
 /*
- * Without optimisation, Rust stores a value in its variable for the debugger alone, and goes on
+ * Without optimisation, Rust and Go store a value in its variable for the debugger alone, and go on
  * with a copy. `at` is the moment just after the register got its value.
  */
 void walk_stored_copies(struct code_moment at, uint8_t reg, struct value *value)
@@ -137,7 +137,8 @@ void walk_stored_copies(struct code_moment at, uint8_t reg, struct value *value)
     struct frame_address slots[MAX_COPIES];
     size_t count = 0;
     struct insn insn;
-    if (routine->language != LANGUAGE_RUST || reg == REGISTER_NONE || value->kind == NUMBER_PENDING)
+    if ((routine->language != LANGUAGE_RUST && routine->language != LANGUAGE_GO) ||
+        reg == REGISTER_NONE || value->kind == NUMBER_PENDING)
         return;
     for (unsigned i = 0; i < MAX_COPY_DISTANCE && count < MAX_COPIES &&
                          code_region_decode(&routine->code, at.pc, &insn) &&

@@ -169,6 +169,7 @@ const struct walk_result *walk_access(const struct activation *activation, uint6
     result->size = access->size;
     result->is_thread_local = access->address.thread_local;
     result->is_on_stack = value.kind == NUMBER_FRAME;
+    result->is_on_goroutine_stack = result->is_on_stack && routine->language == LANGUAGE_GO;
     result->needs_caller = walk.needs_caller;
     walk_leave_frame(at, &value);
     result->pointers.items = store_copy(store, value.pointers, value.count, sizeof *value.pointers);

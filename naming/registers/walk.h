@@ -16,7 +16,7 @@ struct activation {
 struct walk_result {
     SPAN(const struct pointer) pointers; /* all to the accessed byte; the nearest come first */
     uint16_t size;                       /* of the access */
-    bool is_on_stack, is_thread_local;
+    bool is_on_goroutine_stack, is_on_stack, is_thread_local;
     bool needs_caller; /* the address came from an argument */
 };
 

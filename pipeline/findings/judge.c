@@ -125,6 +125,8 @@ static bool hear_line(struct trial *trial, struct gathered_line *line, struct er
         return true;
     if (!examine_names(exam, error))
         return false;
+    if (is_goroutine_stack(exam))
+        return true;
     int count = (int)find_tenants(exam, &trial->name);
     if (count < 2)
         return count ? note_suspect(trial, ALL_TENANTS, error) : FAIL_MEMORY(error);

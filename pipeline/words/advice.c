@@ -7,6 +7,7 @@
 
 #include "base/short_name.h"
 #include "base/text.h"
+#include "naming/go.h"
 #include "pipeline/words/dialects.h"
 
 enum {
@@ -42,14 +43,21 @@ static const struct cure library_cures[] = {
      "do more work between barriers, or drop those not needed (in OpenMP, nowait)"},
 };
 
-/* The last that fits counts. */
-static const struct cure go_runtime_cures[] = {
-    {"runtime", "the Go scheduler's own state",
+/* By the functions or else the data of Go's runtime. The first is for all the rest of its data. */
+static const struct cure go_cures[] = {
+    {"schedule findrunnable runnable steal runqgrab runqsteal runqput runqget wakep ready goready "
+     "gopark gosched casgstatus newproc",
+     "the Go runtime's own state",
      "let goroutines do more work each time that they run, or lower GOMAXPROCS"},
-    {"mallocgc newobject makeslice growslice gc sweep bgsweep scanobject mcache mcentral mheap",
+    {"mallocgc newobject makeslice growslice gc sweep bgsweep sweepone scanobject mcache mcentral "
+     "mheap mspan heap memstats",
      "the Go collector's own state", "allocate less, as with sync.Pool, or raise GOGC"},
-    {"chansend chanrecv chansend1 chanrecv1 chanrecv2 selectgo selectnbsend selectnbrecv",
+    {"hchan chansend chanrecv chansend1 chanrecv1 chanrecv2 selectgo selectnbsend selectnbrecv",
      "one channel", "send batches, or give each goroutine a channel of its own"},
+    {"hmap maps mapassign mapaccess1 mapaccess2 mapdelete", "one map",
+     "shard it, or give each goroutine its own and merge them"},
+    {"semacquire semacquire1 semrelease semrelease1", "Go's queue of waiters for a lock",
+     "take the lock less often, or shard what it guards"},
 };
 
 static const struct cure reference_count = {
@@ -228,19 +236,21 @@ static const struct cure *library_cure(const struct access *access)
     /* The outermost function of the library is the one that the user called. */
     for (size_t i = 0; i <= (chain ? chain->callers.count : 0); i++) {
         const struct code_name *code = i ? chain->callers.items[i - 1] : access->code;
-        for (size_t at = 0; code->is_library && at < COUNT_OF(library_cures); at++)
+        bool is_go = is_go_runtime(code->symbol);
+        for (size_t at = 0; code->is_library && !is_go && at < COUNT_OF(library_cures); at++)
             if (text_has_word(code->symbol, library_cures[at].signs) ||
                 (!i && text_has_word(code->binary, library_cures[at].signs)))
                 found = &library_cures[at];
         if (!code->is_library)
             break;
-        bool is_go =
-            code->symbol && text_starts_with(code->symbol, "runtime.") && access->code->is_library;
-        for (const struct cure *cure = go_runtime_cures;
-             is_go && cure < go_runtime_cures + COUNT_OF(go_runtime_cures); cure++)
-            if (text_has_word(code->symbol, cure->signs) && (cure != go_runtime_cures || !found))
-                found = cure;
+        for (size_t at = 0; is_go && at < COUNT_OF(go_cures); at++)
+            found = text_has_word(code->symbol, go_cures[at].signs) ? &go_cures[at] : found;
     }
+    const char *name = access->data->pattern;
+    if (found || !is_go_runtime(name))
+        return found;
+    for (size_t at = 0; at < COUNT_OF(go_cures); at++)
+        found = !at || text_has_word(name, go_cures[at].signs) ? &go_cures[at] : found;
     return found;
 }
 
@@ -422,7 +432,7 @@ static void say_notes(struct speech *speech, const struct finding *finding)
          "relies on their order");
     note(speech,
          example && example->data->kind == OBJECT_HEAP && !example->data->allocated_at &&
-             example->code->source &&
+             example->data->language != LANGUAGE_GO && example->code->source &&
              (lacks_site ||
               (!finding->advice.edits.count && finding->advice.worst[0] && !library_cure(example))),
          "--heap shows where the data is allocated");

@@ -184,6 +184,10 @@ class Fortran(PlantedCase):
             self.tree.share(symbol, 0, offset)
             for addition, reason in cases:
                 self.tree.refused_with("  ! more", addition, reason)
+        from_c = self.tree.root / "other.c"
+        from_c.write_text("extern int turns_[2];\n")
+        self.addCleanup(from_c.unlink)
+        self.tree.refused("uses /turns/ from C")
 
 
 if __name__ == "__main__":

@@ -4,7 +4,7 @@ import unittest
 
 import harness
 from dialects import DialectTree, instruction
-from planted import PlantedCase, side
+from planted import LINE, MEMORY, PlantedCase, side
 
 MAIN = """package main
 
@@ -51,7 +51,19 @@ func (s *shard) put() { atomic.AddInt64(&s.items, 1) }
 //go:noinline
 func bump(count *int64) { atomic.AddInt64(count, 1) }
 
+//go:noinline
+func capture(me int) func() {
+	var own int64
+	sums := make([]int64, 2)
+	hook = func() { atomic.AddInt64(&own, 1) }
+	return func() { atomic.AddInt64(&sums[me], 1) }
+}
+
+var hook func()
+
 func main() {
+	capture(1)()
+	hook()
 	n := len(os.Args)
 	stats = traffic{sent: 1, Gauge: &meter.Levels}
 	b := &board{sums: make([]int64, 3)}
@@ -112,6 +124,9 @@ class Go(PlantedCase):
             self.assertEqual(tree.on_heap("main.(*board).score", 0, 8).fields(), {"main.board.sums[]"})
             self.assertEqual(tree.on_heap("main.(*shard).put", 24, 56).fields(), {"main.shard.items"})
             self.assertEqual(tree.on_heap("main.bump", 0, 0).fields(), {"*count in main.bump()"})
+            self.assertEqual(tree.on_heap("main.capture.func1", 0, 0).fields(),
+                             {"own in main.capture.func1()"})
+            self.assertEqual(tree.on_heap("main.capture.func2", 0, 8).fields(), {"sums[]"})
 
     def test_advice_is_go(self):
         self.tree.share(LEVELS, 0, 8)
@@ -124,17 +139,23 @@ class Go(PlantedCase):
 
     def test_goroutines_that_change_threads_still_get_a_slot_each(self):
         ip = instruction(self.tree.program, "main.(*board).score")
-        turns = (side(thread, 0x7F0000001000 + 8 * (thread ^ turn), f"ip={ip:#x} time={1 + turn}000000000")
+        turns = (side(thread, LINE + 8 * (thread ^ turn), f"ip={ip:#x} time={1 + turn}000000000")
                  for turn in range(2) for thread in range(2))
         finding = self.tree.plant("".join(turns)).finding()
         self.assertEqual(finding["verdict"], "false-sharing")
         self.assertIn("Give each element of main.board.sums its own line", finding["advice"])
+
+    def test_a_stack_moves_with_its_goroutine_and_is_not_shared(self):
+        ip = instruction(self.tree.program, "main.main", r"movq? +\S+,0x\w+\(%rsp\)")
+        self.tree.plant(MEMORY + "".join(side(thread, LINE, f"ip={ip:#x}") for thread in range(2)))
+        self.assertEqual(harness.report(self.tree.recording)["findings"], [])
 
     def test_the_runtime_is_not_the_users_to_edit(self):
         tree = self.tree
         for function, cure in ("runtime.schedule", "GOMAXPROCS"), ("runtime.mallocgc", "GOGC"):
             tree.plant("".join(side(thread, tree.at["runtime.sched"] + 8 * thread,
                                     f"ip={tree.at[function]:#x}") for thread in range(2)))
+            self.assertIn("runtime.sched.goidgen", tree.fields())
             self.assertIn(cure, tree.finding()["advice"])
             self.assertIsNone(self.code())
             tree.refused("")
@@ -165,6 +186,9 @@ class Go(PlantedCase):
                 ("type all struct{ t [2]traffic }; var x all; binary.Write(w, o, &x)", "would see"),
                 ("_ = unsafe.Sizeof(traffic{})", "would see the padding")):
             tree.refused_with("\t// more", addition, reason)
+        tree.on_heap("main.(*board).score", 0, 8)
+        tree.refused_with("\t// more", "b = &board{nil}", "by position")
+        tree.refused_with("\t// more", "json.Marshal(b)", "would see the padding")
         tree.share("main.slots", 0, 8)
         for addition in "use(slots[:])", "use(slots)", "slots = [4]int64{}", "for i, v = range slots {}":
             tree.refused_with("\t// more", addition, "relies on its type")

@@ -62,7 +62,8 @@ class Verdicts(harness.LiveCase):
 
     @harness.needs("go")
     def test_goroutines(self):
-        self.check("go-shards", "2")
+        callers = self.check("go-shards", "2")["findings"][0]["callers"]
+        self.assertIn("main.both.func1", callers[0]["chain"])
 
     @harness.needs("gfortran")
     def test_an_array_that_a_fortran_region_shares(self):

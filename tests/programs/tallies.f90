@@ -54,9 +54,6 @@ contains
     case (7)
       !$omp atomic
       apart(0, 1) = apart(0, 1) + 1
-    case (8)
-      !$omp atomic
-      apart(0, me) = apart(0, me) + 1
     end select
   end subroutine
 end module
@@ -89,6 +86,9 @@ program sweep
       if (which == 6) then
         !$omp atomic
         partial(me - 1) = partial(me - 1) + 1
+      else if (which == 8) then
+        !$omp atomic
+        apart(0, me) = apart(0, me) + 1
       else
         call step(which, me, i)
       end if
