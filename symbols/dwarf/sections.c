@@ -180,16 +180,43 @@ static Elf *draft_elf(const struct debug_sections *sections, int fd)
     return NULL;
 }
 
+/* libdw reads the converted data up to 0.188, and the raw data since. */
+static bool lend_bytes(Elf_Scn *section, struct section_bytes bytes)
+{
+    Elf_Data *raw = elf_rawdata(section, NULL), *converted = elf_getdata(section, NULL);
+    if (!raw || !converted)
+        return false;
+    raw->d_buf = converted->d_buf = bytes.bytes;
+    raw->d_size = converted->d_size = bytes.size;
+    return true;
+}
+
+/* Many handles share large sections, so each gets a file of one-byte stand-ins and no copy. */
+static Elf *elf_over(const struct debug_sections *sections)
+{
+    struct debug_sections stand_ins = *sections;
+    for (size_t i = 0; i < DEBUG_SECTION_COUNT; i++)
+        stand_ins.of[i].size = sections->of[i].size != 0;
+    int fd = debug_sections_write(&stand_ins);
+    if (fd < 0)
+        return NULL;
+    Elf *elf = elf_begin(fd, ELF_C_READ, NULL);
+    bool ok = elf && elf_cntl(elf, ELF_C_FDREAD) == 0;
+    close(fd);
+    for (size_t i = 0, index = 2; ok && i < DEBUG_SECTIONS_FOR_LIBDW; i++)
+        if (sections->of[i].size)
+            ok = lend_bytes(elf_getscn(elf, index++), sections->of[i]);
+    if (ok)
+        return elf;
+    elf_end(elf);
+    return NULL;
+}
+
 Dwarf *debug_sections_begin(const struct debug_sections *sections)
 {
     if (!sections->of[DEBUG_INFO].size || !sections->of[DEBUG_ABBREV].size)
         return NULL;
-    /* libelf wants a descriptor even for a file that is never written. */
-    int fd = memfd_create("dwarf", MFD_CLOEXEC);
-    Elf *elf = draft_elf(sections, fd);
-    elf_cntl(elf, ELF_C_FDDONE);
-    if (fd >= 0)
-        close(fd);
+    Elf *elf = elf_over(sections);
     Dwarf *dwarf = elf ? dwarf_begin_elf(elf, DWARF_C_READ, NULL) : NULL;
     if (!dwarf)
         elf_end(elf);
