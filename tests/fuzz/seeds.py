@@ -18,7 +18,7 @@ RECORDING_TARGETS = "container", "spe", "pt", "coresight", "archive"
 PT_SCENARIOS = [
     "branch", "branch tsc mtc cyc ptw pwr_evt event cpus=2 psb_period=300 interrupt_period=200",
     "branch tsc noretcomp ptw fup_on_ptw overflow_period=300 loss_period=700 aside_period=400",
-    "branch tsc mtc cpus=2 pebs_period=40 buffer_size=512 migrate_period=300",
+    "branch tsc mtc cpus=2 pebs_period=40 buffer_size=512 migrate_period=300 tick_period=500",
     "branch tsc psb_period=100 snapshot_size=256", "branch tsc cpus=1 sample_period=200",
     "branch tsc psb_period=100 in_samples=256 sample_period=300"]
 ETM_LAYOUTS = ["raw per-thread", "", "v0 no-timestamps", "v2 shared cycles", "raw v2 vmid lossy",
