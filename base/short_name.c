@@ -189,9 +189,22 @@ static void cut_middle(struct buffer *out, const char *text, size_t columns)
     buffer_puts(out, at);
 }
 
+/* What follows a Java package, which is told from "pool.shards." by its start: "com.shop.". */
+static const char *skip_package(const char *name)
+{
+    static const char letters[] = "abcdefghijklmnopqrstuvwxyz0123456789_";
+    const char *at = name;
+    unsigned parts = 0;
+    for (size_t length; (length = strspn(at, letters)) && at[length] == '.'; parts++)
+        at += length + 1;
+    bool is_domain = strspn(name, letters) <= 3 || strncmp(name, "java", 4) == 0;
+    return is_domain && parts > 1 && *at >= 'A' && *at <= 'Z' ? at : name;
+}
+
 const char *name_shorten(struct buffer *out, const char *name, size_t columns)
 {
     struct buffer attempt = {0};
+    name = width_of(name) > columns ? skip_package(name) : name;
     const char *best = name;
     for (size_t i = 0; i < COUNT_OF(brevities) && width_of(best) > columns; i++) {
         buffer_truncate(&attempt, 0);

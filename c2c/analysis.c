@@ -34,3 +34,15 @@ bool remains_shared(const struct finding *finding, const struct data_name *data)
             return true;
     return false;
 }
+
+const struct finding_field *finding_runtime_field(const struct finding *finding)
+{
+    VEC_EACH (field, &finding->fields) {
+        enum language language = field->example->data->language;
+        if (language == LANGUAGE_JAVA || (language == LANGUAGE_PYTHON && field->writers))
+            return field;
+        if (field->writers && field->example->data->field_type)
+            break;
+    }
+    return NULL;
+}

@@ -176,6 +176,10 @@ struct finding {
 /* Whether such data is of the true part of a mixed finding, as the slots of a queue are. */
 bool remains_shared(const struct finding *finding, const struct data_name *data);
 
+/* The costliest written field, if a runtime laid it out, so that no edit of C's applies; or NULL.
+ */
+const struct finding_field *finding_runtime_field(const struct finding *finding);
+
 /* What is kept of a problem that is not listed. */
 struct gist {
     const char *id, *name;

@@ -159,16 +159,31 @@ static void name_stripped_global(struct namer *namer, const struct data_query *q
     name->field = name->pattern = name->object;
 }
 
+/* The recorder looks at an object only when it is sampled again, which may be much later. */
+static const struct runtime_object *find_runtime_object(const struct namer *namer,
+                                                        const struct data_query *query)
+{
+    const struct runtime_object *object =
+        machine_runtime_object(namer->machine, query->pid, query->time, query->address);
+    return object ? object
+                  : machine_runtime_object(namer->machine, query->pid, query->last_time,
+                                           query->address);
+}
+
 bool namer_data(struct namer *namer, const struct data_query *query, struct data_name *name,
                 struct error *error)
 {
     *name = (struct data_name){0};
-    if (!name_global(namer, query, name)) {
+    const struct runtime_object *object = find_runtime_object(namer, query);
+    if (object && object->kind->form != FORM_PYTHON) {
+        java_name_data(&namer->java, object, query, name);
+    } else if (!name_global(namer, query, name)) {
         name_mapping(namer, query, name);
         struct extent block = name_block(namer, query, name) ? name->bounds : (struct extent){0};
         if (query->ip)
             namer_follow_registers(namer, query, block, name);
         name_stripped_global(namer, query, name);
+        python_name_data(&namer->store, object, query, name);
     }
     return !namer->store.failed || FAIL_MEMORY(error);
 }

@@ -34,6 +34,7 @@ struct namer *namer_create(struct machine *machine, struct error *error)
     namer->modules = TABLE_OF(struct module_entry, struct binary *);
     namer->code_names = TABLE_OF(struct code_entry, struct code_name_key);
     namer->walks = TABLE_OF(struct walk_entry, uint64_t);
+    java_types_init(&namer->java, &namer->store);
     return namer;
 }
 
@@ -46,6 +47,7 @@ void namer_destroy(struct namer *namer)
     table_free(&namer->modules);
     table_free(&namer->code_names);
     table_free(&namer->walks);
+    java_types_free(&namer->java);
     store_free(&namer->store);
     free(namer);
 }
@@ -85,7 +87,7 @@ static void choose_own_frame(struct name_store *store, struct code_name *name)
 {
     const struct code_frame *own = NULL;
     VEC_EACH (frame, &name->frames) {
-        frame->is_library =
+        frame->is_library |=
             is_atomic_wrapper(name, frame) || is_library_frame(frame->file, frame->function);
         own = own || frame->is_library ? own : frame;
     }
@@ -114,9 +116,26 @@ static void describe_place(const struct site *site, struct code_name *name)
         name->function_place = site_place(site, start);
 }
 
+static void add_runtime_frames(struct namer *namer, uint32_t pid, uint64_t time, uint64_t ip,
+                               struct code_name *name)
+{
+    struct runtime_frame found[MOST_INLINED_SCOPES];
+    size_t count = machine_runtime_frames(namer->machine, pid, time, ip, found);
+    struct code_frame *frames = count ? store_array(&namer->store, count, sizeof *frames) : NULL;
+    if (!frames)
+        return;
+    for (size_t i = 0; i < count; i++)
+        frames[i] = (struct code_frame){.function = found[i].method->name,
+                                        .file = found[i].method->file,
+                                        .line = found[i].line,
+                                        .is_library = found[i].method->is_library};
+    name->frames.items = frames;
+    name->frames.count = count;
+}
+
 static const struct code_name *describe_code(struct namer *namer, const struct mapping *mapping,
                                              const struct site *site, const struct symbol *symbol,
-                                             uint64_t ip)
+                                             uint32_t pid, uint64_t time, uint64_t ip)
 {
     struct name_store *store = &namer->store;
     struct code_name *name = STORE_NEW(store, struct code_name);
@@ -144,6 +163,8 @@ static const struct code_name *describe_code(struct namer *namer, const struct m
     }
     if (site->module)
         module_frames(site->module, site->address, name);
+    if (name->is_jit)
+        add_runtime_frames(namer, pid, time, ip, name);
     if (name->frames.count && !name->symbol) {
         name->symbol = name->frames.items[name->frames.count - 1].function;
     } else if (!name->frames.count && name->symbol) {
@@ -169,7 +190,7 @@ const struct code_name *namer_code_at(struct namer *namer, uint32_t pid, uint64_
         key = (struct code_name_key){site.module, symbol.name, site.address};
     struct code_entry *entry = store_insert(&namer->store, &namer->code_names, &key, NULL);
     if (entry && !entry->name)
-        entry->name = describe_code(namer, mapping, &site, &symbol, ip);
+        entry->name = describe_code(namer, mapping, &site, &symbol, pid, time, ip);
     return entry ? entry->name : NULL;
 }
 

@@ -13,8 +13,9 @@ struct namer;
 struct data_query {
     uint32_t pid, tid;
     uint64_t time, address;
-    uint32_t size; /* 0 if not known */
-    uint64_t ip;   /* of the instruction that made it; 0 if not known exactly */
+    uint64_t last_time; /* of a later access like it, or 0 */
+    uint32_t size;      /* 0 if not known */
+    uint64_t ip;        /* of the instruction that made it; 0 if not known exactly */
     bool is_store;
     SPAN(const uint64_t) callers; /* return addresses, innermost first */
 };

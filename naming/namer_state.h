@@ -2,7 +2,7 @@
 #pragma once
 
 #include "naming/module.h"
-#include "naming/namer.h"
+#include "naming/runtimes.h"
 
 struct walk_entry {
     uint64_t key; /* a hash of the instruction and of its callers */
@@ -13,6 +13,7 @@ struct namer {
     struct machine *machine;
     struct name_store store;
     struct table modules, code_names;
+    struct java_types java;
     struct table walks; /* what is known of each instruction's address */
 };
 

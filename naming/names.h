@@ -54,6 +54,8 @@ enum language {
     LANGUAGE_RUST,
     LANGUAGE_GO,
     LANGUAGE_FORTRAN,
+    LANGUAGE_JAVA,
+    LANGUAGE_PYTHON,
 };
 
 static inline bool language_can_align(enum language language)
@@ -83,7 +85,7 @@ struct declaration {
     bool is_before_2011;  /* its unit may be in a C or C++ that has no alignas */
     bool is_captured;     /* a lambda's or a parallel region's member, for a variable outside */
     bool is_a_use;        /* the place is only one where the name can be seen */
-    const char *at;       /* "pool.h:12" */
+    const char *at;       /* "pool.h:12"; of a field in Java, its class */
     path_span unit_files; /* the user's files that went into its unit */
     path_span main_files; /* of all the user's units in the binary */
 };
@@ -131,6 +133,15 @@ struct extent {
     uint64_t start, size;
 };
 
+/* What a runtime keeps for itself. */
+enum runtime_role {
+    ROLE_NONE,
+    ROLE_HEADER,
+    ROLE_CARD,
+    ROLE_TESTED_CARD, /* written only if it changes */
+    ROLE_PROFILE,
+};
+
 struct data_name {
     /* The variable, heap block or mapping. */
     enum object_kind kind;
@@ -171,6 +182,7 @@ struct data_name {
     bool is_on_goroutine_stack; /* which only its goroutine uses, on whichever thread */
 
     enum language language;
+    enum runtime_role role;
     const char *lack;              /* as for code */
     const struct pointer *pointer; /* the namer's own, for namer_data_beside */
     uint64_t address;              /* where that pointer led */

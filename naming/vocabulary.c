@@ -123,9 +123,10 @@ bool is_library_file(const char *path)
 bool is_library_binary(const char *file_name)
 {
     static const char *const starts[] = {
-        "libc.so",     "libc-2.",     "libpthread", "ld-linux", "ld-musl",    "libstdc++",
-        "libc++",      "libgcc_s",    "libgomp",    "libomp",   "libatomic.", "libjemalloc",
-        "libtcmalloc", "libmimalloc", "libtbb",     "libstd-",  "libauxc2c",  "libgfortran",
+        "libc.so",    "libc-2.",     "libpthread",  "ld-linux",    "ld-musl",
+        "libstdc++",  "libc++",      "libgcc_s",    "libgomp",     "libomp",
+        "libatomic.", "libjemalloc", "libtcmalloc", "libmimalloc", "libtbb",
+        "libstd-",    "libauxc2c",   "libgfortran", "python3",     "libpython3",
     };
     return matches_any(file_name, text_starts_with, starts, COUNT_OF(starts));
 }

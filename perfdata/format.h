@@ -129,4 +129,5 @@ enum own_part_tag {
     PART_CLOCK_MAP,       /* a trace's clock against CLOCK_MONOTONIC */
     PART_USAGE,           /* the kernel's count of the target's CPU time */
     PART_SHARED_SPACES,   /* processes that use another's address space */
+    PART_RUNTIME_NAMES,   /* the objects and code of Java and Python */
 };

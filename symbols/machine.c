@@ -20,12 +20,14 @@ struct machine *machine_create(const struct perf_file *file, const struct symbol
     machine->file = file;
     machine->given_code = paths ? paths->given_code : NULL;
     heap_index_init(&machine->heap, file, &machine->spaces, warnings);
-    bool ok = binaries_init(&machine->binaries, file, paths, warnings, error) &&
-              spaces_build(&machine->spaces, file, &machine->binaries, warnings, error) &&
-              captured_code_load(&machine->captured_code, file, warnings, error) &&
-              jit_names_load(&machine->jit_names, file, paths, warnings, error) &&
-              inner_ids_load(&machine->inner_ids, file, warnings, error) &&
-              tasks_build(&machine->tasks, file, error);
+    bool ok =
+        binaries_init(&machine->binaries, file, paths, warnings, error) &&
+        spaces_build(&machine->spaces, file, &machine->binaries, warnings, error) &&
+        captured_code_load(&machine->captured_code, file, warnings, error) &&
+        runtime_names_load(&machine->runtime_names, file, &machine->jit_names, warnings, error) &&
+        jit_names_load(&machine->jit_names, file, paths, warnings, error) &&
+        inner_ids_load(&machine->inner_ids, file, warnings, error) &&
+        tasks_build(&machine->tasks, file, error);
     if (ok && !kernel_init(&machine->kernel, file, &machine->spaces, machine->binaries.locator))
         ok = FAIL_MEMORY(error);
     if (ok)
@@ -39,6 +41,7 @@ void machine_destroy(struct machine *machine)
     if (!machine)
         return;
     VEC_FREE(&machine->inner_ids);
+    runtime_names_free(machine->runtime_names);
     jit_names_free(&machine->jit_names);
     captured_code_free(&machine->captured_code);
     heap_index_free(&machine->heap);
@@ -228,6 +231,19 @@ bool machine_symbol(struct machine *machine, uint32_t pid, uint64_t time, uint64
         return jit_symbol(machine, pid, time, address, symbol);
     symbol->start += address - image.address;
     return true;
+}
+
+const struct runtime_object *machine_runtime_object(const struct machine *machine, uint32_t pid,
+                                                    uint64_t time, uint64_t address)
+{
+    return runtime_object_at(machine->runtime_names, pid, time, address);
+}
+
+size_t machine_runtime_frames(const struct machine *machine, uint32_t pid, uint64_t time,
+                              uint64_t address, struct runtime_frame frames[MOST_INLINED_SCOPES])
+{
+    return runtime_frames(machine->runtime_names,
+                          jit_names_find(&machine->jit_names, pid, time, address), address, frames);
 }
 
 void machine_warn_of_missing(struct machine *machine, struct warnings *warnings)

@@ -6,6 +6,7 @@
 
 #include "perfdata/file.h"
 #include "symbols/given_code.h"
+#include "symbols/jit/runtime_names.h"
 
 struct machine;
 struct binary;
@@ -113,6 +114,12 @@ struct symbol {
 /* From ELF symbols, kallsyms or JIT names; `start` is a run-time address. */
 bool machine_symbol(struct machine *machine, uint32_t pid, uint64_t time, uint64_t address,
                     struct symbol *symbol);
+
+/* What the recorder read from a JVM or from Python; see jit/runtime_names.h. */
+const struct runtime_object *machine_runtime_object(const struct machine *machine, uint32_t pid,
+                                                    uint64_t time, uint64_t address);
+size_t machine_runtime_frames(const struct machine *machine, uint32_t pid, uint64_t time,
+                              uint64_t address, struct runtime_frame frames[MOST_INLINED_SCOPES]);
 
 /* Warns, once and in a fixed order, of each binary that was needed and missing or not the same. */
 void machine_warn_of_missing(struct machine *machine, struct warnings *warnings);

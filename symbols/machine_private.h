@@ -18,5 +18,6 @@ struct machine {
     struct heap_index heap;
     struct captured_code captured_code;
     struct jit_names jit_names;
+    struct runtime_names *runtime_names;
     inner_ids inner_ids;
 };

@@ -25,6 +25,7 @@ static struct data_query query_of(const struct examination *exam, const struct u
         .pid = key->pid,
         .tid = key->tid,
         .time = use->row->first_time,
+        .last_time = use->row->last_time,
         .address = key->address - key->before,
         .size = key->size ? key->size : use->size,
         .ip = key->flags & SAMPLE_EXACT ? key->ip : 0,

@@ -23,7 +23,7 @@ struct row {
     struct row_key key;
     uint64_t samples, cost;
     uint64_t latency, timed_samples;
-    uint64_t first_time;
+    uint64_t first_time, last_time;
     uint64_t cpus; /* a bit for each, from `first_cpu` on */
 };
 
@@ -66,6 +66,7 @@ void line_keep_physical(struct gathered_line *line, uint64_t physical);
 
 static inline void row_add(struct row *row, const struct row *more)
 {
+    row->last_time = max_u64(row->last_time, more->last_time);
     row->first_time = row->samples ? min_u64(row->first_time, more->first_time) : more->first_time;
     row->samples += more->samples;
     row->cpus |= more->cpus;

@@ -57,8 +57,11 @@ static bool add_piece(struct gather_worker *worker, const struct sample *sample,
         .cpu = (sample->cpu - key->first_cpu) % CPUS_OF_ROW,
         .samples = 1,
     };
-    struct row one = {
-        .samples = 1, .cost = cost, .first_time = sample->time, .cpus = BIT(moment.cpu)};
+    struct row one = {.samples = 1,
+                      .cost = cost,
+                      .first_time = sample->time,
+                      .last_time = sample->time,
+                      .cpus = BIT(moment.cpu)};
     one.latency = sample->latency;
     one.timed_samples = sample->latency != 0;
     row_add(table_at(&worker->gathered.rows, moment.row), &one);

@@ -1,10 +1,7 @@
 #include "collect/capture/code_capture.h"
 
-#include <errno.h>
-#include <sys/uio.h>
-
 #include "base/hash.h"
-#include "collect/target/procfs.h"
+#include "collect/capture/runtimes/remote.h"
 #include "symbols/jit/captured_code.h"
 
 enum {
@@ -84,15 +81,11 @@ bool code_capture_want(struct code_capture *capture, const struct sample_origin 
 
 static bool copy_page(struct code_capture *capture, const struct captured_page *page, void *bytes)
 {
-    struct iovec local = {bytes, CODE_PAGE_SIZE},
-                 remote = {(void *)page->key.address, CODE_PAGE_SIZE};
-    /* The main thread may have exited, and so may the one that was sampled. */
-    ssize_t got = process_vm_readv((pid_t)page->tid, &local, 1, &remote, 1, 0);
-    if (got < 0 && errno == ESRCH)
-        got = process_vm_readv((pid_t)procfs_live_thread(capture->system, (uint32_t)page->key.pid),
-                               &local, 1, &remote, 1, 0);
-    capture->was_refused |= got < 0 && (errno == EPERM || errno == ENOSYS);
-    return got == CODE_PAGE_SIZE;
+    struct remote remote = {
+        .system = capture->system, .pid = (uint32_t)page->key.pid, .tid = page->tid};
+    bool ok = remote_read(&remote, page->key.address, bytes, CODE_PAGE_SIZE);
+    capture->was_refused |= remote.was_refused;
+    return ok;
 }
 
 static void read_page(struct code_capture *capture, struct captured_page *page)

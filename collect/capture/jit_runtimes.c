@@ -4,7 +4,6 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#include "collect/capture/jvm.h"
 #include "collect/target/process_files.h"
 #include "collect/target/procfs.h"
 #include "symbols/jit/jit_files.h"
@@ -15,9 +14,8 @@ enum {
     MOST_NAME_BYTES = 64 << 20,
 };
 
-struct runtime {
+struct jit_process {
     uint32_t pid, inner_pid, uid;
-    bool is_jvm;
     uint64_t started;     /* as procfs_start_time gives it */
     int map_folder, dump; /* or -1 */
 };
@@ -28,17 +26,16 @@ struct name_filter {
     size_t kept;
 };
 
-void jit_runtimes_init(struct jit_runtimes *runtimes, const struct system *system,
-                       struct warnings *warnings)
+void jit_runtimes_init(struct jit_runtimes *runtimes, const struct system *system)
 {
-    *runtimes = (struct jit_runtimes){
-        .system = system, .warnings = warnings, .by_pid = TABLE_OF(struct runtime, uint32_t)};
+    *runtimes =
+        (struct jit_runtimes){.system = system, .by_pid = TABLE_OF(struct jit_process, uint32_t)};
 }
 
 void jit_runtimes_free(struct jit_runtimes *runtimes)
 {
     for (size_t i = 0; i < runtimes->by_pid.count; i++) {
-        const struct runtime *runtime = table_at(&runtimes->by_pid, i);
+        const struct jit_process *runtime = table_at(&runtimes->by_pid, i);
         if (runtime->map_folder >= 0)
             close(runtime->map_folder);
         if (runtime->dump >= 0)
@@ -47,10 +44,10 @@ void jit_runtimes_free(struct jit_runtimes *runtimes)
     table_free(&runtimes->by_pid);
 }
 
-static struct runtime *get_runtime(struct jit_runtimes *runtimes, uint32_t pid)
+static struct jit_process *get_runtime(struct jit_runtimes *runtimes, uint32_t pid)
 {
     bool added;
-    struct runtime *runtime = table_insert(&runtimes->by_pid, &pid, &added);
+    struct jit_process *runtime = table_insert(&runtimes->by_pid, &pid, &added);
     if (!runtime || !added)
         return runtime;
     struct task_status status;
@@ -66,14 +63,9 @@ static struct runtime *get_runtime(struct jit_runtimes *runtimes, uint32_t pid)
     return runtime;
 }
 
-bool jit_runtimes_add(struct jit_runtimes *runtimes, uint32_t pid, bool is_jvm)
+bool jit_runtimes_add(struct jit_runtimes *runtimes, uint32_t pid)
 {
-    if (runtimes->by_pid.count >= MOST_RUNTIMES)
-        return true;
-    struct runtime *runtime = get_runtime(runtimes, pid);
-    if (runtime)
-        runtime->is_jvm = is_jvm;
-    return runtime != NULL;
+    return runtimes->by_pid.count >= MOST_RUNTIMES || get_runtime(runtimes, pid);
 }
 
 bool jit_runtimes_see_dump(struct jit_runtimes *runtimes, uint32_t pid,
@@ -81,7 +73,7 @@ bool jit_runtimes_see_dump(struct jit_runtimes *runtimes, uint32_t pid,
 {
     if (runtimes->by_pid.count >= MOST_RUNTIMES)
         return true;
-    struct runtime *runtime = get_runtime(runtimes, pid);
+    struct jit_process *runtime = get_runtime(runtimes, pid);
     if (runtime && runtime->dump < 0)
         runtime->dump = mapped_file_open(runtimes->system, pid, mapping);
     return runtime != NULL;
@@ -98,20 +90,14 @@ static void keep_if_sampled(void *context, const struct jit_name *name)
 }
 
 /* /tmp is open to all, and may hold the map of an earlier process with the same pid. */
-static bool is_own_map(const struct runtime *runtime, int fd)
+static bool is_own_map(const struct jit_process *runtime, int fd)
 {
     struct stat status;
     return fstat(fd, &status) == 0 && (status.st_uid == runtime->uid || status.st_uid == 0) &&
            status.st_mtime + 1 >= procfs_start_date(runtime->started);
 }
 
-static bool still_runs(const struct jit_runtimes *runtimes, const struct runtime *runtime)
-{
-    return runtime->started &&
-           procfs_start_time(runtimes->system, runtime->pid) == runtime->started;
-}
-
-static void read_map(const struct runtime *runtime, struct name_filter *filter)
+static void read_map(const struct jit_process *runtime, struct name_filter *filter)
 {
     char name[32];
     snprintf(name, sizeof name, "perf-%u.map", runtime->inner_pid);
@@ -123,32 +109,18 @@ static void read_map(const struct runtime *runtime, struct name_filter *filter)
     close(fd);
 }
 
-static void warn_of_no_names(const struct jit_runtimes *runtimes, const struct runtime *runtime)
-{
-    warnings_add(runtimes->warnings,
-                 "The JVM with pid %u gave no method names. Start it with "
-                 "-XX:+StartAttachListener if it outlives the recording, or else with "
-                 "-XX:+UnlockDiagnosticVMOptions -XX:+DumpPerfMapAtExit.",
-                 runtime->pid);
-}
-
 bool jit_runtimes_write_names(const struct jit_runtimes *runtimes, const struct code_capture *code,
                               struct perf_writer *writer, struct error *error)
 {
     struct buffer text = {0};
     for (size_t i = 0; i < runtimes->by_pid.count; i++) {
-        const struct runtime *runtime = table_at(&runtimes->by_pid, i);
+        const struct jit_process *runtime = table_at(&runtimes->by_pid, i);
         struct name_filter filter = {.code = code, .out = &text};
         /* A jitdump is the better of the two, as it says when each name began. */
         if (runtime->dump >= 0)
             jitdump_read(runtime->dump, runtime->pid, keep_if_sampled, &filter);
-        if (!filter.kept && runtime->is_jvm && still_runs(runtimes, runtime))
-            jvm_list_methods(runtime->map_folder, runtime->pid, runtime->inner_pid, keep_if_sampled,
-                             &filter);
         if (!filter.kept)
             read_map(runtime, &filter);
-        if (!filter.kept && runtime->is_jvm)
-            warn_of_no_names(runtimes, runtime);
     }
     bool ok = text.failed
                   ? FAIL_MEMORY(error)

@@ -5,16 +5,14 @@
 
 struct jit_runtimes {
     const struct system *system;
-    struct warnings *warnings;
     struct table by_pid;
 };
 
-void jit_runtimes_init(struct jit_runtimes *runtimes, const struct system *system,
-                       struct warnings *warnings);
+void jit_runtimes_init(struct jit_runtimes *runtimes, const struct system *system);
 void jit_runtimes_free(struct jit_runtimes *runtimes);
 
 /* These two take hold of the files while the process lives. False without memory. */
-bool jit_runtimes_add(struct jit_runtimes *runtimes, uint32_t pid, bool is_jvm);
+bool jit_runtimes_add(struct jit_runtimes *runtimes, uint32_t pid);
 /* A runtime announces its jitdump file by mapping it as code. */
 bool jit_runtimes_see_dump(struct jit_runtimes *runtimes, uint32_t pid,
                            const struct mmap_record *mapping);

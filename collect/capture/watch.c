@@ -5,6 +5,11 @@
 #include "base/text.h"
 #include "symbols/spaces/shared_spaces.h"
 
+struct sampled_event {
+    uint64_t id;
+    const struct event_attr *attr; /* NULL if no open event has it */
+};
+
 void watch_init(struct watch *watch, const struct record_request *request,
                 const struct event_set *events, struct perf_writer *writer,
                 struct warnings *warnings)
@@ -13,6 +18,7 @@ void watch_init(struct watch *watch, const struct record_request *request,
     const struct event_attr *first = &events->plan.events.items[0].attr;
     if (first->type == PERF_TYPE_SOFTWARE && first->config == PERF_COUNT_SW_CPU_CLOCK)
         watch->period_offset = perf_sample_layout(first).period;
+    watch->event_ids = TABLE_OF(struct sampled_event, uint64_t);
     membership_init(&watch->membership);
     processes_init(&watch->processes, events->system);
     mapped_binaries_init(&watch->binaries, events->system, request->build_id_cache, writer,
@@ -20,7 +26,8 @@ void watch_init(struct watch *watch, const struct record_request *request,
     watch->binaries.began = first->flags & ATTR_USE_CLOCKID ? monotonic_now() : 0;
     map_check_init(&watch->maps, events->system, events->aux_size != 0);
     code_capture_init(&watch->code, events->system, writer, warnings);
-    jit_runtimes_init(&watch->runtimes, events->system, warnings);
+    jit_runtimes_init(&watch->jit_files, events->system);
+    runtimes_init(&watch->runtimes, events->system, writer, warnings);
 }
 
 void watch_free(struct watch *watch)
@@ -30,7 +37,9 @@ void watch_free(struct watch *watch)
     mapped_binaries_free(&watch->binaries);
     map_check_free(&watch->maps);
     code_capture_free(&watch->code);
-    jit_runtimes_free(&watch->runtimes);
+    jit_runtimes_free(&watch->jit_files);
+    runtimes_free(&watch->runtimes);
+    table_free(&watch->event_ids);
     VEC_FREE(&watch->sideband);
     VEC_FREE(&watch->strangers);
 }
@@ -43,8 +52,7 @@ static bool see_code_mapping(struct watch *watch, const struct sideband_record *
         return false;
     const char *name = text_base_name(mapping->path);
     if (text_starts_with(name, "jit-") && text_ends_with(name, ".dump"))
-        return jit_runtimes_see_dump(&watch->runtimes, record->pid, mapping);
-    process->is_jvm |= text_starts_with(name, "libjvm.so");
+        return jit_runtimes_see_dump(&watch->jit_files, record->pid, mapping);
     size_t known = watch->binaries.files.count;
     struct code_origin origin;
     if (!mapped_binaries_see(&watch->binaries, record, &origin))
@@ -110,6 +118,8 @@ static bool see_fork(struct watch *watch, const struct sideband_record *fork, st
 static bool see_sideband(struct watch *watch, const struct sideband_record *record,
                          struct error *error)
 {
+    if (!runtimes_see_sideband(&watch->runtimes, record))
+        return FAIL_MEMORY(error);
     if (record->type == RECORD_FORK)
         return see_fork(watch, record, error);
     if (record->type == RECORD_COMM && (record->misc & PERF_RECORD_MISC_COMM_EXEC))
@@ -211,7 +221,58 @@ static bool want_binaries(struct watch *watch, struct process *process, uint64_t
     return build == NO_BUILD || mapped_binaries_want(&watch->binaries, build);
 }
 
-static bool see_sample(struct watch *watch, const struct sample_origin *sample)
+static const struct event_attr *attr_of(struct watch *watch, const struct perf_record *record)
+{
+    const struct event_set *events = watch->events;
+    const struct event_attr *first = &events->plan.events.items[0].attr;
+    if (events->plan.events.count == 1 || !(first->sample_type & PERF_SAMPLE_IDENTIFIER))
+        return first;
+    bool added;
+    uint64_t id = load_u64(record->bytes + sizeof(struct perf_event_header));
+    struct sampled_event *known = table_insert(&watch->event_ids, &id, &added);
+    for (size_t i = 0; known && added && i < events->descriptors.count; i++)
+        if (events->descriptors.items[i].id == id)
+            known->attr = &events->plan.events.items[events->descriptors.items[i].event].attr;
+    return known ? known->attr : NULL;
+}
+
+static bool see_generated_code(struct watch *watch, struct process *process,
+                               struct sample_origin sample, uint64_t ip)
+{
+    if (!process_has_generated_code(process, ip))
+        return true;
+    if (!process->has_run_generated_code && !jit_runtimes_add(&watch->jit_files, process->pid))
+        return false;
+    process->has_run_generated_code = true;
+    sample.ip = ip;
+    return code_capture_want(&watch->code, &sample) &&
+           (!runtimes_has(&watch->runtimes, sample.pid) ||
+            runtimes_see_generated_code(&watch->runtimes, sample.pid, ip));
+}
+
+/* Generated code may be only a caller, as are the frames of Python's -X perf. */
+static bool see_runtime(struct watch *watch, struct process *process,
+                        const struct sample_origin *origin, const struct perf_record *record)
+{
+    bool is_read = runtimes_has(&watch->runtimes, origin->pid);
+    if (!is_read && !process->generated_code.count)
+        return true;
+    const struct event_attr *attr = attr_of(watch, record);
+    struct perf_sample sample;
+    if (!attr || !perf_sample_parse(&(struct perf_event){.attr = *attr}, record, &sample))
+        return see_generated_code(watch, process, *origin, origin->ip);
+    bool ok = (!is_read || runtimes_see_sample(&watch->runtimes, &sample)) &&
+              see_generated_code(watch, process, *origin, origin->ip);
+    for (size_t i = 0; ok && i < sample.callchain.count; i++)
+        if (word_at(sample.callchain, i) != origin->ip)
+            ok = see_generated_code(watch, process, *origin, word_at(sample.callchain, i));
+    for (size_t i = 0; ok && watch->request->stack_bytes && i < sample.user_stack.size / 8; i++)
+        ok = see_generated_code(watch, process, *origin, load_u64(sample.user_stack.bytes + 8 * i));
+    return ok;
+}
+
+static bool see_sample(struct watch *watch, const struct sample_origin *sample,
+                       const struct perf_record *record)
 {
     struct process *process = processes_see_sample(&watch->processes, sample);
     if (!process)
@@ -221,15 +282,7 @@ static bool see_sample(struct watch *watch, const struct sample_origin *sample)
     if (watch->request->cgroup && !process->is_described)
         return VEC_PUSH(&watch->strangers, sample->pid);
     map_check_see_sample(&watch->maps, sample->pid);
-    if (!want_binaries(watch, process, sample->ip))
-        return false;
-    if (!process_has_generated_code(process, sample->ip))
-        return true;
-    if (!process->has_run_generated_code &&
-        !jit_runtimes_add(&watch->runtimes, process->pid, process->is_jvm))
-        return false;
-    process->has_run_generated_code = true;
-    return code_capture_want(&watch->code, sample);
+    return want_binaries(watch, process, sample->ip) && see_runtime(watch, process, sample, record);
 }
 
 static bool is_outsider(const struct watch *watch, const struct perf_record *record)
@@ -276,10 +329,11 @@ bool watch_samples(struct watch *watch, const uint8_t *records, size_t size, str
         if (watch->period_offset && record.size >= watch->period_offset + 8)
             watch->tick_ns += load_u64(record.bytes + watch->period_offset);
         if (kernel_sample_origin(&watch->events->plan, &record, &sample) &&
-            !see_sample(watch, &sample))
+            !see_sample(watch, &sample, &record))
             return FAIL_MEMORY(error);
     }
-    return code_capture_read(&watch->code, error) && mapped_binaries_save(&watch->binaries, error);
+    return code_capture_read(&watch->code, error) && runtimes_look(&watch->runtimes, error) &&
+           mapped_binaries_save(&watch->binaries, error);
 }
 
 bool watch_read_maps(struct watch *watch, bool is_last)
@@ -310,7 +364,8 @@ bool watch_begin_filtering(struct watch *watch)
 bool watch_finish(struct watch *watch, struct perf_features *features, struct error *error)
 {
     code_capture_warn(&watch->code);
-    return mapped_binaries_finish(&watch->binaries, features, error) &&
+    return runtimes_finish(&watch->runtimes, error) &&
+           mapped_binaries_finish(&watch->binaries, features, error) &&
            processes_write_inner_ids(&watch->processes, watch->writer, error) &&
-           jit_runtimes_write_names(&watch->runtimes, &watch->code, watch->writer, error);
+           jit_runtimes_write_names(&watch->jit_files, &watch->code, watch->writer, error);
 }

@@ -8,6 +8,7 @@
 #include "collect/capture/code_capture.h"
 #include "collect/capture/jit_runtimes.h"
 #include "collect/capture/map_check.h"
+#include "collect/capture/runtimes/runtimes.h"
 #include "collect/events/events.h"
 #include "collect/target/membership.h"
 #include "collect/target/processes.h"
@@ -21,7 +22,9 @@ struct watch {
     struct mapped_binaries binaries;
     struct map_check maps;
     struct code_capture code;
-    struct jit_runtimes runtimes;
+    struct jit_runtimes jit_files;
+    struct runtimes runtimes;
+    struct table event_ids;               /* which event each id in a sample stands for */
     VEC(struct sideband_record) sideband; /* of the round */
     id_list strangers; /* sampled in the last round, but not known to have started */
     uint64_t samples, throttles, trace_gaps;

@@ -19,7 +19,7 @@ struct process {
     bool is_described; /* the file has its mappings */
     bool is_gone;      /* from procfs */
     bool is_sampled, is_contained, has_kept_program;
-    bool is_jvm, has_run_generated_code;
+    bool has_run_generated_code;
     uint64_t containers; /* that its binaries are from, as code_origin gives them */
     VEC(struct address_range) generated_code; /* ascending and apart */
     VEC(struct binary_range) unsampled;       /* in the order of their mapping */

@@ -367,6 +367,7 @@ static void describe_generated(const struct question *question, struct data_name
     name->field = name->pattern =
         store_printf(&namer->store, "object+0x%" PRIx64, (uint64_t)address->displacement);
     name->field_extent = (struct extent){query->address, access->size};
+    name->is_known_by_type_only = true;
     name->owner_start = query->address - (uint64_t)address->displacement;
     name->reached_by = store_printf(&namer->store, "the displacement in %s",
                                     code->symbol ? code->symbol : "generated code");

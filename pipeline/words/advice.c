@@ -329,14 +329,6 @@ static void say_true_sharing(struct speech *speech, const struct finding *findin
     end_sentence(speech);
 }
 
-/* Java's agents write "Lapp/Main;::run" or "void app.Main.run(int)"; V8 and .NET write neither. */
-static bool is_java(const struct code_name *code)
-{
-    const char *symbol = code->is_jit ? code->symbol : NULL;
-    return symbol && ((symbol[0] == 'L' && strchr(symbol, ';')) ||
-                      (!strchr(symbol, ':') && strchr(symbol, '.') && strchr(symbol, '(')));
-}
-
 static void say_access(struct speech *speech, const struct access *access)
 {
     const char *field = access->data->field, *function = code_label(access_own_code(access));
@@ -381,10 +373,7 @@ static void say_without_edits(struct speech *speech, const struct finding *findi
     end_sentence(speech);
     if (!data || !worst[0]->code->is_jit)
         return;
-    SAY(speech, is_java(worst[0]->code)
-                    ? "In Java, mark the fields @Contended and run with -XX:-RestrictContended, or "
-                      "put padding fields between them"
-                    : "Leave unused elements or fields between them");
+    SAY(speech, "Leave unused elements or fields between them");
     end_sentence(speech);
 }
 
@@ -460,6 +449,21 @@ static const char *keep(struct arena *arena, struct buffer *text, bool *ok)
     return kept;
 }
 
+static void say_advice(struct speech *speech, const struct finding *finding, uint32_t line_size)
+{
+    const struct advice *advice = &finding->advice;
+    enum verdict verdict = finding->verdict;
+    for (size_t i = 0; i < min_u64(advice->edits.count, MOST_EDITS_SAID); i++)
+        say_edit(speech, &advice->edits.items[i]);
+    note(speech, advice->edits.count > MOST_EDITS_SAID, "'auxc2c fix' has the other edits");
+    if (!advice->edits.count && (verdict == VERDICT_FALSE_SHARING || verdict == VERDICT_MIXED))
+        say_without_edits(speech, finding, line_size);
+    if (verdict == VERDICT_TRUE_SHARING || verdict == VERDICT_MIXED)
+        say_true_sharing(speech, finding);
+    if (verdict == VERDICT_UNCLEAR)
+        say_unclear(speech, finding);
+}
+
 bool word_advice(struct finding *finding, uint32_t line_size, struct arena *arena)
 {
     struct advice *advice = &finding->advice;
@@ -468,15 +472,8 @@ bool word_advice(struct finding *finding, uint32_t line_size, struct arena *aren
     struct speech speech = {&summary, &notes,
                             .room = verdict == VERDICT_MIXED ? LONGEST_SUMMARY * 2 / 3
                                                              : LONGEST_SUMMARY};
-    for (size_t i = 0; i < min_u64(advice->edits.count, MOST_EDITS_SAID); i++)
-        say_edit(&speech, &advice->edits.items[i]);
-    note(&speech, advice->edits.count > MOST_EDITS_SAID, "'auxc2c fix' has the other edits");
-    if (!advice->edits.count && (verdict == VERDICT_FALSE_SHARING || verdict == VERDICT_MIXED))
-        say_without_edits(&speech, finding, line_size);
-    if (verdict == VERDICT_TRUE_SHARING || verdict == VERDICT_MIXED)
-        say_true_sharing(&speech, finding);
-    if (verdict == VERDICT_UNCLEAR)
-        say_unclear(&speech, finding);
+    if (!word_runtime_advice(finding, line_size, &summary, &notes, &code))
+        say_advice(&speech, finding, line_size);
     say_notes(&speech, finding);
     buffer_free(&speech.sentence);
     buffer_free(&speech.names[0]);

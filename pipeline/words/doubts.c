@@ -97,7 +97,7 @@ static bool involves_jit_code(const struct analysis *analysis)
 {
     VEC_EACH (finding, &analysis->findings)
         VEC_EACH (field, &finding->fields)
-            if (field->example->code->is_jit)
+            if (field->example->code->is_jit && field->example->data->language != LANGUAGE_JAVA)
                 return true;
     return false;
 }

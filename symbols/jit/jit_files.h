@@ -8,6 +8,7 @@ struct jit_name {
     uint64_t time; /* from when it holds; 0 if that is not known */
     uint64_t start, size;
     const char *name;
+    size_t runtime_code; /* its number in runtime_names.h, or 0 */
 };
 
 /* The name's text lasts only for the call. */

@@ -26,18 +26,22 @@ void jit_names_encode(struct buffer *out, const struct jit_name *name)
                   name->start, name->size, (int)strcspn(name->name, "\r\n"), name->name);
 }
 
-static void add_name(void *context, const struct jit_name *name)
+void jit_names_add(struct jit_names *names, const struct jit_name *name)
 {
-    struct jit_names *names = context;
     struct jit_entry entry = {.name = *name, .order = names->entries.count};
     entry.name.name = arena_strdup(&names->texts, name->name);
     names->failed |= !entry.name.name || !VEC_PUSH(&names->entries, entry);
 }
 
+static void add_name(void *context, const struct jit_name *name)
+{
+    jit_names_add(context, name);
+}
+
 static bool add_line(void *context, const char *line)
 {
     uint64_t pid;
-    struct jit_name name;
+    struct jit_name name = {0};
     if (take_hex_field(&line, &pid) && take_hex_field(&line, &name.time) &&
         take_hex_field(&line, &name.start) && take_hex_field(&line, &name.size) && *line) {
         name.pid = (uint32_t)pid;
@@ -114,7 +118,8 @@ bool jit_names_load(struct jit_names *names, const struct perf_file *file,
         return false;
     VEC_SORT(&names->entries, by_place);
     VEC_EACH (entry, &names->entries) {
-        entry->name.time = perf_file_time_of(file, entry->name.time);
+        if (!entry->name.runtime_code)
+            entry->name.time = perf_file_time_of(file, entry->name.time);
         entry->reach = add_saturating(entry->name.start, entry->name.size);
         if (entry > names->entries.items && entry[-1].name.pid == entry->name.pid)
             entry->reach = max_u64(entry->reach, entry[-1].reach);
@@ -131,6 +136,9 @@ void jit_names_free(struct jit_names *names)
 /* The latest name so far wins. Runtimes announce code a little late, so else the next to come. */
 static bool is_better(const struct jit_entry *entry, const struct jit_entry *best, uint64_t time)
 {
+    /* What was read from the runtime itself has lines, which its files lack. */
+    if (!entry->name.runtime_code != !best->name.runtime_code)
+        return entry->name.runtime_code;
     bool has_begun = entry->name.time <= time;
     if (has_begun != (best->name.time <= time))
         return has_begun;

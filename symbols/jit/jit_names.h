@@ -28,6 +28,7 @@ struct jit_names {
 
 void jit_names_encode(struct buffer *out, const struct jit_name *name);
 
+void jit_names_add(struct jit_names *names, const struct jit_name *name);
 /* A recording by perf holds no names. They come from its archive, or else /tmp/perf-PID.map. */
 bool jit_names_load(struct jit_names *names, const struct perf_file *file,
                     const struct symbol_paths *paths, struct warnings *warnings,

@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "fuzz/fuzz.h"
+#include "naming/namer.h"
 #include "perfdata/writer.h"
 #include "symbols/heap/heap.h"
 
@@ -49,6 +50,21 @@ static void ask(struct machine *machine, uint64_t time, uint64_t address)
     fuzz_require(machine_read_code(machine, PID, time, address, code, sizeof code) <= sizeof code,
                  "no more code than was asked for");
     machine_thread(machine, PID, time);
+    struct runtime_frame frames[MOST_INLINED_SCOPES];
+    machine_runtime_frames(machine, PID, time, address, frames);
+    const struct runtime_object *object = machine_runtime_object(machine, PID, time, address);
+    if (!object)
+        return;
+    struct error error;
+    struct data_name name;
+    struct namer *namer = namer_create(machine, &error);
+    fuzz_require(address - object->start < object->size, "an object that holds the address");
+    fuzz_require(namer &&
+                     namer_data(namer,
+                                &(struct data_query){.pid = PID, .time = time, .address = address},
+                                &name, &error),
+                 "a name");
+    namer_destroy(namer);
 }
 
 void fuzz_part(const uint8_t *bytes, size_t size)

@@ -174,6 +174,9 @@ def parts() -> Inputs:
             "code": b"\3" + struct.pack("<3Q", 1000, 100, 0x10000) + bytes(4096),
             "namespaces": b"\5" b"3e8 0 1 1\n3e8 100 2 3\n", "hashes": b"\6" + bytes(range(40)),
             "names": b"\7" b"3e8 0 10000 100 first\n3e8 100 10040 10 second\n",
+            "runtimes": b"\x0ckind 0 0 Stats\nfield 10 8 0 sent\tlong\t\tStats\nperiod 3e8 64 c8\n"
+                        b"object 10040 20 1 1 0\nmethod 0 Stats.send\tStats.java\n"
+                        b"code 3e8 64 10000 100 1\nscope 0 1 7\nscope 1 1 9\nupto 80 2\n",
             "identities": b"\x08" + bytes(range(80))}
 
 

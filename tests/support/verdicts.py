@@ -1,5 +1,6 @@
 """Programs with known sharing, and whether a report got them right."""
 import csv
+import shlex
 import subprocess
 from dataclasses import dataclass
 from pathlib import Path
@@ -8,7 +9,7 @@ from typing import Any, Optional
 PROGRAMS = Path(__file__).resolve().parents[1] / "programs"
 COMPILERS = {".c": ["cc", "-pthread"], ".cpp": ["c++", "-std=c++17", "-pthread", "-fopenmp"],
              ".rs": ["rustc", "--edition=2021"], ".go": ["go", "build"],
-             ".f90": ["gfortran", "-fopenmp"]}
+             ".f90": ["gfortran", "-fopenmp"], ".java": ["javac"]}
 
 
 @dataclass
@@ -33,8 +34,18 @@ def flags(suffix: str, level: str) -> list[str]:
     return ["-g", f"-Copt-level={level}" if suffix == ".rs" else f"-O{level}"]
 
 
+def build_java(source: Path, level: str, script: Path) -> None:
+    """At level 0, only the JVM's simple compiler runs."""
+    subprocess.run(["javac", "-d", str(script.parent), str(source)], check=True)
+    command = ["java", *["-XX:TieredStopAtLevel=1"] * (level == "0"), "-cp", str(script.parent)]
+    script.write_text(f'#!/bin/sh\nexec {shlex.join(command)} {source.stem} "$@"\n')
+    script.chmod(0o755)
+
+
 def build(source: Path, level: str, folder: Path) -> Path:
     output = folder / f"{source.stem}-O{level}"
+    if source.suffix == ".java" and not output.exists():
+        build_java(source, level, output)
     if not output.exists():
         subprocess.run([*COMPILERS[source.suffix], *flags(source.suffix, level), "-o", str(output),
                         str(source)], check=True, cwd=folder)

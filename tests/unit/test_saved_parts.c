@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "collect/target/processes.h"
+#include "naming/namer.h"
 #include "support/random.h"
 #include "support/scratch.h"
 #include "support/unit.h"
@@ -224,6 +225,88 @@ static void code_ranges_agree_with_a_bitmap(void **state)
     VEC_FREE(&process.generated_code);
 }
 
+static void open_with_runtime(struct fixture *fixture, void **state, const char *more)
+{
+    struct buffer part = {0};
+    buffer_printf(
+        &part,
+        "kind 0 0 app.Stats\nfield 0 c 1 (header)\t\t\tapp.Stats\n"
+        "field 10 8 0 sent\tlong\tvolatile \tapp.Stats\n"
+        "kind 2 0 int[]\nfield c 4 1 length\tint\t\tint[]\nfield 10 4 1 []\tint\t\tint[]\n"
+        "kind 1 0 app.Main\nfield 70 4 0 hits\tint[]\tstatic \tapp.Main\n"
+        "kind 5 0 Config\n%s",
+        more);
+    open_with_part(fixture, state, PART_RUNTIME_NAMES, RUNTIME_NAMES_VERSION, &part);
+}
+
+static void assert_field(struct fixture *fixture, uint64_t time, uint64_t address,
+                         const char *wanted)
+{
+    struct error error;
+    struct data_name name;
+    struct namer *namer = namer_create(fixture->machine, &error);
+    assert_succeeds(namer, &error);
+    struct data_query query = {.pid = 7, .time = time, .address = address};
+    assert_succeeds(namer_data(namer, &query, &name, &error), &error);
+    assert_string_equal(name.field ? name.field : "nothing", wanted);
+    namer_destroy(namer);
+}
+
+static void objects_are_named_only_while_they_were_there(void **state)
+{
+    struct fixture fixture;
+    open_with_runtime(&fixture, state,
+                      "period 7 10 20\nobject 1000 18 1 0 0\nobject 2000 40 2 0 0\n"
+                      "object 3000 40 2 0 0\nobject 4000 30 4 0 0\n"
+                      "period 7 1e 30\nobject ff8 40 2 0 0\nobject 2000 40 2 3 0\n"
+                      "period 8 10 50\nobject 5000 18 1 0 0\n");
+    assert_field(&fixture, 0x10, 0x1010, "app.Stats.sent");
+    assert_field(&fixture, 0x10, 0x1000, "app.Stats.(header)");
+    assert_field(&fixture, 0x1f, 0x1010, "nothing");
+    assert_field(&fixture, 0x21, 0x1010, "int array[2]");
+    assert_field(&fixture, 0x31, 0x1010, "nothing");
+    assert_field(&fixture, 0x10, 0x2014, "app.Main.hits[1]");
+    assert_field(&fixture, 0x10, 0x300c, "int array.length");
+    assert_field(&fixture, 0x10, 0x4010, "reference count of Config");
+    assert_field(&fixture, 0x10, 0x400a, "lock of Config");
+    assert_field(&fixture, 0x10, 0x4028, "Config+0x28");
+    assert_field(&fixture, 0x10, 0x5010, "nothing");
+    assert_int_equal(fixture.warnings.list.count, 0);
+    close_fixture(&fixture);
+}
+
+static void nothing_is_trusted_after_a_damaged_line(void **state)
+{
+    static const char *const damaged[] = {
+        "object 9000 18 5 0 0",
+        "object 9000 18 0 0 0",
+        "object 9000 18 1 3 1",
+        "object 9000 0 1 0 0",
+        "object ffffffffffffffff 18 1 0 0",
+        "object 9000 18",
+        "kind 63 0 x",
+        "field 0 0 0 a\tint\t\tb",
+        "period 7 2 1",
+        "code 7 0 10 10 1",
+        "scope 0 1 1",
+        "upto 10 0",
+        "anything",
+    };
+    for (size_t i = 0; i < COUNT_OF(damaged); i++) {
+        struct fixture fixture;
+        struct buffer lines = {0};
+        buffer_printf(&lines, "period 7 10 20\nobject 1000 18 1 0 0\n%s\nobject 2000 18 1 0 0\n",
+                      damaged[i]);
+        open_with_runtime(&fixture, state, buffer_text(&lines));
+        buffer_free(&lines);
+        assert_field(&fixture, 0x10, 0x1010, "app.Stats.sent");
+        assert_field(&fixture, 0x10, 0x2010, "nothing");
+        assert_int_equal(fixture.warnings.list.count, 1);
+        assert_non_null(strstr(fixture.warnings.list.items[0], "names are damaged"));
+        close_fixture(&fixture);
+    }
+}
+
 #define TEST(name) cmocka_unit_test_setup_teardown(name, scratch_setup, scratch_teardown)
 
 int main(void)
@@ -233,6 +316,8 @@ int main(void)
         TEST(code_that_may_have_been_replaced_is_unknown),
         TEST(newer_part_is_left_out_with_a_warning),
         TEST(latest_name_holds),
+        TEST(objects_are_named_only_while_they_were_there),
+        TEST(nothing_is_trusted_after_a_damaged_line),
         TEST(inner_ids_follow_a_reused_tid),
         TEST(perf_maps_of_each_runtime),
         TEST(jitdump_loads_and_moves),

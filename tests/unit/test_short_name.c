@@ -28,6 +28,7 @@ static void each_language_keeps_what_tells_most(void **state)
     assert_shortens("reference count of counters::Stats", 30, "reference count of Stats");
     assert_shortens("(anonymous namespace)::Pool.head", 20, "Pool.head");
     assert_shortens("example.org/team/cache.Shard.hits", 20, "cache.Shard.hits");
+    assert_shortens("com.shop.cart.Cart.Totals.items", 20, "Cart.Totals.items");
     assert_shortens("main.part.RWMutex.readerCount", 22, "main.part.…readerCount");
     assert_shortens("app::work(int, long)::{lambda}::operator(), a.cpp:4", 40,
                     "work(…)::{lambda}::operator(), a.cpp:4");
