@@ -10,7 +10,7 @@
 enum {
     LONG_TNT_SIZE = 8,
     LONG_TNT_BITS = 47,
-    RESTART_SIZE = IPT_PSB_SIZE + 9 + 2 + LONG_TNT_SIZE, /* with a FUP and a PSBEND */
+    RESTART_SIZE = IPT_PSB_SIZE + 2 + 9 + 2 + LONG_TNT_SIZE, /* with MODE, FUP and PSBEND */
 };
 
 static void tell_blocks(struct ipt_walker *walker, const struct ipt_path *path)
@@ -164,13 +164,17 @@ static const struct ipt_block *run(struct ipt_walker *walker, struct ipt_sprint 
 
 /*
  * Leaves libipt as if it had read all before `at` itself: over the packets just used go a PSB+
- * with the last address, and a TNT with the unused bits after one that is taken from it here.
+ * with the mode and the last address, and a TNT with the unused bits after one that is taken from
+ * it here.
  */
 static void restart_libipt(struct ipt_walker *walker, const struct ipt_sprint *sprint)
 {
     uint64_t bits = sprint->bits & (BIT(sprint->bit_count) - 1);
+    const struct pt_packet_mode_exec mode = {.csl = !!(walker->blocks->mode & IPT_MODE_LONG),
+                                             .csd = !!(walker->blocks->mode & IPT_MODE_DEFAULT_32)};
     const struct pt_packet packets[] = {
         {.type = ppt_psb},
+        {.type = ppt_mode, .payload.mode = {pt_mol_exec, .bits.exec = mode}},
         {.type = ppt_fup, .payload.ip = {pt_ipc_full, sprint->last_ip}},
         {.type = ppt_psbend},
         {.type = ppt_tnt_64, .payload.tnt = {(uint8_t)(sprint->bit_count + 1), bits}},
