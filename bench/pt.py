@@ -3,7 +3,7 @@
 
 Usage: bench/pt.py [decode] [compiler] [script] [report]   (default: all)
 
-`compiler` needs qemu-x86_64, and some minutes to record gcc.
+`compiler` needs qemu-x86_64, and a minute to record gcc.
 """
 import sys
 import tempfile
@@ -18,7 +18,8 @@ FIELDS = ["-F", "tid,ip,addr"]
 def step(source: str, folder: Path, branches: int, *settings: str) -> Path:
     """Writes a run of the program, played until it has that many branches."""
     program, path = folder / Path(source).stem, folder / f"{Path(source).stem}-{branches}.data"
-    run(["cc", "-O2", "-g", "-Wl,-z,now", ROOT / source, "-o", program])
+    if not program.exists():
+        run(["cc", "-O2", "-g", "-Wl,-z,now", ROOT / source, "-o", program])
 
     def play(repeats: int) -> int:
         return int(run([BUILD / "tests" / "step_pt", "branch", "tsc", "mtc", "psb_period=16384",
@@ -49,11 +50,10 @@ def bench_decode(folder: Path) -> None:
 
 def bench_compiler(folder: Path) -> None:
     compiler = run(["cc", "-print-prog-name=cc1"]).strip()
-    for name in "pt_flow", "shapes":
-        source, path = folder / f"{name}.i", folder / f"{name}.data"
-        run(["cc", "-E", ROOT / f"tests/programs/{name}.c", "-o", source])
-        run([BUILD / "tests" / "emulate_pt", path, compiler, "-quiet", "-O2", source, "-o", "/dev/null"])
-        compare_decoding(f"gcc on {name}.c", path)
+    source, path = folder / "source.i", folder / "cc1.data"
+    run(["cc", "-E", ROOT / "tests/programs/pt_flow.c", "-o", source])
+    run([BUILD / "tests" / "emulate_pt", path, compiler, "-quiet", "-O2", source, "-o", "/dev/null"])
+    compare_decoding("cc1", path)
 
 
 def bench_script(folder: Path) -> None:

@@ -5,10 +5,11 @@ static void add_fup(struct ipt_order *order, bool in_header, bool mode_owns_fup)
     if (in_header || order->has_overflowed) {
         order->is_enabled = true;
     } else {
-        order->is_broken |= order->awaits_tip && !mode_owns_fup;
-        order->awaits_tip = !order->awaits_fup && !mode_owns_fup;
+        order->is_broken |= order->is_interrupted || (order->awaits_tip && !mode_owns_fup);
+        order->awaits_tip = order->is_interrupted =
+            (!order->awaits_fup || order->is_aborting) && !mode_owns_fup;
     }
-    order->awaits_fup = order->has_overflowed = false;
+    order->awaits_fup = order->is_aborting = order->has_overflowed = false;
 }
 
 static void add_branch(struct ipt_order *order, enum ipt_packet_type type)
@@ -16,7 +17,7 @@ static void add_branch(struct ipt_order *order, enum ipt_packet_type type)
     bool enables = type == IPT_TIP_PGE;
     order->is_broken |=
         order->awaits_fup || order->is_enabled == enables || (type == IPT_TNT && order->awaits_tip);
-    order->awaits_tip = order->has_overflowed = false;
+    order->awaits_tip = order->is_interrupted = order->has_overflowed = false;
     order->is_enabled = type != IPT_TIP_PGD;
 }
 
@@ -40,10 +41,12 @@ void ipt_order_add(struct ipt_order *order, const struct ipt_packet *packet, boo
         *order = (struct ipt_order){.has_overflowed = true, .is_broken = order->is_broken};
         break;
     case IPT_MODE_EXEC:
+        order->is_broken |= mode_owns_fup; /* the one before is left waiting for a TIP */
         order->awaits_tip |= !in_header;
         break;
     case IPT_MODE_TSX:
         order->awaits_fup |= !in_header && order->is_enabled;
+        order->is_aborting |= order->awaits_fup && (packet->payload & 2);
         break;
     default:
         order->awaits_fup |= packet->has_fup;

@@ -8,7 +8,9 @@ struct ipt_order {
     uint64_t last_ip;
     bool is_enabled;
     bool awaits_fup, awaits_tip, has_overflowed;
-    bool is_broken; /* packets came in an order that only libipt can judge */
+    bool is_aborting;    /* the awaited FUP is followed by a TIP */
+    bool is_interrupted; /* the TIP is awaited by a FUP */
+    bool is_broken;      /* packets came in an order that only libipt can judge */
 };
 
 /* `mode_owns_fup`: with Event Trace, a MODE.Exec has come that a FUP would belong to. */

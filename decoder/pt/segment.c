@@ -22,6 +22,7 @@ struct scan {
     uint32_t first_item; /* of the note being gathered */
     uint8_t block;
     struct ipt_order order;
+    uint8_t mode[2]; /* as for a stretch */
 };
 
 void ipt_header_read(const uint8_t *bytes, size_t size, uint64_t reference,
@@ -96,7 +97,9 @@ static bool settle_mode(struct scan *scan, const struct ipt_packet *packet)
                             .has_ip = true,
                             .at_branch = packet->type != IPT_FUP,
                             .code = scan->interrupts};
-    if (!note.at_branch)
+    if (note.at_branch)
+        memcpy(scan->mode, scan->segment->bytes + scan->mode_at, sizeof scan->mode);
+    else
         write_exstop(scan->segment->bytes + scan->mode_at, 2, true);
     scan->mode_at = 0;
     return (note.at_branch && !scan->flag_changed) || add_note(scan, note);
@@ -177,6 +180,8 @@ static bool scan_packet(struct scan *scan, size_t at, const struct ipt_packet *p
         scan->knows_interrupts = true;
         scan->interrupts = packet->payload & IPT_MODE_INTERRUPTS;
         scan->mode_at = scan->has_event_trace && !scan->in_header ? at : 0;
+        if (!scan->mode_at)
+            memcpy(scan->mode, scan->segment->bytes + at, sizeof scan->mode);
         return true;
     case IPT_TIP_PGD:
     case IPT_TIP_PGE:
@@ -258,7 +263,8 @@ static bool scan_stretch(struct scan *scan, size_t *offset)
             found = found >> shorts >> size;
         }
     }
-    struct ipt_stretch stretch = {(uint32_t)*offset, (uint32_t)last, scan->order.last_ip};
+    struct ipt_stretch stretch = {
+        (uint32_t)*offset, (uint32_t)last, scan->order.last_ip, {scan->mode[0], scan->mode[1]}};
     scan->order.last_ip = last_ip;
     *offset = at;
     return last - stretch.start < SHORTEST_STRETCH || VEC_PUSH(&scan->segment->stretches, stretch);

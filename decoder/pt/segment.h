@@ -59,6 +59,7 @@ struct ipt_stretch {
     uint32_t start;
     uint32_t last;    /* a TNT or TIP at or near its end */
     uint64_t last_ip; /* that a TIP at `start` would be compressed against */
+    uint8_t mode[2];  /* the last MODE.Exec that libipt has seen, or PADs */
 };
 
 /* All zeros is an empty one; it can be prepared again and again. */

@@ -167,14 +167,14 @@ static const struct ipt_block *run(struct ipt_walker *walker, struct ipt_sprint 
  * with the mode and the last address, and a TNT with the unused bits after one that is taken from
  * it here.
  */
-static void restart_libipt(struct ipt_walker *walker, const struct ipt_sprint *sprint)
+static void restart_libipt(struct ipt_walker *walker, const struct ipt_stretch *stretch,
+                           const struct ipt_sprint *sprint)
 {
     uint64_t bits = sprint->bits & (BIT(sprint->bit_count) - 1);
-    const struct pt_packet_mode_exec mode = {.csl = !!(walker->blocks->mode & IPT_MODE_LONG),
-                                             .csd = !!(walker->blocks->mode & IPT_MODE_DEFAULT_32)};
     const struct pt_packet packets[] = {
         {.type = ppt_psb},
-        {.type = ppt_mode, .payload.mode = {pt_mol_exec, .bits.exec = mode}},
+        {.type = ppt_pad}, /* for the mode, which libipt 2.0 could not write whole */
+        {.type = ppt_pad},
         {.type = ppt_fup, .payload.ip = {pt_ipc_full, sprint->last_ip}},
         {.type = ppt_psbend},
         {.type = ppt_tnt_64, .payload.tnt = {(uint8_t)(sprint->bit_count + 1), bits}},
@@ -186,6 +186,7 @@ static void restart_libipt(struct ipt_walker *walker, const struct ipt_sprint *s
     for (size_t i = 0; i < COUNT_OF(packets); i++)
         pt_enc_next(encoder, &packets[i]);
     pt_free_encoder(encoder);
+    memcpy(walker->segment.bytes + start + IPT_PSB_SIZE, stretch->mode, sizeof stretch->mode);
     int status = pt_qry_sync_set(walker->query, &ip, start), taken;
     while (status >= 0 && (status & pts_event_pending))
         status = pt_qry_event(walker->query, &walker->event, sizeof walker->event);
@@ -254,7 +255,7 @@ const struct ipt_block *ipt_follow_paths(struct ipt_walker *walker)
         sprint.bit_count = 0;
     }
     if (sprint.at != stretch->start)
-        restart_libipt(walker, &sprint);
+        restart_libipt(walker, stretch, &sprint);
     stretch->start = sprint.at;
     stretch->last_ip = sprint.last_ip;
     return next;
