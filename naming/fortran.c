@@ -157,5 +157,5 @@ void fortran_read_common_block(struct type *type)
     const char *name = dwarf_diename(type->origin);
     type->kind = TYPE_RECORD;
     type->name = type->before =
-        store_printf(type->types->store, "/%s/", name && strcmp(name, "__BLNK__") ? name : "");
+        store_printf(type->types->store, "/%s/", name && strcmp(name, "__BLNK__") != 0 ? name : "");
 }

@@ -264,7 +264,7 @@ static bool is_seen_in(const struct array *array, const struct source_file *file
     size_t declarations = 0, blocks = 0;
     bool uses_module = false, imports = false;
     for (const struct token *at = unit.first; at < unit.end; at++) {
-        bool is_first = at == fortran_first(at);
+        bool is_first = at->directive != at[-1].directive;
         imports |= fortran_among(at, "include") || (is_first && fortran_among(at, "use"));
         uses_module |= module && fortran_among(at, module) &&
                        fortran_among(fortran_first(at), "use module submodule");

@@ -103,9 +103,9 @@ static bool list_files(struct go_edit *go, const struct declaration *declared)
     list_sources(patch);
     const char *home = package_file(patch, declared);
     bool is_imported = declared->package && strcmp(declared->package, "main") != 0;
-    for (int others = 0; home && others <= is_imported; others++) {
+    for (int others = 0; home && others < (is_imported ? 2 : 1); others++) {
         VEC_EACH (file, &patch->listed) {
-            if (!text_ends_with(file->path, ".go") || are_neighbours(file->path, home) == others)
+            if (!text_ends_with(file->path, ".go") || are_neighbours(file->path, home) != !others)
                 continue;
             const struct source_file *source = source_in_root(patch, file->path);
             if (source && (!others || strstr(source->text.bytes, declared->package)))

@@ -127,7 +127,8 @@ class Fortran(PlantedCase):
             for case, (_, _, name) in HEAP.items():
                 with self.subTest(case, flags=tree.flags):
                     region = "._omp_fn.0" if "shared" in case else ""
-                    symbol = next(s for s in tree.at if s.startswith(f"__m_MOD_in_{case}{region[:-1]}")
+                    symbol = next(s for s in tree.at
+                                  if s.startswith(f"__m_MOD_in_{case}{region[:-1]}")
                                   and bool(region) == ("." in s))
                     fields = tree.on_heap(symbol, 0, 8).finding()["fields"]
                     self.assertEqual([(field["name"], field["function"]) for field in fields],
@@ -137,10 +138,12 @@ class Fortran(PlantedCase):
         for symbol, offsets, code in (
                 ("__m_MOD_flux", (0, 8), "real(8) :: flux(8,2,8) ! flux(...) becomes flux(1, ...)"),
                 ("__m_MOD_columns", (12, 16), "integer(4) :: columns(0:3 + 16,2)"),
-                ("__m_MOD_link", (0, 8), "type :: traffic\n    integer(8) :: sent\n    character(64) :: "
-                 "gap1 ! against false sharing\n    integer(8) :: received\nend type"),
+                ("__m_MOD_link", (0, 8), "type :: traffic\n    integer(8) :: sent\n"
+                 "    character(64) :: gap1 ! against false sharing\n"
+                 "    integer(8) :: received\nend type"),
                 ("turns_", (0, 4), "common /turns/ lefts, turns_gap1, rights")):
-            self.assertIn(code, self.tree.share(symbol, *offsets).finding()["advice_details"]["code"])
+            finding = self.tree.share(symbol, *offsets).finding()
+            self.assertIn(code, finding["advice_details"]["code"])
         self.assertIn("make the thread's index the last",
                       self.tree.share("__m_MOD_flux", 0, 8).finding()["advice_details"]["notes"])
 

@@ -6,96 +6,8 @@ import harness
 from dialects import DialectTree, instruction
 from planted import LINE, MEMORY, PlantedCase, side
 
-MAIN = """package main
-
-import (
-	"os"
-	"strconv"
-	"sync"
-	"sync/atomic"
-
-	"example.com/app/meter"
-)
-
-type traffic struct {
-	sent, received int64 `json:"a}"`
-	*meter.Gauge
-}
-
-type shard struct {
-	sync.RWMutex
-	items int64
-}
-
-type board struct{ sums []int64 }
-
-type pair[T any] struct{ left, right T }
-
-var stats traffic
-var shards [2]shard
-var slots [4]int64
-var rows [2][2]int32
-var hits, hops, hues int64
-var both pair[int64]
-var loose struct {
-	a int64
-	b int64
-}
-
-//go:noinline
-func (b *board) score(me int) { atomic.AddInt64(&b.sums[me], 1) }
-
-//go:noinline
-func (s *shard) put() { atomic.AddInt64(&s.items, 1) }
-
-//go:noinline
-func bump(count *int64) { atomic.AddInt64(count, 1) }
-
-//go:noinline
-func capture(me int) func() {
-	var own int64
-	sums := make([]int64, 2)
-	hook = func() { atomic.AddInt64(&own, 1) }
-	return func() { atomic.AddInt64(&sums[me], 1) }
-}
-
-var hook func()
-
-func main() {
-	capture(1)()
-	hook()
-	n := len(os.Args)
-	stats = traffic{sent: 1, Gauge: &meter.Levels}
-	b := &board{sums: make([]int64, 3)}
-	b.score(n)
-	shards[n].put()
-	for i := range slots {
-		slots[i] += int64(i + len(slots))
-	}
-	rows[n][1]++
-	bump(&hits)
-	hops, hues = 2, 5
-	both.right, loose.b = 3, 4
-	total := stats.sent + stats.Low + shards[1].items + int64(rows[1][1]) + hits + hops + hues
-	for _, sum := range b.sums {
-		total = 3*total + sum + slots[3] + both.right + loose.b
-	}
-	// more
-	os.Stdout.WriteString(strconv.FormatInt(total, 10))
-}
-"""
-METER = """package meter
-
-import "sync/atomic"
-
-type Gauge struct {
-	High atomic.Int64
-	Low  int64
-}
-
-var Levels = Gauge{Low: 7}
-"""
-FILES = {"main.go": MAIN, "meter/meter.go": METER, "go.mod": "module example.com/app\n\ngo 1.19\n"}
+FILES = {path: (harness.PROGRAMS / "go_app" / path).read_text()
+         for path in ("main.go", "meter/meter.go", "go.mod")}
 LEVELS = "example.com/app/meter.Levels"
 
 
@@ -121,8 +33,10 @@ class Go(PlantedCase):
 
     def test_names_on_the_heap(self):
         for tree in self.tree, DialectTree(self, FILES, "-gcflags=-N -l"):
-            self.assertEqual(tree.on_heap("main.(*board).score", 0, 8).fields(), {"main.board.sums[]"})
-            self.assertEqual(tree.on_heap("main.(*shard).put", 24, 56).fields(), {"main.shard.items"})
+            self.assertEqual(tree.on_heap("main.(*board).score", 0, 8).fields(),
+                             {"main.board.sums[]"})
+            self.assertEqual(tree.on_heap("main.(*shard).put", 24, 56).fields(),
+                             {"main.shard.items"})
             self.assertEqual(tree.on_heap("main.bump", 0, 0).fields(), {"*count in main.bump()"})
             self.assertEqual(tree.on_heap("main.capture.func1", 0, 0).fields(),
                              {"own in main.capture.func1()"})
@@ -130,8 +44,9 @@ class Go(PlantedCase):
 
     def test_advice_is_go(self):
         self.tree.share(LEVELS, 0, 8)
-        self.assertEqual(self.code(),
-                         "type Gauge struct {\n    High atomic.Int64\n    _ [64]byte\n    Low int64\n}")
+        self.assertEqual(
+            self.code(), "type Gauge struct {\n    High atomic.Int64\n"
+            "    _ [64]byte\n    Low int64\n}")
         self.tree.share("main.stats", 0, 8)
         self.assertIn("\n    received int64\n    *meter.Gauge\n}", self.code())
         self.tree.share("main.slots", 0, 8)
@@ -139,7 +54,8 @@ class Go(PlantedCase):
 
     def test_goroutines_that_change_threads_still_get_a_slot_each(self):
         ip = instruction(self.tree.program, "main.(*board).score")
-        turns = (side(thread, LINE + 8 * (thread ^ turn), f"ip={ip:#x} time={1 + turn}000000000")
+        turns = (side(thread, LINE + 8 * (thread ^ turn),
+                      f"ip={ip:#x} time={1 + turn}000000000")
                  for turn in range(2) for thread in range(2))
         finding = self.tree.plant("".join(turns)).finding()
         self.assertEqual(finding["verdict"], "false-sharing")
@@ -166,7 +82,8 @@ class Go(PlantedCase):
             (tree.share, "main.stats", 0, 8), (tree.share, "main.slots", 0, 8),
             (tree.share, "main.rows", 4, 8), (tree.share, "main.both", 0, 8),
             (tree.share, "main.loose", 0, 8), (tree.share, LEVELS, 0, 8),
-            (tree.on_heap, "main.(*board).score", 0, 8), (tree.on_heap, "main.(*shard).put", 24, 56))
+            (tree.on_heap, "main.(*board).score", 0, 8),
+            (tree.on_heap, "main.(*shard).put", 24, 56))
         self.assertIn("make([][8]int64, 3)", text)
         self.assertIn("\titems int64\n\t_ [64]byte // against false sharing\n}", text)
 
@@ -190,7 +107,8 @@ class Go(PlantedCase):
         tree.refused_with("\t// more", "b = &board{nil}", "by position")
         tree.refused_with("\t// more", "json.Marshal(b)", "would see the padding")
         tree.share("main.slots", 0, 8)
-        for addition in "use(slots[:])", "use(slots)", "slots = [4]int64{}", "for i, v = range slots {}":
+        for addition in ("use(slots[:])", "use(slots)", "slots = [4]int64{}",
+                         "for i, v = range slots {}"):
             tree.refused_with("\t// more", addition, "relies on its type")
         tree.refused_with("\t// more", "slots := 1", "both .* declare slots")
 

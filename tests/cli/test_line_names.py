@@ -25,12 +25,14 @@ class LineNames(TreeCase):
         tree = self.cpp(SOURCE, "-fno-ipa-icf")
         for places, name, fields in (
                 ({"as_base": 0, "as_derived": 8}, "Derived", {"Derived.first", "Derived.second"}),
-                ({"as_base": 16, "as_derived": 8}, "Base + Derived", {"Base.first", "Derived.second"}),
+                ({"as_base": 16, "as_derived": 8}, "Base + Derived",
+                 {"Base.first", "Derived.second"}),
                 ({"untyped": 8, "as_derived": 8}, "Derived", {"Derived.second"})):
             finding = tree.plant(MEMORY + "".join(
                 side(thread, LINE + offset, f"ip={instruction(tree.program, function):#x}")
                 for thread, (function, offset) in enumerate(places.items()))).finding()
-            self.assertEqual((finding["name"], {f["name"] for f in finding["fields"]}), (name, fields))
+            self.assertEqual(finding["name"], name)
+            self.assertEqual({field["name"] for field in finding["fields"]}, fields)
 
 
 if __name__ == "__main__":

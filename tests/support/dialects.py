@@ -47,10 +47,11 @@ class DialectTree(Tree):
             (self.root / path).write_bytes(text.encode())
 
     def patched_all(self, *plantings):
-        """Patches for (method, arguments...) of each, and checks the output and the stated sizes."""
+        """Each is (method, arguments...). Checks the output and the stated sizes."""
         scenario, sizes = "", {}
         for turn, (method, name, *offsets) in enumerate(plantings, 1):
-            stated = re.search(r"goes from \d+ to (\d+) bytes", method(name, *offsets).finding()["advice"])
+            advice = method(name, *offsets).finding()["advice"]
+            stated = re.search(r"goes from \d+ to (\d+) bytes", advice)
             if method == self.share:
                 sizes[name] = int(stated[1])
             # Each has its own time and its own page of the heap, so that none meets another.
@@ -64,8 +65,8 @@ class DialectTree(Tree):
         program = self.build("patched", self.compilers[0], "-fcheck=bounds")
         self.case.assertEqual(harness.run(program).stdout, harness.run(self.program).stdout)
         listing = harness.run("nm", "-S", program).stdout
-        self.case.assertEqual(
-            {name: int(re.search(rf"(\w+) \w {name}$", listing, re.M)[1], 16) for name in sizes}, sizes)
+        for name, size in sizes.items():
+            self.case.assertEqual(int(re.search(rf"(\w+) \w {name}$", listing, re.M)[1], 16), size)
         return "".join((self.root / path).read_text() for path in self.files)
 
     def plant(self, scenario):

@@ -23,7 +23,8 @@ class Answer:
 def read_answers(table: Path, program: str = "") -> list[Answer]:
     """`program` is the source for a table that has no such column."""
     with table.open() as file:
-        return [Answer(table.resolve().parent / row.get("program", program), row["case"], row["verdict"],
+        folder = table.resolve().parent
+        return [Answer(folder / row.get("program", program), row["case"], row["verdict"],
                        [name for name in row["names"].split() if name != "-"])
                 for row in csv.DictReader(file, delimiter="\t")]
 
