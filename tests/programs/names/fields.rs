@@ -62,13 +62,14 @@ fn locked_in_loop(shards: &Vec<Mutex<u64>>, me: usize) {
 }
 
 #[inline(never)]
-fn locked_in_closure(read: &dyn Fn() -> u64) {
-    black_box(read());
+fn locked_in_closure(read: &dyn Fn()) {
+    read();
+    black_box(());
 }
 
 #[inline(never)]
 fn scenarios(
-    read: &dyn Fn() -> u64,
+    read: &dyn Fn(),
     shared: &Arc<Shared>,
     counters: &Vec<AtomicU64>,
     hits: &[AtomicU64],
@@ -90,7 +91,7 @@ fn main() {
     let shards: Vec<Mutex<u64>> = (0..4).map(Mutex::new).collect();
     let s = Arc::new(RwLock::new(Vocab { _weight: 1 }));
     expect(Arc::as_ptr(&s), "RwLock<fields::Vocab>");
-    let read = move || s.read().is_ok() as u64;
+    let read = move || std::mem::forget(s.read());
     expect(&shards[1], "shards[]");
     expect(&PAIR.1, "fields::PAIR.1");
     expect(&SLOTS[1], "fields::SLOTS[1]");
