@@ -158,6 +158,13 @@ static void name_card(struct name_store *store, const struct runtime_object *obj
     name->role = object->kind->form == FORM_CARDS ? ROLE_CARD : ROLE_TESTED_CARD;
 }
 
+/* Every call on one reads its header, which no layout can part from its value. */
+static bool is_atomic(const struct runtime_kind *kind)
+{
+    return kind->form == FORM_INSTANCE &&
+           text_starts_with(kind->name, "java.util.concurrent.atomic.Atomic");
+}
+
 void java_name_data(struct java_types *types, const struct runtime_object *object,
                     const struct data_query *query, struct data_name *name)
 {
@@ -183,11 +190,12 @@ void java_name_data(struct java_types *types, const struct runtime_object *objec
         return;
     name->type = root_of(store, object);
     path_describe(&path, 0, name->type, query->address, name);
-    if (path.count > 1 && !path.steps[1].start) {
-        name->role = ROLE_HEADER;
-    } else if (object->holder && form == FORM_INSTANCE) {
-        /* An atomic goes by the name of the field that holds it. */
+    if (is_atomic(object->kind)) {
         name->field = name->pattern = name->type;
         name->field_type = path.steps[0].type->name;
+        name->field_extent = name->bounds;
+        name->is_primitive = true;
+    } else if (path.count > 1 && !path.steps[1].start) {
+        name->role = ROLE_HEADER;
     }
 }

@@ -98,8 +98,9 @@ size_t patch_add(struct patch *patch, const struct finding *finding, struct buff
         buffer_puts(
             why,
             finding->verdict == VERDICT_TRUE_SHARING ? "it is true sharing, which no layout mends"
-            : finding->verdict == VERDICT_UNCLEAR
-                ? "too little was sampled to tell what to change"
+            : finding->verdict == VERDICT_UNCLEAR ? "too little was sampled to tell what to change"
+            : finding_runtime_field(finding)
+                ? "no patch is made for Java or Python"
                 : "the debug information shows no declaration of yours that would part the data");
     patch->failed |= patch->refusal.failed || why->failed;
     return made;

@@ -285,8 +285,7 @@ static const char *java_cure(const struct finding_field *field)
         return "It is the lock of synchronized: take it less often, or shard what it guards";
     if (field->readers && (field->writers < 2 || field->loads > 4 * field->stores))
         return "Write it only when the value changes, and read it less often";
-    const char *type =
-        data->levels.count ? data->levels.items[data->levels.count - 1].type->name : NULL;
+    const char *type = atomic_value(data) ? atomic_value(data) : data->field_type;
     if (!text_compare(type, "long") || !text_compare(type, "int"))
         return "If it only counts, use a LongAdder; otherwise update it in batches, or give each "
                "thread its own";

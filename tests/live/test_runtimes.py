@@ -130,6 +130,7 @@ class Java(RecorderCase):
         self.assertIn("Sharers.Job.state", written(result, found["Sharers.Job"]))
         self.assertEqual(found["Sharers.ids"]["verdict"], "true-sharing")
         self.assertIn("LongAdder", found["Sharers.ids"]["advice"])
+        self.assertIn("no patch is made for Java", auxc2c("fix", "-i", self.data).stderr)
 
         source = SOURCE
         for name in ("Stats", "Ring", "Job", "Totals"):

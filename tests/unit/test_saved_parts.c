@@ -234,7 +234,8 @@ static void open_with_runtime(struct fixture *fixture, void **state, const char 
         "field 10 8 0 sent\tlong\tvolatile \tapp.Stats\n"
         "kind 2 0 int[]\nfield c 4 1 length\tint\t\tint[]\nfield 10 4 1 []\tint\t\tint[]\n"
         "kind 1 0 app.Main\nfield 70 4 0 hits\tint[]\tstatic \tapp.Main\n"
-        "kind 5 0 Config\n%s",
+        "kind 5 0 Config\n"
+        "kind 0 1 java.util.concurrent.atomic.AtomicLong\nfield 10 8 1 value\tlong\t\tx\n%s",
         more);
     open_with_part(fixture, state, PART_RUNTIME_NAMES, RUNTIME_NAMES_VERSION, &part);
 }
@@ -257,7 +258,7 @@ static void objects_are_named_only_while_they_were_there(void **state)
     struct fixture fixture;
     open_with_runtime(&fixture, state,
                       "period 7 10 20\nobject 1000 18 1 0 0\nobject 2000 40 2 0 0\n"
-                      "object 3000 40 2 0 0\nobject 4000 30 4 0 0\n"
+                      "object 3000 40 2 0 0\nobject 4000 30 4 0 0\nobject 6000 18 5 0 0\n"
                       "period 7 1e 30\nobject ff8 40 2 0 0\nobject 2000 40 2 3 0\n"
                       "period 8 10 50\nobject 5000 18 1 0 0\n");
     assert_field(&fixture, 0x10, 0x1010, "app.Stats.sent");
@@ -270,6 +271,8 @@ static void objects_are_named_only_while_they_were_there(void **state)
     assert_field(&fixture, 0x10, 0x4010, "reference count of Config");
     assert_field(&fixture, 0x10, 0x400a, "lock of Config");
     assert_field(&fixture, 0x10, 0x4028, "Config+0x28");
+    assert_field(&fixture, 0x10, 0x6000, "AtomicLong");
+    assert_field(&fixture, 0x10, 0x6010, "AtomicLong");
     assert_field(&fixture, 0x10, 0x5010, "nothing");
     assert_int_equal(fixture.warnings.list.count, 0);
     close_fixture(&fixture);
@@ -278,7 +281,7 @@ static void objects_are_named_only_while_they_were_there(void **state)
 static void nothing_is_trusted_after_a_damaged_line(void **state)
 {
     static const char *const damaged[] = {
-        "object 9000 18 5 0 0",
+        "object 9000 18 6 0 0",
         "object 9000 18 0 0 0",
         "object 9000 18 1 3 1",
         "object 9000 0 1 0 0",
