@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""CoreSight: `script` beside `perf script`, on a two-thread program that is run in QEMU and repeated.
+"""CoreSight: `script` beside `perf script`, on a program that is run in QEMU and repeated.
 
 Needs aarch64-linux-gnu-gcc, qemu-aarch64, and a perf that was built with OpenCSD.
 """
@@ -40,7 +40,8 @@ def main() -> None:
         fields = ["-F", "tid,ip,addr"]
         expect_same([[AUXC2C, *listing, *fields, f"-j{jobs}"] for jobs in (1, 2, 7)])
         print(f"{instructions / 1e6:.0f}M instructions")
-        for more in fields, []:
+        choices: list[list[str]] = [fields, []]
+        for more in choices:
             compare(" ".join([*listing[:2], *more]), [AUXC2C, *listing, *more],
                     ["perf", *listing, *more])
         one, every = side_by_side([["taskset", "-c", "0", AUXC2C, *listing], [AUXC2C, *listing]], 3)

@@ -52,7 +52,8 @@ def bench_compiler(folder: Path) -> None:
     compiler = run(["cc", "-print-prog-name=cc1"]).strip()
     source, path = folder / "source.i", folder / "cc1.data"
     run(["cc", "-E", ROOT / "tests/programs/pt_flow.c", "-o", source])
-    run([BUILD / "tests" / "emulate_pt", path, compiler, "-quiet", "-O2", source, "-o", "/dev/null"])
+    run([BUILD / "tests" / "emulate_pt", path, compiler, "-quiet", "-O2", source,
+         "-o", "/dev/null"])
     compare_decoding("cc1", path)
 
 
@@ -60,9 +61,11 @@ def bench_script(folder: Path) -> None:
     short, usual, long = (step("tests/programs/pt_flow.c", folder, branches)
                           for branches in (300_000, 20_000_000, 100_000_000))
     listing = ["script", "--itrace=b"]
-    expect_same([["perf", *listing, *FIELDS, "-i", short],
-                 *([AUXC2C, *listing, *FIELDS, "-i", short, f"-j{jobs}"] for jobs in (1, 2, 7))])
-    for fields in FIELDS, []:
+    for jobs in 1, 2, 7:
+        expect_same([["perf", *listing, *FIELDS, "-i", short],
+                     [AUXC2C, *listing, *FIELDS, "-i", short, f"-j{jobs}"]])
+    choices: list[list[str]] = [FIELDS, []]
+    for fields in choices:
         compare(" ".join([*listing, *fields]) + ", 20M branches",
                 [AUXC2C, *listing, *fields, "-i", usual], ["perf", *listing, *fields, "-i", usual])
     ours = once([AUXC2C, *listing, *FIELDS, "-i", long])
