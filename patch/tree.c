@@ -141,10 +141,10 @@ struct source_file *source_as_fortran(struct patch *patch, const char *path)
     struct token_list tokens = {0};
     if (!tokenize(path, LANGUAGE_FORTRAN, file->text.bytes, file->text.size, &tokens)) {
         patch->failed = true;
-        VEC_FREE(&tokens.all);
+        tokens_free(&tokens);
         return NULL;
     }
-    VEC_FREE(&file->tokens.all);
+    tokens_free(&file->tokens);
     file->tokens = tokens;
     file->language = LANGUAGE_FORTRAN;
     return file;

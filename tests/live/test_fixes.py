@@ -48,7 +48,7 @@ class Hunt:
 def answered(table, program, arguments, shorter):
     return [Hunt(answer.source, [answer.case, *arguments(answer)], shorter)
             for answer in verdicts.read_answers(table, program)
-            if answer.verdict in ("false-sharing", "mixed") and answer.source.suffix != ".java"]
+            if answer.verdict in ("false-sharing", "mixed") and answer.source.suffix in COMPILERS]
 
 
 def own_hunts():
