@@ -89,7 +89,9 @@ class Surroundings(Case):
     def test_every_child_is_tracked_and_none_sees_it(self):
         ways = ("it's execv execvp execvpe execl execlp execle fexecve cleared spawn spawnp system "
                 "popen closed").split()
-        for preload in ({}, {"LD_PRELOAD": "libm.so.6"}):
+        # A sanitized recorder would refuse to start behind a preloaded library.
+        theirs = {"LD_PRELOAD": "libm.so.6", "ASAN_OPTIONS": "verify_asan_link_order=0"}
+        for preload in ({}, theirs):
             with self.subTest(preload):
                 command = ["sh", "-c", 'for way; do "$0" "$way"; done', self.starts, *ways]
                 plain, tracked = (start(*command, env=os.environ | preload).stdout
