@@ -77,16 +77,18 @@ def main() -> int:
         auxc2c = Path(shutil.copy(options.auxc2c, folder))
         write_inputs(folder)
         give_away(folder)
-        print(f"{'program':12}{'passed':>7}{'reported':>10}{'could hide':>12}  (the worst run's)")
+        print(f"{'program':12}{'passed':>7}{'largest':>9}{'in all':>8}{'could hide':>12}  (the worst run's)")
         for line in PROGRAMS.values():
             runs = [judge(auxc2c, line.split(), folder) for _ in range(options.runs)]
             passed = sum(status == 0 and report["conclusive"] for status, report in runs)
             reported = max(sum(finding["share"] for finding in report["findings"]) +
                            report["below_floor"]["share"] for _, report in runs)
+            largest = max((finding["share"] for _, report in runs
+                           for finding in report["findings"]), default=0)
             blindest = max((report for _, report in runs),
                            key=lambda report: float(report["account"]["could_hide"]))
             names = {finding["name"] for _, report in runs for finding in report["findings"]}
-            print(f"{line.split()[0]:12}{passed:4}/{options.runs:<2}{reported:10.2%}"
+            print(f"{line.split()[0]:12}{passed:4}/{options.runs:<2}{largest:9.2%}{reported:8.2%}"
                   f"{blindest['account']['could_hide']:12.1%} ", *sorted(names),
                   blindest["why_inconclusive"] or "", flush=True)
             faults += reported > MOST_SHARE or passed < options.runs

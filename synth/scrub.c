@@ -26,6 +26,7 @@ struct scrubber {
     struct perf_copy *copy;
     /* Ticks help each other within a job, so with a timer its jobs are ours. Else each chunk is. */
     const struct timer_source *timer;
+    bool has_trace;
     size_t job_count;
     struct scrub_worker *workers[LIMIT_WORKERS];
 };
@@ -105,6 +106,40 @@ static void scrub_sample(const struct recording *recording, struct scrub_worker 
     refiner_callers(worker->refiner, &sample, callers, COUNT_OF(callers));
 }
 
+/*
+ * A trace can carry a pointer from any word to an access. It also takes each word as a whole, so
+ * one of which the timer needed a part would give wrong addresses.
+ */
+static void keep_pointers(const struct recording *recording, const struct kept_bytes *bytes,
+                          const struct perf_sample *sample, const uint8_t *words, size_t count)
+{
+    for (const uint8_t *word = words; count--; word += 8) {
+        if (machine_mapping(recording->machine, sample->pid, sample->time, load_u64(word)))
+            keep_word(bytes, word, UINT64_MAX);
+        else if (load_u64(kept_place(bytes, word)) != load_u64(word))
+            remove_words(bytes, word, 8);
+    }
+}
+
+static void keep_for_trace(const struct recording *recording, const struct kept_bytes *bytes,
+                           size_t size)
+{
+    struct cursor in = cursor_over(bytes->original, size);
+    for (struct perf_record record; perf_record_next(&in, &record);) {
+        const struct perf_event *event =
+            record.type == RECORD_SAMPLE ? perf_sample_event(recording->file, &record) : NULL;
+        struct perf_sample sample;
+        if (!event || !perf_sample_parse(event, &record, &sample))
+            continue;
+        const struct registers *sets[] = {&sample.user_registers, &sample.interrupt_registers};
+        for (size_t i = 0; i < COUNT_OF(sets); i++)
+            keep_pointers(recording, bytes, &sample, sets[i]->values,
+                          (size_t)__builtin_popcountll(sets[i]->mask));
+        keep_pointers(recording, bytes, &sample, sample.user_stack.bytes,
+                      sample.user_stack.size / 8);
+    }
+}
+
 static struct scrub_worker *worker_at(struct scrubber *scrubber, unsigned index,
                                       struct error *error)
 {
@@ -151,6 +186,8 @@ static bool scrub_job(void *context, unsigned index, size_t number, struct error
             scrub_sample(recording, worker, &record);
     if (scrubber->timer && !timer_keep_needed(scrubber->timer, worker->timer, &worker->bytes, size))
         return FAIL_MEMORY(error);
+    if (scrubber->has_trace)
+        keep_for_trace(recording, &worker->bytes, size);
     size = 0;
     for (const struct perf_chunk *chunk = first; chunk < end; chunk++) {
         if (chunk->sample_count &&
@@ -164,9 +201,11 @@ static bool scrub_job(void *context, unsigned index, size_t number, struct error
 static bool scrub_samples(struct recording *recording, struct perf_copy *copy, struct error *error)
 {
     struct scrubber scrubber = {.recording = recording, .copy = copy};
-    VEC_EACH (source, &recording->sources)
+    VEC_EACH (source, &recording->sources) {
         if ((*source)->type == &timer_source_type)
             scrubber.timer = (const struct timer_source *)*source;
+        scrubber.has_trace |= (*source)->sampling.trigger == TRIGGER_TRACE;
+    }
     scrubber.job_count =
         scrubber.timer ? scrubber.timer->jobs.count : recording->file->chunks.count;
     bool ok = pool_run(recording->workers, scrubber.job_count, scrub_job, &scrubber, error);

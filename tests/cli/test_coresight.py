@@ -180,8 +180,8 @@ class GeneratedTraces(Case):
 
     def test_report_is_silent_without_contention(self):
         # Long enough to outweigh the C library's start, whose addresses are mostly unknown.
-        padded = self.build("padded", "-O2", "-DALIGNMENT=64", "-DROUNDS=4000")
-        longer = self.build("longer", "-O2", "-DROUNDS=4000")
+        padded = self.build("padded", "-O2", "-DALIGNMENT=64", "-DROUNDS=8000")
+        longer = self.build("longer", "-O2", "-DROUNDS=8000")
         for trace in [padded.trace(), longer.trace("in-turn"),
                       longer.trace("in-turn no-timestamps")]:
             with self.subTest(trace.name):

@@ -32,7 +32,8 @@ class Options(RecorderCase):
     def test_perf_unwinds_to_the_same_places(self):
         def frames(*command):
             text = run(*command, "-i", self.data, "-F", "ip,sym").stdout
-            return re.findall(rf"^\s+(\w+) ({'|'.join(CHAIN)})$", text, re.M)
+            # perf 6.1 gives the place in the file, and 6.12 that in memory.
+            return re.findall(rf"^\s+\w*(\w\w\w) ({'|'.join(CHAIN)})$", text, re.M)
         self.record("--call-graph=dwarf", self.program(), 40)
         ours = frames(harness.AUXC2C, "script")
         self.assertEqual({name for _, name in ours}, set(CHAIN))
