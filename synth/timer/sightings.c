@@ -5,6 +5,7 @@ enum {
     /* The loader keeps the first thread's data in such a mapping. malloc makes only larger ones. */
     SMALL_MAPPING = 128 << 10,
     SMALL_MAPPINGS_LINE = 0, /* stands for all of them */
+    MOST_SEAMS = 16,
 };
 
 struct noted_access {
@@ -124,7 +125,7 @@ void sightings_sort(struct sightings *sightings)
     sort_list(&sightings->writes);
 }
 
-static bool has_other_thread(const sighting_list *list, struct line_range range, uint32_t tid)
+static size_t first_from(const sighting_list *list, struct line_range range)
 {
     const struct sighting first = {range.memory, range.first, 0, 0};
     size_t low = 0, high = list->count;
@@ -135,10 +136,55 @@ static bool has_other_thread(const sighting_list *list, struct line_range range,
         else
             high = middle;
     }
-    if (low < list->count && list->items[low].tid == tid)
-        low = list->items[low].next_other;
-    return low < list->count && list->items[low].memory == range.memory &&
-           list->items[low].line <= range.last;
+    return low;
+}
+
+static bool is_within(const sighting_list *list, size_t index, struct line_range range)
+{
+    return index < list->count && list->items[index].memory == range.memory &&
+           list->items[index].line <= range.last;
+}
+
+static bool has_other_thread(const sighting_list *list, struct line_range range, uint32_t tid)
+{
+    size_t index = first_from(list, range);
+    if (index < list->count && list->items[index].tid == tid)
+        index = list->items[index].next_other;
+    return is_within(list, index, range);
+}
+
+static bool has_thread(const sighting_list *list, struct line_range range, uint32_t tid)
+{
+    size_t index = first_from(list, range);
+    while (is_within(list, index, range) && list->items[index].tid != tid)
+        index = list->items[index].next_other;
+    return is_within(list, index, range);
+}
+
+/*
+ * The kernel joins neighbouring mappings, so one may hold the arrays of several threads. Going up
+ * or down from `address` to `limit`, an array ends at a seam beyond which its thread is never seen.
+ */
+static uint64_t end_of_array(const struct sightings *sightings, const struct sample *tick,
+                             const struct memory_span *memory, uint64_t address, uint64_t limit)
+{
+    bool is_upward = limit > address;
+    struct memory_span piece;
+    for (unsigned seams = 0; seams < MOST_SEAMS; seams++) {
+        machine_span(sightings->machine, tick->pid, tick->time, address, &piece);
+        struct line_range lines = {memory->memory,
+                                   (piece.first_address + memory->bias) >> LINE_BITS,
+                                   (piece.last_address + memory->bias) >> LINE_BITS};
+        if (seams && !has_thread(&sightings->accesses, lines, tick->tid))
+            return is_upward ? address - 1 : address + 1;
+        /* A pointer to the head of a piece is that of the block for which it was mapped. */
+        if (!seams && !is_upward && address - piece.first_address < BIT(LINE_BITS))
+            return max_u64(piece.first_address, limit);
+        if (is_upward ? piece.last_address >= limit : piece.first_address <= limit)
+            break;
+        address = is_upward ? piece.last_address + 1 : piece.first_address - 1;
+    }
+    return limit;
 }
 
 /* An index does not lead out of its mapping. A thread's own data lies above its stack. */
@@ -156,6 +202,10 @@ static bool find_range(const struct sightings *sightings, const struct sample *t
         first = lost->anchor;
     if (lost->reach)
         last = add_saturating(first, lost->reach - 1);
+    if (!lost->is_thread_local && !span.mapping->shared) {
+        first = end_of_array(sightings, tick, &span, lost->anchor, first);
+        last = end_of_array(sightings, tick, &span, lost->anchor, last);
+    }
     range->first = (first + span.bias) >> LINE_BITS;
     range->last = (last + span.bias) >> LINE_BITS;
     return true;

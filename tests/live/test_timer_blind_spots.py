@@ -48,11 +48,16 @@ class BlindSpots(LiveCase):
         text.write_bytes(b" ".join(generator.choices(words, k=150000)) * megabytes)
         report = self.hunt(*command, "-c", text)
         self.assertLess(report["unresolved_share"], 0.1)
+        self.assertTrue(report["conclusive"], report["why_inconclusive"])
         self.assertEqual(report["findings"], [])
 
     @needs("xz")
     def test_xz(self):
         self.check_compressor(2, "xz", "-T2", "--block-size=1M")
+
+    @needs("xz")
+    def test_xz_whose_threads_have_their_tables_in_one_joined_mapping(self):
+        self.check_compressor(8, "xz", "-1", "-T2", "--block-size=1M")
 
     @needs("pigz")
     def test_pigz(self):
