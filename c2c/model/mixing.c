@@ -3,6 +3,8 @@
  * use it at once show up shuffled (A B B A B A), and as close together as chance has it. Threads
  * that take turns show up in long stints (A A A B B B), or keep their distance.
  */
+#include <math.h>
+
 #include "c2c/model/model.h"
 #include "c2c/model/thresholds.h"
 
@@ -194,10 +196,25 @@ static bool is_denied(const struct backdrop *backdrop, const struct exchange *ex
     return stayed && backdrop->shows_transfers;
 }
 
+/* A write moves a line once for each thread, and a guest's access there and back. */
+static uint64_t stake_of(const struct scene *scene, const struct exchange *exchange,
+                         uint64_t writes)
+{
+    uint64_t busiest = 0;
+    for (size_t i = 0; i < scene->actors.count; i++)
+        busiest = max_u64(busiest, ((const struct actor *)table_at(&scene->actors, i))->samples);
+    double moves = fmin((double)writes * (double)scene->actors.count,
+                        2 * (double)(exchange->samples - busiest));
+    double part = HITS_OF_A_MOVE * moves / (double)max_u64(exchange->samples, 1);
+    return part < 1 ? (uint64_t)(part * (double)exchange->cost) : exchange->cost;
+}
+
 bool scene_follow(struct scene *scene, const struct backdrop *backdrop, struct exchange *exchange)
 {
     *exchange = (struct exchange){.is_recycled = scene->is_recycled};
     struct testimony heard = hear_hardware(scene, exchange);
+    exchange->stake =
+        backdrop->counts_accesses ? stake_of(scene, exchange, heard.writes) : exchange->cost;
     uint64_t cpu_changes = 0;
     if (!cut_stints(scene, &cpu_changes) || !replay(scene, backdrop, exchange))
         return false;

@@ -16,6 +16,7 @@ struct backdrop {
     bool shows_transfers; /* the hardware reported one somewhere */
     bool sees_transfers;  /* it would report every one that a sampled load made */
     bool samples_stores;
+    bool counts_accesses; /* every one is a sample, and all cost the same */
 };
 
 /* Bytes that cannot be parted: those of one access, or of the whole lock that it touches. */
@@ -88,6 +89,7 @@ enum {
 /* How threads took a line, or several, from each other. */
 struct exchange {
     uint64_t lines, cost, stalled_cost, samples, snoops;
+    uint64_t stake;    /* the most of `cost` that moves of the line could explain */
     uint64_t turns;    /* changes of hands between two long stints */
     uint64_t switches; /* all others */
     uint64_t returns;  /* switches to a thread that had had the line before */

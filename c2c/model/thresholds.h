@@ -7,6 +7,8 @@ enum {
     TURN_TICKS = 3,
     /* A move costs about 100 ns. A line that stays longer than this loses next to nothing. */
     SHORT_TURN_NS = 100 * 1000,
+    /* In that time, a core makes about this many accesses that hit. */
+    HITS_OF_A_MOVE = 100,
     /* No rival that works in such turns explains the snoops in between. */
     LONG_TURN_NS = 50 * 1000 * 1000,
     /* Accesses this close are simultaneous: no turn under a lock is sampled so often that fast. */

@@ -8,6 +8,7 @@ void exchange_add(struct exchange *sum, const struct exchange *more)
 {
     sum->lines += more->lines;
     sum->cost = add_saturating(sum->cost, more->cost);
+    sum->stake = add_saturating(sum->stake, more->stake);
     sum->stalled_cost = add_saturating(sum->stalled_cost, more->stalled_cost);
     sum->samples += more->samples;
     sum->snoops += more->snoops;
@@ -120,6 +121,7 @@ enum standing model_rule(const struct backdrop *backdrop, const struct exchange 
     ruling->resolution_ns = resolution_of(backdrop, exchange);
     if (!exchange->is_recycled && is_fight(backdrop, exchange, verdict, ruling->resolution_ns))
         return STANDING_CONTENDED;
+    ruling->cost = exchange->stake;
     return is_revisited(exchange) ? STANDING_UNDECIDED : STANDING_SCATTERED;
 }
 

@@ -70,6 +70,8 @@ static struct backdrop backdrop_of(const struct sampling *sampling, const struct
         .sees_transfers =
             sampling->local_snoops == SNOOP_EXACT && sampling->remote_snoops == SNOOP_EXACT,
         .samples_stores = survey->totals.of[COUNT_STORES],
+        .counts_accesses =
+            sampling->trigger == TRIGGER_TRACE && sampling->share_basis == SHARE_OF_ACCESSES,
     };
 }
 
