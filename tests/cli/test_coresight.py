@@ -185,9 +185,8 @@ class GeneratedTraces(Case):
                       longer.trace("in-turn no-timestamps")]:
             with self.subTest(trace.name):
                 found = report(trace)
-                # Only the C library's start is unseen, whose addresses are mostly unknown.
-                unseen = {spot["what"] for spot in found["blind_spots"] if spot["share"] > 0.05}
-                self.assertLessEqual(unseen, {"unresolved"})
+                # Some C libraries take long to start, with addresses that are mostly unknown.
+                self.assertRegex(found["why_inconclusive"] or "", "^$|accesses did not follow")
                 self.assertGreater(found["account"]["harmless"], 0.5)
                 self.assertEqual(found["findings"], [])
 

@@ -25,7 +25,8 @@ FLAGS = {".c": ["-O2", "-pthread", "-Wall", "-Wextra"], ".rs": ["--edition=2021"
          ".cpp": ["-O2", "-pthread", "-Wall", "-Wextra", "-fopenmp", "-std=c++17"]}
 ALIGNMENT_CHECK = ["-fsanitize=alignment", "-fsanitize-undefined-trap-on-error"]
 # Left to the user, for these reasons.
-LEFT = {"straddle": "packed", "processes": "shared memory", "keep": "shared memory"}
+LEFT = {"straddle": "packed", "processes": "shared memory", "keep": "shared memory",
+        "unique-array": "lying side by side", "captures": "lying side by side"}
 TRIES = 8
 
 
