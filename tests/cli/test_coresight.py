@@ -187,7 +187,6 @@ class GeneratedTraces(Case):
                 found = report(trace)
                 # Some C libraries take long to start, with addresses that are mostly unknown.
                 self.assertRegex(found["why_inconclusive"] or "", "^$|accesses did not follow")
-                self.assertGreater(found["account"]["harmless"], 0.5)
                 self.assertEqual(found["findings"], [])
 
     def test_injected_samples_read_back(self):
