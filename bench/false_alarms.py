@@ -77,7 +77,8 @@ def main() -> int:
         auxc2c = Path(shutil.copy(options.auxc2c, folder))
         write_inputs(folder)
         give_away(folder)
-        print(f"{'program':12}{'passed':>7}{'largest':>9}{'in all':>8}{'could hide':>12}  (the worst run's)")
+        print(f"{'program':12}{'passed':>7}{'largest':>9}{'in all':>8}{'could hide':>12}",
+              " (the worst run's)")
         for line in PROGRAMS.values():
             runs = [judge(auxc2c, line.split(), folder) for _ in range(options.runs)]
             passed = sum(status == 0 and report["conclusive"] for status, report in runs)
