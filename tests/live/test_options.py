@@ -33,6 +33,8 @@ class Options(RecorderCase):
         def frames(*command):
             text = run(*command, "-i", self.data, "-F", "ip,sym").stdout
             # perf 6.1 gives the place in the file, and 6.12 that in memory.
+            # It may fail to unwind a stray tick in the loader, so only the loop's chains count.
+            text = "\n\n".join(chain for chain in text.split("\n\n") if " count\n" in chain)
             return re.findall(rf"^\s+\w*(\w\w\w) ({'|'.join(CHAIN)})$", text, re.M)
         self.record("--call-graph=dwarf", self.program(), 40)
         ours = frames(harness.AUXC2C, "script")
