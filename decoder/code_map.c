@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/search.h"
 #include "base/vec.h"
 #include "decoder/jump_tables.h"
 
@@ -261,14 +262,8 @@ static void add_predecessor(struct predecessors *predecessors, uint64_t address)
 
 static size_t first_edge_to(const struct code_map *map, size_t target)
 {
-    size_t low = 0, high = map->edges.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (map->edges.items[middle].to < target)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = 0;
+    SEARCH_PAST(low, map->edges.count, map->edges.items[low].to < target);
     return low;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/hash.h"
 #include "base/limits.h"
+#include "base/search.h"
 #include "base/short_name.h"
 #include "base/text.h"
 #include "symbols/dwarf/debug_data.h"
@@ -84,14 +85,8 @@ static int by_start(const void *left, const void *right)
 
 static bool find_range(const range_list *list, uint64_t pc, Dwarf_Die *die)
 {
-    size_t low = 0, high = list->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (list->items[middle].start <= pc)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = 0;
+    SEARCH_PAST(low, list->count, list->items[low].start <= pc);
     /* Ranges seldom overlap, and then only a few. */
     for (size_t back = 1; back <= low && back <= 8; back++)
         if (pc < list->items[low - back].end) {
@@ -299,14 +294,8 @@ bool debug_enclosing_scope(struct debug_info *info, Dwarf_Die *die, Dwarf_Die *s
     if (!unit)
         return false;
     uintptr_t position = (uintptr_t)die->addr;
-    size_t low = 0, high = unit->scopes.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if ((uintptr_t)unit->scopes.items[middle].die.addr < position)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = 0;
+    SEARCH_PAST(low, unit->scopes.count, (uintptr_t)unit->scopes.items[low].die.addr < position);
     ptrdiff_t at = (ptrdiff_t)low - 1;
     while (at != NO_SCOPE && unit->scopes.items[at].last < position)
         at = unit->scopes.items[at].parent;

@@ -1,6 +1,7 @@
 #include "naming/module.h"
 
 #include "base/limits.h"
+#include "base/search.h"
 #include "base/text.h"
 #include "naming/declaration.h"
 #include "naming/namesakes.h"
@@ -83,14 +84,8 @@ static bool find_without_symbol(struct module *module, uint64_t address, struct 
     if (!module->info || !binary_may_hold_variable(module->binary, address))
         return false;
     variable_span all = debug_all_variables(module->info);
-    size_t low = 0, high = all.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (all.items[middle].address <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = 0;
+    SEARCH_PAST(low, all.count, all.items[low].address <= address);
     if (!low)
         return false;
     struct static_variable *below = &all.items[low - 1];

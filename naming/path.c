@@ -4,6 +4,7 @@
 #include <inttypes.h>
 #include <string.h>
 
+#include "base/search.h"
 #include "base/text.h"
 #include "naming/vocabulary.h"
 
@@ -37,14 +38,8 @@ static bool covers(const struct type *record, const struct member *member, uint6
 
 static size_t members_starting_by(const struct type *record, uint64_t offset)
 {
-    size_t low = 0, high = record->members.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (record->members.items[middle].offset <= offset)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = 0;
+    SEARCH_PAST(low, record->members.count, record->members.items[low].offset <= offset);
     return low;
 }
 

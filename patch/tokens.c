@@ -5,6 +5,7 @@
 #include <strings.h>
 
 #include "base/hash.h"
+#include "base/search.h"
 #include "base/text.h"
 
 enum {
@@ -199,14 +200,8 @@ const struct token *token_last(const struct token_list *list, const struct token
 
 const struct token *token_at_line(const struct token_list *list, uint32_t line)
 {
-    size_t low = MARGIN, high = list->all.count - MARGIN;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (list->all.items[middle].line < line)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = MARGIN;
+    SEARCH_PAST(low, list->all.count - MARGIN, list->all.items[low].line < line);
     return &list->all.items[low];
 }
 

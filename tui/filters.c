@@ -2,6 +2,7 @@
 #include <string.h>
 
 #include "base/id_list.h"
+#include "base/search.h"
 #include "base/text.h"
 #include "report/findings/wording.h"
 #include "tui/list.h"
@@ -93,14 +94,8 @@ static bool is_within(const struct finding *finding, const struct rollup *rollup
 {
     if (!rollup)
         return true;
-    size_t low = 0, high = rollup->findings.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (rollup->findings.items[middle] < finding)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = 0;
+    SEARCH_PAST(low, rollup->findings.count, rollup->findings.items[low] < finding);
     return low < rollup->findings.count && rollup->findings.items[low] == finding;
 }
 

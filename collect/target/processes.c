@@ -1,5 +1,6 @@
 #include "collect/target/processes.h"
 
+#include "base/search.h"
 #include "symbols/jit/captured_code.h"
 #include "symbols/spaces/inner_ids.h"
 
@@ -104,14 +105,9 @@ struct process *processes_see_sample(struct processes *processes,
 /* The index of the first range that ends at or after `address`. */
 static size_t first_reaching(const struct process *process, uint64_t address)
 {
-    size_t low = 0, high = process->generated_code.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (process->generated_code.items[middle].end < address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = 0;
+    SEARCH_PAST(low, process->generated_code.count,
+                process->generated_code.items[low].end < address);
     return low;
 }
 

@@ -6,6 +6,7 @@
 #include <unistd.h>
 
 #include "base/limits.h"
+#include "base/search.h"
 #include "collect/target/cgroup.h"
 #include "collect/target/procfs.h"
 
@@ -36,14 +37,8 @@ static bool read_family(const struct system *system, family *all)
 
 static size_t first_child(const family *all, uint32_t parent)
 {
-    size_t low = 0, high = all->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (all->items[middle].parent < parent)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = 0;
+    SEARCH_PAST(low, all->count, all->items[low].parent < parent);
     return low;
 }
 

@@ -4,6 +4,7 @@
 #include <limits.h>
 
 #include "base/hash.h"
+#include "base/search.h"
 #include "decoder/registers.h"
 #include "symbols/binary/offset_table.h"
 
@@ -110,14 +111,8 @@ static const struct linkage *linkage_of(struct module *module)
 
 static const struct link *find(const link_span *links, uint64_t key, size_t skip)
 {
-    size_t low = 0, high = links->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (links->items[middle].key < key)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = 0;
+    SEARCH_PAST(low, links->count, links->items[low].key < key);
     low += skip;
     return low < links->count && links->items[low].key == key ? &links->items[low] : NULL;
 }

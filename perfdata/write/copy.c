@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/search.h"
 
 enum {
     LONGEST_COMMAND_LINE = 16 << 20,
@@ -217,15 +218,11 @@ static void sort_changes(struct perf_copy *copy)
 static struct file_piece first_piece(struct perf_copy *copy, struct region wanted)
 {
     sort_changes(copy);
-    size_t low = 0, high = copy->changes.count;
-    while (low < high) {
-        const struct region *middle = &copy->changes.items[low + (high - low) / 2];
-        if (middle->stream != wanted.stream ? middle->stream < wanted.stream
-                                            : middle->end <= wanted.start)
-            low += (high - low) / 2 + 1;
-        else
-            high = low + (high - low) / 2;
-    }
+    const struct region *changes = copy->changes.items;
+    size_t low = 0;
+    SEARCH_PAST(low, copy->changes.count,
+                changes[low].stream != wanted.stream ? changes[low].stream < wanted.stream
+                                                     : changes[low].end <= wanted.start);
     struct region next = {wanted.stream, wanted.end, wanted.end};
     if (low < copy->changes.count && copy->changes.items[low].stream == wanted.stream)
         next = copy->changes.items[low];

@@ -1,6 +1,7 @@
 /* Turns an examined line into the one that is shown. */
 #include <math.h>
 
+#include "base/search.h"
 #include "c2c/describe/subject.h"
 #include "pipeline/findings/builder.h"
 
@@ -81,14 +82,9 @@ static void add_home_nodes(struct builder *builder, struct line *line)
     const struct gathered_line *raw = builder->exam->line;
     const struct perf_features *features = &builder->exam->setup->recording->file->features;
     for (uint32_t i = 0; i < raw->physical_count; i++) {
-        size_t low = 0, high = features->memory.count;
-        while (low < high) {
-            size_t middle = low + (high - low) / 2;
-            if (features->memory.items[middle].end <= raw->physical[i])
-                low = middle + 1;
-            else
-                high = middle;
-        }
+        size_t low = 0;
+        SEARCH_PAST(low, features->memory.count,
+                    features->memory.items[low].end <= raw->physical[i]);
         if (low < features->memory.count && features->memory.items[low].start <= raw->physical[i])
             builder_add_id(builder, features->memory.items[low].node);
     }

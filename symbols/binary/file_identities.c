@@ -3,6 +3,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/search.h"
 #include "symbols/jit/jit_files.h"
 #include "symbols/own_text.h"
 
@@ -79,14 +80,8 @@ const struct file_identity *file_identities_find(const file_identities *identiti
                                                  const struct file_key *key, uint64_t time)
 {
     struct file_identity wanted = {.key = *key, .since = time};
-    size_t low = 0, high = identities->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (by_key_then_time(&identities->items[middle], &wanted) <= 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = 0;
+    SEARCH_PAST(low, identities->count, by_key_then_time(&identities->items[low], &wanted) <= 0);
     const struct file_identity *found = low ? &identities->items[low - 1] : NULL;
     return found && memcmp(&found->key, key, sizeof *key) == 0 ? found : NULL;
 }

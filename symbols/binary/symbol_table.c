@@ -1,5 +1,7 @@
 #include "symbols/binary/symbol_table.h"
 
+#include "base/search.h"
+
 #include <string.h>
 
 enum {
@@ -79,14 +81,8 @@ void symbol_table_finish(struct symbol_table *table)
 
 const struct symbol_entry *symbol_table_find(const struct symbol_table *table, uint64_t address)
 {
-    size_t low = 0, high = table->entries.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (table->entries.items[middle].start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = 0;
+    SEARCH_PAST(low, table->entries.count, table->entries.items[low].start <= address);
     return covering(table->entries.items, low, address);
 }
 

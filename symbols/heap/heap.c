@@ -1,3 +1,4 @@
+#include "base/search.h"
 #include "symbols/machine_private.h"
 
 enum {
@@ -57,14 +58,9 @@ static uint64_t end_time(struct heap_index *index, const struct space *space, ui
     if (!region)
         return UINT64_MAX;
     struct heap_boundary key = {since, (uint16_t)(start % HEAP_REGION_SIZE)};
-    size_t low = 0, high = region->boundaries.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (by_offset_then_time(&region->boundaries.items[middle], &key) <= 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = 0;
+    SEARCH_PAST(low, region->boundaries.count,
+                by_offset_then_time(&region->boundaries.items[low], &key) <= 0);
     bool found =
         low < region->boundaries.count && region->boundaries.items[low].offset == key.offset;
     return found ? region->boundaries.items[low].time : UINT64_MAX;

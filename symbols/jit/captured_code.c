@@ -1,5 +1,7 @@
 #include "symbols/jit/captured_code.h"
 
+#include "base/search.h"
+
 #include <stdlib.h>
 
 enum {
@@ -82,14 +84,8 @@ static struct code_page *find_page(const struct captured_code *code, uint32_t pi
     struct code_page wanted = {.pid = pid,
                                .address = address - address % CODE_PAGE_SIZE,
                                .time = time ? time : UINT64_MAX};
-    size_t low = 0, high = code->pages.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (by_place_and_time(&code->pages.items[middle], &wanted) <= 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = 0;
+    SEARCH_PAST(low, code->pages.count, by_place_and_time(&code->pages.items[low], &wanted) <= 0);
     struct code_page *page = low ? &code->pages.items[low - 1] : NULL;
     return page && page->pid == pid && page->address == wanted.address ? page : NULL;
 }

@@ -1,4 +1,5 @@
 #include "symbols/jit/jit_names.h"
+#include "base/search.h"
 #include "perfdata/clock_map.h"
 
 #include <inttypes.h>
@@ -151,14 +152,8 @@ const struct jit_name *jit_names_find(const struct jit_names *names, uint32_t pi
                                       uint64_t address)
 {
     const struct jit_entry wanted = {.name = {.pid = pid, .start = address}, .order = SIZE_MAX};
-    size_t low = 0, high = names->entries.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (by_place(&names->entries.items[middle], &wanted) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = 0;
+    SEARCH_PAST(low, names->entries.count, by_place(&names->entries.items[low], &wanted) < 0);
     const struct jit_entry *best = NULL;
     for (size_t back = 1; back <= min_u64(low, MOST_OVERLAPS); back++) {
         const struct jit_entry *entry = &names->entries.items[low - back];

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/search.h"
 #include "base/text.h"
 #include "symbols/own_text.h"
 
@@ -315,29 +316,19 @@ void runtime_names_free(struct runtime_names *names)
 static bool was_there(const struct runtime_names *names, const struct place *place, uint64_t time)
 {
     const struct object_sighting *sightings = &names->sightings.items[place->first];
-    size_t low = 0, high = place->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (sightings[middle].period.from <= time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = 0;
+    SEARCH_PAST(low, place->count, sightings[low].period.from <= time);
     return low && time <= sightings[low - 1].period.until;
 }
 
 const struct runtime_object *runtime_object_at(const struct runtime_names *names, uint32_t pid,
                                                uint64_t time, uint64_t address)
 {
-    size_t low = 0, high = names ? names->places.count : 0;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        const struct place *place = &names->places.items[middle];
-        if (place->pid != pid ? place->pid < pid : place->object.start <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = 0;
+    SEARCH_PAST(low, names ? names->places.count : 0,
+                names->places.items[low].pid != pid
+                    ? names->places.items[low].pid < pid
+                    : names->places.items[low].object.start <= address);
     const struct runtime_object *found = NULL;
     for (size_t back = 1; back <= min_u64(low, MOST_OVERLAPS); back++) {
         const struct place *place = &names->places.items[low - back];
@@ -358,14 +349,9 @@ size_t runtime_frames(const struct runtime_names *names, const struct jit_name *
     if (!code || !code->runtime_code)
         return 0;
     const struct code *whole = &names->codes.items[code->runtime_code - 1];
-    size_t low = whole->first_stretch, end = low + whole->stretch_count, high = end, count = 0;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (names->stretches.items[middle].end <= address - code->start)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t end = whole->first_stretch + whole->stretch_count, count = 0;
+    size_t low = whole->first_stretch;
+    SEARCH_PAST(low, end, names->stretches.items[low].end <= address - code->start);
     for (uint32_t at = low < end ? names->stretches.items[low].scope : 0;
          at && count < MOST_INLINED_SCOPES;) {
         const struct inlined_scope *scope = &names->scopes.items[whole->first_scope + at - 1];

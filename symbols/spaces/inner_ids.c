@@ -2,6 +2,7 @@
 
 #include <inttypes.h>
 
+#include "base/search.h"
 #include "symbols/jit/jit_files.h"
 #include "symbols/own_text.h"
 
@@ -39,13 +40,7 @@ bool inner_ids_load(inner_ids *ids, const struct perf_file *file, struct warning
 const struct inner_id *inner_ids_find(const inner_ids *ids, uint32_t tid, uint64_t time)
 {
     const struct inner_id wanted = {.tid = tid, .time = time ? time : UINT64_MAX};
-    size_t low = 0, high = ids->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (by_tid_and_time(&ids->items[middle], &wanted) <= 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = 0;
+    SEARCH_PAST(low, ids->count, by_tid_and_time(&ids->items[low], &wanted) <= 0);
     return low && ids->items[low - 1].tid == tid ? &ids->items[low - 1] : NULL;
 }

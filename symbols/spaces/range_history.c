@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/search.h"
 #include "base/vec.h"
 
 struct range_entry {
@@ -20,14 +21,8 @@ static int by_value(const void *a, const void *b)
 
 static size_t bounds_up_to(const struct range_history *history, uint64_t address)
 {
-    size_t low = 0, high = history->bound_count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (history->bounds[middle] <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = 0;
+    SEARCH_PAST(low, history->bound_count, history->bounds[low] <= address);
     return low;
 }
 
@@ -117,14 +112,9 @@ static uint32_t later_layer(uint32_t a, uint32_t b)
 
 static size_t first_entry_after(const struct range_history *history, size_t node, uint64_t time)
 {
-    size_t low = history->node_starts[node], high = history->node_starts[node + 1];
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (history->layers[history->entries[middle].layer].time <= time)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = history->node_starts[node];
+    SEARCH_PAST(low, history->node_starts[node + 1],
+                history->layers[history->entries[low].layer].time <= time);
     return low;
 }
 

@@ -1,5 +1,6 @@
 #include "symbols/spaces/recycled.h"
 
+#include "base/search.h"
 #include "base/table.h"
 
 enum {
@@ -63,13 +64,7 @@ bool space_find_recycled(struct space *space)
 
 bool space_is_recycled(const struct space *space, uint64_t address)
 {
-    size_t low = 0, high = space->recycled.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (space->recycled.items[middle].end <= address)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = 0;
+    SEARCH_PAST(low, space->recycled.count, space->recycled.items[low].end <= address);
     return low < space->recycled.count && space->recycled.items[low].start <= address;
 }

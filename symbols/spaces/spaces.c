@@ -2,6 +2,7 @@
 #include "symbols/spaces/spaces.h"
 
 #include "base/hash.h"
+#include "base/search.h"
 #include "symbols/spaces/backing.h"
 
 #define KERNEL_MEMORY 1
@@ -23,15 +24,10 @@ static void narrow_times(struct memory_span *span, uint64_t first, uint64_t last
 static const struct space *find_space(const struct spaces *spaces, uint32_t pid, uint64_t time,
                                       struct memory_span *span)
 {
-    size_t low = 0, high = spaces->all.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        const struct space *space = spaces->by_pid[middle];
-        if (space->pid < pid || (space->pid == pid && space->start_time <= time))
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = 0;
+    SEARCH_PAST(low, spaces->all.count,
+                spaces->by_pid[low]->pid < pid ||
+                    (spaces->by_pid[low]->pid == pid && spaces->by_pid[low]->start_time <= time));
     /* A pid's first space also stands for the time before it. */
     size_t at = low && spaces->by_pid[low - 1]->pid == pid ? low - 1 : low;
     if (at == spaces->all.count || spaces->by_pid[at]->pid != pid)

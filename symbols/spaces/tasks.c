@@ -1,6 +1,7 @@
 #include "symbols/spaces/tasks.h"
 
 #include "base/limits.h"
+#include "base/search.h"
 
 struct thread_state {
     uint32_t tid, pid;
@@ -91,15 +92,10 @@ void tasks_free(struct tasks *tasks)
 struct thread_info tasks_thread(const struct tasks *tasks, uint32_t tid, uint64_t time)
 {
     const struct thread_state *states = tasks->states.items;
-    size_t low = 0, high = tasks->states.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (states[middle].tid < tid ||
-            (states[middle].tid == tid && (time == 0 || states[middle].time <= time)))
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = 0;
+    SEARCH_PAST(low, tasks->states.count,
+                states[low].tid < tid ||
+                    (states[low].tid == tid && (time == 0 || states[low].time <= time)));
     size_t at = low && states[low - 1].tid == tid ? low - 1 : low;
     struct thread_info info = {UNKNOWN_ID, UNKNOWN_ID, UNKNOWN_ID, NULL, 0, 0};
     if (at < tasks->states.count && states[at].tid == tid) {
@@ -115,15 +111,10 @@ bool tasks_on_cpu(const struct tasks *tasks, uint32_t cpu, uint64_t time,
                   struct switch_record *task, uint64_t *until)
 {
     const struct switch_record *const *switches = tasks->switches.items;
-    size_t low = 0, high = tasks->switches.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (switches[middle]->cpu < cpu ||
-            (switches[middle]->cpu == cpu && switches[middle]->time <= time))
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = 0;
+    SEARCH_PAST(low, tasks->switches.count,
+                switches[low]->cpu < cpu ||
+                    (switches[low]->cpu == cpu && switches[low]->time <= time));
     bool more = low < tasks->switches.count && switches[low]->cpu == cpu;
     if (until)
         *until = more ? switches[low]->time : UINT64_MAX;

@@ -1,4 +1,5 @@
 /* The packets of an AUX buffer as text, fragment by fragment and unit by unit. */
+#include "base/search.h"
 #include "synth/etm/state.h"
 
 #ifdef HAVE_OPENCSD
@@ -80,13 +81,9 @@ void etm_dump_trace(const struct source *source, const struct aux_buffer *buffer
     const struct etm_trace *trace = &etm->trace;
     const size_t *pieces = etm->pieces_by_place;
     size_t first = 0;
-    for (size_t end = trace->pieces.count; buffer && first < end;) {
-        size_t middle = first + (end - first) / 2;
-        if (place_of(trace, pieces[middle], buffer->stream, buffer->position) < 0)
-            first = middle + 1;
-        else
-            end = middle;
-    }
+    if (buffer)
+        SEARCH_PAST(first, trace->pieces.count,
+                    place_of(trace, pieces[first], buffer->stream, buffer->position) < 0);
     struct etm_reader *reader = malloc(sizeof *reader);
     out->failed |= !reader;
     for (size_t i = first; reader && i < trace->pieces.count; i++) {

@@ -1,5 +1,7 @@
 #include "synth/flow/stints.h"
 
+#include "base/search.h"
+
 #include <stdlib.h>
 
 static bool add_facts(struct stints *stints, const struct tracked_fact *facts, size_t count)
@@ -56,14 +58,8 @@ static int by_start(const void *left, const void *right)
 /* The gaps are sorted, and each ends no earlier than those before it. */
 static bool has_gap(const struct stints *stints, uint64_t from, uint64_t until)
 {
-    size_t low = 0, high = stints->gaps.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (stints->gaps.items[middle].from <= until)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = 0;
+    SEARCH_PAST(low, stints->gaps.count, stints->gaps.items[low].from <= until);
     return low && stints->gaps.items[low - 1].until >= from;
 }
 

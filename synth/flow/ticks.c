@@ -1,5 +1,7 @@
 #include "synth/flow/ticks.h"
 
+#include "base/search.h"
+
 #include <stdlib.h>
 
 enum {
@@ -83,14 +85,8 @@ void traced_ticks_free(struct traced_ticks *ticks)
 static size_t search(const tick_list *list, uint32_t tid, uint64_t time)
 {
     const struct traced_tick earliest = {.time = time, .tid = tid};
-    size_t low = 0, high = list->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (by_thread_and_time(&list->items[middle], &earliest) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = 0;
+    SEARCH_PAST(low, list->count, by_thread_and_time(&list->items[low], &earliest) < 0);
     return low;
 }
 

@@ -1,5 +1,6 @@
 /* G and L: one pass over the trace notes the call stack and last branches at each recorded sample.
  */
+#include "base/search.h"
 #include "synth/pt/state.h"
 
 #ifdef HAVE_LIBIPT
@@ -97,14 +98,8 @@ static void annotate_before(struct pt_worker *worker, uint64_t time)
 
 static size_t first_moment(const struct annotation_pass *pass)
 {
-    size_t low = 0, high = pass->moments.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (pass->moments.items[middle].owner < pass->owner)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = 0;
+    SEARCH_PAST(low, pass->moments.count, pass->moments.items[low].owner < pass->owner);
     return low;
 }
 

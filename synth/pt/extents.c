@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "base/search.h"
 #include "perfdata/sample.h"
 #include "synth/pt/streams.h"
 
@@ -231,14 +232,8 @@ static int by_place(const void *left, const void *right)
 
 static size_t first_after(const truncation_list *list, struct truncation place)
 {
-    size_t low = 0, high = list->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (by_place(&list->items[middle], &place) <= 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = 0;
+    SEARCH_PAST(low, list->count, by_place(&list->items[low], &place) <= 0);
     return low;
 }
 

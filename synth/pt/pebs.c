@@ -1,4 +1,5 @@
 /* PEBS records that the CPU wrote into the trace. */
+#include "base/search.h"
 #include "synth/data_source.h"
 #include "synth/pt/state.h"
 
@@ -76,14 +77,8 @@ static uint16_t event_of_counter(const struct pt_worker *worker, uint32_t counte
     struct pt_counter_use now = {worker->source->setup.is_per_cpu ? worker->extent->cpu
                                                                   : worker->extent->tid,
                                  counter, worker->time ? worker->time : UINT64_MAX, UINT16_MAX};
-    size_t low = 0, high = pebs->uses.count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (by_counter(&pebs->uses.items[middle], &now) <= 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = 0;
+    SEARCH_PAST(low, pebs->uses.count, by_counter(&pebs->uses.items[low], &now) <= 0);
     /* The latest use so far or, as trace time lags, the first to come. */
     for (size_t i = low ? low - 1 : 0; i <= low && i < pebs->uses.count; i++)
         if (pebs->uses.items[i].owner == now.owner && pebs->uses.items[i].counter == counter)

@@ -1,5 +1,7 @@
 #include "synth/timer/sightings.h"
 
+#include "base/search.h"
+
 enum {
     LINE_BITS = 7, /* the longest lines of any CPU */
     /* The loader keeps the first thread's data in such a mapping. malloc makes only larger ones. */
@@ -128,14 +130,8 @@ void sightings_sort(struct sightings *sightings)
 static size_t first_from(const sighting_list *list, struct line_range range)
 {
     const struct sighting first = {range.memory, range.first, 0, 0};
-    size_t low = 0, high = list->count;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (sighting_order(&list->items[middle], &first) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = 0;
+    SEARCH_PAST(low, list->count, sighting_order(&list->items[low], &first) < 0);
     return low;
 }
 
