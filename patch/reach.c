@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/files.h"
+#include "base/search.h"
 #include "base/text.h"
 #include "patch/tree.h"
 
@@ -72,14 +73,9 @@ static struct listed_file *find_included(struct patch *patch, const char *from, 
     while (text_starts_with(name, "../") || text_starts_with(name, "./"))
         name = strchr(name, '/') + 1;
     const char *base = text_base_name(name);
-    size_t low = 0, high = patch->listed.count, best = 0;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (strcmp(text_base_name(patch->listed.items[middle].path), base) < 0)
-            low = middle + 1;
-        else
-            high = middle;
-    }
+    size_t low = 0, best = 0;
+    SEARCH_PAST(low, patch->listed.count,
+                strcmp(text_base_name(patch->listed.items[low].path), base) < 0);
     struct listed_file *found = NULL;
     for (; low < patch->listed.count; low++) {
         struct listed_file *file = &patch->listed.items[low];
