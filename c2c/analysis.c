@@ -14,6 +14,11 @@ const char *confidence_name(enum confidence confidence)
     return names[confidence];
 }
 
+const char *wait_kind_name(enum wait_kind kind)
+{
+    return kind == WAIT_LOCK ? "lock" : "spin";
+}
+
 const char *share_basis_name(enum share_basis basis)
 {
     static const char *const names[] = {"latency", "cpu-time", "accesses"};

@@ -6,6 +6,7 @@
 
 #include "c2c/advice/result.h"
 #include "c2c/counts.h"
+#include "c2c/wait.h"
 #include "naming/names.h"
 #include "synth/source.h"
 
@@ -229,6 +230,8 @@ struct blind_spot {
 /* Its shares are of all the threads' time, sampled or not, and add up to 1. */
 struct account {
     double wall, cpu, kernel; /* seconds; negative if not known */
+    double blocked,
+        spinning; /* the same: asleep on locks, and the part of `cpu` that only waited */
     double harmless, contended;
     struct blind_spot blind_spots[BLIND_CAUSES];
 };
@@ -290,6 +293,8 @@ struct analysis {
     SPAN(const struct gist) below_floor; /* too small to list */
     double share_below_floor;
     SPAN(const struct gist) undecided; /* shared, but perhaps in turns */
+    wait_span waits, minor_waits;      /* the latter are too small to list */
+    bool waits_lead;                   /* the first outweighs every finding */
     SPAN(const struct line *) lines;
     SPAN(const struct hint) hints;
     SPAN(const struct rollup) by_object;

@@ -117,6 +117,8 @@ void account_for_time(const struct analysis_setup *setup, const struct survey *s
         .wall = usage->wall_ns ? (double)usage->wall_ns / 1e9 : -1,
         .cpu = is_known ? ((double)usage->user_ns + (double)usage->kernel_ns) / 1e9 : -1,
         .kernel = is_known ? (double)usage->kernel_ns / 1e9 : -1,
+        .blocked = -1,
+        .spinning = -1,
         .harmless = 1,
     };
     if (!setup->source) {

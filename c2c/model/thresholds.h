@@ -47,6 +47,8 @@ enum {
 #define FLOOR_MARGIN 1.5
 /* From this sum on, what lies under the floor counts as a finding would. */
 #define NOTABLE_SHARE 0.01
+/* Threads meet at locks for about this long as any program starts, however little it then runs. */
+#define LEAST_WAIT_SECONDS 0.01
 /* What a blind spot must not be able to hide, where the user names no share. */
 #define USUAL_STAKE 0.05
 /* Any program spends some time in the kernel, so that hides a finding only when it is most. */

@@ -8,7 +8,8 @@ struct builder {
     struct arena *arena;
     struct examination *exam;
     const contact_list *contacts;
-    id_list ids; /* scratch, for builder_add_id() and builder_take_ids() */
+    id_list ids;     /* scratch, for builder_add_id() and builder_take_ids() */
+    wait_list waits; /* all that were found, for keep_waits() */
     bool failed;
 };
 

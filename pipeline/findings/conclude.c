@@ -1,6 +1,7 @@
 #include "pipeline/findings/conclude.h"
 
 #include "pipeline/findings/judge.h"
+#include "pipeline/findings/waits.h"
 #include "pipeline/words/doubts.h"
 
 static void describe_recording(struct builder *builder, const struct cpu_usage *usage,
@@ -102,12 +103,14 @@ bool conclude(const struct analysis_setup *setup, const struct survey *survey,
                                 (exam.backdrop.sees_transfers && survey->totals.of[COUNT_LOADS] &&
                                  !analysis->findings.count);
         account_for_time(setup, survey, &usage, &judged, &analysis->account);
+        keep_waits(&builder, analysis);
         builder.failed |= !describe_doubts(&usage, arena, analysis, &warnings);
         keep_warnings(&builder, &warnings, analysis);
         ok = !builder.failed || FAIL_MEMORY(error);
     }
     warnings_free(&warnings);
     VEC_FREE(&builder.ids);
+    VEC_FREE(&builder.waits);
     refiner_destroy(exam.refiner);
     examination_free(&exam);
     return ok;

@@ -5,6 +5,7 @@
 #include "base/short_name.h"
 #include "c2c/model/account.h"
 #include "c2c/model/thresholds.h"
+#include "report/findings/waits.h"
 #include "report/findings/wording.h"
 
 enum {
@@ -19,20 +20,13 @@ static bool is_clean(const struct analysis *analysis)
 
 enum style headline_style(const struct analysis *analysis)
 {
-    if (!is_clean(analysis))
+    if (!is_clean(analysis) || analysis->waits.count)
         return STYLE_STRONG;
     return analysis->why_inconclusive ? STYLE_WARNING : STYLE_GOOD;
 }
 
-const char *say_headline(struct buffer *out, const struct analysis *analysis)
+static void say_findings(struct buffer *out, const struct analysis *analysis)
 {
-    if (is_clean(analysis)) {
-        buffer_puts(out, !analysis->source ? "This recording has no memory samples."
-                         : analysis->why_inconclusive
-                             ? "Inconclusive: this recording could not have shown contention."
-                             : "No contention found.");
-        return buffer_text(out);
-    }
     size_t counts[VERDICT_UNCLEAR + 1] = {0}, all = analysis->findings.count;
     double share = 0;
     VEC_EACH (finding, &analysis->findings) {
@@ -63,6 +57,26 @@ const char *say_headline(struct buffer *out, const struct analysis *analysis)
         separator = ", ";
     }
     buffer_puts(out, ".");
+}
+
+const char *say_headline(struct buffer *out, const struct analysis *analysis)
+{
+    if (analysis->waits_lead) {
+        say_waits(out, analysis);
+        if (!is_clean(analysis)) {
+            buffer_puts(out, " ");
+            say_findings(out, analysis);
+        }
+    } else if (!is_clean(analysis)) {
+        say_findings(out, analysis);
+        buffer_puts(out, analysis->waits.count ? " " : "");
+        say_waits(out, analysis);
+    } else {
+        buffer_puts(out, !analysis->source ? "This recording has no memory samples."
+                         : analysis->why_inconclusive
+                             ? "Inconclusive: this recording could not have shown contention."
+                             : "No contention found.");
+    }
     return buffer_text(out);
 }
 
@@ -127,7 +141,7 @@ const char *say_outcome(struct buffer *out, const struct analysis *analysis)
                          "machine, or with 'perf c2c record'.");
     else if (analysis->why_inconclusive)
         buffer_puts(out, analysis->why_inconclusive);
-    else if (is_clean(analysis))
+    else if (is_clean(analysis) && !analysis->waits.count)
         buffer_puts(
             out, analysis->is_measured
                      ? "In the time that was seen, no cache line was fought over enough to matter."

@@ -8,6 +8,7 @@
 #include "report/findings/costs.h"
 #include "report/findings/line_map.h"
 #include "report/findings/overview.h"
+#include "report/findings/waits.h"
 #include "report/findings/wording.h"
 #include "report/tables/grid.h"
 
@@ -51,9 +52,10 @@ void show_headline(struct page *page, const struct analysis *analysis, bool is_b
             say_blind_spot(page_draft(page), analysis, cause,
                            is_brief && analysis->findings.count ? LEAST_PART : NOTABLE_SHARE));
     show_if_any(page, STYLE_PLAIN, say_below_floor(page_draft(page), analysis));
+    show_if_any(page, STYLE_FAINT, say_minor_waits(page_draft(page), analysis));
 }
 
-static void show_labelled(struct page *page, enum style style, const char *label, const char *text)
+void show_labelled(struct page *page, enum style style, const char *label, const char *text)
 {
     page_pad_to(page, INDENT);
     page_put(page, style, label);

@@ -14,6 +14,7 @@ void show_finding_body(struct page *page, const struct view *view, const struct 
 /* Fills an empty page with heading and body, leaving out what says least until they fit `rows`. */
 void show_finding_within(struct page *page, const struct view *view, const struct finding *finding,
                          size_t rows);
+void show_labelled(struct page *page, enum style style, const char *label, const char *text);
 void show_code(struct page *page, const char *code, unsigned indent);
 void show_advice(struct page *page, const struct advice *advice);
 /* The finding's diff against the source root, and what it leaves out. False if it shows nothing. */

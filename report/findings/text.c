@@ -2,6 +2,7 @@
 
 #include "report/findings/costs.h"
 #include "report/findings/sections.h"
+#include "report/findings/waits.h"
 #include "report/findings/wording.h"
 #include "report/tables/grid.h"
 
@@ -12,6 +13,7 @@ enum {
     USUALLY_EXPLAINED = 10,
     LISTED_LAST = 20,
     USUAL_HINTS = 5,
+    USUAL_WAITS = 3,
     SCREEN_ROWS = 24,
 };
 
@@ -77,6 +79,8 @@ static void write_findings(struct page *page, FILE *out, const struct view *view
     size_t count = findings_to_explain(view);
     if (is_brief)
         show_number_of_hints(page, analysis);
+    if (analysis->waits_lead)
+        show_waits(page, view, USUAL_WAITS);
     if (count > 1) {
         page_end_line(page);
         show_findings_table(page, view, 0, min_u64(count, LISTED_FIRST));
@@ -85,7 +89,8 @@ static void write_findings(struct page *page, FILE *out, const struct view *view
         const struct finding *finding = &analysis->findings.items[i];
         page_end_line(page);
         /* A lone finding shares its screen with the headline. */
-        size_t rows = SCREEN_ROWS - min_u64(count == 1 ? page->line_count : 1, SCREEN_ROWS);
+        bool is_lone = count == 1 && !analysis->waits_lead;
+        size_t rows = SCREEN_ROWS - min_u64(is_lone ? page->line_count : 1, SCREEN_ROWS);
         page_flush(page, out, format->colour);
         if (is_brief) {
             show_finding_within(page, view, finding, rows);
@@ -97,6 +102,8 @@ static void write_findings(struct page *page, FILE *out, const struct view *view
     show_smaller_findings(page, view, count);
     if (view->costs && analysis->findings.count > 1)
         show_measured_costs(page, view, view_finding_count(view, count + LISTED_LAST));
+    if (!analysis->waits_lead)
+        show_waits(page, view, USUAL_WAITS);
     if (!is_brief)
         show_hints(page, analysis, view->show_all ? SIZE_MAX : USUAL_HINTS);
 }

@@ -188,7 +188,7 @@ static const char *mapping_in_words(const char *path)
     return strcmp(path, "//anon") == 0 ? "anonymous memory" : NULL;
 }
 
-static void say_object(struct buffer *out, const struct data_name *name, unsigned name_width)
+void say_object(struct buffer *out, const struct data_name *name, unsigned name_width)
 {
     static const char *const kinds[] = {"the global", "a heap block", "stack memory",
                                         "thread-local memory", "the mapping"};

@@ -28,6 +28,8 @@ const char *say_evidence(struct buffer *out, const struct analysis *analysis);
 const char *say_title(struct buffer *out, const struct analysis *analysis,
                       const struct finding *finding);
 const char *say_cost(struct buffer *out, const struct analysis *analysis, double share);
+/* "the global pool (struct pool), declared at pool.c:8" */
+void say_object(struct buffer *out, const struct data_name *name, unsigned name_width);
 const char *say_data(struct buffer *out, const struct finding *finding, const struct line *line,
                      unsigned name_width);
 const char *say_basis(struct buffer *out, const struct finding *finding);

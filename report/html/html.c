@@ -4,6 +4,7 @@
 #include "report/findings/costs.h"
 #include "report/findings/overview.h"
 #include "report/findings/sections.h"
+#include "report/findings/waits.h"
 #include "report/findings/wording.h"
 #include "report/html/html_parts.h"
 #include "report/tables/cells.h"
@@ -152,6 +153,21 @@ static void write_finding(struct html *html, size_t index)
     fputs("</section>\n", html->out);
 }
 
+static void write_waits(struct html *html)
+{
+    wait_span waits = html->view->analysis->waits;
+    for (size_t i = 0; i < min_u64(waits.count, USUAL_FINDINGS); i++) {
+        const struct wait *wait = &waits.items[i];
+        fprintf(html->out, "<section id=wait-%zu><header>", i + 1);
+        html_element(html, "h2", STYLE_WARNING, say_wait_title(page_draft(&html->page), wait));
+        html_element(html, "b", STYLE_PLAIN, say_wait_cost(page_draft(&html->page), wait));
+        fputs("</header>", html->out);
+        show_wait_body(&html->page, html->view, wait, true);
+        html_page(html);
+        fputs("</section>\n", html->out);
+    }
+}
+
 static void write_head(struct html *html)
 {
     const struct analysis *analysis = html->view->analysis;
@@ -174,6 +190,7 @@ static void write_head(struct html *html)
         html_element(html, "p", STYLE_FAINT,
                      say_blind_spot(page_draft(page), analysis, cause, NOTABLE_SHARE));
     html_element(html, "p", STYLE_PLAIN, say_below_floor(page_draft(page), analysis));
+    html_element(html, "p", STYLE_FAINT, say_minor_waits(page_draft(page), analysis));
     VEC_EACH (warning, &analysis->warnings)
         html_element(html, "p", STYLE_WARNING, *warning);
 }
@@ -200,6 +217,8 @@ bool report_html(FILE *out, const struct view *view, struct error *error)
     struct html html = {.out = out, .view = view, .page = {.width = PAGE_WIDTH}};
     size_t count = view_finding_count(view, USUAL_FINDINGS);
     write_head(&html);
+    if (analysis->waits_lead)
+        write_waits(&html);
     if (analysis->findings.count > 1) {
         fputs("<section>", out);
         start_table(&html, finding_columns);
@@ -210,6 +229,8 @@ bool report_html(FILE *out, const struct view *view, struct error *error)
     }
     for (size_t i = 0; i < count && !ferror(out); i++)
         write_finding(&html, i);
+    if (!analysis->waits_lead)
+        write_waits(&html);
     bool done = !analysis->source || write_expert_part(&html);
     fputs("</html>\n", out);
     done = done && !page_failed(&html.page) && !html.printable.failed;

@@ -76,8 +76,8 @@ static void put_account(struct json_builder *b, json_object *to, const struct an
     put_real(b, part, "wall", account->wall);
     put_real(b, part, "cpu", account->cpu);
     put_real(b, part, "kernel", account->kernel);
-    put_null(b, part, "blocked");
-    put_null(b, part, "spinning");
+    put_real(b, part, "blocked", account->blocked);
+    put_real(b, part, "spinning", account->spinning);
     part = put_object(b, to, "account");
     put_real(b, part, "harmless", account->harmless);
     put_real(b, part, "contended", account->contended);
@@ -161,6 +161,14 @@ static void write_gists(struct json_stream *stream, const char *key, const struc
     close_list(stream);
 }
 
+static void write_waits(struct json_stream *stream, wait_span waits)
+{
+    open_list(stream, "waits");
+    for (size_t i = 0; i < waits.count && next_entry(stream); i++)
+        json_wait(&stream->builder, stream->entry, &waits.items[i]);
+    close_list(stream);
+}
+
 static void put_measured(struct json_builder *b, json_object *to, const struct measured_cost *cost)
 {
     if (cost->why_unknown) {
@@ -193,7 +201,9 @@ bool report_json(FILE *out, const struct analysis *analysis, const struct measur
 
     fprintf(out, ",\n  \"below_floor\": {\"share\": %.9g", analysis->share_below_floor);
     write_gists(&stream, "findings", analysis->below_floor.items, analysis->below_floor.count);
+    write_waits(&stream, analysis->minor_waits);
     fputs("}", out);
+    write_waits(&stream, analysis->waits);
     write_gists(&stream, "undecided", analysis->undecided.items, analysis->undecided.count);
 
     open_list(&stream, "lines");

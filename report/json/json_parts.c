@@ -329,3 +329,38 @@ void json_rollup(struct json_builder *b, json_object *to, const struct rollup *r
     VEC_EACH (finding, &rollup->findings)
         put_text(b, list, NULL, (*finding)->id);
 }
+
+static void put_parties(struct json_builder *b, json_object *to, const char *names_key,
+                        const char *places_key, party_span parties)
+{
+    json_object *names = put_array(b, to, names_key), *places = put_array(b, to, places_key);
+    VEC_EACH (party, &parties) {
+        put_text(b, names, NULL, party_name(party));
+        json_object *place = put_object(b, places, NULL);
+        put_code(b, place, party->ip, party->code);
+        put_real(b, place, "share", party->share);
+        json_object *callers = put_array(b, place, "callers");
+        VEC_EACH (caller, &party->callers)
+            put_text(b, callers, NULL, code_label(*caller));
+    }
+}
+
+void json_wait(struct json_builder *b, json_object *to, const struct wait *wait)
+{
+    put_text(b, to, "id", wait->id);
+    put_text(b, to, "name", wait->name);
+    put_text(b, to, "kind", wait_kind_name(wait->kind));
+    put_text(b, to, "what", wait->what);
+    put_real(b, to, "seconds", wait->seconds);
+    put_real(b, to, "share", wait->share);
+    put_count(b, to, "ticks", wait->ticks);
+    put_count(b, to, "threads", wait->thread_count);
+    put_parties(b, to, "waiters", "waiting_at", wait->waiters);
+    put_parties(b, to, "holders", "holding_at", wait->holders);
+    if (wait->data)
+        put_data_object(b, put_object(b, to, "object"), wait->data);
+    else
+        put_null(b, to, "object");
+    put_text(b, to, "evidence", wait->evidence);
+    put_text(b, to, "advice", wait->advice);
+}

@@ -12,3 +12,4 @@ void json_line(struct json_builder *b, json_object *to, const struct line *line,
                uint32_t line_size);
 void json_hint(struct json_builder *b, json_object *to, const struct hint *hint);
 void json_rollup(struct json_builder *b, json_object *to, const struct rollup *rollup);
+void json_wait(struct json_builder *b, json_object *to, const struct wait *wait);
