@@ -35,9 +35,12 @@ void step_sort(struct viewer *viewer, int amount)
 
 static void find_next(struct viewer *viewer)
 {
-    prepare_document(viewer, viewer->body_rows);
-    if (*viewer->detail_search && !document_find(&viewer->document, viewer->detail_search))
-        tell(viewer, "'%s' is not on this page.", viewer->detail_search);
+    const char *text = viewer->detail_search;
+    if (!current_pane(viewer))
+        prepare_document(viewer, viewer->body_rows);
+    if (*text &&
+        !(current_pane(viewer) ? pane_find(viewer, text) : document_find(&viewer->document, text)))
+        tell(viewer, "'%s' is not on this page.", text);
 }
 
 void start_search(struct viewer *viewer, int amount)
@@ -60,7 +63,7 @@ void repeat_or_cycle_nodes(struct viewer *viewer, int amount)
     static const char *const formats[NODE_FORMATS] = {
         "node numbers", "node{CPUs, share of snoops, share of stores}", "node{CPU list}"};
     (void)amount;
-    if (viewer->tab != TAB_ACCESSES || viewer->shows_help) {
+    if (viewer->tab != TAB_ACCESSES || viewer->shows_help || viewer->overlay) {
         if (!current_list(viewer))
             find_next(viewer);
         return;

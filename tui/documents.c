@@ -154,6 +154,14 @@ void prepare_document(struct viewer *viewer, unsigned height)
     document->top = min_u64(document->top, count > height ? count - height : 0);
 }
 
+bool line_has(struct page *page, const char *line, const char *text)
+{
+    struct buffer *plain = page_draft(page);
+    for (struct styled_run run = {0}; !run.ends_line && page_next_run(&line, &run);)
+        buffer_append(plain, run.text, run.size);
+    return strcasestr(buffer_text(plain), text);
+}
+
 bool document_find(struct document *document, const char *text)
 {
     size_t count = document->starts.count;
@@ -161,10 +169,7 @@ bool document_find(struct document *document, const char *text)
     for (size_t step = 0; step < count; step++) {
         size_t index = (first + step) % count;
         const char *at = buffer_text(&document->page.text) + document->starts.items[index];
-        struct buffer *plain = page_draft(&document->page);
-        for (struct styled_run run = {0}; !run.ends_line && page_next_run(&at, &run);)
-            buffer_append(plain, run.text, run.size);
-        if (strcasestr(buffer_text(plain), text)) {
+        if (line_has(&document->page, at, text)) {
             document->found = index + 1;
             document->top = index > 2 ? index - 2 : 0;
             return true;

@@ -45,20 +45,20 @@ static void put_right(struct page *page, enum style style, const char *text)
 
 static void draw_tabs(struct viewer *viewer)
 {
-    static const char *const names[TAB_COUNT] = {
-        "Findings", "Objects", "Functions", "Lines", "Summary", "Map",   "Accesses",
-        "Callers",  "Source",  "Asm",       "Time",  "Rivals",  "Advice"};
     struct page *page = &viewer->page;
-    bool in_detail = tab_is_detail(viewer->tab);
-    unsigned first = in_detail ? TAB_MAP : TAB_FINDINGS, end = in_detail ? TAB_COUNT : TAB_MAP;
+    enum tab tabs[TAB_COUNT];
+    size_t count = offered_tabs(viewer, tabs), tight_width = 0;
+    for (size_t i = 0; i < count; i++)
+        tight_width += strlen(tab_name(tabs[i])) + 3;
+    const char *gap = tight_width + count <= page->width ? " " : "";
     unsigned start = 0;
     memset(viewer->tab_ends, 0, sizeof viewer->tab_ends);
-    for (unsigned tab = first; tab < end; tab++) {
-        start = tab == viewer->tab ? page->column : start;
-        page_printf(page, STYLE_FAINT, " %u ", tab - first + 1);
-        if (tab == viewer->tab || page->width >= 80)
-            page_printf(page, STYLE_PLAIN, "%s ", names[tab]);
-        viewer->tab_ends[tab] = page->column;
+    for (size_t i = 0; i < count; i++) {
+        start = tabs[i] == viewer->tab ? page->column : start;
+        page_printf(page, STYLE_FAINT, " %zu ", i + 1);
+        if (tabs[i] == viewer->tab || tight_width <= page->width)
+            page_printf(page, STYLE_PLAIN, "%s%s", tab_name(tabs[i]), gap);
+        viewer->tab_ends[tabs[i]] = page->column;
     }
     put_right(page, STYLE_FAINT, text_base_name(viewer->view.analysis->path));
     put_line(viewer, 0);
@@ -148,6 +148,37 @@ static void draw_list(struct viewer *viewer, struct list *list, unsigned rows)
     }
 }
 
+static void draw_pane(struct viewer *viewer, const struct pane *pane, struct rows *rows)
+{
+    struct page *page = &viewer->page;
+    if (pane->write_head)
+        pane->write_head(viewer, page);
+    viewer->first_row = 1 + put_page(viewer, 1, screen_rows() - 3, 0, LINE_NORMAL);
+    unsigned room = screen_rows() - 1 - viewer->first_row, height = room;
+    if (pane->write_preview && rows->count && room >= 2 * LEAST_PREVIEW)
+        height = (unsigned)min_u64(rows->count, room / 2);
+    /* A cursor that has jumped out of sight comes back in the middle. */
+    if (rows->selected + 1 < rows->top || rows->selected > rows->top + height)
+        rows->top = rows->selected - min_u64(rows->selected, height / 2);
+    rows->top =
+        min_u64(min_u64(rows->top, rows->selected), rows->count - min_u64(rows->count, height));
+    if (rows->selected >= rows->top + height)
+        rows->top = rows->selected + 1 - height;
+    viewer->body_rows = height;
+    viewer->body_width = 0;
+    for (unsigned i = 0; i < height && rows->top + i < rows->count; i++) {
+        pane->write_row(viewer, page, rows->top + i);
+        viewer->body_width = (unsigned)max_u64(viewer->body_width, page->column);
+        page_end_line(page);
+        put_page(viewer, viewer->first_row + i, 1, viewer->shift,
+                 rows->top + i == rows->selected ? LINE_SELECTED : LINE_NORMAL);
+    }
+    if (height < room) {
+        pane->write_preview(viewer, page, room - height - 1);
+        put_page(viewer, viewer->first_row + height + 1, room - height - 1, 0, LINE_NORMAL);
+    }
+}
+
 static void draw_document(struct viewer *viewer, unsigned first_row)
 {
     const struct document *document = &viewer->document;
@@ -168,6 +199,8 @@ static const char *hints_for(const struct viewer *viewer, const struct list *lis
 {
     if (viewer->shows_help)
         return "q:close";
+    if (current_pane(viewer))
+        return viewer->overlay || tab_is_detail(viewer->tab) ? "q:back ?:help" : "q:quit ?:help";
     if (viewer->tab == TAB_ACCESSES)
         return "q:back ?:help Enter:callers e:edit d:perf's_columns Tab:next_tab </>:sort";
     if (shows_code(viewer))
@@ -197,14 +230,17 @@ static void write_hints(struct page *page, const char *hints, unsigned width)
     }
 }
 
-static void draw_footer(struct viewer *viewer, const struct list *list)
+static void draw_footer(struct viewer *viewer, const struct list *list, const struct rows *shown)
 {
+    const struct pane *pane = current_pane(viewer);
     struct page *page = &viewer->page;
     const struct document *document = &viewer->document;
     char place[64] = "";
     if (list && list->shown.count)
         snprintf(place, sizeof place, "%zu/%zu", list->selected + 1, list->shown.count);
-    else if (!list && document->starts.count > viewer->body_rows)
+    else if (shown && shown->count)
+        snprintf(place, sizeof place, "%zu/%zu", shown->selected + 1, shown->count);
+    else if (!list && !pane && document->starts.count > viewer->body_rows)
         snprintf(place, sizeof place, "%zu%%",
                  100 * (document->top + viewer->body_rows) / document->starts.count);
     if (viewer->prompt) {
@@ -222,7 +258,10 @@ static void draw_footer(struct viewer *viewer, const struct list *list)
         put_page(viewer, screen_rows() - rows, rows, 0, LINE_NORMAL);
         return;
     }
-    write_hints(page, hints_for(viewer, list), page->width - (unsigned)strlen(place) - 2);
+    unsigned width = page->width - (unsigned)strlen(place) - 2;
+    write_hints(page, hints_for(viewer, list), width);
+    if (pane && pane->hints)
+        write_hints(page, pane->hints, width);
     put_right(page, STYLE_FAINT, place);
     put_line(viewer, screen_rows() - 1);
 }
@@ -241,8 +280,19 @@ static bool start_drawing(struct viewer *viewer)
 
 void draw_viewer(struct viewer *viewer)
 {
+    /* First, since it may draw a progress bar. */
+    viewer->page.width = screen_columns();
+    struct rows *rows = current_rows(viewer);
     if (!start_drawing(viewer))
         return;
+    if (current_pane(viewer)) {
+        draw_tabs(viewer);
+        if (rows)
+            draw_pane(viewer, current_pane(viewer), rows);
+        draw_footer(viewer, NULL, rows);
+        screen_show();
+        return;
+    }
     struct list *list = current_list(viewer);
     bool has_context = list || (tab_is_detail(viewer->tab) && !viewer->shows_help);
     draw_tabs(viewer);
@@ -252,7 +302,7 @@ void draw_viewer(struct viewer *viewer)
         draw_list(viewer, list, screen_rows() - 1 - BODY_START);
     else
         draw_document(viewer, has_context && viewer->tab != TAB_MAP ? BODY_START : BODY_START - 1);
-    draw_footer(viewer, list);
+    draw_footer(viewer, list, NULL);
     screen_show();
 }
 

@@ -27,7 +27,7 @@ static const struct binding bindings[] = {
     {{PRESS_END, 'G'}, 1, move_to_end, NULL, NULL},
     {{PRESS_LEFT, 'h'}, -1, move_sideways, "Left Right h l", "Sideways, then to the next tab"},
     {{PRESS_RIGHT, 'l'}, 1, move_sideways, NULL, NULL},
-    {{'\t'}, 1, step_tab, "Tab 1-8", "The next tab, or a tab by its number"},
+    {{'\t'}, 1, step_tab, "Tab 1-9", "The next tab, or a tab by its number"},
     {{PRESS_BACK_TAB}, -1, step_tab, NULL, NULL},
     {{PRESS_ENTER, '\r'}, 0, open_selection, "Enter", "Open; on an access, call chains or source"},
     {{'q'}, 0, leave_or_quit, "q Esc", "Back; from the top, q quits, and Q does anywhere"},
@@ -72,6 +72,9 @@ void handle_press(struct viewer *viewer, struct press press)
         return;
     }
     viewer->message[0] = '\0';
+    const struct pane *pane = current_pane(viewer);
+    if (pane && pane->press && current_rows(viewer) && pane->press(viewer, press))
+        return;
     if (press.key == PRESS_CLICK)
         click(viewer, press.row, press.column);
     if (press.key >= '1' && press.key <= '9')

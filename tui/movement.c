@@ -21,6 +21,12 @@ static void move(struct viewer *viewer, int64_t rows)
         list->selected = stepped(list->selected, rows, list->shown.count);
         return;
     }
+    if (current_pane(viewer)) {
+        struct rows *shown = current_rows(viewer);
+        if (shown)
+            shown->selected = stepped(shown->selected, rows, shown->count);
+        return;
+    }
     prepare_document(viewer, viewer->body_rows);
     document->top = stepped(document->top, rows, document->starts.count);
 }
@@ -42,18 +48,21 @@ void move_to_end(struct viewer *viewer, int amount)
 
 void step_tab(struct viewer *viewer, int amount)
 {
-    bool in_detail = tab_is_detail(viewer->tab);
-    int first = in_detail ? TAB_MAP : TAB_FINDINGS,
-        count = in_detail ? TAB_COUNT - TAB_MAP : TAB_MAP;
-    go_to_tab(viewer, (enum tab)(first + ((int)viewer->tab - first + count + amount) % count));
+    enum tab tabs[TAB_COUNT];
+    int count = (int)offered_tabs(viewer, tabs);
+    for (int at = 0; at < count; at++) {
+        if (tabs[at] == viewer->tab) {
+            go_to_tab(viewer, tabs[(at + count + amount) % count]);
+            return;
+        }
+    }
 }
 
 void choose_tab(struct viewer *viewer, unsigned number)
 {
-    bool in_detail = tab_is_detail(viewer->tab);
-    unsigned tab = (in_detail ? TAB_MAP : TAB_FINDINGS) + number - 1;
-    if (tab < (in_detail ? TAB_COUNT : TAB_MAP))
-        go_to_tab(viewer, (enum tab)tab);
+    enum tab tabs[TAB_COUNT];
+    if (number <= offered_tabs(viewer, tabs))
+        go_to_tab(viewer, tabs[number - 1]);
 }
 
 /* Scrolls while there is more to see on that side, and then goes on to the next tab. */
@@ -64,7 +73,7 @@ void move_sideways(struct viewer *viewer, int amount)
         viewer->body_width > screen_columns() ? viewer->body_width - screen_columns() : 0;
     if (amount < 0 ? viewer->shift > 0 : viewer->shift < hidden)
         viewer->shift = (unsigned)stepped(viewer->shift, amount * SIDEWAYS_STEP, hidden + 1);
-    else
+    else if (!viewer->overlay)
         step_tab(viewer, amount);
 }
 
@@ -107,11 +116,20 @@ static void open_row(struct viewer *viewer, enum tab tab)
     }
 }
 
+static void open_in_pane(struct viewer *viewer)
+{
+    const struct rows *rows = current_rows(viewer);
+    if (rows && rows->count && current_pane(viewer)->open)
+        current_pane(viewer)->open(viewer);
+}
+
 void open_selection(struct viewer *viewer, int amount)
 {
     (void)amount;
     if (viewer->shows_help)
         toggle_help(viewer, 0);
+    else if (current_pane(viewer))
+        open_in_pane(viewer);
     else if (viewer->tab == TAB_ACCESSES)
         viewer->previews_callers = !viewer->previews_callers;
     else if (viewer->tab == TAB_MAP)
@@ -137,6 +155,8 @@ void go_back(struct viewer *viewer, int amount)
     (void)amount;
     if (viewer->shows_help)
         toggle_help(viewer, 0);
+    else if (viewer->overlay)
+        go_to_tab(viewer, viewer->tab);
     else if (tab_is_detail(viewer->tab))
         go_to_tab(viewer, viewer->came_from);
     else
@@ -145,7 +165,7 @@ void go_back(struct viewer *viewer, int amount)
 
 void leave_or_quit(struct viewer *viewer, int amount)
 {
-    if (viewer->shows_help || tab_is_detail(viewer->tab))
+    if (viewer->shows_help || viewer->overlay || tab_is_detail(viewer->tab))
         go_back(viewer, amount);
     else
         quit_viewer(viewer, amount);
@@ -165,6 +185,15 @@ void click(struct viewer *viewer, unsigned row, unsigned column)
             go_to_tab(viewer, (enum tab)tab);
             return;
         }
+    }
+    struct rows *rows = current_rows(viewer);
+    if (rows && row >= viewer->first_row && row < viewer->first_row + viewer->body_rows) {
+        size_t index = rows->top + row - viewer->first_row;
+        if (index == rows->selected)
+            open_selection(viewer, 0);
+        else if (index < rows->count)
+            rows->selected = index;
+        return;
     }
     struct list *list = current_list(viewer);
     if (!list || row + 1 < viewer->first_row || row >= viewer->first_row + viewer->body_rows)

@@ -23,7 +23,7 @@ static struct list *fresh_list(struct viewer *viewer, enum list_kind kind)
 
 struct list *current_list(struct viewer *viewer)
 {
-    if (viewer->shows_help || !viewer->view.analysis->findings.count)
+    if (viewer->shows_help || viewer->overlay || !viewer->view.analysis->findings.count)
         return NULL;
     if (viewer->tab == TAB_ACCESSES)
         return fresh_list(viewer, LIST_ACCESSES);
@@ -42,6 +42,7 @@ const struct access *current_access(struct viewer *viewer)
 void go_to_tab(struct viewer *viewer, enum tab tab)
 {
     viewer->tab = tab;
+    viewer->overlay = NULL;
     viewer->shows_help = false;
     viewer->shift = 0;
     viewer->document.is_written = false;
@@ -85,6 +86,7 @@ void forget_analysis(struct viewer *viewer)
 {
     for (size_t kind = 0; kind < LIST_KINDS; kind++)
         list_free(&viewer->lists[kind]);
+    forget_panes(viewer);
     viewer->line = NULL;
     viewer->filters.within = NULL;
     go_to_tab(viewer, tab_is_detail(viewer->tab) ? viewer->came_from : viewer->tab);

@@ -2,10 +2,10 @@
 #pragma once
 
 #include "tui/list.h"
-#include "tui/screen.h"
+#include "tui/pane.h"
 #include "tui/viewer.h"
 
-/* The first five look over the whole analysis; the rest look into one line of one finding. */
+/* Those before the map look over the whole recording; the rest into one line of one finding. */
 enum tab {
     TAB_FINDINGS,
     TAB_OBJECTS,
@@ -42,6 +42,8 @@ struct viewer {
     struct page page; /* for whatever is being drawn */
 
     enum tab tab, came_from;
+    const struct pane *overlay; /* shown over the tab until the user goes back; or NULL */
+    struct code_view *code;
     bool shows_help, shows_perf_columns, previews_callers;
     struct list lists[LIST_KINDS];
     struct filters filters;
@@ -80,7 +82,28 @@ void refilter(struct viewer *viewer);
 void forget_analysis(struct viewer *viewer);
 size_t line_position(const struct line *line);
 
+/* pane.c */
+/* NULL for the tabs that are lists or documents. */
+const struct pane *tab_pane(enum tab tab);
+const char *tab_name(enum tab tab);
+/* The tabs of the bar, in order. Returns how many. */
+size_t offered_tabs(const struct viewer *viewer, enum tab tabs[TAB_COUNT]);
+/* Both NULL unless a pane is on the screen. */
+const struct pane *current_pane(const struct viewer *viewer);
+struct rows *current_rows(struct viewer *viewer);
+void forget_panes(struct viewer *viewer);
+/* Selects the next row that has `text`. */
+bool pane_find(struct viewer *viewer, const char *text);
+
+/* code_view.c */
+/* Shows the function around an instruction, over the tab. For a return address, pass it less one.
+ */
+void open_code(struct viewer *viewer, uint32_t pid, uint64_t time, uint64_t ip);
+void forget_code(struct viewer *viewer);
+
 /* documents.c */
+/* Whether the line of a page that starts at `line` has `text`, in either case. */
+bool line_has(struct page *page, const char *line, const char *text);
 /* Writes the current tab's document, or the help, unless it is up to date. */
 void prepare_document(struct viewer *viewer, unsigned height);
 /* Scrolls to the next line that has `text`. */
@@ -108,5 +131,9 @@ void tell(struct viewer *viewer, const char *format, ...) PRINTF_LIKE(2);
 /* viewer.c */
 /* Draws the screen and waits, unless a key has been typed ahead. */
 struct press next_press(struct viewer *viewer);
+/* Runs slow work on the recording behind a progress bar, where q stops it. */
+bool with_progress(struct viewer *viewer,
+                   bool (*work)(struct viewer *viewer, void *context, struct error *error),
+                   void *context, struct error *error);
 /* On failure the earlier analysis stays, and the user is told why. */
 void analyse_again(struct viewer *viewer, const char *itrace, uint32_t line_size);

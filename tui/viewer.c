@@ -48,27 +48,46 @@ static bool use_itrace(struct auxc2c_recording *handle, const char *text, struct
     return handle_set_itrace(handle, &itrace, error);
 }
 
+bool with_progress(struct viewer *viewer,
+                   bool (*work)(struct viewer *viewer, void *context, struct error *error),
+                   void *context, struct error *error)
+{
+    struct recording *recording = recording_of(viewer->request->recording);
+    struct loading loading = {.viewer = viewer, .draw_at_ms = now_ms() + QUIET_MS};
+    struct progress outer = recording->progress;
+    recording->progress = (struct progress){show_progress, &loading};
+    bool done = work(viewer, context, error);
+    recording->progress = outer;
+    return done || (loading.stopped && FAIL(error, ERROR_CANCELLED, "the analysis was stopped"));
+}
+
+struct analysis_job {
+    const char *itrace;
+    const struct auxc2c_analyze_options *options;
+    struct auxc2c_analysis *analysis;
+};
+
+static bool run_analysis(struct viewer *viewer, void *context, struct error *error)
+{
+    struct analysis_job *job = context;
+    struct auxc2c_recording *handle = viewer->request->recording;
+    struct auxc2c_error failure = {.size = sizeof failure};
+    return (!job->itrace || use_itrace(handle, job->itrace, error)) &&
+           (auxc2c_analyze(handle, job->options, &job->analysis, &failure) == AUXC2C_OK ||
+            FAIL(error, ERROR_INPUT, "%s", failure.message));
+}
+
 /* Replaces the viewer's analysis on success. `itrace` NULL leaves the sources as they are. */
 static bool analyse(struct viewer *viewer, const char *itrace,
                     const struct auxc2c_analyze_options *options, struct error *error)
 {
-    struct auxc2c_recording *handle = viewer->request->recording;
-    struct recording *recording = recording_of(handle);
-    struct loading loading = {.viewer = viewer, .draw_at_ms = now_ms() + QUIET_MS};
-    struct progress outer = recording->progress;
-    struct auxc2c_error failure = {.size = sizeof failure};
-    struct auxc2c_analysis *analysis = NULL;
-    recording->progress = (struct progress){show_progress, &loading};
-    if ((!itrace || use_itrace(handle, itrace, error)) &&
-        auxc2c_analyze(handle, options, &analysis, &failure) != AUXC2C_OK)
-        error_set(error, ERROR_INPUT, "%s", failure.message);
-    recording->progress = outer;
-    if (!analysis)
-        return loading.stopped && FAIL(error, ERROR_CANCELLED, "the analysis was stopped");
+    struct analysis_job job = {itrace, options, NULL};
+    if (!with_progress(viewer, run_analysis, &job, error))
+        return false;
     forget_analysis(viewer);
     auxc2c_analysis_free(viewer->analysis);
-    viewer->analysis = analysis;
-    viewer->view.analysis = analysis_of(analysis);
+    viewer->analysis = job.analysis;
+    viewer->view.analysis = analysis_of(job.analysis);
     return true;
 }
 
