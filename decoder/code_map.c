@@ -252,9 +252,11 @@ bool code_region_decode(const struct code_region *region, uint64_t address, stru
            insn_decode(map->arch, map->code + at, map->size - at, address, insn);
 }
 
-static void add_predecessor(struct predecessors *predecessors, uint64_t address)
+static void add_predecessor(struct predecessors *predecessors, uint64_t address, size_t *skipped)
 {
-    if (predecessors->count == MAX_PREDECESSORS)
+    if (*skipped)
+        --*skipped;
+    else if (predecessors->count == MAX_PREDECESSORS)
         predecessors->has_others = true;
     else
         predecessors->addresses[predecessors->count++] = address;
@@ -270,6 +272,12 @@ static size_t first_edge_to(const struct code_map *map, size_t target)
 void code_region_predecessors(const struct code_region *region, uint64_t address,
                               struct predecessors *predecessors)
 {
+    code_region_more_predecessors(region, address, 0, predecessors);
+}
+
+void code_region_more_predecessors(const struct code_region *region, uint64_t address,
+                                   size_t skipped, struct predecessors *predecessors)
+{
     const struct code_map *map = region->map;
     *predecessors = (struct predecessors){.has_others = true};
     if (!code_region_has(region, address))
@@ -280,7 +288,7 @@ void code_region_predecessors(const struct code_region *region, uint64_t address
         while (!(marks_at(map, before) & MARK_START))
             before--;
         if (marks_at(map, before) & MARK_CONTINUES)
-            add_predecessor(predecessors, region->start + before);
+            add_predecessor(predecessors, region->start + before, &skipped);
         predecessors->has_others = false;
     }
     for (size_t i = first_edge_to(map, at); i < map->edges.count && map->edges.items[i].to == at;
@@ -288,7 +296,7 @@ void code_region_predecessors(const struct code_region *region, uint64_t address
         if (map->edges.items[i].from == FROM_OUTSIDE)
             predecessors->has_others = predecessors->has_outsider = true;
         else
-            add_predecessor(predecessors, region->start + map->edges.items[i].from);
+            add_predecessor(predecessors, region->start + map->edges.items[i].from, &skipped);
         if (predecessors->count == MAX_PREDECESSORS && predecessors->has_others)
             break;
     }

@@ -50,3 +50,6 @@ struct predecessors {
 
 void code_region_predecessors(const struct code_region *region, uint64_t address,
                               struct predecessors *predecessors);
+/* Lists those that remain after the first `skipped`, which were too many for one list. */
+void code_region_more_predecessors(const struct code_region *region, uint64_t address,
+                                   size_t skipped, struct predecessors *predecessors);

@@ -31,6 +31,8 @@ enum {
     X86_BP = 6,
     X86_SP = 7,
     X86_FLAGS = 9,
+    X86_R14 = 22,
+    AARCH64_X28 = 28,
     AARCH64_FP = 29,
     AARCH64_LR = 30,
     AARCH64_SP = 31,

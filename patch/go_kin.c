@@ -67,11 +67,27 @@ static void add_assigned(struct kin *kin, const struct token *value)
     }
 }
 
+/* As in "uintptr(unsafe.Pointer(p)) % 64", which asks where a value is and reaches nothing. */
+static bool only_takes_address(const struct token *callee)
+{
+    const struct token *number = callee->parent;
+    if (!token_is(callee, "Pointer") || !token_is(number, "(") ||
+        !token_is(number - 1, "uintptr") || !number->partner ||
+        !token_among(number->partner + 1, "% /"))
+        return false;
+    for (const struct token *open = number; token_is(open, "("); open = open->parent)
+        if (token_is(open - 1, "Pointer"))
+            return false;
+    return true;
+}
+
 /* The function that would show a field that has no name, or depends on the size; or NULL. */
 static const struct token *showing_call(const struct token *value, bool is_blank)
 {
     for (const struct token *open = value->parent; token_is(open, "("); open = open->parent) {
         const struct token *callee = open - 1;
+        if (only_takes_address(callee))
+            break;
         if (token_has(callee, "print") ||
             token_among(callee, "Errorf Fatal Fatalf Log Logf Panic") ||
             (token_is(callee - 1, ".") && token_among(callee - 2, "unsafe reflect binary slog C")))

@@ -270,6 +270,7 @@ size_t refiner_callers(struct refiner *refiner, const struct sample *sample, uin
 {
     struct sample_detail detail;
     sample_detail(refiner->recording, sample, &detail);
+    refiner->unwinder.goroutine = 0;
     struct words chain = detail.callchain;
     size_t user = first_user_address(refiner->recording->machine, chain);
     size_t count = append_chain(chain, first_address(chain) + 1, min_u64(user + 1, chain.count),
@@ -292,6 +293,11 @@ size_t refiner_callers(struct refiner *refiner, const struct sample *sample, uin
         if (refiner_may_return_to(refiner, sample->pid, sample->time, word_at(chain, i)))
             callers[count++] = word_at(chain, i);
     return count;
+}
+
+uint64_t refiner_goroutine(const struct refiner *refiner)
+{
+    return refiner->unwinder.goroutine;
 }
 
 bool refiner_may_return_to(struct refiner *refiner, uint32_t pid, uint64_t time, uint64_t address)

@@ -35,6 +35,8 @@ const struct onward_writes *refiner_onward_writes(struct refiner *refiner, uint3
  */
 size_t refiner_callers(struct refiner *refiner, const struct sample *sample, uint64_t *callers,
                        size_t capacity);
+/* The address of the goroutine that the sample last given to refiner_callers() ran in, or 0. */
+uint64_t refiner_goroutine(const struct refiner *refiner);
 /* In user code without frame pointers, the kernel takes any data that it comes to for a caller. */
 bool refiner_may_return_to(struct refiner *refiner, uint32_t pid, uint64_t time, uint64_t address);
 /* From now on `note` is told of each register and stack word that such callers depend on. */

@@ -8,6 +8,9 @@
 
 enum {
     AARCH64_ADDRESS_BITS = 48, /* those above may hold a signature */
+    GO_HEAP_BITS = 40,         /* a goroutine and its stack are on one heap, which spans no more */
+    GO_INFO_FLAGS = 15,        /* the place of the flags in .go.buildinfo */
+    GO_INFO_SINCE_1_18 = 2,
 };
 
 /* libdw's handles are not thread-safe, so each unwinder opens its own. */
@@ -15,7 +18,7 @@ struct frame_source {
     struct binary *binary;
     Elf *elf;
     Dwarf_CFI *cfi;
-    bool is_go;
+    bool is_go, has_goroutine_register;
 };
 
 /* Where a frame keeps one of its caller's registers. */
@@ -33,6 +36,7 @@ struct frame_rule {
     bool from_frame_pointer; /* or else from the stack pointer */
     int64_t offset;
     struct saved_register return_address, frame_pointer;
+    bool has_goroutine_register;
 };
 
 struct frame {
@@ -65,6 +69,16 @@ void unwinder_release(struct unwinder *unwinder)
     code_cache_release(&unwinder->rules);
 }
 
+/* Earlier compilers for x86-64 kept the goroutine in memory, and other values in R14. */
+static bool is_recent_go(Elf *elf)
+{
+    GElf_Shdr header;
+    Elf_Scn *section = elf_section_named(elf, ".go.buildinfo", &header);
+    const Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
+    return data && data->d_buf && data->d_size > GO_INFO_FLAGS &&
+           (((const uint8_t *)data->d_buf)[GO_INFO_FLAGS] & GO_INFO_SINCE_1_18);
+}
+
 static const struct frame_source *source_of(struct unwinder *unwinder, struct binary *binary)
 {
     bool added;
@@ -74,6 +88,7 @@ static const struct frame_source *source_of(struct unwinder *unwinder, struct bi
         source->cfi = source->elf ? dwarf_getcfi_elf(source->elf) : NULL;
         GElf_Shdr header;
         source->is_go = source->elf && elf_section_named(source->elf, ".note.go.buildid", &header);
+        source->has_goroutine_register = source->is_go && is_recent_go(source->elf);
     }
     return source;
 }
@@ -132,7 +147,12 @@ static const void *make_rule(void *context, struct arena *arena, size_t *bytes)
         free(frame);
     } else if (source && source->is_go) {
         /* Go has no .eh_frame, but keeps a frame pointer in all but its leaves. */
-        *rule = (struct frame_rule){true, true, 16, {SAVED_IN_FRAME, -8}, {SAVED_IN_FRAME, -16}};
+        *rule = (struct frame_rule){true,
+                                    true,
+                                    16,
+                                    {SAVED_IN_FRAME, -8},
+                                    {SAVED_IN_FRAME, -16},
+                                    source->has_goroutine_register};
     }
     return rule;
 }
@@ -188,6 +208,15 @@ static uint64_t step_out(const struct frame_rule *rule, const struct stack *stac
     return return_address;
 }
 
+/* Assembly may borrow the register, and code on a thread's own stack runs for no goroutine. */
+static uint64_t goroutine_of(const struct stack *stack, const struct registers *registers)
+{
+    bool is_arm = stack->unwinder->reader->arch == ARCH_AARCH64;
+    uint64_t goroutine = use_word(stack, register_word(registers, is_arm ? AARCH64_X28 : X86_R14));
+    uint64_t distance = max_u64(goroutine, stack->start) - min_u64(goroutine, stack->start);
+    return goroutine >> 32 && !(distance >> GO_HEAP_BITS) ? goroutine : 0;
+}
+
 size_t unwinder_callers(struct unwinder *unwinder, const struct code_place *place,
                         const struct sample_detail *detail, uint64_t *callers, size_t capacity)
 {
@@ -210,6 +239,8 @@ size_t unwinder_callers(struct unwinder *unwinder, const struct code_place *plac
     size_t count = 0;
     while (count < capacity) {
         const struct frame_rule *rule = rule_at(unwinder, &at);
+        if (!count && rule && rule->has_goroutine_register)
+            unwinder->goroutine = goroutine_of(&stack, registers);
         uint64_t return_address = rule ? step_out(rule, &stack, &frame) : 0;
         if (arch == ARCH_AARCH64)
             return_address = extend_bits(return_address, AARCH64_ADDRESS_BITS, false);

@@ -11,6 +11,7 @@ struct unwinder {
     /* If set, is told of each word of a sample that the callers depend on. */
     void (*note_word)(void *context, const uint8_t *word);
     void *note_context;
+    uint64_t goroutine; /* set by unwinder_callers() where the registers show one */
 };
 
 void unwinder_init(struct unwinder *unwinder, struct code_reader *reader);

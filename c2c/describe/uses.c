@@ -131,7 +131,7 @@ static bool add_moments(struct examination *exam, const uint32_t *use_of_row)
             continue;
         struct moment *copy = &scene->moments.items[scene->moments.count++];
         *copy = *moment;
-        copy->row = use_of_row[moment->row];
+        copy->row = use_of_row[moment->row] & MOST_ROWS;
         copy->follows_gap = follows_gap;
         bool is_tie = samples && copy[-1].time == copy->time;
         has_ties |=

@@ -62,7 +62,7 @@ bool gathered_absorb(struct gathered *into, const struct gathered *other)
     for (size_t i = 0; ok && i < other->rows.count; i++) {
         const struct row *more = table_at(&other->rows, i);
         struct row *row = table_insert(&into->rows, &more->key, NULL);
-        ok = row;
+        ok = row && into->rows.count <= MOST_ROWS;
         if (ok) {
             row_add(row, more);
             new_index[i] = (uint32_t)table_index(&into->rows, row);
@@ -129,7 +129,7 @@ bool gathered_order(struct gathered *gathered)
     for (size_t i = 0; i < gathered->lines.count; i++) {
         struct gathered_line *line = table_at(&gathered->lines, i);
         VEC_EACH (moment, &line->moments.kept)
-            moment->row = place[moment->row] - (uint32_t)table_index(rows, line->rows.items);
+            moment->row = (place[moment->row] - table_index(rows, line->rows.items)) & MOST_ROWS;
     }
     permute_rows(rows, place);
     free(stubs);

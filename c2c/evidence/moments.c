@@ -8,7 +8,9 @@ static int order_moments(const void *first, const void *second)
     const struct moment *a = first, *b = second;
     if (a->time != b->time)
         return compare_u64(a->time, b->time);
-    return a->row != b->row ? compare_u64(a->row, b->row) : compare_u64(a->cpu, b->cpu);
+    if (a->row != b->row)
+        return compare_u64(a->row, b->row);
+    return a->cpu != b->cpu ? compare_u64(a->cpu, b->cpu) : compare_u64(a->goroutine, b->goroutine);
 }
 
 static size_t end_of_ascent(const struct moment *items, size_t start, size_t count)
@@ -46,7 +48,7 @@ static void fold_repeats(struct moments *moments)
     VEC_EACH (moment, &moments->kept) {
         struct moment *last = count ? &items[count - 1] : NULL;
         if (last && order_moments(last, moment) == 0)
-            last->samples = min_u64(last->samples + moment->samples, BIT(25) - 1) & (BIT(25) - 1);
+            last->samples = min_u64(last->samples + moment->samples, MOST_REPEATS) & MOST_REPEATS;
         else
             items[count++] = *moment;
     }
@@ -162,7 +164,7 @@ bool moments_absorb(struct moments *moments, const struct moments *other, const 
         return false;
     VEC_EACH (moment, &other->kept) {
         moments->kept.items[moments->kept.count] = *moment;
-        moments->kept.items[moments->kept.count++].row = new_rows[moment->row];
+        moments->kept.items[moments->kept.count++].row = new_rows[moment->row] & MOST_ROWS;
     }
     moments->slot_shift = (uint8_t)max_u64(moments->slot_shift, other->slot_shift);
     VEC_EACH (gap, &other->gaps)

@@ -12,14 +12,18 @@ enum {
     MOST_MOMENTS = 4096,
     WINDOW_MOMENTS = 192,
     CPUS_OF_ROW = 64,
+    MOST_ROWS = (1 << 26) - 1,
+    MOST_REPEATS = (1 << 19) - 1,
+    GOROUTINE_TAGS = (1 << 12) - 1,
 };
 
 struct moment {
     uint64_t time;
-    uint32_t row;
+    uint32_t row : 26;
     uint32_t cpu : 6; /* among those of its row */
     uint32_t follows_gap : 1;
-    uint32_t samples : 25; /* traces with coarse time stamps repeat one moment */
+    uint32_t goroutine : 12; /* a tag, or 0 for none; here it does not multiply the rows */
+    uint32_t samples : 19;   /* traces with coarse time stamps repeat one moment */
 };
 
 /* The rest of a slot whose window is full. */

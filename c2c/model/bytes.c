@@ -32,7 +32,8 @@ static struct flank flank_of(const struct scene *scene, size_t edge, bool looks_
         size_t at = looks_back ? edge - step : edge + step;
         if (at >= scene->moments.count || moments[at + looks_back].follows_gap)
             break;
-        bool is_own = use_of_moment(scene, at)->actor == actor;
+        bool is_own = use_of_moment(scene, at)->actor == actor &&
+                      moments[at].goroutine == moments[edge].goroutine;
         uint64_t lag = looks_back ? moments[edge].time - moments[at].time
                                   : moments[at].time - moments[edge].time;
         is_in_stint &= is_own;
@@ -88,17 +89,18 @@ static bool is_on_its_way(const struct scene *scene, const struct use *read,
 
 /* Who had some bytes last, as far as the samples show. Actors count from 1. */
 struct holder {
-    uint32_t user;
+    uint32_t user, goroutine;
     bool has_written; /* since it got them */
     uint64_t time;
 };
 
-static bool takes_from(struct holder *holder, const struct use *use, uint64_t time)
+static bool takes_from(struct holder *holder, const struct use *use, const struct moment *moment)
 {
     uint32_t self = use->actor + 1;
-    bool takes = holder->user && holder->user != self && (use->writes || holder->has_written);
-    *holder =
-        (struct holder){self, use->writes || (holder->user == self && holder->has_written), time};
+    bool has_them = holder->user == self || is_one_goroutine(holder->goroutine, moment->goroutine);
+    bool takes = holder->user && !has_them && (use->writes || holder->has_written);
+    *holder = (struct holder){self, moment->goroutine,
+                              use->writes || (has_them && holder->has_written), moment->time};
     return takes;
 }
 
@@ -115,12 +117,12 @@ static void replay_units(const struct scene *scene, contact_list *contacts)
         if (moment == scene->moments.items || moment->follows_gap)
             memset(units, 0, size * sizeof *units), line = units[0];
         bool is_same_tick = line.time == moment->time && line.user == use->actor + 1;
-        has_moved = takes_from(&line, use, moment->time) || (is_same_tick && has_moved);
+        has_moved = takes_from(&line, use, moment) || (is_same_tick && has_moved);
         struct holder *unit = &units[use->unit.start];
         if (unit->user && is_successor(scene, unit->user - 1, use->actor))
             *unit = (struct holder){0};
         bool counts = unit->user && !(unit->time == moment->time && unit->user == line.user);
-        bool takes = takes_from(unit, use, moment->time);
+        bool takes = takes_from(unit, use, moment);
         for (size_t at = use->unit.start + 1u; at < use->unit.end; at++)
             units[at] = *unit;
         contacts->items[use->contact].line_moves += counts && (has_moved || takes);

@@ -86,6 +86,9 @@ static bool change_hands(struct scene *scene, const struct backdrop *backdrop,
     if (cpu_of_moment(scene, at.from) == cpu_of_moment(scene, at.to) &&
         cpu_of_moment(scene, at.to) != UNKNOWN_ID)
         return true;
+    if (is_one_goroutine(scene->moments.items[at.from].goroutine,
+                         scene->moments.items[at.to].goroutine))
+        return true;
     uint64_t lag = time_at(scene, at.to) - time_at(scene, at.from);
     uint64_t longest = max_u64(length_of(scene, holder), length_of(scene, taker));
     bool is_turn =

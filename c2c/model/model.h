@@ -151,6 +151,12 @@ static inline const struct use *use_of_moment(const struct scene *scene, size_t 
     return &scene->uses.items[scene->moments.items[index].row];
 }
 
+/* A goroutine that goes on in another thread takes its data along, as a thread does to a CPU. */
+static inline bool is_one_goroutine(uint32_t tag, uint32_t other)
+{
+    return tag && tag == other;
+}
+
 static inline uint32_t cpu_of_moment(const struct scene *scene, size_t index)
 {
     return use_of_moment(scene, index)->row->key.first_cpu + scene->moments.items[index].cpu;

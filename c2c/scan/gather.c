@@ -8,6 +8,7 @@
 enum {
     MOST_CALLERS = 127,
     RECENT_BITS = 12,
+    GOROUTINE_SHIFT = 8, /* each is larger than this, so those within 1 MB get different tags */
 };
 
 /* Spares the busiest rows two table searches. */
@@ -22,6 +23,7 @@ struct gather_worker {
     bool has_callers, has_heap_log;
     const uint8_t *unwound_record; /* within the present batch */
     uint64_t unwound_chain;
+    uint32_t goroutine; /* its tag */
     struct gathered gathered;
     struct recent_row recent[1 << RECENT_BITS];
 };
@@ -38,7 +40,7 @@ static const struct recent_row *find_row(struct gather_worker *worker, const str
         return recent;
     const struct gathered_line *line = table_insert(&gathered->lines, &key->line, NULL);
     const struct row *row = line ? table_insert(&gathered->rows, key, NULL) : NULL;
-    if (!row)
+    if (!row || gathered->rows.count > MOST_ROWS)
         return NULL;
     recent->row_plus_one = (uint32_t)table_index(&gathered->rows, row) + 1;
     recent->line = (uint32_t)table_index(&gathered->lines, line);
@@ -53,7 +55,8 @@ static bool add_piece(struct gather_worker *worker, const struct sample *sample,
         return false;
     struct moment moment = {
         .time = sample->time,
-        .row = found->row_plus_one - 1,
+        .row = (found->row_plus_one - 1) & MOST_ROWS,
+        .goroutine = worker->goroutine & GOROUTINE_TAGS,
         .cpu = (sample->cpu - key->first_cpu) % CPUS_OF_ROW,
         .samples = 1,
     };
@@ -93,6 +96,8 @@ static bool describe_origin(struct gather_worker *worker, const struct sample *s
     key->chain = count ? hash_bytes(callers, count * sizeof *callers) | 1 : 0;
     worker->unwound_record = sample->detail ? NULL : sample->record;
     worker->unwound_chain = key->chain;
+    uint64_t goroutine = refiner_goroutine(worker->refiner) >> GOROUTINE_SHIFT;
+    worker->goroutine = goroutine ? (uint32_t)(goroutine % GOROUTINE_TAGS) + 1 : 0;
     return !count || gathered_keep_chain(&worker->gathered, key->chain, callers, count);
 }
 
@@ -163,7 +168,7 @@ bool gather_take(struct gather_worker *worker, const struct located_batch *batch
 static bool may_have_callers(const struct recording *recording)
 {
     VEC_EACH (event, &recording->events)
-        if (event->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_STACK_USER))
+        if (event->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER))
             return true;
     return itrace_has(&recording->itrace, 'g') || itrace_has(&recording->itrace, 'G');
 }

@@ -4,6 +4,7 @@
 
 enum {
     MAX_VISITED = 1024,
+    MAX_WAYS_IN = 64,
     MAX_SPILL_DISTANCE = 8, /* instructions */
     SEEN_SLOTS = 4 * MAX_VISITED,
     X86_DX = 3,
@@ -86,16 +87,34 @@ static bool fills_gap(const struct routine *routine, uint64_t pc)
     return code && insn_outline(routine->arch, code, size, pc, &outline) && outline.is_padding;
 }
 
-/* Code that nothing is seen to lead to is a case of a switch, unless it only fills a gap. */
-static void find_predecessors(const struct routine *routine, uint64_t pc,
-                              struct predecessors *before)
+/* The cases of a large switch all lead to its end. */
+struct ways_in {
+    uint64_t addresses[MAX_WAYS_IN];
+    size_t count;
+    bool has_others, is_cut_short;
+};
+
+static void add_ways(struct ways_in *ways, const uint64_t *addresses, size_t count)
 {
-    code_region_predecessors(&routine->code, pc, before);
-    if (before->count || pc == routine->start || !routine->switches.count || fills_gap(routine, pc))
+    ways->is_cut_short = count > MAX_WAYS_IN - ways->count;
+    for (size_t i = 0; i < count && !ways->is_cut_short; i++)
+        ways->addresses[ways->count++] = addresses[i];
+}
+
+/* Code that nothing is seen to lead to is a case of a switch, unless it only fills a gap. */
+static void find_ways_in(const struct routine *routine, uint64_t pc, struct ways_in *ways)
+{
+    struct predecessors some;
+    ways->count = 0;
+    do {
+        code_region_more_predecessors(&routine->code, pc, ways->count, &some);
+        add_ways(ways, some.addresses, some.count);
+    } while (some.count == MAX_PREDECESSORS && some.has_others && !ways->is_cut_short);
+    ways->has_others = some.has_others;
+    if (ways->count || pc == routine->start || !routine->switches.count || fills_gap(routine, pc))
         return;
-    before->has_others = routine->switches.count > MAX_PREDECESSORS;
-    for (; before->count < min_u64(routine->switches.count, MAX_PREDECESSORS); before->count++)
-        before->addresses[before->count] = routine->switches.items[before->count];
+    ways->has_others = false;
+    add_ways(ways, routine->switches.items, routine->switches.count);
 }
 
 /* If `*pc` only gets back what was put on the stack just before, as around a call: goes there. */
@@ -139,10 +158,10 @@ void definitions_find(const struct routine *routine, uint64_t pc, const struct v
     size_t most = routine->language == LANGUAGE_GO ? MAX_DEFINITIONS : USUAL_DEFINITIONS;
     *found = (struct definitions){0};
     for (size_t next = 0; next < search.count && !found->is_incomplete; next++) {
-        struct predecessors before;
-        find_predecessors(routine, routine->start + search.queue[next], &before);
+        struct ways_in before;
+        find_ways_in(routine, routine->start + search.queue[next], &before);
         found->reaches_entry |= search.queue[next] == 0;
-        found->is_incomplete = before.count == MAX_PREDECESSORS && before.has_others;
+        found->is_incomplete = before.is_cut_short;
         if (!straight && (before.count != 1 || before.has_others))
             straight = next + 1;
         for (size_t i = 0; i < before.count && !found->is_incomplete; i++) {

@@ -1,13 +1,17 @@
 """Names, advice and patches for Go, with the first `go` on the PATH."""
 import platform
+import re
 import unittest
 
 import harness
 from dialects import DialectTree, instruction
+from disassembly import X86_REGISTERS
 from planted import LINE, MEMORY, PlantedCase, side
+from ticks import IP_REGISTER, PID, recording_of
 
 FILES = {path: (harness.PROGRAMS / "go_app" / path).read_text()
          for path in ("main.go", "meter/meter.go", "go.mod")}
+GO_HEAP = 0xC000000000
 LEVELS = "example.com/app/meter.Levels"
 
 
@@ -41,6 +45,7 @@ class Go(PlantedCase):
             self.assertEqual(tree.on_heap("main.capture.func1", 0, 0).fields(),
                              {"own in main.capture.func1()"})
             self.assertEqual(tree.on_heap("main.capture.func2", 0, 8).fields(), {"sums[]"})
+            self.assertEqual(tree.on_heap("main.dispatch.func1", 0, 8).fields(), {"tallies[]"})
 
     def test_advice_is_go(self):
         self.tree.share(LEVELS, 0, 8)
@@ -60,6 +65,43 @@ class Go(PlantedCase):
         finding = self.tree.plant("".join(turns)).finding()
         self.assertEqual(finding["verdict"], "false-sharing")
         self.assertIn("Give each element of main.board.sums its own line", finding["advice"])
+
+    def verdicts_of_ticks(self, goroutine_of, offset_of):
+        """Two threads in one atomic; both arguments are functions of the tick and the thread."""
+        listing = harness.run("objdump", "--no-show-raw-insn", "--disassemble=main.bump",
+                              self.tree.program).stdout
+        base, after = re.search(r"lock.*\(%(\w+)\)\n\s*(\w+):", listing).groups()
+        path = self.folder / "ticks.data"
+        path.write_bytes(recording_of("x86-64", self.tree.program, 250_000, [
+            (PID + thread, 250_000 * (tick + 1) + thread,
+             {X86_REGISTERS[base]: GO_HEAP + 0x100000 + offset_of(tick, thread),
+              X86_REGISTERS["rsp"]: GO_HEAP + 0x40000,
+              X86_REGISTERS["r14"]: goroutine_of(tick, thread),
+              IP_REGISTER["x86-64"]: int(after, 16)})
+            for tick in range(1000) for thread in range(2)]))
+        archive = self.folder / "ticks.tar.zst"
+        harness.auxc2c("archive", "-i", path, "-o", archive)
+        verdicts, archived = ([finding["verdict"] for finding in harness.report(each)["findings"]]
+                              for each in (path, archive))
+        self.assertEqual(archived, verdicts)
+        return verdicts
+
+    def test_a_goroutine_takes_its_data_to_its_next_thread(self):
+        def which(tick, thread):
+            return (tick // 2 + thread) % 2
+
+        def swapping(tick, thread):
+            return GO_HEAP + 416 * which(tick, thread)
+
+        self.assertEqual(self.verdicts_of_ticks(swapping, lambda *at: 8 * which(*at)),
+                         ["false-sharing"])
+        self.assertEqual(self.verdicts_of_ticks(swapping, lambda *at: 4096 * which(*at)), [])
+        self.assertEqual(self.verdicts_of_ticks(swapping, lambda *at: 0), ["true-sharing"])
+
+    def test_a_borrowed_register_makes_no_two_threads_one_goroutine(self):
+        for value in 0, 77, 0x7F0000001000:
+            self.assertEqual(self.verdicts_of_ticks(lambda *at: value, lambda *at: 0),
+                             ["true-sharing"])
 
     def test_a_stack_moves_with_its_goroutine_and_is_not_shared(self):
         ip = instruction(self.tree.program, "main.main", r"movq? +\S+,0x\w+\(%rsp\)")
@@ -87,6 +129,13 @@ class Go(PlantedCase):
         self.assertIn("make([][8]int64, 3)", text)
         self.assertIn("\titems int64\n\t_ [64]byte // against false sharing\n}", text)
 
+    def test_asking_where_a_value_lies_is_no_obstacle(self):
+        tree = self.tree.share("main.stats", 0, 8)
+        self.addCleanup(tree.restore)
+        tree.main.write_text(tree.main.read_text().replace(
+            "\t// more", "\t_ = uintptr(unsafe.Pointer(&stats)) % 64"))
+        self.assertIn(b"+\t_ [64]byte", tree.fix()[0])
+
     def test_neighbouring_variables(self):
         tree = self.tree
         first = tree.first_of_a_pair("main.hits", "main.hops", "main.hues")
@@ -101,6 +150,7 @@ class Go(PlantedCase):
                 ("fmt.Println(stats)", "would see the padding"),
                 ("p := &stats; log.Printf(`%v`, *p)", "would see the padding"),
                 ("type all struct{ t [2]traffic }; var x all; binary.Write(w, o, &x)", "would see"),
+                ("_ = unsafe.Pointer(uintptr(unsafe.Pointer(&stats)) / 8 * 8)", "would see"),
                 ("_ = unsafe.Sizeof(traffic{})", "would see the padding")):
             tree.refused_with("\t// more", addition, reason)
         tree.on_heap("main.(*board).score", 0, 8)

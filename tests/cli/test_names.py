@@ -67,10 +67,14 @@ class Names(harness.Case):
         self.assertTrue(expectations)
         return expectations
 
-    def check(self, program, may_miss=()):
-        """Every access must have its name and extent; those in `may_miss` may have no name."""
+    def check(self, program, may_miss=(), vaguer={}):
+        """Every access must have its name and extent; those in `may_miss` may have no name.
+
+        Some accesses to a key of `vaguer`, but not all, may go by its value.
+        """
         faults = set()
         for names, size, address, accesses in self.step(program):
+            accesses = [a for a in accesses if a.field != vaguer.get(names[0])]
             if not accesses:
                 faults.add(f"{names[0]} was never accessed")
             for access in accesses:
@@ -261,11 +265,12 @@ class Names(harness.Case):
             run("gcc", "-g", "-O1", flag, "-pthread", SOURCES / "fields.c", library, "-o", program)
             self.check(program)
 
-    @thorough
     @needs_x86
     @needs("rustc")
     def test_unoptimised_rust(self):
-        self.check_each("rustc", "fields.rs", "-Copt-level=0")
+        # What a guard holds is reached through memory that another function filled.
+        lock = "std::sync::poison::mutex::Mutex<u64> in fields::locked_in_loop()"
+        self.check(self.build("rustc", "fields.rs", "-Copt-level=0"), vaguer={"shards[]": lock})
 
     @thorough
     @needs_x86

@@ -52,11 +52,43 @@ func capture(me int) func() {
 	return func() { atomic.AddInt64(&sums[me], 1) }
 }
 
+//go:noinline
+func dispatch(me, kind int) func() {
+	tallies := make([]int64, 2)
+	return func() {
+		for i := 0; i < me; i++ {
+			switch kind {
+			case 1:
+				atomic.AddInt64(&tallies[me], 1)
+			case 2:
+				os.Getpid()
+			case 3:
+				os.Getuid()
+			case 4:
+				os.Getgid()
+			case 5:
+				os.Getppid()
+			case 6:
+				os.Geteuid()
+			case 7:
+				os.Getegid()
+			case 8:
+				os.Environ()
+			case 9:
+				os.TempDir()
+			case 10:
+				os.Getwd()
+			}
+		}
+	}
+}
+
 var hook func()
 
 func main() {
 	capture(1)()
 	hook()
+	dispatch(1, 1)()
 	n := len(os.Args)
 	stats = traffic{sent: 1, Gauge: &meter.Levels}
 	b := &board{sums: make([]int64, 3)}
