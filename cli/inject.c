@@ -16,7 +16,7 @@ struct inject_values {
 
 static const struct option_spec output_options[] = {
     {"output", 'o', OPTION_OUTPUT, VALUE(output), "FILE",
-     "The file to write; one that is already there is kept as FILE.old"},
+     "The file to write, or - for standard output; one that is already there is kept as FILE.old"},
     {0},
 };
 
@@ -27,8 +27,9 @@ static int run_inject(void *opaque, char **operands)
     struct progress_line progress = {0};
     struct error error;
     uint64_t samples;
-    if (!values->output || strcmp(values->output, "-") == 0)
-        return console_fail("inject needs a file to write; name it with -o");
+    if (!values->output)
+        return console_fail(
+            "inject needs a file to write; name it with -o, or give -o - for a pipe");
     struct auxc2c_recording *handle = input_open(&values->input, ITRACE_FOR_INJECT, &progress);
     if (!handle)
         return EXIT_TROUBLE;
@@ -36,7 +37,8 @@ static int run_inject(void *opaque, char **operands)
     progress_line_clear(&progress);
     int status = input_close(handle, ok ? NULL : &error);
     if (ok)
-        console_note("wrote %s, with %" PRIu64 " synthesised sample%s", values->output, samples,
+        console_note("wrote %s, with %" PRIu64 " synthesised sample%s",
+                     strcmp(values->output, "-") == 0 ? "a stream" : values->output, samples,
                      text_plural(samples));
     return status;
 }

@@ -266,7 +266,8 @@ bool options_parse(const struct command *command, char **words, void *values, bo
             *operand++ = word;
             ended = ended || command->runs_program;
         } else if (strcmp(word, "--") == 0) {
-            ended = true;
+            /* perf c2c takes the options of perf record there. */
+            ended = !command->runs_program || !*parser.next || !looks_like_option(*parser.next);
         } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
             *wants_help = true;
             break;

@@ -4,6 +4,8 @@
 static const struct option_spec own_options[] = {
     {"buildid-dir", 0, OPTION_CACHE, offsetof(struct record_options, build_id_cache), "DIR",
      "Where to keep the sampled binaries (default ~/.debug)"},
+    {"quiet", 'q', OPTION_FLAG, offsetof(struct record_options, quiet), NULL,
+     "Print only errors; warnings stay in the recording, and its report shows them"},
     {"verbose", 'v', OPTION_COUNT, offsetof(struct record_options, verbose), NULL,
      "Say why each better source was passed over"},
     {0},
@@ -36,7 +38,7 @@ const struct command record_command = {
         "and leaves a whole file.\n\n"
         "CMD keeps its input, output and signals, and if it fails its status becomes auxc2c's. "
         "The file is readable only by you, because sampled registers may hold secrets. perf can "
-        "read it too.",
+        "read it too. As in perf c2c, more options may follow a first --.",
     .examples = "# Record a program\n"
                 "auxc2c record -- ./server --threads 8\n"
                 "# Record ten seconds of a running server and its workers\n"

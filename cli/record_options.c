@@ -5,12 +5,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/limits.h"
 #include "base/text.h"
 #include "cli/console.h"
 #include "collect/events/event_names.h"
 #include "collect/recorder.h"
+#include "perfdata/format.h"
 
 #define AT(field) offsetof(struct record_options, field)
 
@@ -62,14 +65,29 @@ const struct option_spec record_hardware_options[] = {
     {0},
 };
 
+const struct option_spec record_field_options[] = {
+    {"data", 'd', OPTION_FLAG, AT(addresses), NULL,
+     "The data address and source. Hardware sources always have these; a timer's tick has none"},
+    {"weight", 'W', OPTION_FLAG, AT(weights), NULL, "The latency, likewise"},
+    {"phys-data", 0, OPTION_FLAG, AT(physical_addresses), NULL, "The physical address, likewise"},
+    {"sample-cpu", 0, OPTION_FLAG, AT(is_always_on), NULL, "The CPU, which is always recorded"},
+    {"timestamp", 'T', OPTION_FLAG, AT(is_always_on), NULL, "The time, likewise"},
+    {"period", 'P', OPTION_FLAG, AT(is_always_on), NULL, "The period, likewise"},
+    {0},
+};
+
 const struct option_spec record_target_options[] = {
     {"pid", 'p', OPTION_TEXT_LIST, AT(pids), "PID,...",
      "Record running processes, with their threads and descendants"},
+    {"tid", 't', OPTION_TEXT_LIST, AT(tids), "TID,...",
+     "Record only these running threads, and none that they start"},
     {"all-cpus", 'a', OPTION_FLAG, AT(system_wide), NULL, "Record every process"},
     {"cgroup", 'G', OPTION_TEXT, AT(cgroup), "NAME",
      "Record a cgroup, such as a container or a service, and those below it"},
     {"cpu", 'C', OPTION_TEXT, AT(cpus), "LIST", "Sample only on these CPUs, such as 0-3,8"},
     {"delay", 0, OPTION_SECONDS, AT(delay), "TIME", "Wait this long before sampling"},
+    {"delay-ms", 'D', OPTION_ANY_NUMBER, AT(delay_ms), "MS",
+     "The same in milliseconds, as in perf"},
     {"duration", 0, OPTION_DURATION, AT(duration), "TIME",
      "Stop after sampling this long, such as 10, 100ms or 5m, and send CMD a SIGTERM"},
     {0},
@@ -77,13 +95,16 @@ const struct option_spec record_target_options[] = {
 
 const struct option_spec record_file_options[] = {
     {"output", 'o', OPTION_NEW_RECORDING, AT(output), "FILE",
-     "Where to write (default perf.data); a file already there becomes FILE.old"},
+     "Where to write (default perf.data); a file already there becomes FILE.old. In record, - is "
+     "standard output, and CMD's own goes to standard error"},
     {"compress", 'z', OPTION_OPTIONAL_TEXT, AT(compress), "LEVEL",
      "Compress with zstd, at level 1 (the default) to 22"},
     {"max-size", 0, OPTION_TEXT, AT(max_size), "SIZE",
      "Stop recording when the file reaches this size, such as 500M"},
     {"buffer-size", 0, OPTION_TEXT, AT(buffer_size), "SIZE",
      "The kernel's sample buffer for each CPU (default 2M)"},
+    {"mmap-pages", 'm', OPTION_TEXT, AT(pages), "PAGES[,PAGES]",
+     "As in perf: --buffer-size and --aux-size, in pages or with a unit"},
     {0},
 };
 
@@ -109,26 +130,72 @@ static bool parse_size(const char *option, const char *text, uint64_t *size, str
     return true;
 }
 
+/* One half of -m: a count of pages, a size with its unit, or nothing. */
+static bool parse_pages(const char *text, size_t length, uint64_t *size, struct error *error)
+{
+    char half[32];
+    uint64_t pages;
+    snprintf(half, sizeof half, "%.*s", (int)length, text);
+    if (!text_to_u64(half, &pages))
+        return !length || parse_size("-m", half, size, error);
+    *size = min_u64(pages, LARGEST_BUFFER) * (uint64_t)sysconf(_SC_PAGESIZE);
+    return pages || FAIL(error, ERROR_USAGE, "-m: 0 pages hold nothing; give 1 or more");
+}
+
+static bool parse_buffers(const struct record_options *options, struct record_request *request,
+                          struct error *error)
+{
+    const char *pages = options->pages ? options->pages : "";
+    size_t length = strcspn(pages, ",");
+    const char *aux_pages = pages + length + (pages[length] == ',');
+    if (!parse_pages(pages, length, &request->ring_size, error) ||
+        !parse_pages(aux_pages, strlen(aux_pages), &request->aux_size, error) ||
+        !parse_size("--buffer-size", options->buffer_size, &request->ring_size, error) ||
+        !parse_size("--aux-size", options->aux_size, &request->aux_size, error))
+        return false;
+    return max_u64(request->ring_size, request->aux_size) <= LARGEST_BUFFER ||
+           FAIL(error, ERROR_USAGE, "%s: the most is 1G",
+                options->pages                        ? "-m"
+                : request->ring_size > LARGEST_BUFFER ? "--buffer-size"
+                                                      : "--aux-size");
+}
+
+static bool is_stream(const struct record_request *request)
+{
+    return strcmp(request->output, "-") == 0;
+}
+
+/* Messages and the program's output go to standard error, which must not lead into the stream. */
+static bool check_stream(bool report_follows, struct error *error)
+{
+    struct stat out, messages;
+    if (report_follows)
+        return FAIL(error, ERROR_USAGE,
+                    "-o -: the report needs a file; name one, or use `auxc2c record -o -`");
+    if (fstat(STDOUT_FILENO, &out) != 0)
+        return FAIL_ERRNO(error, "-o -: cannot write");
+    return S_ISCHR(out.st_mode) || fstat(STDERR_FILENO, &messages) != 0 ||
+           out.st_dev != messages.st_dev || out.st_ino != messages.st_ino ||
+           FAIL(error, ERROR_USAGE,
+                "-o -: standard error goes to the same place, and would damage the recording; "
+                "leave out 2>&1");
+}
+
 static bool parse_file_options(const struct record_options *options, struct record_request *request,
                                struct error *error)
 {
-    if (strcmp(request->output, "-") == 0)
-        return FAIL(error, ERROR_USAGE,
-                    "-o: standard output belongs to the recorded program; name a file");
     uint64_t level = options->compress ? 1 : 0;
     if (options->compress && *options->compress &&
         (!text_to_u64(options->compress, &level) || level > HIGHEST_COMPRESSION))
         return FAIL(error, ERROR_USAGE, "--compress: '%s' is not a level from 1 to %d",
                     options->compress, HIGHEST_COMPRESSION);
     request->compression_level = (int)level;
-    if (!parse_size("--max-size", options->max_size, &request->max_size, error) ||
-        !parse_size("--buffer-size", options->buffer_size, &request->ring_size, error))
+    if (!parse_size("--max-size", options->max_size, &request->max_size, error))
         return false;
     if (request->max_size && request->max_size < SMALLEST_MAX_SIZE)
         return FAIL(error, ERROR_USAGE, "--max-size: %s bytes hold nothing; give 64K or more",
                     options->max_size);
-    return request->ring_size <= LARGEST_BUFFER ||
-           FAIL(error, ERROR_USAGE, "--buffer-size: the most is 1G");
+    return parse_buffers(options, request, error);
 }
 
 static bool parse_hardware_options(const struct record_options *options,
@@ -147,9 +214,10 @@ static bool parse_hardware_options(const struct record_options *options,
     request->interrupt_registers = options->interrupt_registers;
     request->branch_stack = options->branch_stack;
     request->snapshots = options->snapshots;
-    return parse_size("--aux-size", options->aux_size, &request->aux_size, error) &&
-           (request->aux_size <= LARGEST_BUFFER ||
-            FAIL(error, ERROR_USAGE, "--aux-size: the most is 1G"));
+    request->tick_fields = (options->addresses ? PERF_SAMPLE_ADDR | PERF_SAMPLE_DATA_SRC : 0) |
+                           (options->weights ? SAMPLE_FIELD_WEIGHT_STRUCT : 0) |
+                           (options->physical_addresses ? PERF_SAMPLE_PHYS_ADDR : 0);
+    return true;
 }
 
 bool names_unwinding(const char *call_graph)
@@ -177,14 +245,26 @@ static bool parse_unwinding(const char *text, struct record_request *request, st
     return true;
 }
 
+static bool parse_tasks(const struct record_options *options, struct record_request *request,
+                        struct error *error)
+{
+    if (options->tids.count && (options->pids.count || options->system_wide || options->cgroup))
+        return FAIL(error, ERROR_USAGE, "-t cannot go with -p, -a or --cgroup; choose one of them");
+    request->only_threads = options->tids.count;
+    const struct text_list *lists = request->only_threads ? &options->tids : &options->pids;
+    char letter = request->only_threads ? 't' : 'p';
+    for (size_t i = 0; i < lists->count; i++)
+        if (!id_list_parse(&request->pids, lists->items[i], PID_LIMIT) || !request->pids.count)
+            return FAIL(error, ERROR_USAGE, "-%c: '%s' is not a list of %cids, such as 1234,1240",
+                        letter, lists->items[i], letter);
+    return true;
+}
+
 static bool parse_target(const struct record_options *options, struct record_request *request,
                          struct error *error)
 {
-    for (size_t i = 0; i < options->pids.count; i++)
-        if (!id_list_parse(&request->pids, options->pids.items[i], PID_LIMIT) ||
-            !request->pids.count)
-            return FAIL(error, ERROR_USAGE, "-p: '%s' is not a list of pids, such as 1234,1240",
-                        options->pids.items[i]);
+    if (!parse_tasks(options, request, error))
+        return false;
     if (options->cpus &&
         (!id_list_parse(&request->cpus, options->cpus, LIMIT_CPUS) || !request->cpus.count))
         return FAIL(error, ERROR_USAGE, "-C: '%s' is not a list of CPUs, such as 0-3,8",
@@ -263,8 +343,8 @@ static void sum_up(const struct record_request *request, const struct record_sum
         snprintf(what, sizeof what, "%" PRIu64 " sample%s", summary->samples,
                  text_plural(summary->samples));
     console_note("recorded %s in %.2f s with the %s source to %s (%.1f %s)", what, summary->seconds,
-                 summary->source, request->output, (double)summary->bytes / (is_small ? 1e3 : 1e6),
-                 is_small ? "kB" : "MB");
+                 summary->source, is_stream(request) ? "standard output" : request->output,
+                 (double)summary->bytes / (is_small ? 1e3 : 1e6), is_small ? "kB" : "MB");
     if (summary->program_runs)
         console_note("the recording is complete; waiting for %s to exit", request->program[0]);
 }
@@ -280,17 +360,18 @@ static struct record_result record(const struct record_options *options,
     bool ok = recorder_prepare(recorder, &error);
     struct record_summary summary = recorder_summary(recorder);
     if (ok) {
-        announce(options, request, &summary);
+        if (!options->quiet)
+            announce(options, request, &summary);
         ok = recorder_run(recorder, &error);
         summary = recorder_summary(recorder);
     }
     if (!ok)
         console_fail("%s", error.message);
-    if (ok && !report_follows)
+    if (ok && !report_follows && !options->quiet)
         console_warn_all(&warnings);
-    if (ok)
+    if (ok && !options->quiet)
         sum_up(request, &summary);
-    else if (summary.samples || summary.trace_bytes)
+    if (!ok && !is_stream(request) && (summary.samples || summary.trace_bytes))
         console_note("what was recorded until then is in %s", request->output);
     recorder_wait(recorder);
     int status = recorder_summary(recorder).status;
@@ -316,16 +397,17 @@ struct record_result record_with_options(const struct record_options *options, c
         .call_graph = options->call_graph,
         .heap = options->heap,
         .program = *program ? program : NULL,
-        .divert_output = options->divert_output,
+        .divert_output = options->divert_output || text_compare(options->output, "-") == 0,
         .cgroup = options->cgroup,
         .system_wide = options->system_wide,
-        .delay = options->delay,
+        .delay = options->delay_ms ? (double)options->delay_ms / 1000 : options->delay,
         .duration = options->duration,
         .build_id_cache = options->build_id_cache,
     };
     struct error error;
     struct record_result result = {0};
-    if (parse_file_options(options, &request, &error) &&
+    if ((!is_stream(&request) || check_stream(report_follows, &error)) &&
+        parse_file_options(options, &request, &error) &&
         parse_hardware_options(options, &request, &error) &&
         parse_unwinding(options->unwinding, &request, &error) &&
         parse_target(options, &request, &error))

@@ -12,17 +12,19 @@ struct record_options {
     bool call_graph, heap;
     const char *unwinding;
     bool all_user, all_kernel, user_registers, interrupt_registers, branch_stack, snapshots;
+    bool addresses, weights, physical_addresses, is_always_on;
     const char *aux_size;
 
-    struct text_list pids;
+    struct text_list pids, tids;
     bool system_wide;
     const char *cpus, *cgroup;
     double delay, duration;
+    uint64_t delay_ms;
 
-    const char *compress, *max_size, *buffer_size;
+    const char *compress, *max_size, *buffer_size, *pages;
     const char *build_id_cache;
     unsigned verbose;
-    bool divert_output;
+    bool quiet, divert_output;
     const struct system *system; /* NULL for the real one */
 };
 
@@ -30,12 +32,14 @@ extern const struct option_spec record_sampling_options[];
 extern const struct option_spec record_hardware_options[];
 extern const struct option_spec record_target_options[];
 extern const struct option_spec record_file_options[];
+extern const struct option_spec record_field_options[];
 
 /* The groups for a command whose struct holds a record_options at offset `at`. */
 /* clang-format off */
 #define RECORD_OPTION_GROUPS(at)                                                                   \
     {"Sampling", record_sampling_options, (at)},                                                   \
     {"Hardware sources", record_hardware_options, (at)},                                           \
+    {"Fields that perf must be asked for", record_field_options, (at)},                            \
     {"What to record, and when", record_target_options, (at)},                                     \
     {"The recording", record_file_options, (at)}
 /* clang-format on */

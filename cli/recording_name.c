@@ -3,6 +3,7 @@
 #include <fcntl.h>
 #include <libgen.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -38,7 +39,7 @@ bool recording_name_claim(struct recording_name *name, struct record_options *op
     const char *wanted = options->output ? options->output : USUAL_RECORDING;
     struct stat status;
     name->folder = -1;
-    if (stat(wanted, &status) == 0 && !S_ISREG(status.st_mode))
+    if (strcmp(wanted, "-") == 0 || (stat(wanted, &status) == 0 && !S_ISREG(status.st_mode)))
         return true;
     snprintf(name->path, sizeof name->path, "%s", wanted);
     name->folder = open(dirname(name->path), O_RDONLY | O_DIRECTORY | O_CLOEXEC);

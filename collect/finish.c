@@ -46,6 +46,7 @@ static bool write_settings(const struct recorder *recorder, part_writer *write, 
         buffer_printf(&text, "frequency=%" PRIu64 "\n", recorder->events.plan.frequency);
     buffer_printf(&text, "cpus=%zu\ntarget=%s\n", recorder->allowed_cpus,
                   request_records_program(request) ? "program"
+                  : request->only_threads          ? "threads"
                   : request->pids.count            ? "processes"
                   : request->cgroup                ? "cgroup"
                                                    : "system");
@@ -76,12 +77,17 @@ static bool samples_physical_addresses(const struct event_plan *plan)
     return false;
 }
 
-bool recorder_begin_file(struct recorder *recorder, struct error *error)
+bool recorder_describe_host(struct recorder *recorder, struct error *error)
 {
     return (host_describe(recorder->system, samples_physical_addresses(&recorder->events.plan),
                           &recorder->arena, &recorder->features) ||
             FAIL_MEMORY(error)) &&
-           perf_writer_note_features(recorder->writer, &recorder->features, error) &&
+           perf_writer_announce(recorder->writer, &recorder->features, error);
+}
+
+bool recorder_begin_file(struct recorder *recorder, struct error *error)
+{
+    return perf_writer_note_features(recorder->writer, &recorder->features, error) &&
            write_settings(recorder, perf_writer_note_part, error) &&
            recorder_reserve_usage(recorder, error);
 }

@@ -127,6 +127,7 @@ bool recorder_prepare(struct recorder *recorder, struct error *error)
     if (recorder->events.aux_size && !request->system_wide)
         recorder->watch.binaries.sampled_containers = UINT64_MAX;
     return events_describe(&recorder->events, recorder->writer, error) &&
+           recorder_describe_host(recorder, error) &&
            (!recorder->source->write_metadata ||
             recorder->source->write_metadata(&recorder->events, recorder->writer, error)) &&
            (!plan_sees_kernel(&recorder->events.plan) ||

@@ -13,6 +13,7 @@ struct record_request {
     bool call_graph, heap;
     uint32_t stack_bytes; /* to unwind the call graph from, instead of following frame pointers */
     bool all_user, all_kernel;
+    uint64_t tick_fields; /* more bits of sample_type, which hardware sources have anyway */
     bool user_registers, interrupt_registers, branch_stack;
     bool snapshots;    /* keep only the trace before each SIGUSR2 and before the end */
     uint64_t aux_size; /* bytes of trace buffer for each CPU */
@@ -21,6 +22,7 @@ struct record_request {
     char *const *program; /* ends with NULL */
     bool divert_output;   /* its standard output goes to standard error */
     id_list pids;
+    bool only_threads; /* `pids` are threads, and those that they start are left out */
     const char *cgroup;
     bool system_wide;
     id_list cpus; /* sample only on these */

@@ -40,6 +40,8 @@ struct recorder {
     bool found_ring_full;               /* at any time, so records may have been dropped */
 };
 
+/* Call before the first record. */
+bool recorder_describe_host(struct recorder *recorder, struct error *error);
 /* Notes what a report needs if the file is never finished. */
 bool recorder_begin_file(struct recorder *recorder, struct error *error);
 /* Adds the warnings, our own parts and the features. */

@@ -73,13 +73,13 @@ static bool open_for_target(const struct collect_source *source, const struct sy
                             struct event_set *events, struct error *error)
 {
     struct error wide_error;
-    if ((source->slows_switches && has_many_threads(system, target) &&
+    if ((source->slows_switches && !request->only_threads && has_many_threads(system, target) &&
          open_on_whole_cpus(source, system, request, events, &wide_error)) ||
         source_open(source, system, request, target, events, error))
         return true;
     events_close(events);
     if (!source->may_need_whole_cpus || error->kind != ERROR_SYSTEM || request->system_wide ||
-        request->cgroup)
+        request->cgroup || request->only_threads)
         return false;
     if (open_on_whole_cpus(source, system, request, events, &wide_error))
         return true;

@@ -46,6 +46,7 @@ enum feature {
     FEATURE_SIMPLEPERF_META = 129,
     FEATURE_LAST_OF_SIMPLEPERF = 134,
     FEATURE_OWN = 250,
+    FEATURE_OWN_PIECE, /* only as a note, in the pipe form */
     FEATURE_COUNT = 256,
 };
 

@@ -12,7 +12,10 @@ struct perf_writer_options {
     int compression_level; /* zstd; 0 for none */
 };
 
-/* The file gets mode 0600; a regular file already there is first renamed to PATH.old. */
+/*
+ * The file gets mode 0600; a regular file already there is first renamed to PATH.old. "-" is
+ * standard output, which gets perf's pipe form.
+ */
 struct perf_writer *perf_writer_create(const char *path, const struct perf_writer_options *options,
                                        struct error *error);
 /* Closes the file, finished or not. Accepts NULL. */
@@ -22,6 +25,10 @@ void perf_writer_destroy(struct perf_writer *writer);
  */
 bool perf_writer_add_event(struct perf_writer *writer, const struct perf_event *event,
                            struct error *error);
+
+/* Call between the events and the records: the reader of a pipe needs the features first. */
+bool perf_writer_announce(struct perf_writer *writer, const struct perf_features *features,
+                          struct error *error);
 
 /* Whole records, as the kernel or perf_sample_encode made them. */
 bool perf_writer_records(struct perf_writer *writer, const void *bytes, size_t size,
@@ -49,10 +56,13 @@ bool perf_writer_note_features(struct perf_writer *writer, const struct perf_fea
                                struct error *error);
 bool perf_writer_note_part(struct perf_writer *writer, enum own_part_tag tag, uint32_t version,
                            const void *bytes, size_t size, struct error *error);
-/* The one part that can be changed in place, even on a full disk or after the finish. */
+/*
+ * The one part that can be changed in place, even on a full disk or after the finish.
+ * A pipe gets it again instead.
+ */
 bool perf_writer_reserve_part(struct perf_writer *writer, enum own_part_tag tag, uint32_t version,
                               const void *bytes, size_t size, struct error *error);
-bool perf_writer_amend_part(const struct perf_writer *writer, const void *bytes, size_t size,
+bool perf_writer_amend_part(struct perf_writer *writer, const void *bytes, size_t size,
                             struct error *error);
 uint64_t perf_writer_size(const struct perf_writer *writer);
 /* Writes the features and the final header. After a full disk it keeps what it can readable. */

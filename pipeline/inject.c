@@ -213,6 +213,7 @@ bool inject_write(struct recording *recording, const char *path, uint64_t *sampl
         .writer = perf_writer_create(path, NULL, error),
     };
     bool ok = inject.writer && add_events(&inject, error) &&
+              perf_writer_announce(inject.writer, &recording->file->features, error) &&
               perf_file_visit(recording->file, copy_sideband, &inject, error) &&
               release_sideband_if_timeless(&inject, error) &&
               recording_replay(recording, &inject.sink, error) && copy_parts(&inject, error) &&

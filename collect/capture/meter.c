@@ -16,12 +16,13 @@ enum {
 static bool open_counter(struct meter *meter, const struct target_task *task, int cpu)
 {
     int cgroup_fd = meter->target->cgroup_fd;
+    bool inherits = cgroup_fd < 0 && !meter->target->only_threads;
     struct event_attr attr = {
         .type = PERF_TYPE_SOFTWARE,
         .size = PERF_ATTR_SIZE_VER0,
         .config = cgroup_fd >= 0 ? PERF_COUNT_SW_CPU_CLOCK : PERF_COUNT_SW_TASK_CLOCK,
         /* An ordinary user must exclude the kernel, but a clock counts its time all the same. */
-        .flags = ATTR_EXCLUDE_KERNEL | ATTR_EXCLUDE_HV | (cgroup_fd >= 0 ? 0 : ATTR_INHERIT),
+        .flags = ATTR_EXCLUDE_KERNEL | ATTR_EXCLUDE_HV | (inherits ? ATTR_INHERIT : 0),
     };
     if (!VEC_RESERVE(&meter->counters, meter->counters.count + 1))
         return false;
@@ -107,12 +108,25 @@ static struct cpu_times read_processes(const struct meter *meter)
     return sum;
 }
 
+static struct cpu_times read_threads(const struct meter *meter)
+{
+    struct cpu_times sum = {0};
+    VEC_EACH (task, &meter->target->tasks) {
+        struct cpu_times times = procfs_thread_times(meter->system, task->tid);
+        sum.user += times.user;
+        sum.kernel += times.kernel;
+    }
+    return sum;
+}
+
 static struct cpu_times read_accounts(struct meter *meter)
 {
     struct cpu_times times;
     const char *cgroup = meter->target->cgroup_folder;
     if (!cgroup && meter->request->system_wide)
         times = procfs_machine_times(meter->system, &meter->request->cpus).busy;
+    else if (meter->target->only_threads)
+        times = read_threads(meter);
     else if (!cgroup || !cgroup_cpu_times(cgroup, &times))
         times = read_processes(meter);
     if (total_of(times) > total_of(meter->highest))

@@ -67,7 +67,7 @@ bool plan_add_ticks(struct event_plan *plan, const struct system *system,
     attr->type = PERF_TYPE_SOFTWARE;
     attr->config = PERF_COUNT_SW_CPU_CLOCK;
     attr->period = 1000000000 / plan_frequency(plan, system, request, usual);
-    attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER;
+    attr->sample_type |= PERF_SAMPLE_REGS_USER | PERF_SAMPLE_STACK_USER | request->tick_fields;
     attr->sample_regs_user = general_registers(system->arch);
     attr->sample_stack_user = (uint32_t)max_u64(STACK_WINDOW, request->stack_bytes);
     if (request->stack_bytes)
@@ -142,7 +142,7 @@ static void add_common_settings(struct event_plan *plan, const struct record_req
         struct event_attr *attr = &event->attr;
         attr->flags |= ATTR_SAMPLE_ID_ALL;
         attr->read_format = PERF_FORMAT_ID | READ_FORMAT_LOST;
-        if (!request->system_wide && !request->cgroup)
+        if (!request->system_wide && !request->cgroup && !request->only_threads)
             attr->flags |= ATTR_INHERIT;
         /* The members of a group follow their leader. */
         if (event == &plan->events.items[event->group_leader])
@@ -179,6 +179,10 @@ bool plan_complete(struct event_plan *plan, const struct system *system,
     tracker->cpus = online;
     tracker->tracks = true;
     add_common_settings(plan, request);
+    if (request->only_threads)
+        warnings_add(&plan->warnings,
+                     "Only the threads of -t were sampled, so what they share with other threads "
+                     "may not show. Use -p for all of a process.");
     return true;
 }
 

@@ -84,7 +84,8 @@ static uint64_t switch_source(const struct event_set *events)
 {
     VEC_EACH (event, &events->plan.events)
         if (event->attr.flags & ATTR_CONTEXT_SWITCH)
-            return event->attr.flags & ATTR_INHERIT ? SWITCHES_OF_TASKS : SWITCHES_OF_CPUS;
+            return events->descriptors.items->tid == UNKNOWN_ID ? SWITCHES_OF_CPUS
+                                                                : SWITCHES_OF_TASKS;
     return SWITCHES_NONE;
 }
 

@@ -60,12 +60,15 @@ bool procfs_namespaces(const struct system *system, uint32_t pid, struct sideban
     return record->namespaces.mount != 0;
 }
 
-/* Reads `count` fields of /proc/PID/stat, from the one that proc(5) numbers `first`. */
-static bool read_stat(const struct system *system, uint32_t pid, int first, uint64_t *values,
-                      size_t count)
+/* Reads `count` fields of a stat file, from the one that proc(5) numbers `first`. */
+static bool read_stat(const struct system *system, uint32_t pid, bool is_thread, int first,
+                      uint64_t *values, size_t count)
 {
     struct buffer text = {0};
-    read_text(&text, "%s/%u/stat", system->procfs, pid);
+    if (is_thread)
+        read_text(&text, "%s/%u/task/%u/stat", system->procfs, pid, pid);
+    else
+        read_text(&text, "%s/%u/stat", system->procfs, pid);
     /* The name, which may hold anything, is the second field. */
     char *at = strrchr(buffer_text(&text), ')');
     for (int field = 2; at && field < first; field++)
@@ -80,7 +83,7 @@ static bool read_stat(const struct system *system, uint32_t pid, int first, uint
 uint64_t procfs_start_time(const struct system *system, uint32_t pid)
 {
     uint64_t time;
-    return read_stat(system, pid, 22, &time, 1) ? time : 0;
+    return read_stat(system, pid, false, 22, &time, 1) ? time : 0;
 }
 
 static uint64_t clock_tick_ns(void)
@@ -91,11 +94,18 @@ static uint64_t clock_tick_ns(void)
 bool procfs_cpu_times(const struct system *system, uint32_t pid, struct cpu_times *times)
 {
     uint64_t ticks[4]; /* user and kernel, its own and then its children's */
-    if (!read_stat(system, pid, 14, ticks, COUNT_OF(ticks)))
+    if (!read_stat(system, pid, false, 14, ticks, COUNT_OF(ticks)))
         return false;
     *times = (struct cpu_times){(ticks[0] + ticks[2]) * clock_tick_ns(),
                                 (ticks[1] + ticks[3]) * clock_tick_ns()};
     return true;
+}
+
+struct cpu_times procfs_thread_times(const struct system *system, uint32_t tid)
+{
+    uint64_t ticks[2] = {0};
+    read_stat(system, tid, true, 14, ticks, COUNT_OF(ticks));
+    return (struct cpu_times){ticks[0] * clock_tick_ns(), ticks[1] * clock_tick_ns()};
 }
 
 struct machine_times procfs_machine_times(const struct system *system, const id_list *cpus)
@@ -171,7 +181,7 @@ static bool parse_mapping(char *line, struct mmap_record *mapping)
 static bool has_memory(const struct system *system, uint32_t tid)
 {
     uint64_t size;
-    return read_stat(system, tid, 23, &size, 1) && size;
+    return read_stat(system, tid, false, 23, &size, 1) && size;
 }
 
 uint32_t procfs_live_thread(const struct system *system, uint32_t pid)

@@ -30,6 +30,8 @@ struct cpu_times {
 
 /* Of all its threads, and of the children that it has waited for. */
 bool procfs_cpu_times(const struct system *system, uint32_t pid, struct cpu_times *times);
+/* Zero for a thread that has gone. */
+struct cpu_times procfs_thread_times(const struct system *system, uint32_t tid);
 
 struct machine_times {
     struct cpu_times busy;

@@ -100,10 +100,27 @@ static bool find_processes(struct target *target, const struct system *system, c
                   FAIL(error, ERROR_USAGE, "-p: the process has exited; choose a running one"));
 }
 
+static bool find_threads(struct target *target, const struct system *system, const id_list *tids,
+                         struct error *error)
+{
+    VEC_EACH (tid, tids) {
+        struct task_status status;
+        if (!procfs_task_status(system, *tid, *tid, &status))
+            return FAIL(error, ERROR_USAGE,
+                        "-t: there is no thread %u; give its id as `ps -eL` shows it here", *tid);
+        if (!VEC_PUSH(&target->tasks, (struct target_task){status.pid, *tid, true, false}))
+            return FAIL_MEMORY(error);
+    }
+    return true;
+}
+
 bool target_find(struct target *target, const struct system *system,
                  const struct record_request *request, uint32_t program, struct error *error)
 {
     *target = TARGET_EMPTY;
+    target->only_threads = request->only_threads;
+    if (request->only_threads)
+        return find_threads(target, system, &request->pids, error);
     if (request->pids.count)
         return find_processes(target, system, &request->pids, error);
     if (request->cgroup) {
@@ -129,7 +146,7 @@ bool target_processes(const struct target *target, const struct system *system, 
         if (!VEC_PUSH(pids, task->pid))
             return false;
     id_list_normalise(pids);
-    bool ok = add_descendants(system, pids);
+    bool ok = target->only_threads || add_descendants(system, pids);
     id_list_normalise(pids);
     return ok;
 }

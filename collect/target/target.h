@@ -15,6 +15,7 @@ struct target {
     VEC(struct target_task) tasks;
     int cgroup_fd; /* or -1 */
     char *cgroup_folder;
+    bool only_threads;
 };
 
 #define TARGET_EMPTY ((struct target){.cgroup_fd = -1})

@@ -97,6 +97,12 @@ bool finish_records(struct reader *reader, struct error *error)
         warnings_add(reader->warnings,
                      "%s: left out %" PRIu64 " damaged record%s (too short, or of no known event).",
                      file->path, file->damaged_records, text_plural(file->damaged_records));
+    if (reader->own_pieces.start < reader->own_pieces.end && !file->is_cut_short) {
+        file->is_cut_short = true;
+        warnings_add(reader->warnings,
+                     "%s: the end is cut short; allocations or the names of code may be missing.",
+                     file->path);
+    }
     if (!add_traced_switches(file, error))
         return false;
     return (sort_by_time(file->sideband.items, file->sideband.count, sizeof(struct sideband_record),

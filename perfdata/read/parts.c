@@ -1,10 +1,12 @@
 /* Our own feature section: a magic, a version, and then tagged parts. See docs/file-format.md. */
+#include "base/files.h"
 #include "base/text.h"
 #include "perfdata/read/reader.h"
 
 enum {
     HEAD_SIZE = 16, /* of the section, and of each part */
     LARGEST_RECORDER_TEXT = 1 << 20,
+    MOST_USAGE_NOTES = 16, /* the recorder writes three, and each costs a pass over the parts */
 };
 
 static bool read_recorder_values(struct reader *reader, const struct own_part *part,
@@ -89,6 +91,58 @@ bool read_own_section(struct reader *reader, struct region section, struct error
     return ok;
 }
 
+/* Drops the first `noted` parts wherever a later one has the same tag. */
+static void drop_replaced_notes(struct reader *reader, size_t noted)
+{
+    struct perf_file_private *private = reader->private;
+    uint64_t later_tags = 0;
+    size_t kept = 0;
+    for (size_t i = noted; i < private->parts.count; i++)
+        later_tags |= BIT(private->parts.items[i].tag % 64);
+    for (size_t i = 0; i < private->parts.count; i++)
+        if (i >= noted || !(later_tags & BIT(private->parts.items[i].tag % 64)))
+    private->parts.items[kept++] = private->parts.items[i];
+    reader->file->own_parts.count = private->parts.count = kept;
+}
+
+static bool replace_parts(struct reader *reader, struct region parts, struct error *error)
+{
+    size_t noted = reader->private->parts.count;
+    bool ok = read_parts(reader, parts, error);
+    drop_replaced_notes(reader, noted);
+    return ok;
+}
+
+/* A pipe cannot be changed in place, so the latest count holds. */
+static bool amend_usage(struct reader *reader, struct region note, struct error *error)
+{
+    return ++reader->usage_notes > MOST_USAGE_NOTES || replace_parts(reader, note, error);
+}
+
+/* The pieces are joined in a stream of their own. Each begins with the size of them all. */
+static bool add_own_piece(struct reader *reader, struct cursor piece, struct error *error)
+{
+    struct region *joined = &reader->own_pieces;
+    uint64_t total = cursor_u64(&piece);
+    if (piece.failed || joined->start)
+        return true;
+    if (!joined->stream) {
+        int fd = temporary_file_create(error);
+        if (fd < 0 || !reader_add_stream(reader, fd, reader->file->path, &joined->stream, error))
+            return false;
+    }
+    struct stream *stream = &reader->private->streams.items[joined->stream];
+    if (!file_write_all(stream->fd, "a temporary file (TMPDIR chooses its folder)", piece.at,
+                        cursor_left(&piece), error))
+        return false;
+    stream->size = joined->end += cursor_left(&piece);
+    if (joined->end < total)
+        return true;
+    struct region whole = *joined;
+    joined->start = joined->end;
+    return replace_parts(reader, whole, error);
+}
+
 bool read_note(struct reader *reader, const struct perf_record *record, uint32_t stream,
                uint64_t position, struct error *error)
 {
@@ -98,6 +152,15 @@ bool read_note(struct reader *reader, const struct perf_record *record, uint32_t
     uint64_t feature = load_u64(record->bytes + NOTE_HEAD_SIZE - 8);
     struct region content = {stream, position + NOTE_HEAD_SIZE, position + record->size};
     notice_feature(reader, feature, content);
+    if (feature == FEATURE_OWN_PIECE)
+        return !reader->file->is_pipe ||
+               add_own_piece(reader,
+                             cursor_over(record->bytes + NOTE_HEAD_SIZE,
+                                         record->size - (size_t)NOTE_HEAD_SIZE),
+                             error);
+    if (feature == FEATURE_OWN && reader->file->is_pipe &&
+        load_u32(record->bytes + NOTE_HEAD_SIZE) == PART_USAGE)
+        return amend_usage(reader, content, error);
     if (feature == FEATURE_OWN)
         return (reader->tags_read & BIT(load_u32(record->bytes + NOTE_HEAD_SIZE) % 64)) ||
                read_parts(reader, content, error);

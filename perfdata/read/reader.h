@@ -65,6 +65,8 @@ struct reader {
     uint64_t sideband_seen;            /* more than are kept, if memory ran out */
     uint64_t listed_cpus;              /* by all CPU lists so far, to bound the work */
     uint64_t sections_read, tags_read; /* a bit for each, which makes its notes needless */
+    struct region own_pieces;          /* what a pipe has brought of our section so far */
+    uint64_t usage_notes;
     uint64_t lost_in_rings, lost_at_end, lost_in_hardware;
 };
 

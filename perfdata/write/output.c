@@ -17,7 +17,9 @@ static bool create_file(struct output *output, struct error *error)
 {
     struct stat status;
     if (stat(output->path, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)))
-        return FAIL(error, ERROR_USAGE, "%s: cannot write to a pipe; name a file", output->path);
+        return FAIL(error, ERROR_USAGE,
+                    "%s: cannot write to a pipe by its name; use -o - and redirect that",
+                    output->path);
     struct output_file file;
     bool ok = output_file_open(&file, output->path, OUTPUT_PRIVATE, error) &&
               output_file_publish(&file, error);
@@ -25,17 +27,29 @@ static bool create_file(struct output *output, struct error *error)
     return ok;
 }
 
+static bool open_stream(struct output *output, struct error *error)
+{
+    if (isatty(STDOUT_FILENO))
+        return FAIL(error, ERROR_USAGE,
+                    "-o -: standard output is a terminal; send it to a pipe or a file");
+    struct output_file file;
+    bool ok = output_file_open(&file, output->path, OUTPUT_PRIVATE, error);
+    output->fd = file.fd;
+    output->path = "standard output";
+    return ok;
+}
+
 bool output_open(struct output *output, const char *path, int compression_level,
                  struct error *error)
 {
-    *output = (struct output){.path = path, .fd = -1};
+    *output = (struct output){.path = path, .fd = -1, .is_stream = strcmp(path, "-") == 0};
     if (compression_level) {
         output->zstd = ZSTD_createCCtx();
         if (!output->zstd)
             return FAIL_MEMORY(error);
         ZSTD_CCtx_setParameter(output->zstd, ZSTD_c_compressionLevel, compression_level);
     }
-    return create_file(output, error);
+    return output->is_stream ? open_stream(output, error) : create_file(output, error);
 }
 
 void output_close(struct output *output)
@@ -84,7 +98,7 @@ struct buffer *output_plain(struct output *output)
 bool output_write_at(const struct output *output, uint64_t offset, const void *bytes, size_t size,
                      struct error *error)
 {
-    if (lseek(output->fd, (off_t)offset, SEEK_SET) < 0)
+    if (!output->is_stream && lseek(output->fd, (off_t)offset, SEEK_SET) < 0)
         return FAIL_ERRNO(error, "%s: cannot write", output->path);
     return file_write_all(output->fd, output->path, bytes, size, error);
 }

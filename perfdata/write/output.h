@@ -9,6 +9,7 @@
 struct output {
     const char *path;
     int fd;
+    bool is_stream;   /* standard output, which is only appended to */
     uint64_t written; /* always the end of a record */
     bool failed;      /* a write failed; `failure` says why */
     struct error failure;

@@ -7,8 +7,13 @@
 #include "base/limits.h"
 #include "perfdata/write/encode.h"
 #include "perfdata/write/output.h"
+#include "perfdata/write/stream.h"
 
 static const char PARTS_NAME[] = "a temporary file (TMPDIR chooses its folder)";
+
+enum {
+    OWN_PIECE_SIZE = 60 << 10,
+};
 
 struct perf_writer {
     struct output output;
@@ -25,6 +30,8 @@ struct perf_writer {
     uint64_t parts_size;
     uint64_t features_size;     /* once they are written, with the parts */
     uint64_t reserved_position; /* or 0 */
+    struct own_part reserved;
+    bool has_sent_build_ids;
 };
 
 struct perf_writer *perf_writer_create(const char *path, const struct perf_writer_options *options,
@@ -92,6 +99,36 @@ bool perf_writer_add_event(struct perf_writer *writer, const struct perf_event *
     return true;
 }
 
+static struct file_summary summarise(const struct perf_writer *writer,
+                                     const struct perf_features *features)
+{
+    const struct output *output = &writer->output;
+    size_t aux_count = writer->aux_positions.count;
+    while (aux_count && writer->aux_positions.items[aux_count - 1] >= output->written)
+        aux_count--;
+    return (struct file_summary){
+        .features = features,
+        .events = writer->events.items,
+        .event_count = writer->events.count,
+        .attr_size = writer->attr_size,
+        .aux_positions = {writer->aux_positions.items, aux_count},
+        .first_time = writer->first_time,
+        .last_time = writer->last_time,
+        .compression_level = writer->compression_level,
+        .compression_ratio = (uint32_t)(output->unpacked_total / max_u64(output->packed_total, 1)),
+    };
+}
+
+static bool start_stream(struct perf_writer *writer, struct error *error)
+{
+    struct file_summary summary = summarise(writer, NULL);
+    writer->started = stream_put_start(&summary, output_plain(&writer->output));
+    if (!writer->started)
+        return FAIL(error, ERROR_LIMIT,
+                    "-o -: a pipe cannot list the events of so many threads and CPUs; name a file");
+    return output_flush(&writer->output, error);
+}
+
 /* Writes the header, ids and attrs. The data size stays 0, which marks a killed recorder. */
 static bool start(struct perf_writer *writer, struct error *error)
 {
@@ -99,6 +136,8 @@ static bool start(struct perf_writer *writer, struct error *error)
         return true;
     if (!writer->events.count)
         return FAIL(error, ERROR_USAGE, "%s: a recording needs an event", writer->output.path);
+    if (writer->output.is_stream)
+        return start_stream(writer, error);
     struct file_header *header = &writer->header;
     *header = (struct file_header){.magic = FILE_MAGIC,
                                    .size = sizeof *header,
@@ -225,26 +264,6 @@ uint64_t perf_writer_size(const struct perf_writer *writer)
            writer->features_size;
 }
 
-static struct file_summary summarise(const struct perf_writer *writer,
-                                     const struct perf_features *features)
-{
-    const struct output *output = &writer->output;
-    size_t aux_count = writer->aux_positions.count;
-    while (aux_count && writer->aux_positions.items[aux_count - 1] >= output->written)
-        aux_count--;
-    return (struct file_summary){
-        .features = features,
-        .events = writer->events.items,
-        .event_count = writer->events.count,
-        .attr_size = writer->attr_size,
-        .aux_positions = {writer->aux_positions.items, aux_count},
-        .first_time = writer->first_time,
-        .last_time = writer->last_time,
-        .compression_level = writer->compression_level,
-        .compression_ratio = (uint32_t)(output->unpacked_total / max_u64(output->packed_total, 1)),
-    };
-}
-
 static bool write_note(struct perf_writer *writer, enum feature feature, struct buffer *content,
                        struct error *error)
 {
@@ -262,6 +281,20 @@ static bool write_note(struct perf_writer *writer, enum feature feature, struct 
     return ok;
 }
 
+bool perf_writer_announce(struct perf_writer *writer, const struct perf_features *features,
+                          struct error *error)
+{
+    if (!writer->output.is_stream)
+        return true;
+    if (!start(writer, error))
+        return false;
+    struct file_summary summary = summarise(writer, features);
+    stream_put_features(&summary, output_plain(&writer->output));
+    stream_put_build_ids(&summary, output_plain(&writer->output));
+    writer->has_sent_build_ids = features->build_ids.count;
+    return output_commit(&writer->output, error);
+}
+
 bool perf_writer_note_features(struct perf_writer *writer, const struct perf_features *features,
                                struct error *error)
 {
@@ -272,7 +305,7 @@ bool perf_writer_note_features(struct perf_writer *writer, const struct perf_fea
                                           FEATURE_CPU_TOPOLOGY, FEATURE_NUMA_TOPOLOGY,
                                           FEATURE_CACHE,        FEATURE_HYBRID_TOPOLOGY};
     struct file_summary summary = summarise(writer, features);
-    for (size_t i = 0; i < COUNT_OF(needed); i++) {
+    for (size_t i = 0; i < COUNT_OF(needed) && !writer->output.is_stream; i++) {
         struct buffer content = {0};
         if (!encode_feature(&summary, needed[i], &content))
             buffer_free(&content);
@@ -300,12 +333,16 @@ bool perf_writer_reserve_part(struct perf_writer *writer, enum own_part_tag tag,
         !output_flush(&writer->output, error))
         return false;
     writer->reserved_position = writer->output.written - align_up(size, 8);
+    writer->reserved = (struct own_part){.tag = tag, .version = version};
     return true;
 }
 
-bool perf_writer_amend_part(const struct perf_writer *writer, const void *bytes, size_t size,
+bool perf_writer_amend_part(struct perf_writer *writer, const void *bytes, size_t size,
                             struct error *error)
 {
+    if (writer->reserved_position && writer->output.is_stream)
+        return perf_writer_reserve_part(writer, writer->reserved.tag, writer->reserved.version,
+                                        bytes, size, error);
     return !writer->reserved_position ||
            output_write_at(&writer->output, writer->reserved_position, bytes, size, error);
 }
@@ -357,6 +394,26 @@ static bool write_features(struct perf_writer *writer, const struct perf_feature
     return ok;
 }
 
+static bool finish_stream(struct perf_writer *writer, const struct perf_features *features,
+                          struct error *error)
+{
+    struct file_summary summary = summarise(writer, features);
+    if (!writer->has_sent_build_ids)
+        stream_put_build_ids(&summary, output_plain(&writer->output));
+    char block[OWN_PIECE_SIZE];
+    for (uint64_t done = 0; done < writer->parts_size; done += sizeof block) {
+        size_t size = min_u64(sizeof block, writer->parts_size - done);
+        if (!file_read_at(writer->parts_fd, PARTS_NAME, done, block, size, error))
+            return false;
+        struct buffer piece = {0};
+        buffer_u64(&piece, writer->parts_size);
+        buffer_append(&piece, block, size);
+        if (!write_note(writer, FEATURE_OWN_PIECE, &piece, error))
+            return false;
+    }
+    return output_flush(&writer->output, error);
+}
+
 bool perf_writer_finish(struct perf_writer *writer, const struct perf_features *features,
                         struct error *error)
 {
@@ -365,6 +422,8 @@ bool perf_writer_finish(struct perf_writer *writer, const struct perf_features *
     struct file_header *header = &writer->header;
     if (!start(writer, error))
         return false;
+    if (output->is_stream)
+        return finish_stream(writer, features ? features : &none, error);
     /* Without any record the data size would be 0, as if the recorder had been killed. */
     if (perf_writer_size(writer) == header->data.offset)
         perf_writer_user_record(writer, RECORD_FINISHED_ROUND, NULL, 0, error);

@@ -10,8 +10,8 @@ from pathlib import Path
 from types import SimpleNamespace
 
 import machines as m
-from harness import (BINARIES, PROGRAMS, Case, auxc2c, is_built_with, main, needs, needs_native,
-                     perf_decodes_coresight, run)
+from harness import (AUXC2C, BINARIES, PROGRAMS, Case, auxc2c, is_built_with, main, needs,
+                     needs_native, perf_decodes_coresight, run)
 
 SMALL_RINGS = ("--buffer-size", "16K", "--aux-size", "16K")
 RECORDINGS = {
@@ -46,8 +46,8 @@ class Simulated(Case):
         for pid in running:
             (root / f"proc/{pid}").symlink_to(f"/proc/{pid}")
         done = run(program, root, *machine.settings(), *words, cwd=root, **options)
-        return SimpleNamespace(path=root / "perf.data", out=done.stdout,
-                               said=" ".join(done.stderr.split()))
+        said = done.stderr if isinstance(done.stderr, str) else done.stderr.decode()
+        return SimpleNamespace(path=root / "perf.data", out=done.stdout, said=" ".join(said.split()))
 
     def record(self, machine, *options, settings=()):
         made = self.simulate(machine, *settings, "record", "--buildid-dir", "cache", *options,
@@ -109,6 +109,23 @@ class Recording(Simulated):
                 self.assertEqual(self.info(made)["records"].get("SAMPLE", 0), made.kernel["samples"])
                 if source == "spe":
                     self.assertEqual(found["totals"]["samples"], made.kernel["trace_bytes"] // 64)
+
+    @needs("perf")
+    def test_a_stream_is_as_good_as_a_file(self):
+        for name, itrace in ("skylake", "M"), ("n1", "M"), ("pt", "b"):
+            with self.subTest(name):
+                machine, source, _ = RECORDINGS[name]
+                made = self.simulate(machine, "record", "--buildid-dir", "cache", "--source", source,
+                                     "-m", "4,4", "-o", "-", "--", "cat", text=False)
+                # The simulated kernel's tally follows.
+                stream = made.out[:made.out.rindex(b'{"samples"')]
+                made.path.write_bytes(stream)
+                self.assert_finds_sharing(made)
+                ours, theirs = (
+                    sorted(row.split()[0] for row in run(
+                        program, "script", f"--itrace={itrace}", "-F", "ip", "-i", "-", input=stream,
+                        text=False).stdout.splitlines()) for program in (AUXC2C, "perf"))
+                self.assertTrue(ours and ours == theirs)
 
     @needs("perf")
     def test_perf_decodes_what_was_recorded(self):

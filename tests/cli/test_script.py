@@ -55,6 +55,16 @@ class AgainstPerf(Case):
             self.assertTrue(before and before == after, path)
             run("perf", "report", "--stdio", "--header", "-I", "-i", output)
 
+    def test_both_read_what_inject_streams(self):
+        fields = "script", "-F", "comm,tid,time,event,ip,dso"
+        for path in (MIXED, PEBS, TRACES / "format/perf.data.piped.lost_samples-4.4"):
+            stream = auxc2c("inject", "-i", path, "-o", "-", text=False).stdout
+            for program in AUXC2C, "perf":
+                listed = run(program, *fields, "-i", "-", input=stream, text=False).stdout
+                self.assertTrue(listed, path)
+                self.assertTrue(listed.split() == run(program, *fields, "-i", path,
+                                                      text=False).stdout.split(), path)
+
     @needs_library("libipt")
     def test_an_injected_trace_lists_as_the_trace_did(self):
         trace, output = TRACES / "pt/perf.data.intel_pt-4.14", self.folder / "injected.data"
