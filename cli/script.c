@@ -7,6 +7,7 @@ struct script_values {
     struct input_options input;
     struct text_list fields;
     struct script_options script;
+    bool call_trace, call_ret_trace;
 };
 
 #define VALUE(member) offsetof(struct script_values, member)
@@ -16,7 +17,10 @@ static const struct option_spec output_options[] = {
      "The fields to show, or changes to the usual ones such as +addr,-period: comm, pid, tid, cpu, "
      "time, period, event, flags, synth, addr, data_src, weight, ins_lat, ip, sym, symoff, dso, "
      "srcline, iregs, uregs, brstack, brstacksym, insnlen, insn, phys_addr, data_page_size, "
-     "code_page_size, ipc"},
+     "code_page_size, ipc, callindent"},
+    {"call-trace", 0, OPTION_FLAG, VALUE(call_trace), NULL,
+     "A trace's calls, indented by their depth"},
+    {"call-ret-trace", 0, OPTION_FLAG, VALUE(call_ret_trace), NULL, "Its calls and returns"},
     {"json", 0, OPTION_FLAG, VALUE(script.json), NULL, "One JSON object a line"},
     {"ns", 0, OPTION_FLAG, VALUE(script.nanoseconds), NULL, "Show times to the nanosecond"},
     {"hide-call-graph", 'G', OPTION_FLAG, VALUE(script.hide_call_graph), NULL,
@@ -36,11 +40,31 @@ static const struct option_spec filter_options[] = {
     {0},
 };
 
+/* As perf expands the two flags; the user's own -F and --itrace have the last word. */
+static bool expand_call_trace(struct script_values *values, struct error *error)
+{
+    struct text_list *fields = &values->fields;
+    if (!values->call_trace && !values->call_ret_trace)
+        return true;
+    if (fields->count == MOST_REPEATS)
+        return FAIL(error, ERROR_USAGE, "-F is given too often; join the lists with commas");
+    memmove(fields->items + 1, fields->items, fields->count++ * sizeof *fields->items);
+    fields->items[0] = values->call_ret_trace ? "-ip,-addr,-event,-period,+callindent,+flags"
+                                              : "-ip,-addr,-event,-period,+callindent";
+    if (!values->input.itrace)
+        values->input.itrace = values->call_ret_trace ? "crewp" : "cewp";
+    values->script.nanoseconds = true;
+    values->script.pads_binaries = values->call_trace;
+    return true;
+}
+
 static int run_script(void *opaque, char **operands)
 {
     (void)operands;
     struct script_values *values = opaque;
     struct error error;
+    if (!expand_call_trace(values, &error))
+        return console_fail("%s", error.message);
     values->script.fields.items = values->fields.items;
     values->script.fields.count = values->fields.count;
     if (!script_check(&values->script, &error))

@@ -138,6 +138,12 @@ void recording_close(struct recording *recording)
     free(recording);
 }
 
+bool recording_traces_flow(const struct recording *recording)
+{
+    uint32_t kind = recording->file->aux_kind;
+    return kind == AUX_INTEL_PT || kind == AUX_CORESIGHT || recording->snapshot_folder;
+}
+
 const char *aux_kind_name(uint32_t kind)
 {
     static const char *const names[] = {NULL,      "Intel PT",          "Intel BTS",    "CoreSight",
@@ -239,6 +245,24 @@ bool recording_set_itrace(struct recording *recording, const struct itrace *itra
     }
     warn_of_unmet_wishes(recording);
     return true;
+}
+
+bool recording_replay_as(struct recording *recording, const struct itrace *itrace,
+                         struct sample_sink *sink, struct error *error)
+{
+    const struct recording before = *recording;
+    memset(&recording->sources, 0, sizeof recording->sources);
+    memset(&recording->events, 0, sizeof recording->events);
+    bool ok = list_recorded_events(recording, error) &&
+              recording_set_itrace(recording, itrace, error) &&
+              recording_replay(recording, sink, error);
+    close_sources(recording);
+    VEC_FREE(&recording->sources);
+    VEC_FREE(&recording->events);
+    recording->sources = before.sources;
+    recording->events = before.events;
+    recording->itrace = before.itrace;
+    return ok;
 }
 
 bool recording_add_event(struct recording *recording, const char *name,

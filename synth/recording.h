@@ -63,6 +63,10 @@ bool recording_scan(struct recording *recording, const struct source *source, un
 /* Delivers the samples of all sources, merged by time, on the calling thread, in flat memory. */
 bool recording_replay(struct recording *recording, struct sample_sink *sink, struct error *error);
 
+/* A replay with other --itrace options, which leaves the open sources and their events alone. */
+bool recording_replay_as(struct recording *recording, const struct itrace *itrace,
+                         struct sample_sink *sink, struct error *error);
+
 /* Turns samples into text. Each thread has a state of its own, on which the text must not depend.
  */
 struct sample_renderer {
@@ -88,6 +92,8 @@ void sample_detail(const struct recording *recording, const struct sample *sampl
 bool sample_parse_record(const struct recording *recording, const struct sample *sample,
                          struct perf_sample *parsed);
 
+/* Whether it holds a trace of the flow of control: Intel PT or CoreSight. */
+bool recording_traces_flow(const struct recording *recording);
 /* "Intel PT", "Arm SPE", ...; NULL for AUX_NONE. */
 const char *aux_kind_name(uint32_t kind);
 

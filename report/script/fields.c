@@ -48,6 +48,7 @@ static const struct {
     {"data_page_size", FIELD_DATA_PAGE_SIZE, SAMPLE_FIELD_DATA_PAGE_SIZE},
     {"code_page_size", FIELD_CODE_PAGE_SIZE, SAMPLE_FIELD_CODE_PAGE_SIZE},
     {"ipc", FIELD_IPC, 0},
+    {"callindent", FIELD_CALLINDENT, 0},
 };
 
 static bool find_field(const char *name, size_t size, uint32_t *field, struct error *error)

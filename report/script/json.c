@@ -207,6 +207,8 @@ static void put_details(struct script *script, struct members *line, const struc
 {
     const struct event_style *style = &script->styles[sample->event];
     uint32_t fields = style->fields;
+    if ((fields & FIELD_CALLINDENT) && style->is_branch)
+        put_number(next(line, "callindent"), script->call_indent.depth);
     if (fields & FIELD_SYNTH)
         put_untrusted(script, next(line, "synth"), extras->detail.text);
     if (fields & FIELD_IREGS)

@@ -40,6 +40,8 @@ void gather_extras(struct script *script, const struct sample *sample, struct sa
 
 static inline void print_sample(struct script *script, const struct sample *sample)
 {
+    if (UNLIKELY(script->call_indent.is_active) && !call_indent_follow(script, sample))
+        return;
     if ((sample->kind != SAMPLE_ERROR && script->styles[sample->event].is_hidden) ||
         (script->filter.is_active && !sample_filter_accepts(script, sample)))
         return;
@@ -132,7 +134,7 @@ static bool can_print_in_parallel(const struct script *script)
         if (script->styles[i].is_unwound ||
             (script->styles[i].fields & (FIELD_DATA_SRC | FIELD_SRCLINE)))
             return false;
-    return !script->recording->itrace.skip;
+    return !script->recording->itrace.skip && !script->call_indent.is_active;
 }
 
 static bool parse_options(struct script *script, const struct perf_file *file, struct error *error)
@@ -156,9 +158,10 @@ static bool run(struct script *script, struct error *error)
     struct recording *recording = script->recording;
     if (!script->out || !names_init(script))
         return FAIL_MEMORY(error);
-    if (!parse_options(script, recording->file, error) || !style_events(script, error))
+    if (!parse_options(script, recording->file, error) || !style_events(script, error) ||
+        !call_indent_start(script, error))
         return false;
-    script->needs_symbols = script->filter.symbols.count;
+    script->needs_symbols = script->filter.symbols.count || script->call_indent.is_active;
     script->sink.ignores_records = true;
     for (size_t i = 0; i < recording->events.count; i++) {
         script->needs_symbols |= !!(script->styles[i].fields & (FIELD_SYM | FIELD_BRSTACKSYM));
@@ -184,6 +187,7 @@ bool script_write(struct recording *recording, const struct script_options *opti
     };
     bool ok = run(&script, error);
     free(script.styles);
+    call_indent_free(&script.call_indent);
     free_caches(&script);
     sample_filter_free(&script.filter);
     return ok;

@@ -4,6 +4,7 @@
 #include "base/id_list.h"
 #include "naming/namer.h"
 #include "report/printer.h"
+#include "report/script/call_indent.h"
 #include "report/script/script.h"
 
 enum field {
@@ -35,6 +36,7 @@ enum field {
     FIELD_DATA_PAGE_SIZE = 1 << 25,
     FIELD_CODE_PAGE_SIZE = 1 << 26,
     FIELD_IPC = 1 << 27,
+    FIELD_CALLINDENT = 1 << 28,
 };
 
 /* The prefixes of -F, which choose fields for one type of event. */
@@ -129,6 +131,7 @@ struct script {
     size_t name_width, data_source_width;
     bool needs_symbols, out_of_memory;
     struct line_start last_start;
+    struct call_indent call_indent;
     /* names.c */
     struct interned texts;
     struct table labels;

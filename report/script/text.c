@@ -331,6 +331,8 @@ static void print_ipc(const struct script_line *line)
 
 static void print_branch(const struct script_line *line)
 {
+    if (line->fields & FIELD_CALLINDENT)
+        print_call_indent(line->script, line->sample, line->fields);
     bool is_single = print_ip(line);
     if (line->fields & FIELD_ADDR) {
         print_text(line->out, " => ");

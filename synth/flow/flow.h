@@ -37,6 +37,9 @@ struct flow_traits {
     bool has_no_flow;       /* the trace holds other things only: make no events for i, y and b */
 };
 
+/* The `branch_filter` that the letters c and r ask for. */
+uint16_t flow_branch_filter(const struct itrace *itrace);
+
 bool flow_plan_create(struct flow_plan *plan, struct recording *recording,
                       const struct flow_traits *traits, struct error *error);
 /*

@@ -44,14 +44,19 @@ static bool add_hardware_event(struct recording *recording, const char *name,
     return recording_add_event(recording, full, &attr, index, error);
 }
 
+uint16_t flow_branch_filter(const struct itrace *itrace)
+{
+    uint16_t filter = 0;
+    if (itrace_has(itrace, 'c'))
+        filter |= BRANCH_CALL | BRANCH_ASYNC | BRANCH_TRACE_END;
+    if (itrace_has(itrace, 'r'))
+        filter |= BRANCH_RETURN | BRANCH_TRACE_BEGIN;
+    return filter ? filter : UINT16_MAX;
+}
+
 static bool add_branches(struct flow_plan *plan, struct recording *recording, struct error *error)
 {
-    if (itrace_has(&plan->itrace, 'c'))
-        plan->branch_filter |= BRANCH_CALL | BRANCH_ASYNC | BRANCH_TRACE_END;
-    if (itrace_has(&plan->itrace, 'r'))
-        plan->branch_filter |= BRANCH_RETURN | BRANCH_TRACE_BEGIN;
-    if (!plan->branch_filter)
-        plan->branch_filter = UINT16_MAX;
+    plan->branch_filter = flow_branch_filter(&plan->itrace);
     struct event_attr attr = plan->attr;
     attr.sample_type &= ~(uint64_t)(PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_BRANCH_STACK);
     attr.sample_type |= PERF_SAMPLE_ADDR;
