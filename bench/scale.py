@@ -1,5 +1,6 @@
 #!/usr/bin/env python3
 """Time and memory of `report` at a usual size and at ten times it. Arguments choose the cases."""
+import random
 import subprocess
 import sys
 import tempfile
@@ -63,6 +64,18 @@ def threads(_: Path, count: int) -> Iterator[str]:
         yield f"thread tid={2000 + i}\nload {who} from=hitm\nstore {who}"
 
 
+def moving(_: Path, count: int) -> Iterator[str]:
+    """2,000 threads on one line, each sample on another of 256 CPUs."""
+    yield from ["machine cpus=256 nodes=8", "process", f"map start={HEAP}"]
+    yield from (f"thread tid={2000 + i}" for i in range(2000))
+    chance = random.Random(1)
+    for i in range(count // 2):
+        thread = chance.randrange(2000)
+        who = f"tid={2000 + thread} addr={HEAP + thread % 8 * 8} time={10**9 + 1000 * i}"
+        yield f"load {who} cpu={chance.randrange(256)} from=hitm"
+        yield f"store {who} cpu={chance.randrange(256)}"
+
+
 def dwarf(folder: Path, megabytes: int) -> Iterator[str]:
     """One unit, linked in many times over, with the contended variable in a last one."""
     members = "".join(f"long m{i};" for i in range(60))
@@ -91,6 +104,7 @@ CASES: dict[str, tuple[Callable[[Path, int], Iterable[str]], int, str]] = {
     "mappings": (mappings, 50000, "mappings"),
     "processes": (processes, 5000, "processes"),
     "threads": (threads, 10000, "threads on one line"),
+    "moving": (moving, 300000, "samples of 2,000 threads that move over 256 CPUs, on one line"),
     "dwarf": (dwarf, 40, "MB of DWARF"),
 }
 
