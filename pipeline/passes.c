@@ -4,15 +4,22 @@
 
 enum {
     FORECAST_ONE_IN = 32,
+    MOST_JOURNAL_BYTES = 64 << 20,
+    JOURNAL_BYTES_OF_ACCESS = 12,
 };
 
-/* One reading. It surveys if it has a `survey`, and gathers if it has a `guide`. */
+/*
+ * One reading. It surveys if it has a `survey`, and gathers if it has a `guide`. If that is the
+ * survey itself, the accesses wait in a journal until the end, and are dropped if they are too
+ * many.
+ */
 struct pass {
     const char *stage;
     unsigned one_in;
     struct survey *survey;
     const struct survey *guide;
     struct gathered *gathered;
+    bool has_gathered;
 };
 
 struct pass_worker {
@@ -20,6 +27,7 @@ struct pass_worker {
     const struct analysis_setup *setup;
     struct survey_worker *survey;
     struct gather_worker *gather;
+    size_t journal_bytes; /* 0 without one */
     struct locator locator;
     struct located_batch batch;
     struct sample filtered[SAMPLE_BATCH];
@@ -35,33 +43,46 @@ static bool deliver(struct sample_sink *sink, const struct sample *samples, size
         samples = worker->filtered;
     }
     locate_batch(&worker->locator, samples, count, &worker->batch);
-    return ((!worker->survey || survey_take(worker->survey, &worker->batch)) &&
-            (!worker->gather || gather_take(worker->gather, &worker->batch))) ||
-           FAIL_MEMORY(error);
+    if (worker->survey && !survey_take(worker->survey, &worker->batch))
+        return FAIL_MEMORY(error);
+    if (!worker->gather)
+        return true;
+    if (!worker->journal_bytes)
+        return gather_take(worker->gather, &worker->batch) || FAIL_MEMORY(error);
+    if (!gather_put_off(worker->gather, &worker->batch, worker->journal_bytes)) {
+        gather_worker_destroy(worker->gather);
+        worker->gather = NULL;
+    }
+    return true;
 }
 
 static bool prepare_worker(const struct analysis_setup *setup, const struct pass *pass,
-                           struct pass_worker *worker, struct error *error)
+                           const struct survey_worker *first, struct pass_worker *worker,
+                           struct error *error)
 {
     bool wants_ticks = pass->survey && setup->source->sampling.tick_ns;
     worker->sink.kinds = 1u << SAMPLE_MEMORY | (wants_ticks ? 1u << SAMPLE_PLAIN : 0);
     worker->sink.deliver = deliver;
     worker->setup = setup;
+    if (pass->guide == pass->survey)
+        worker->journal_bytes = MOST_JOURNAL_BYTES / setup->recording->workers;
     worker->locator.machine = setup->recording->machine;
     worker->locator.line_shift = setup->line_shift;
-    return (!pass->survey || (worker->survey = survey_worker_create(setup, error))) &&
+    return (!pass->survey || (worker->survey = survey_worker_create(setup, first, error))) &&
            (!pass->guide || (worker->gather = gather_worker_create(setup, pass->guide, error)));
 }
 
-static bool sum_up(const struct analysis_setup *setup, const struct pass *pass,
+static bool sum_up(const struct analysis_setup *setup, struct pass *pass,
                    const struct pass_worker *workers, unsigned count, struct error *error)
 {
     struct survey_worker *surveys[LIMIT_WORKERS] = {0};
     struct gather_worker *gathers[LIMIT_WORKERS] = {0};
     struct scan_counts scan = {0};
+    pass->has_gathered = true;
     for (unsigned i = 0; i < count; i++) {
         surveys[i] = workers[i].survey;
         gathers[i] = workers[i].gather;
+        pass->has_gathered &= gathers[i] != NULL;
         scan.decode_errors += workers[i].sink.counts.decode_errors;
         scan.lost += workers[i].sink.counts.lost;
         scan.resolved += workers[i].sink.counts.resolved;
@@ -72,10 +93,12 @@ static bool sum_up(const struct analysis_setup *setup, const struct pass *pass,
             return false;
         pass->survey->scan = scan;
     }
-    return !pass->guide || gather_finish(gathers, count, pass->gathered, error);
+    return !pass->has_gathered ||
+           ((pass->guide != pass->survey || gather_catch_up(gathers, count, error)) &&
+            gather_finish(gathers, count, pass->gathered, error));
 }
 
-static bool run_pass(const struct analysis_setup *setup, struct pass pass, struct error *error)
+static bool run_pass(const struct analysis_setup *setup, struct pass *pass, struct error *error)
 {
     unsigned count = setup->recording->workers;
     struct pass_worker *workers = calloc(count, sizeof *workers);
@@ -85,11 +108,11 @@ static bool run_pass(const struct analysis_setup *setup, struct pass pass, struc
     bool ok = true;
     for (unsigned i = 0; ok && i < count; i++) {
         sinks[i] = &workers[i].sink;
-        ok = prepare_worker(setup, &pass, &workers[i], error);
+        ok = prepare_worker(setup, pass, workers[0].survey, &workers[i], error);
     }
     ok = ok &&
-         recording_scan(setup->recording, setup->source, pass.one_in, pass.stage, sinks, error) &&
-         sum_up(setup, &pass, workers, count, error);
+         recording_scan(setup->recording, setup->source, pass->one_in, pass->stage, sinks, error) &&
+         sum_up(setup, pass, workers, count, error);
     for (unsigned i = 0; i < count; i++) {
         survey_worker_destroy(workers[i].survey);
         gather_worker_destroy(workers[i].gather);
@@ -106,18 +129,22 @@ bool run_passes(const struct analysis_setup *setup, struct survey *survey,
                 struct gathered *gathered, struct error *error)
 {
     struct survey forecast = {0};
-    struct pass glance = {"Reading samples", FORECAST_ONE_IN, &forecast, NULL, NULL};
-    struct pass first = {"Reading samples", 1, survey, NULL, gathered};
-    struct pass second = {"Following lines", 1, NULL, survey, gathered};
+    struct pass glance = {"Reading samples", FORECAST_ONE_IN, .survey = &forecast};
+    struct pass first = {"Reading samples", 1, .survey = survey, .gathered = gathered};
+    struct pass second = {"Following lines", 1, .guide = survey, .gathered = gathered};
+    const struct source *source = setup->source;
     bool ok = true;
-    if (setup->source->job_count >= 2 * FORECAST_ONE_IN) {
-        ok = run_pass(setup, glance, error);
+    if (source->job_count >= 2 * FORECAST_ONE_IN) {
+        ok = run_pass(setup, &glance, error);
         first.guide = ok && survey_is_settled(&forecast) ? &forecast : NULL;
     }
-    ok = ok && run_pass(setup, first, error);
-    if (ok && !(first.guide && survey_covers(&forecast, survey))) {
+    if (!first.guide && source->sampling.tick_ns &&
+        source->sample_estimate <= MOST_JOURNAL_BYTES / JOURNAL_BYTES_OF_ACCESS)
+        first.guide = survey;
+    ok = ok && run_pass(setup, &first, error);
+    if (ok && !(first.has_gathered && survey_covers(first.guide, survey))) {
         gathered_free(gathered);
-        ok = run_pass(setup, second, error);
+        ok = run_pass(setup, &second, error);
     }
     survey_free(&forecast);
     return ok;

@@ -22,15 +22,21 @@ void gathered_free(struct gathered *gathered)
     arena_free(&gathered->arena);
 }
 
-bool gathered_keep_chain(struct gathered *gathered, uint64_t hash, const uint64_t *callers,
-                         size_t count)
+const struct chain *chains_keep(struct table *chains, struct arena *arena, uint64_t hash,
+                                const uint64_t *callers, size_t count)
 {
-    struct chain *chain = table_insert(&gathered->chains, &hash, NULL);
+    struct chain *chain = table_insert(chains, &hash, NULL);
     if (chain && !chain->callers.items) {
-        chain->callers.items = arena_copy(&gathered->arena, callers, count, sizeof *callers);
+        chain->callers.items = arena_copy(arena, callers, count, sizeof *callers);
         chain->callers.count = count;
     }
-    return chain && chain->callers.items;
+    return chain && chain->callers.items ? chain : NULL;
+}
+
+bool gathered_keep_chain(struct gathered *gathered, const struct chain *chain)
+{
+    return chains_keep(&gathered->chains, &gathered->arena, chain->hash, chain->callers.items,
+                       chain->callers.count);
 }
 
 void line_keep_physical(struct gathered_line *line, uint64_t physical)
@@ -70,10 +76,8 @@ bool gathered_absorb(struct gathered *into, const struct gathered *other)
     }
     for (size_t i = 0; ok && i < other->lines.count; i++)
         ok = absorb_line(into, table_at(&other->lines, i), new_index);
-    for (size_t i = 0; ok && i < other->chains.count; i++) {
-        const struct chain *chain = table_at(&other->chains, i);
-        ok = gathered_keep_chain(into, chain->hash, chain->callers.items, chain->callers.count);
-    }
+    for (size_t i = 0; ok && i < other->chains.count; i++)
+        ok = gathered_keep_chain(into, table_at(&other->chains, i));
     free(new_index);
     return ok;
 }

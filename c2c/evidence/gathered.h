@@ -55,9 +55,12 @@ struct gathered {
 struct gathered gathered_empty(void);
 void gathered_free(struct gathered *gathered);
 
+/* Copies the callers to the arena, unless the table has them. NULL without memory. */
+const struct chain *chains_keep(struct table *chains, struct arena *arena, uint64_t hash,
+                                const uint64_t *callers, size_t count);
+
 /* These three give false without memory. */
-bool gathered_keep_chain(struct gathered *gathered, uint64_t hash, const uint64_t *callers,
-                         size_t count);
+bool gathered_keep_chain(struct gathered *gathered, const struct chain *chain);
 bool gathered_absorb(struct gathered *into, const struct gathered *other);
 /* Puts the rows in an order that does not depend on which worker saw what, a line at a time. */
 bool gathered_order(struct gathered *gathered);

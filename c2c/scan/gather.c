@@ -1,14 +1,11 @@
 #include "c2c/scan/gather.h"
 
-#include "base/hash.h"
 #include "base/pool.h"
-#include "symbols/heap/heap.h"
-#include "synth/refine.h"
+#include "c2c/scan/journal.h"
+#include "c2c/scan/origin.h"
 
 enum {
-    MOST_CALLERS = 127,
     RECENT_BITS = 12,
-    GOROUTINE_SHIFT = 8, /* each is larger than this, so those within 1 MB get different tags */
 };
 
 /* Spares the busiest rows two table searches. */
@@ -19,16 +16,14 @@ struct recent_row {
 struct gather_worker {
     const struct analysis_setup *setup;
     const struct survey *survey;
-    struct refiner *refiner;
-    bool has_callers, has_heap_log;
-    const uint8_t *unwound_record; /* within the present batch */
-    uint64_t unwound_chain;
-    uint32_t goroutine; /* its tag */
+    struct origin_finder origins;
+    struct journal journal;
     struct gathered gathered;
     struct recent_row recent[1 << RECENT_BITS];
 };
 
-static const struct recent_row *find_row(struct gather_worker *worker, const struct row_key *key)
+static const struct recent_row *find_row(struct gather_worker *worker, const struct row_key *key,
+                                         const struct chain *chain)
 {
     struct gathered *gathered = &worker->gathered;
     uint64_t mix = key->address * 31 + key->ip + key->chain + ((uint64_t)key->tid << 20) +
@@ -40,7 +35,8 @@ static const struct recent_row *find_row(struct gather_worker *worker, const str
         return recent;
     const struct gathered_line *line = table_insert(&gathered->lines, &key->line, NULL);
     const struct row *row = line ? table_insert(&gathered->rows, key, NULL) : NULL;
-    if (!row || gathered->rows.count > MOST_ROWS)
+    if (!row || gathered->rows.count > MOST_ROWS ||
+        (!row->samples && chain && !gathered_keep_chain(gathered, chain)))
         return NULL;
     recent->row_plus_one = (uint32_t)table_index(&gathered->rows, row) + 1;
     recent->line = (uint32_t)table_index(&gathered->lines, line);
@@ -48,15 +44,15 @@ static const struct recent_row *find_row(struct gather_worker *worker, const str
 }
 
 static bool add_piece(struct gather_worker *worker, const struct sample *sample,
-                      const struct row_key *key, uint64_t cost)
+                      const struct origin *origin, const struct row_key *key, uint64_t cost)
 {
-    const struct recent_row *found = find_row(worker, key);
+    const struct recent_row *found = find_row(worker, key, origin_chain(&worker->origins, origin));
     if (!found)
         return false;
     struct moment moment = {
         .time = sample->time,
         .row = (found->row_plus_one - 1) & MOST_ROWS,
-        .goroutine = worker->goroutine & GOROUTINE_TAGS,
+        .goroutine = origin->goroutine & GOROUTINE_TAGS,
         .cpu = (sample->cpu - key->first_cpu) % CPUS_OF_ROW,
         .samples = 1,
     };
@@ -75,46 +71,17 @@ static bool add_piece(struct gather_worker *worker, const struct sample *sample,
     return moments_add(&line->moments, moment);
 }
 
-static bool describe_origin(struct gather_worker *worker, const struct sample *sample,
-                            struct row_key *key)
-{
-    struct heap_block block;
-    if (worker->has_heap_log && machine_heap_block(worker->setup->recording->machine, sample->pid,
-                                                   sample->time, sample->address, &block)) {
-        key->block = hash_combine(hash_u64(block.start), block.size) ^
-                     hash_bytes(block.callers.items, block.callers.count * sizeof(uint64_t));
-    }
-    /* The accesses of one tick have one record, and so one chain. */
-    if (sample->record && sample->record == worker->unwound_record) {
-        key->chain = worker->unwound_chain;
-        return true;
-    }
-    uint64_t callers[MOST_CALLERS];
-    size_t count = worker->has_callers
-                       ? refiner_callers(worker->refiner, sample, callers, COUNT_OF(callers))
-                       : 0;
-    key->chain = count ? hash_bytes(callers, count * sizeof *callers) | 1 : 0;
-    worker->unwound_record = sample->detail ? NULL : sample->record;
-    worker->unwound_chain = key->chain;
-    uint64_t goroutine = refiner_goroutine(worker->refiner) >> GOROUTINE_SHIFT;
-    worker->goroutine = goroutine ? (uint32_t)(goroutine % GOROUTINE_TAGS) + 1 : 0;
-    return !count || gathered_keep_chain(&worker->gathered, key->chain, callers, count);
-}
-
 /* An access that crosses into the next line counts on both, and splits its cost. */
-static bool add_sample(struct gather_worker *worker, const struct sample *original, uint64_t line)
+static bool add_access(struct gather_worker *worker, const struct sample *sample,
+                       const struct origin *origin, uint64_t line)
 {
-    struct sample stepped;
-    const struct sample *sample = original;
-    if (!(sample->flags & SAMPLE_EXACT)) {
-        stepped = *original;
-        refiner_step_back(worker->refiner, &stepped);
-        sample = &stepped;
-    }
+    const struct chain *chain = origin_chain(&worker->origins, origin);
     struct row_key key = {
         .line = line,
         .address = sample->address,
         .ip = sample->ip,
+        .chain = chain ? chain->hash : 0,
+        .block = origin->block,
         .pid = sample->pid,
         .tid = sample->tid,
         .node = place_of_cpu(worker->setup, sample->cpu).node,
@@ -125,20 +92,31 @@ static bool add_sample(struct gather_worker *worker, const struct sample *origin
         .size = sample->size,
         .level = sample->level,
     };
-    if ((worker->has_callers || worker->has_heap_log) && !describe_origin(worker, sample, &key))
-        return false;
     uint32_t line_size = worker->setup->line_size;
     uint32_t room = line_size - (uint32_t)(sample->address & (line_size - 1));
     if (LIKELY(sample->size <= room))
-        return add_piece(worker, sample, &key, sample->cost);
+        return add_piece(worker, sample, origin, &key, sample->cost);
 
-    if (survey_wants(worker->survey, line) && !add_piece(worker, sample, &key, sample->cost / 2))
+    if (survey_wants(worker->survey, line) &&
+        !add_piece(worker, sample, origin, &key, sample->cost / 2))
         return false;
     key.line++;
     key.address += room;
     key.before = (uint16_t)room;
     return !survey_wants(worker->survey, key.line) ||
-           add_piece(worker, sample, &key, sample->cost / 2);
+           add_piece(worker, sample, origin, &key, sample->cost / 2);
+}
+
+static bool add_sample(struct gather_worker *worker, const struct sample *sample, uint64_t line)
+{
+    struct sample stepped;
+    if (!(sample->flags & SAMPLE_EXACT)) {
+        stepped = *sample;
+        refiner_step_back(worker->origins.refiner, &stepped);
+        sample = &stepped;
+    }
+    return origin_find(&worker->origins, sample) &&
+           add_access(worker, sample, &worker->origins.last, line);
 }
 
 bool gather_take(struct gather_worker *worker, const struct located_batch *batch)
@@ -149,7 +127,7 @@ bool gather_take(struct gather_worker *worker, const struct located_batch *batch
     /* Listing the likely ones first keeps the loop over the cold majority free of branches. */
     const struct located_access *likely[SAMPLE_BATCH + 1];
     size_t count = 0;
-    worker->unwound_record = NULL;
+    worker->origins.record = NULL;
     for (size_t i = 0; i < batch->access_count; i++) {
         likely[count] = &batch->accesses[i];
         count += (unsigned)key_bitmap_has(&pairs, batch->accesses[i].line >> 1) | any_crosses;
@@ -165,12 +143,89 @@ bool gather_take(struct gather_worker *worker, const struct located_batch *batch
     return true;
 }
 
-static bool may_have_callers(const struct recording *recording)
+/* The shape's low bits are those that change most often. Most accesses of a tick cost nothing. */
+enum {
+    SHAPE_HAS_COST = 1 << 3,
+    SHAPE_USUAL_FLAGS = SAMPLE_LOAD | SAMPLE_STORE | SAMPLE_LOCKED,
+    SHAPE_SIZE_SHIFT = 4,
+    SHAPE_FLAGS_SHIFT = 20,
+    SHAPE_GOROUTINE_SHIFT = 36,
+};
+
+bool gather_put_off(struct gather_worker *worker, const struct located_batch *batch,
+                    size_t most_bytes)
 {
-    VEC_EACH (event, &recording->events)
-        if (event->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER))
-            return true;
-    return itrace_has(&recording->itrace, 'g') || itrace_has(&recording->itrace, 'G');
+    const struct origin *origin = &worker->origins.last;
+    worker->origins.record = NULL;
+    for (size_t i = 0; i < batch->access_count; i++) {
+        const struct sample *sample = batch->accesses[i].sample;
+        if (!origin_find(&worker->origins, sample))
+            return false;
+        struct journal_entry entry = {{
+            [JOURNAL_TIME] = sample->time,
+            [JOURNAL_TASK] = (uint64_t)sample->pid << 32 | sample->tid,
+            [JOURNAL_CPU] = sample->cpu,
+            [JOURNAL_CHAIN] = origin->chain,
+            [JOURNAL_BLOCK] = origin->block,
+            [JOURNAL_MEMORY] =
+                batch->accesses[i].line - (sample->address >> worker->setup->line_shift),
+            [JOURNAL_IP] = sample->ip,
+            [JOURNAL_ADDRESS] = sample->address,
+            [JOURNAL_COST] =
+                sample->cost ? sample->cost : worker->journal.written.words[JOURNAL_COST],
+            [JOURNAL_SHAPE] = (sample->flags & (uint64_t)SHAPE_USUAL_FLAGS) |
+                              (sample->cost ? SHAPE_HAS_COST : 0) |
+                              (uint64_t)sample->size << SHAPE_SIZE_SHIFT |
+                              (sample->flags & ~(uint64_t)SHAPE_USUAL_FLAGS) << SHAPE_FLAGS_SHIFT |
+                              (uint64_t)origin->goroutine << SHAPE_GOROUTINE_SHIFT,
+        }};
+        if (!journal_write(&worker->journal, &entry))
+            return false;
+    }
+    return worker->journal.bytes + worker->origins.bytes <= most_bytes;
+}
+
+static bool add_entry(struct gather_worker *worker, const uint64_t *words, uint64_t line)
+{
+    uint64_t shape = words[JOURNAL_SHAPE];
+    struct sample sample = {
+        .time = words[JOURNAL_TIME],
+        .ip = words[JOURNAL_IP],
+        .address = words[JOURNAL_ADDRESS],
+        .cost = shape & SHAPE_HAS_COST ? words[JOURNAL_COST] : 0,
+        .pid = (uint32_t)(words[JOURNAL_TASK] >> 32),
+        .tid = (uint32_t)words[JOURNAL_TASK],
+        .cpu = (uint32_t)words[JOURNAL_CPU],
+        .flags = (uint16_t)(shape >> SHAPE_FLAGS_SHIFT | (shape & SHAPE_USUAL_FLAGS)),
+        .size = (uint16_t)(shape >> SHAPE_SIZE_SHIFT),
+    };
+    struct origin origin = {words[JOURNAL_BLOCK], (uint32_t)words[JOURNAL_CHAIN],
+                            (uint32_t)(shape >> SHAPE_GOROUTINE_SHIFT)};
+    return add_access(worker, &sample, &origin, line);
+}
+
+static bool catch_up(void *workers, unsigned thread, size_t job, struct error *error)
+{
+    (void)thread;
+    struct gather_worker *worker = ((struct gather_worker **)workers)[job];
+    const struct analysis_setup *setup = worker->setup;
+    for (const struct journal_entry *entry; (entry = journal_read(&worker->journal));) {
+        uint64_t address = entry->words[JOURNAL_ADDRESS];
+        uint64_t line = entry->words[JOURNAL_MEMORY] + (address >> setup->line_shift);
+        bool crosses = (address & (setup->line_size - 1)) +
+                           (uint16_t)(entry->words[JOURNAL_SHAPE] >> SHAPE_SIZE_SHIFT) >
+                       setup->line_size;
+        if ((survey_wants(worker->survey, line) ||
+             (crosses && survey_wants(worker->survey, line + 1))) &&
+            !add_entry(worker, entry->words, line))
+            return FAIL_MEMORY(error);
+    }
+    return true;
+}
+
+bool gather_catch_up(struct gather_worker **workers, unsigned count, struct error *error)
+{
+    return pool_run(count, count, catch_up, workers, error);
 }
 
 struct gather_worker *gather_worker_create(const struct analysis_setup *setup,
@@ -183,11 +238,8 @@ struct gather_worker *gather_worker_create(const struct analysis_setup *setup,
     }
     worker->setup = setup;
     worker->survey = survey;
-    worker->has_callers = may_have_callers(setup->recording);
-    worker->has_heap_log = machine_has_heap_log(setup->recording->machine);
     worker->gathered = gathered_empty();
-    worker->refiner = refiner_create(setup->recording, error);
-    if (worker->refiner)
+    if (origin_finder_init(&worker->origins, setup->recording, error))
         return worker;
     free(worker);
     return NULL;
@@ -197,7 +249,8 @@ void gather_worker_destroy(struct gather_worker *worker)
 {
     if (!worker)
         return;
-    refiner_destroy(worker->refiner);
+    origin_finder_release(&worker->origins);
+    journal_free(&worker->journal);
     gathered_free(&worker->gathered);
     free(worker);
 }

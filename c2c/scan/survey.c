@@ -4,7 +4,6 @@ enum {
     CLASS_COUNT = 1 << SAMPLE_FLAG_BITS,
     REUSED_FLAGS = 0xf << 3,
     RECENT_PLACES = 1024,
-    SMALL_SKETCH_BITS = 14,
     ROW_BUDGET = 200000,
     THOROUGH = 16,         /* times that */
     FEW_SAMPLES = 1 << 16, /* so few that a contended line's snoops may all have been missed */
@@ -25,13 +24,15 @@ struct place_tally {
 struct survey_worker {
     const struct analysis_setup *setup;
     uint64_t cost, unmapped, unmapped_cost, first_time, last_time;
-    struct sketch sketch;
+    struct sketch sketch; /* a large one is that of the first worker */
+    bool owns_sketch;
     struct table marked, places;
     struct coverage_tally coverage;
     uint32_t lowest_pid, highest_pid;
     bool *events_used;
     bool out_of_memory;
     struct place_tally recent_places[RECENT_PLACES];
+    struct sketch_feed feed;
     uint64_t classes[CLASS_COUNT];
     uint8_t roles[CLASS_COUNT];
 };
@@ -98,8 +99,10 @@ static bool mark(struct table *marked, struct marked_line more)
 static inline void sketch_access(struct survey_worker *worker, const struct sample *sample,
                                  uint64_t line)
 {
-    sketch_note(sketch_slot_of(&worker->sketch, line), actor_of(sample->tid, sample->cpu),
-                worker->roles[class_of(sample)] & MAY_WRITE);
+    const struct sketch *sketch = &worker->sketch;
+    sketch_note(sketch->regions ? sketch_tally_of(sketch, &worker->feed, line)
+                                : sketch_slot_of(sketch, line),
+                actor_of(sample->tid, sample->cpu), worker->roles[class_of(sample)] & MAY_WRITE);
 }
 
 /* Snooped loads, and atomics that may cross into the next line. */
@@ -156,9 +159,6 @@ static void survey_lines(struct survey_worker *worker, const struct located_batc
         mark_count +=
             (flags & (SAMPLE_HITM | SAMPLE_PEER | SAMPLE_OTHER_CORE | SAMPLE_LOCKED)) != 0;
     }
-    /* A large sketch is larger than the caches. */
-    for (size_t i = 0; worker->sketch.bits > SMALL_SKETCH_BITS && i < sketch_count; i++)
-        __builtin_prefetch(sketch_slot_of(&worker->sketch, to_sketch[i]->line), 1);
     for (size_t i = 0; i < sketch_count; i++)
         sketch_access(worker, to_sketch[i]->sample, to_sketch[i]->line);
     for (size_t i = 0; i < mark_count; i++)
@@ -177,7 +177,8 @@ bool survey_take(struct survey_worker *worker, const struct located_batch *batch
     return !worker->out_of_memory;
 }
 
-struct survey_worker *survey_worker_create(const struct analysis_setup *setup, struct error *error)
+struct survey_worker *survey_worker_create(const struct analysis_setup *setup,
+                                           const struct survey_worker *first, struct error *error)
 {
     const struct source *source = setup->source;
     struct survey_worker *worker = calloc(1, sizeof *worker);
@@ -203,7 +204,10 @@ struct survey_worker *survey_worker_create(const struct analysis_setup *setup, s
     unsigned bits = trusts_snoops && !setup->is_thorough
                         ? SMALL_SKETCH_BITS
                         : bits_for(2 * source->sample_estimate, 16, setup->is_thorough ? 23 : 20);
-    if (worker->events_used && sketch_init(&worker->sketch, bits) &&
+    worker->owns_sketch = !first || !first->sketch.regions;
+    if (!worker->owns_sketch)
+        worker->sketch = first->sketch;
+    if (worker->events_used && (!worker->owns_sketch || sketch_init(&worker->sketch, bits)) &&
         coverage_start(&worker->coverage, setup))
         return worker;
     survey_worker_destroy(worker);
@@ -215,7 +219,8 @@ void survey_worker_destroy(struct survey_worker *worker)
 {
     if (!worker)
         return;
-    sketch_free(&worker->sketch);
+    if (worker->owns_sketch)
+        sketch_free(&worker->sketch);
     table_free(&worker->marked);
     table_free(&worker->places);
     free(worker->coverage.periods.items);
@@ -256,7 +261,8 @@ static bool absorb(struct survey_worker *into, const struct survey_worker *worke
     into->lowest_pid = (uint32_t)min_u64(into->lowest_pid, worker->lowest_pid);
     into->highest_pid = (uint32_t)max_u64(into->highest_pid, worker->highest_pid);
     coverage_add(&into->coverage, &worker->coverage);
-    sketch_merge(&into->sketch, &worker->sketch);
+    if (worker->owns_sketch)
+        sketch_merge(&into->sketch, &worker->sketch);
     return ok;
 }
 
@@ -338,6 +344,8 @@ bool survey_finish(const struct analysis_setup *setup, struct survey_worker *con
     for (size_t i = 0; ok && i < event_count; i++)
         ok = VEC_PUSH(&survey->events_used, false);
     for (size_t i = 0; ok && i < count; i++) {
+        if (first->sketch.regions)
+            sketch_send_all(&first->sketch, &workers[i]->feed);
         add_totals(&setup->source->sampling, survey, workers[i]);
         ok = absorb(first, workers[i]);
     }
@@ -376,7 +384,6 @@ void survey_free(struct survey *survey)
     VEC_FREE(&survey->events_used);
     table_free(&survey->marked);
     free(survey->likely_pairs.words);
-    free(survey->shared.pairs.words);
-    free(survey->shared.probes.words);
+    line_choice_free(&survey->shared);
     *survey = (struct survey){0};
 }

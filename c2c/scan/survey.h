@@ -38,7 +38,9 @@ struct survey {
 /* One per thread. */
 struct survey_worker;
 
-struct survey_worker *survey_worker_create(const struct analysis_setup *setup, struct error *error);
+/* All but the first of a pass are given that one. */
+struct survey_worker *survey_worker_create(const struct analysis_setup *setup,
+                                           const struct survey_worker *first, struct error *error);
 void survey_worker_destroy(struct survey_worker *worker);
 /* False without memory. */
 bool survey_take(struct survey_worker *worker, const struct located_batch *batch);
@@ -55,7 +57,8 @@ bool survey_covers(const struct survey *forecast, const struct survey *survey);
 
 static inline bool survey_wants(const struct survey *survey, uint64_t line)
 {
-    return key_bitmap_has(&survey->shared.pairs, line >> 1) || table_find(&survey->marked, &line);
+    return line_choice_has(&survey->shared, line) ||
+           (survey->marked.count && table_find(&survey->marked, &line));
 }
 
 /* Whether the line was picked by lot, to stand for `shared.probe_one_in` lines. */
