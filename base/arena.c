@@ -23,6 +23,7 @@ static uint8_t *add_block(struct arena *arena, size_t size)
         return NULL;
     block->next = arena->blocks;
     arena->blocks = block;
+    arena->size += size;
     return block->bytes;
 }
 

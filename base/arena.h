@@ -7,6 +7,7 @@ struct arena {
     struct arena_block *blocks;
     size_t left;
     uint8_t *next;
+    size_t size; /* of all blocks */
 };
 
 /* All of these return NULL only when memory runs out. New memory is zeroed. */

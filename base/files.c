@@ -6,6 +6,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -119,6 +120,14 @@ int temporary_file_ending_in(const char *ending, struct error *error)
     else
         error_set_errno(error, "%s: cannot create (TMPDIR chooses another folder)", path);
     free(path);
+    return fd;
+}
+
+int memory_file_create(struct error *error)
+{
+    int fd = memfd_create("auxc2c", MFD_CLOEXEC);
+    if (fd < 0)
+        error_set_errno(error, "cannot create a file in memory");
     return fd;
 }
 

@@ -26,6 +26,8 @@ struct descriptor_path descriptor_path_of(int fd);
 int temporary_file_create(struct error *error);
 /* The same, where the name that it had for a moment is to be recognised. */
 int temporary_file_ending_in(const char *ending, struct error *error);
+/* A nameless file in memory, or -1. */
+int memory_file_create(struct error *error);
 /* A private folder in $TMPDIR, or NULL. */
 char *temporary_folder_create(struct error *error);
 /* Removes the folder with its contents and frees the name. Accepts NULL. */

@@ -5,6 +5,7 @@ const struct command *const all_commands[] = {
     &run_command,
     &record_command,
     &report_command,
+    &top_command,
     &measure_command,
     &fix_command,
     &script_command,

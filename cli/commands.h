@@ -18,3 +18,4 @@ extern const struct command doctor_command;
 extern const struct command generate_command;
 extern const struct command archive_command;
 extern const struct command report_command;
+extern const struct command top_command;

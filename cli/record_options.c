@@ -321,14 +321,18 @@ static void tell_of_fallback(const char *source, const char *why)
                  cause);
 }
 
-static void announce(const struct record_options *options, const struct record_request *request,
-                     const struct record_summary *summary)
+void tell_of_source(const struct record_options *options, const char *source, const char *why)
 {
-    const char *why = summary->passed_over;
     if (*why && options->verbose)
         console_note("not using %.*s", (int)strcspn(why, "\n"), why);
     else if (*why)
-        tell_of_fallback(summary->source, why);
+        tell_of_fallback(source, why);
+}
+
+static void announce(const struct record_options *options, const struct record_request *request,
+                     const struct record_summary *summary)
+{
+    tell_of_source(options, summary->source, summary->passed_over);
     if (!request->program && request->duration == 0)
         console_note("recording with the %s source; press Ctrl-C to stop", summary->source);
 }
@@ -384,12 +388,10 @@ static struct record_result record(const struct record_options *options,
                                   .was_interrupted = summary.end == END_BY_SIGNAL};
 }
 
-struct record_result record_with_options(const struct record_options *options, char **program,
-                                         bool report_follows)
+bool record_request_parse(const struct record_options *options, char **program,
+                          struct record_request *request, struct error *error)
 {
-    if (options->events.count && strcmp(options->events.items[0], "list") == 0)
-        return (struct record_result){.status = list_events(system_of(options))};
-    struct record_request request = {
+    *request = (struct record_request){
         .output = options->output ? options->output : USUAL_RECORDING,
         .source = text_compare(options->source, "auto") == 0 ? NULL : options->source,
         .events = {(const char **)options->events.items, options->events.count},
@@ -404,17 +406,31 @@ struct record_result record_with_options(const struct record_options *options, c
         .duration = options->duration,
         .build_id_cache = options->build_id_cache,
     };
+    return parse_file_options(options, request, error) &&
+           parse_hardware_options(options, request, error) &&
+           parse_unwinding(options->unwinding, request, error) &&
+           parse_target(options, request, error);
+}
+
+void record_request_free(struct record_request *request)
+{
+    VEC_FREE(&request->pids);
+    VEC_FREE(&request->cpus);
+}
+
+struct record_result record_with_options(const struct record_options *options, char **program,
+                                         bool report_follows)
+{
+    if (options->events.count && strcmp(options->events.items[0], "list") == 0)
+        return (struct record_result){.status = list_events(system_of(options))};
+    struct record_request request;
     struct error error;
     struct record_result result = {0};
-    if ((!is_stream(&request) || check_stream(report_follows, &error)) &&
-        parse_file_options(options, &request, &error) &&
-        parse_hardware_options(options, &request, &error) &&
-        parse_unwinding(options->unwinding, &request, &error) &&
-        parse_target(options, &request, &error))
+    if (record_request_parse(options, program, &request, &error) &&
+        (!is_stream(&request) || check_stream(report_follows, &error)))
         result = record(options, &request, report_follows);
     else
         result.status = console_fail("%s", error.message);
-    VEC_FREE(&request.pids);
-    VEC_FREE(&request.cpus);
+    record_request_free(&request);
     return result;
 }

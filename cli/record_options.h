@@ -3,6 +3,7 @@
 
 #include "cli/command.h"
 
+struct record_request;
 struct system;
 
 struct record_options {
@@ -46,6 +47,13 @@ extern const struct option_spec record_field_options[];
 
 /* Whether a value of --call-graph says how to record call chains, not how to show them. */
 bool names_unwinding(const char *call_graph);
+
+/* `program` is as below. The request must be freed whatever the result. */
+bool record_request_parse(const struct record_options *options, char **program,
+                          struct record_request *request, struct error *error);
+void record_request_free(struct record_request *request);
+/* Says why no better source was taken, if one was tried; `why` is the summary's `passed_over`. */
+void tell_of_source(const struct record_options *options, const char *source, const char *why);
 
 struct record_result {
     const char *path; /* NULL unless there is a recording to report on */

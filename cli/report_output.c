@@ -60,6 +60,13 @@ int output_json(const struct view *view)
                   report_json(stdout, view->analysis, view->costs, view->top, &error), &error);
 }
 
+int output_json_line(const struct view *view, uint64_t end_ns)
+{
+    struct error error;
+    return finish(stdout, "the report",
+                  report_json_line(stdout, view->analysis, end_ns, view->top, &error), &error);
+}
+
 static int write_html(const struct view *view, const struct output_file *file)
 {
     struct error error;

@@ -8,4 +8,5 @@ bool output_is_interactive(void);
 
 int output_text(const struct view *view, enum text_extent extent);
 int output_json(const struct view *view);
+int output_json_line(const struct view *view, uint64_t end_ns);
 int output_html(const struct view *view, const char *path);

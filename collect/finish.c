@@ -92,21 +92,28 @@ bool recorder_begin_file(struct recorder *recorder, struct error *error)
            recorder_reserve_usage(recorder, error);
 }
 
-bool recorder_finish_file(struct recorder *recorder, struct error *error)
+bool recorder_write_parts(struct recorder *recorder, struct arena *arena,
+                          struct perf_features *features, struct error *error)
 {
-    warn_of_gaps(recorder);
-    struct perf_features features = recorder->features;
+    *features = recorder->features;
     /* Each step is tried whatever became of the others, and the first failure is the one told. */
     struct error later;
-    bool ok = watch_finish(&recorder->watch, &features, error);
-    if (plan_sees_kernel(&recorder->events.plan) &&
-        !kernel_image_identify(&recorder->arena, &features))
+    bool ok = watch_finish(&recorder->watch, features, error);
+    if (plan_sees_kernel(&recorder->events.plan) && !kernel_image_identify(arena, features))
         ok = ok && FAIL_MEMORY(error);
     ok = heap_tracking_finish(&recorder->heap, recorder->writer, recorder->warnings,
                               ok ? error : &later) &&
          ok;
     ok = clock_log_write(&recorder->traces.clocks, recorder->writer, ok ? error : &later) && ok;
     ok = write_vdso(recorder, ok ? error : &later) && ok;
-    ok = write_settings(recorder, perf_writer_add_part, ok ? error : &later) && ok;
+    return write_settings(recorder, perf_writer_add_part, ok ? error : &later) && ok;
+}
+
+bool recorder_finish_file(struct recorder *recorder, struct error *error)
+{
+    warn_of_gaps(recorder);
+    struct perf_features features;
+    struct error later;
+    bool ok = recorder_write_parts(recorder, &recorder->arena, &features, error);
     return perf_writer_finish(recorder->writer, &features, ok ? error : &later) && ok;
 }

@@ -123,9 +123,6 @@ bool recorder_prepare(struct recorder *recorder, struct error *error)
     if (!recorder->writer)
         return false;
     watch_init(&recorder->watch, request, &recorder->events, recorder->writer, recorder->warnings);
-    /* Which processes ran is hidden in a trace until it is decoded. */
-    if (recorder->events.aux_size && !request->system_wide)
-        recorder->watch.binaries.sampled_containers = UINT64_MAX;
     return events_describe(&recorder->events, recorder->writer, error) &&
            recorder_describe_host(recorder, error) &&
            (!recorder->source->write_metadata ||
@@ -216,20 +213,34 @@ static bool drain_round(struct recorder *recorder, enum aux_moment moment, struc
 }
 
 /* The events are on by now, so whatever the snapshot misses is in the rings. */
-static bool describe_running_processes(struct recorder *recorder, struct error *error)
+static bool describe_processes(struct recorder *recorder, const id_list *pids, bool drains,
+                               struct error *error)
 {
     struct sideband_sink sink = watch_sink(&recorder->watch);
+    bool ok = !(recorder->events.plan.events.items[0].attr.sample_type & PERF_SAMPLE_CGROUP) ||
+              cgroup_snapshot(recorder->system, &sink, error);
+    for (size_t i = 0; ok && recorder->events.sees_outsiders && i < pids->count; i++)
+        ok = membership_add(&recorder->watch.membership, pids->items[i], 0) || FAIL_MEMORY(error);
+    VEC_EACH (pid, pids)
+        ok = ok && procfs_snapshot(recorder->system, *pid, &sink, error) &&
+             (!drains || drain(recorder, error));
+    return ok;
+}
+
+static bool describe_running_processes(struct recorder *recorder, struct error *error)
+{
     id_list pids = {0};
-    bool ok = target_processes(&recorder->target, recorder->system, &pids) ||
-              FAIL_ERRNO(error, "%s: cannot list the processes", recorder->system->procfs);
-    if (ok && (recorder->events.plan.events.items[0].attr.sample_type & PERF_SAMPLE_CGROUP))
-        ok = cgroup_snapshot(recorder->system, &sink, error);
-    for (size_t i = 0; ok && recorder->events.sees_outsiders && i < pids.count; i++)
-        ok = membership_add(&recorder->watch.membership, pids.items[i], 0) || FAIL_MEMORY(error);
-    VEC_EACH (pid, &pids)
-        ok = ok && procfs_snapshot(recorder->system, *pid, &sink, error) && drain(recorder, error);
+    bool ok = (target_processes(&recorder->target, recorder->system, &pids) ||
+               FAIL_ERRNO(error, "%s: cannot list the processes", recorder->system->procfs)) &&
+              describe_processes(recorder, &pids, true, error);
     VEC_FREE(&pids);
     return ok;
+}
+
+bool recorder_start_afresh(struct recorder *recorder, const id_list *pids, struct error *error)
+{
+    watch_forget(&recorder->watch, recorder->warnings);
+    return describe_processes(recorder, pids, false, error);
 }
 
 static uint64_t seconds_after(uint64_t time, double seconds)
@@ -298,6 +309,11 @@ static bool sample_until_end(struct recorder *recorder, struct error *error)
         if (!drain_round(recorder, moment, error) || !catch_brief_tasks(recorder, error))
             return false;
         meter_glance(&recorder->meter);
+        const struct round_hook *hook = &recorder->after_round;
+        if (hook->run && !hook->run(hook->context, error))
+            return false;
+        if (recorder->end == END_OF_DURATION)
+            break;
         if (recorder->end == END_OF_TARGET &&
             membership_has_died_out(&recorder->watch.membership, recorder->system))
             break;
@@ -317,12 +333,9 @@ static bool release_program(struct recorder *recorder, struct error *error)
     return !program || program_release(&recorder->program, program[0], error);
 }
 
-static bool record(struct recorder *recorder, struct error *error)
+bool recorder_sample(struct recorder *recorder, struct error *error)
 {
     const struct record_request *request = recorder->request;
-    /* This writes the header, so a disk that is full already shows before the program starts. */
-    if (!recorder_begin_file(recorder, error))
-        return false;
     bool delayed = request->delay > 0;
     if (delayed && !release_program(recorder, error))
         return false;
@@ -341,7 +354,8 @@ static bool record(struct recorder *recorder, struct error *error)
 
 bool recorder_run(struct recorder *recorder, struct error *error)
 {
-    bool ok = record(recorder, error);
+    /* The header comes first, so a disk that is full already shows before the program starts. */
+    bool ok = recorder_begin_file(recorder, error) && recorder_sample(recorder, error);
     events_enable(&recorder->events, false);
     recorder->stopped = monotonic_now();
     if (!ok) {

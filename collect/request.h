@@ -5,6 +5,7 @@
 
 struct record_request {
     const char *output;
+    bool is_live;              /* it has no end, so it goes to memory and is taken from there */
     const char *source;        /* a name from the table of sources; NULL takes the best */
     SPAN(const char *) events; /* -e */
     uint64_t frequency;        /* samples a second for each busy CPU */

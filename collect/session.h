@@ -9,6 +9,12 @@
 #include "collect/source.h"
 #include "collect/target/program.h"
 
+/* It may set the recorder's `end`, to stop it. */
+struct round_hook {
+    bool (*run)(void *context, struct error *error); /* or NULL */
+    void *context;
+};
+
 struct recorder {
     const struct record_request *request;
     const struct system *system;
@@ -26,6 +32,7 @@ struct recorder {
     struct heap_tracking heap;
     struct meter meter;
     struct perf_features features;
+    struct round_hook after_round;
 
     VEC(uint8_t) round; /* what one pass over the rings gave */
     size_t allowed_cpus;
@@ -40,10 +47,19 @@ struct recorder {
     bool found_ring_full;               /* at any time, so records may have been dropped */
 };
 
+/* From the start of a launched program to the end of sampling. */
+bool recorder_sample(struct recorder *recorder, struct error *error);
+/* Forgets every process, and describes these as they are now. */
+bool recorder_start_afresh(struct recorder *recorder, const id_list *pids, struct error *error);
+
 /* Call before the first record. */
 bool recorder_describe_host(struct recorder *recorder, struct error *error);
 /* Notes what a report needs if the file is never finished. */
 bool recorder_begin_file(struct recorder *recorder, struct error *error);
+/* Adds our own parts as they are now, and gives the features. A live recorder may go on after it.
+ */
+bool recorder_write_parts(struct recorder *recorder, struct arena *arena,
+                          struct perf_features *features, struct error *error);
 /* Adds the warnings, our own parts and the features. */
 bool recorder_finish_file(struct recorder *recorder, struct error *error);
 
@@ -52,3 +68,5 @@ bool recorder_reserve_usage(struct recorder *recorder, struct error *error);
 bool recorder_measure_usage(struct recorder *recorder, struct error *error);
 /* Call when a program that outlasted a cut has ended. */
 void recorder_measure_rest(struct recorder *recorder);
+/* Since the last call, or the start. The counts of samples and losses begin again. */
+struct usage_part recorder_measure_slice(struct recorder *recorder);

@@ -36,7 +36,8 @@ static bool timer_plan(const struct system *system, const struct record_request 
         warnings_add(&plan->warnings,
                      "The timer source ignores --ldlat, --count, --branch-any and --intr-regs.");
     return plan_add_ticks(plan, system, request,
-                          request_records_program(request) ? LAUNCH_FREQUENCY : ATTACH_FREQUENCY,
+                          request_records_program(request) && !request->is_live ? LAUNCH_FREQUENCY
+                                                                                : ATTACH_FREQUENCY,
                           error);
 }
 

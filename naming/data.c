@@ -185,5 +185,5 @@ bool namer_data(struct namer *namer, const struct data_query *query, struct data
         name_stripped_global(namer, query, name);
         python_name_data(&namer->store, object, query, name);
     }
-    return !namer->store.failed || FAIL_MEMORY(error);
+    return !namer_has_failed(namer) || FAIL_MEMORY(error);
 }

@@ -14,8 +14,8 @@ typedef SPAN(struct binary *) binary_span;
 struct module {
     struct name_store *store;
     struct binary *binary;
-    struct namer *namer;
-    uint32_t first_pid; /* where it was first met */
+    struct namer *namer; /* the last to ask for it; NULL once that has gone */
+    uint32_t first_pid;  /* where that first met it */
     uint64_t first_time;
     binary_span neighbours;  /* see neighbours.h */
     struct debug_info *info; /* NULL without DWARF */

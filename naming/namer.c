@@ -6,6 +6,7 @@
 #include "naming/lack.h"
 #include "naming/namer_state.h"
 #include "naming/vocabulary.h"
+#include "symbols/binary/shelf.h"
 
 struct module_entry {
     struct binary *binary;
@@ -23,15 +24,46 @@ struct code_entry {
     const struct code_name *name;
 };
 
+struct module_set *module_set_create(void)
+{
+    struct module_set *modules = calloc(1, sizeof *modules);
+    if (modules)
+        modules->by_binary = TABLE_OF(struct module_entry, struct binary *);
+    return modules;
+}
+
+size_t module_set_size(const struct module_set *modules)
+{
+    return modules->store.arena.size;
+}
+
+static struct module *module_at(const struct module_set *modules, size_t index)
+{
+    return ((const struct module_entry *)table_at(&modules->by_binary, index))->module;
+}
+
+void module_set_destroy(struct module_set *modules)
+{
+    if (!modules)
+        return;
+    for (size_t i = 0; i < modules->by_binary.count; i++)
+        module_destroy(module_at(modules, i));
+    table_free(&modules->by_binary);
+    store_free(&modules->store);
+    free(modules);
+}
+
 struct namer *namer_create(struct machine *machine, struct error *error)
 {
+    const struct shelf *shelf = machine_shelf(machine);
     struct namer *namer = calloc(1, sizeof *namer);
-    if (!namer) {
+    if (!namer || !(namer->modules = shelf ? shelf->modules : module_set_create())) {
+        free(namer);
         error_set_memory(error);
         return NULL;
     }
     namer->machine = machine;
-    namer->modules = TABLE_OF(struct module_entry, struct binary *);
+    namer->shares_modules = shelf;
     namer->code_names = TABLE_OF(struct code_entry, struct code_name_key);
     namer->walks = TABLE_OF(struct walk_entry, uint64_t);
     java_types_init(&namer->java, &namer->store);
@@ -42,9 +74,13 @@ void namer_destroy(struct namer *namer)
 {
     if (!namer)
         return;
-    for (size_t i = 0; i < namer->modules.count; i++)
-        module_destroy(((struct module_entry *)table_at(&namer->modules, i))->module);
-    table_free(&namer->modules);
+    for (size_t i = 0; i < namer->modules->by_binary.count; i++) {
+        struct module *module = module_at(namer->modules, i);
+        if (module && module->namer == namer)
+            module->namer = NULL;
+    }
+    if (!namer->shares_modules)
+        module_set_destroy(namer->modules);
     table_free(&namer->code_names);
     table_free(&namer->walks);
     java_types_free(&namer->java);
@@ -54,8 +90,11 @@ void namer_destroy(struct namer *namer)
 
 struct module *namer_module(struct namer *namer, struct binary *binary, uint32_t pid, uint64_t time)
 {
-    struct module_entry *entry = store_insert(&namer->store, &namer->modules, &binary, NULL);
-    if (entry && !entry->module && (entry->module = module_create(&namer->store, binary))) {
+    struct name_store *store = &namer->modules->store;
+    struct module_entry *entry = store_insert(store, &namer->modules->by_binary, &binary, NULL);
+    if (entry && !entry->module)
+        entry->module = module_create(store, binary);
+    if (entry && entry->module && entry->module->namer != namer) {
         entry->module->namer = namer;
         entry->module->first_pid = pid;
         entry->module->first_time = time;
@@ -209,7 +248,7 @@ const struct code_name *namer_code(struct namer *namer, uint32_t pid, uint64_t t
                                    struct error *error)
 {
     const struct code_name *name = namer_code_at(namer, pid, time, ip);
-    if (!namer->store.failed)
+    if (!namer_has_failed(namer))
         return name;
     error_set_memory(error);
     return NULL;

@@ -9,10 +9,18 @@ struct walk_entry {
     const struct walk_result *result;
 };
 
+/* What is known of binaries. The namers of machines that share a shelf share this too. */
+struct module_set {
+    struct name_store store;
+    struct table by_binary;
+};
+
 struct namer {
     struct machine *machine;
     struct name_store store;
-    struct table modules, code_names;
+    struct module_set *modules;
+    bool shares_modules;
+    struct table code_names;
     struct java_types java;
     struct table walks; /* what is known of each instruction's address */
 };
@@ -22,6 +30,11 @@ struct site {
     struct module *module;
     uint64_t address;
 };
+
+static inline bool namer_has_failed(const struct namer *namer)
+{
+    return namer->store.failed || namer->modules->store.failed;
+}
 
 /* NULL without memory. */
 struct module *namer_module(struct namer *namer, struct binary *binary, uint32_t pid,

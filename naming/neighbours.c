@@ -7,6 +7,8 @@
 
 binary_span neighbours_of(struct module *module)
 {
+    if (!module->namer)
+        return (binary_span){0};
     if (!module->neighbours.count) {
         binary_list list = {0};
         module->store->failed |=

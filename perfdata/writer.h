@@ -14,7 +14,7 @@ struct perf_writer_options {
 
 /*
  * The file gets mode 0600; a regular file already there is first renamed to PATH.old. "-" is
- * standard output, which gets perf's pipe form.
+ * standard output, which gets perf's pipe form. Without a path, the file is in memory.
  */
 struct perf_writer *perf_writer_create(const char *path, const struct perf_writer_options *options,
                                        struct error *error);
@@ -68,3 +68,9 @@ uint64_t perf_writer_size(const struct perf_writer *writer);
 /* Writes the features and the final header. After a full disk it keeps what it can readable. */
 bool perf_writer_finish(struct perf_writer *writer, const struct perf_features *features,
                         struct error *error);
+
+/* For a file in memory: appends the records and parts so far to the buffers, and forgets them. */
+bool perf_writer_take(struct perf_writer *writer, struct buffer *records, struct buffer *parts,
+                      struct error *error);
+/* The finished file's descriptor, for the caller to close. */
+int perf_writer_give_file(struct perf_writer *writer);

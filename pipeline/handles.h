@@ -12,6 +12,8 @@ const struct analysis *analysis_of(const struct auxc2c_analysis *handle);
 bool handle_open(const char *path, const char *name, const struct raw_pt *raw_pt,
                  const struct auxc2c_open_options *theirs, struct auxc2c_recording **result,
                  struct error *error);
+/* Takes over the recording, even on failure. */
+struct auxc2c_recording *handle_adopt(struct recording *recording, struct error *error);
 /* auxc2c_set_itrace() for options that are already parsed. */
 bool handle_set_itrace(struct auxc2c_recording *handle, const struct itrace *itrace,
                        struct error *error);

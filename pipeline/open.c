@@ -52,6 +52,18 @@ bool handle_open(const char *path, const char *name, const struct raw_pt *raw_pt
     return true;
 }
 
+struct auxc2c_recording *handle_adopt(struct recording *recording, struct error *error)
+{
+    struct auxc2c_recording *handle = calloc(1, sizeof *handle);
+    if (handle) {
+        handle->recording = recording;
+        return handle;
+    }
+    recording_close(recording);
+    error_set_memory(error);
+    return NULL;
+}
+
 enum auxc2c_status auxc2c_open(const char *path, const struct auxc2c_open_options *options,
                                struct auxc2c_recording **recording, struct auxc2c_error *error)
 {

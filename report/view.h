@@ -27,10 +27,13 @@ enum node_format {
     NODE_FORMATS,
 };
 
+struct trends;
+
 struct view {
     const struct analysis *analysis;
     struct patch *patch;               /* over the source root; NULL shows no patches */
     const struct measured_cost *costs; /* one for each finding; NULL unless they were measured */
+    const struct trends *trends;       /* NULL unless the analysis is the latest of a series */
     enum display display;
     enum node_format node_format;
     struct chain_format chains;

@@ -52,6 +52,11 @@ void machine_destroy(struct machine *machine)
     free(machine);
 }
 
+struct shelf *machine_shelf(const struct machine *machine)
+{
+    return machine->binaries.shelf;
+}
+
 enum arch machine_arch(const struct machine *machine)
 {
     return machine->file->features.arch;

@@ -11,6 +11,7 @@
 struct machine;
 struct binary;
 struct member_set;
+struct shelf;
 
 /* Where else to look for binaries and symbols. Each may be NULL. */
 struct symbol_paths {
@@ -18,6 +19,8 @@ struct symbol_paths {
     const char *build_id_cache;        /* default: ~/.debug */
     const struct member_set *unpacked; /* of an opened archive, searched first */
     const given_code_list *given_code; /* all the code of a bare trace; it outlives the machine */
+    const char *held;                  /* a folder of a live recorder's open files, searched last */
+    struct shelf *shelf;               /* which has the binaries, and outlives the machine */
 };
 
 enum mapping_kind {
@@ -62,6 +65,8 @@ struct machine *machine_create(const struct perf_file *file, const struct symbol
                                struct warnings *warnings, struct error *error);
 void machine_destroy(struct machine *machine);
 
+/* NULL unless its binaries are on one. */
+struct shelf *machine_shelf(const struct machine *machine);
 enum arch machine_arch(const struct machine *machine);
 bool machine_is_kernel_address(const struct machine *machine, uint64_t address);
 

@@ -157,7 +157,9 @@ void change_itrace(struct viewer *viewer, int amount)
     (void)amount;
     char text[TYPED_SIZE];
     memcpy(text, viewer->itrace, sizeof text);
-    if (ask(viewer, "Analyse again with --itrace (empty for M)", text, NULL))
+    if (viewer->live)
+        tell(viewer, "For other --itrace options, save the window with w and report on that.");
+    else if (ask(viewer, "Analyse again with --itrace (empty for M)", text, NULL))
         analyse_again(viewer, text, 0);
 }
 

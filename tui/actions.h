@@ -18,6 +18,9 @@ action step_tab, step_line, step_access, open_selection, open_details, go_back, 
 void choose_tab(struct viewer *viewer, unsigned number);
 void click(struct viewer *viewer, unsigned row, unsigned column);
 
+/* live.c */
+action toggle_pause, save_window;
+
 /* actions.c */
 action step_sort, start_search, repeat_or_cycle_nodes, cycle_verdict, ask_filter, clear_filters;
 action toggle_full_symbols, toggle_help, open_editor, change_itrace, change_line_size, repaint;

@@ -135,13 +135,13 @@ void prepare_document(struct viewer *viewer, unsigned height)
     struct document *document = &viewer->document;
     struct page *page = &document->page;
     bool resized = page->width != viewer->page.width;
-    if (!document->is_written || resized) {
+    if (!document->is_written || document->is_outdated || resized) {
         page_clear(page);
         page->width = viewer->page.width;
         page->ascii = viewer->page.ascii;
         size_t focus = 0;
         if (viewer->shows_help)
-            show_help(page);
+            show_help(page, viewer->live);
         else
             focus = write_tab(viewer, page);
         viewer->out_of_memory |= !index_lines(document) || page_failed(page);
@@ -149,6 +149,7 @@ void prepare_document(struct viewer *viewer, unsigned height)
             document->top = focus > height / 2 ? focus - height / 2 : 0;
         document->found = 0;
         document->is_written = true;
+        document->is_outdated = false;
     }
     size_t count = document->starts.count;
     document->top = min_u64(document->top, count > height ? count - height : 0);

@@ -213,7 +213,7 @@ static const char *hints_for(const struct viewer *viewer, const struct list *lis
                 : "q:quit ?:help Tab:next_tab L:line_size i:itrace";
 }
 
-static void write_hints(struct page *page, const char *hints, unsigned width)
+void write_hints(struct page *page, const char *hints, unsigned width)
 {
     while (*hints) {
         char hint[32];
@@ -259,6 +259,8 @@ static void draw_footer(struct viewer *viewer, const struct list *list, const st
         return;
     }
     unsigned width = page->width - (unsigned)strlen(place) - 2;
+    if (viewer->live)
+        write_live_state(viewer, page);
     write_hints(page, hints_for(viewer, list), width);
     if (pane && pane->hints)
         write_hints(page, pane->hints, width);

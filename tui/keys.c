@@ -65,6 +65,21 @@ static const struct binding bindings[] = {
     {{WITH_CONTROL('l')}, 0, repaint, NULL, NULL},
 };
 
+static const struct binding live_bindings[] = {
+    {.help = "Live"},
+    {{'z', 'P'}, 0, toggle_pause, "z", "Pause the screen, or go on; the sampling never pauses"},
+    {{'w', 'S'}, 0, save_window, "w", "Save the seconds on the screen as a recording"},
+};
+
+static void run_bindings(struct viewer *viewer, const struct binding *list, size_t count,
+                         uint32_t key)
+{
+    for (const struct binding *at = list; at < list + count; at++)
+        for (size_t i = 0; i < COUNT_OF(at->keys); i++)
+            if (at->keys[i] && at->keys[i] == key)
+                at->run(viewer, at->amount);
+}
+
 void handle_press(struct viewer *viewer, struct press press)
 {
     if (press.key == PRESS_RESIZE) {
@@ -79,18 +94,17 @@ void handle_press(struct viewer *viewer, struct press press)
         click(viewer, press.row, press.column);
     if (press.key >= '1' && press.key <= '9')
         choose_tab(viewer, press.key - '0');
-    for (const struct binding *at = bindings; at < bindings + COUNT_OF(bindings); at++)
-        for (size_t i = 0; i < COUNT_OF(at->keys); i++)
-            if (at->keys[i] && at->keys[i] == press.key)
-                at->run(viewer, at->amount);
+    run_bindings(viewer, bindings, COUNT_OF(bindings), press.key);
+    if (viewer->live)
+        run_bindings(viewer, live_bindings, COUNT_OF(live_bindings), press.key);
 }
 
-void show_help(struct page *page)
+static void show_bindings(struct page *page, const struct binding *list, size_t count)
 {
     enum {
         HELP_COLUMN = 20
     };
-    for (const struct binding *at = bindings; at < bindings + COUNT_OF(bindings); at++) {
+    for (const struct binding *at = list; at < list + count; at++) {
         if (at->shown) {
             page_printf(page, STYLE_NAME, "  %s", at->shown);
             page_paragraph(page, STYLE_PLAIN, HELP_COLUMN, at->help);
@@ -100,4 +114,11 @@ void show_help(struct page *page)
             page_heading(page, STYLE_STRONG, at->help, NULL);
         }
     }
+}
+
+void show_help(struct page *page, bool is_live)
+{
+    if (is_live)
+        show_bindings(page, live_bindings, COUNT_OF(live_bindings));
+    show_bindings(page, bindings, COUNT_OF(bindings));
 }

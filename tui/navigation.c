@@ -3,7 +3,7 @@
 
 #include "tui/state.h"
 
-static struct list *fresh_list(struct viewer *viewer, enum list_kind kind)
+struct list *fresh_list(struct viewer *viewer, enum list_kind kind)
 {
     const struct column *columns[LIST_KINDS] = {
         finding_columns, rollup_columns, rollup_columns, line_columns,

@@ -31,6 +31,8 @@ struct pane {
     void (*open)(struct viewer *viewer);
     /* Sees each key first. True if it took it. */
     bool (*press)(struct viewer *viewer, struct press press);
+    /* What tells a row from the others in a later analysis too, so that it stays selected. */
+    uint64_t (*identify)(struct viewer *viewer, size_t index);
     /* The analysis is about to be replaced or freed. */
     void (*forget)(struct viewer *viewer);
 };

@@ -240,6 +240,16 @@ struct press screen_read(struct screen *screen, bool wait)
     return press;
 }
 
+struct press screen_read_beside(struct screen *screen, int fd)
+{
+    struct pollfd waited[] = {{.fd = fd, .events = POLLIN},
+                              {.fd = fileno(screen->in), .events = POLLIN}};
+    struct press press;
+    while (!(press = screen_read(screen, false)).key && !waited[0].revents)
+        poll(waited, COUNT_OF(waited), SIGNAL_CHECK_MS);
+    return press;
+}
+
 static bool spawn(const struct screen *screen, char *const *arguments, pid_t *child)
 {
     posix_spawn_file_actions_t files;

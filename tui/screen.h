@@ -59,5 +59,7 @@ void screen_repaint(void);
 
 /* Without `wait`, gives PRESS_NONE if nothing has been typed. */
 struct press screen_read(struct screen *screen, bool wait);
+/* Waits for a key, but gives PRESS_NONE as soon as `fd` is readable. */
+struct press screen_read_beside(struct screen *screen, int fd);
 /* Hands the terminal to a program until it ends. Returns its exit status, or -1. */
 int screen_run(struct screen *screen, char *const *arguments);

@@ -31,6 +31,7 @@ struct document {
     size_t top;
     size_t found; /* the line that a search ended on, plus one; or 0 */
     bool is_written;
+    bool is_outdated; /* to be written again, with `top` kept */
 };
 
 struct viewer {
@@ -39,7 +40,8 @@ struct viewer {
     struct view view;
     char itrace[TYPED_SIZE];
     struct screen *screen;
-    struct page page; /* for whatever is being drawn */
+    struct live *live; /* NULL for a recording */
+    struct page page;  /* for whatever is being drawn */
 
     enum tab tab, came_from;
     const struct pane *overlay; /* shown over the tab until the user goes back; or NULL */
@@ -72,6 +74,7 @@ static inline bool tab_is_detail(enum tab tab)
 /* navigation.c */
 /* The list on the screen, brought up to date; NULL if the screen shows a document. */
 struct list *current_list(struct viewer *viewer);
+struct list *fresh_list(struct viewer *viewer, enum list_kind kind);
 /* The access that the keys act on, or NULL. */
 const struct access *current_access(struct viewer *viewer);
 void go_to_tab(struct viewer *viewer, enum tab tab);
@@ -81,6 +84,21 @@ void refilter(struct viewer *viewer);
 /* Drops all that refers to the analysis. */
 void forget_analysis(struct viewer *viewer);
 size_t line_position(const struct line *line);
+
+/* live.c */
+bool live_begin(struct viewer *viewer, struct error *error);
+void live_end(struct viewer *viewer);
+/* Draws each new analysis until a key is pressed. */
+struct press live_next_press(struct viewer *viewer);
+/* For the start of the last row. */
+void write_live_state(const struct viewer *viewer, struct page *page);
+
+/* place.c */
+/* Whether the analysis still has what the user has opened. */
+bool has_place(const struct viewer *viewer, const struct analysis *analysis);
+/* Shows that one instead, with everything where it was. The earlier one must still be there. */
+void carry_place(struct viewer *viewer, struct auxc2c_recording *recording,
+                 const struct analysis *analysis);
 
 /* pane.c */
 /* NULL for the tabs that are lists or documents. */
@@ -112,6 +130,8 @@ void document_free(struct document *document);
 
 /* draw.c */
 void draw_viewer(struct viewer *viewer);
+/* As many of "q:quit Tab:next_tab" as end before column `width`. */
+void write_hints(struct page *page, const char *hints, unsigned width);
 void draw_progress(struct viewer *viewer, const char *stage, uint64_t done, uint64_t total);
 
 /* preview.c */
@@ -120,7 +140,7 @@ void write_preview(struct viewer *viewer, const struct list *list, unsigned rows
 
 /* keys.c */
 void handle_press(struct viewer *viewer, struct press press);
-void show_help(struct page *page);
+void show_help(struct page *page, bool is_live);
 
 /* prompt.c */
 /* Lets the user edit `text`, calling `changed` (if not NULL) after each key. False if cancelled. */

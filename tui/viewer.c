@@ -122,15 +122,18 @@ struct press next_press(struct viewer *viewer)
     if (press.key)
         return press;
     viewer->undrawn_keys = 0;
+    if (viewer->live)
+        return live_next_press(viewer);
     draw_viewer(viewer);
     return screen_read(viewer->screen, true);
 }
 
 static bool browse(struct viewer *viewer, struct error *error)
 {
-    if (!analyse(viewer, NULL, &viewer->request->options, error))
+    if (viewer->request->live ? !live_begin(viewer, error)
+                              : !analyse(viewer, NULL, &viewer->request->options, error))
         return false;
-    if (!viewer->view.analysis->source)
+    if (!viewer->view.analysis->source && !viewer->live)
         return true;
     draw_viewer(viewer);
     while (!viewer->done && !viewer->out_of_memory && !page_failed(&viewer->page))
@@ -151,6 +154,7 @@ bool viewer_run(struct viewer_request *request, struct auxc2c_analysis **analysi
     bool done = browse(&viewer, error);
     request->ending_signal = screen_close(viewer.screen);
     forget_analysis(&viewer);
+    live_end(&viewer);
     document_free(&viewer.document);
     page_free(&viewer.page);
     *analysis = viewer.analysis;

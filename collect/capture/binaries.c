@@ -248,7 +248,8 @@ bool mapped_binaries_save(struct mapped_binaries *binaries, struct error *error)
             identify(&build->held);
             note_identity(binaries, build);
         }
-        binary_cache_keep_spare(&binaries->cache, &build->held);
+        if (!binaries->keeps_on_request)
+            binary_cache_keep_spare(&binaries->cache, &build->held);
     }
     struct buffer *note = &binaries->unnoted;
     bool ok = note->failed
@@ -287,6 +288,18 @@ static void encode_unreached(const struct mapped_binaries *binaries, struct buff
     }
 }
 
+void mapped_binaries_keep(struct mapped_binaries *binaries)
+{
+    VEC_EACH (build, &binaries->builds) {
+        identify(&build->held);
+        if (!build->container || (build->container & binaries->sampled_containers))
+            binary_cache_keep_if_lost(&binaries->cache, &build->held);
+        if (build->is_wanted)
+            binary_cache_keep_spare(&binaries->cache, &build->held);
+    }
+    binary_cache_trim(&binaries->cache);
+}
+
 bool mapped_binaries_finish(struct mapped_binaries *binaries, struct perf_features *features,
                             struct error *error)
 {
@@ -294,6 +307,7 @@ bool mapped_binaries_finish(struct mapped_binaries *binaries, struct perf_featur
     size_t vdso_size;
     const void *vdso = own_vdso(&vdso_size);
     struct build_id vdso_id;
+    binaries->build_ids.count = 0;
     bool ok = !vdso || !build_id_of_image(vdso, vdso_size, &vdso_id) ||
               list_build_id(binaries, "[vdso]", &vdso_id);
     VEC_EACH (build, &binaries->builds) {
@@ -302,14 +316,11 @@ bool mapped_binaries_finish(struct mapped_binaries *binaries, struct perf_featur
         if (held->content_hash && held->content_hash != CONTENT_UNKNOWN)
             content_hashes_append(&hashes, held->path, held->content_hash);
         encode_identity(&identities, build);
-        if (!build->container || (build->container & binaries->sampled_containers))
-            binary_cache_keep_if_lost(&binaries->cache, held);
-        if (build->is_wanted)
-            binary_cache_keep_spare(&binaries->cache, held);
         ok = ok && list_build_id(binaries, held->path, &held->id);
     }
     encode_unreached(binaries, &identities);
-    binary_cache_trim(&binaries->cache);
+    if (!binaries->keeps_on_request)
+        mapped_binaries_keep(binaries);
     features->build_ids.items = binaries->build_ids.items;
     features->build_ids.count = binaries->build_ids.count;
     hashes.failed |= !ok;

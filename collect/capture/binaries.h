@@ -21,6 +21,7 @@ struct mapped_binaries {
     VEC(uint32_t) to_keep;           /* indexes of builds that have just been sampled */
     VEC(int) roots;                  /* of the containers seen so far */
     uint64_t sampled_containers;     /* set by the caller; the files of the others are not kept */
+    bool keeps_on_request;           /* likewise; only mapped_binaries_keep writes to the cache */
     struct buffer unnoted;           /* identities */
     VEC(struct build_id_entry) build_ids;
 };
@@ -43,6 +44,8 @@ bool mapped_binaries_see(struct mapped_binaries *binaries, const struct sideband
 bool mapped_binaries_want(struct mapped_binaries *binaries, uint32_t build);
 /* Call each round: notes the new identities, and does a little of the copying. */
 bool mapped_binaries_save(struct mapped_binaries *binaries, struct error *error);
-/* Does the rest, writes the parts that identify binaries, and sets the build-ids. */
+/* Does the rest of the copying. */
+void mapped_binaries_keep(struct mapped_binaries *binaries);
+/* Does that too, writes the parts that identify binaries, and sets the build-ids. */
 bool mapped_binaries_finish(struct mapped_binaries *binaries, struct perf_features *features,
                             struct error *error);

@@ -129,6 +129,7 @@ static struct cpu_times read_accounts(struct meter *meter)
         times = read_threads(meter);
     else if (!cgroup || !cgroup_cpu_times(cgroup, &times))
         times = read_processes(meter);
+    meter->latest.accounted = times;
     if (total_of(times) > total_of(meter->highest))
         meter->highest = times;
     return meter->highest;
@@ -177,7 +178,7 @@ static uint64_t share_of(uint64_t whole, uint64_t part, uint64_t rest)
 uint64_t meter_read(struct meter *meter, struct usage_part *usage)
 {
     const struct meter_reading *start = &meter->start;
-    struct meter_reading now = read_clocks(meter);
+    struct meter_reading now = meter->latest = read_clocks(meter);
     now.accounted = read_accounts(meter);
     struct cpu_times accounted = {growth(start->accounted.user, now.accounted.user),
                                   growth(start->accounted.kernel, now.accounted.kernel)};
@@ -200,4 +201,10 @@ uint64_t meter_read(struct meter *meter, struct usage_part *usage)
     usage->kernel_ns = min_u64(accounted.kernel, share_of(total, accounted.kernel, accounted.user));
     usage->user_ns = total - usage->kernel_ns;
     return unfollowed;
+}
+
+void meter_restart(struct meter *meter)
+{
+    meter->start = meter->latest;
+    meter->highest = meter->start.accounted;
 }

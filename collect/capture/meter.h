@@ -22,7 +22,7 @@ struct meter {
     const struct target *target;
     struct processes *processes;
     VEC(int) counters;
-    struct meter_reading start;
+    struct meter_reading start, latest;
     struct cpu_times highest; /* a process takes its account with it when it exits */
     uint64_t next_glance;
 };
@@ -42,3 +42,5 @@ void meter_glance(struct meter *meter);
 /* Sets `has_times` and the wall, user and kernel times since the start. Returns how much of the CPU
  * time went by where events were not allowed to follow. */
 uint64_t meter_read(struct meter *meter, struct usage_part *usage);
+/* Makes the moment of the last meter_read the start. */
+void meter_restart(struct meter *meter);

@@ -24,6 +24,10 @@ void watch_init(struct watch *watch, const struct record_request *request,
     mapped_binaries_init(&watch->binaries, events->system, request->build_id_cache, writer,
                          warnings);
     watch->binaries.began = first->flags & ATTR_USE_CLOCKID ? monotonic_now() : 0;
+    watch->binaries.keeps_on_request = request->is_live;
+    /* Which processes ran is hidden in a trace until it is decoded. */
+    if (events->aux_size && !request->system_wide)
+        watch->binaries.sampled_containers = UINT64_MAX;
     map_check_init(&watch->maps, events->system, events->aux_size != 0);
     code_capture_init(&watch->code, events->system, writer, warnings);
     jit_runtimes_init(&watch->jit_files, events->system);
@@ -42,6 +46,15 @@ void watch_free(struct watch *watch)
     table_free(&watch->event_ids);
     VEC_FREE(&watch->sideband);
     VEC_FREE(&watch->strangers);
+}
+
+void watch_forget(struct watch *watch, struct warnings *warnings)
+{
+    struct watch earlier = *watch;
+    watch_free(watch);
+    watch_init(watch, earlier.request, earlier.events, earlier.writer, warnings);
+    watch->last_time = earlier.last_time;
+    watch->runtimes.log.follows_another = true;
 }
 
 static bool see_code_mapping(struct watch *watch, const struct sideband_record *record)

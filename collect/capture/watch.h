@@ -43,6 +43,9 @@ void watch_init(struct watch *watch, const struct record_request *request,
 /* Accepts a watch that is all zeros. */
 void watch_free(struct watch *watch);
 
+/* Leaves it as after watch_init, for a recording that goes on. */
+void watch_forget(struct watch *watch, struct warnings *warnings);
+
 /* For synthesised records: writes each, and watches it like one of the kernel's. */
 struct sideband_sink watch_sink(struct watch *watch);
 /*
@@ -57,5 +60,8 @@ bool watch_read_maps(struct watch *watch, bool is_last);
 bool watch_mend_maps(struct watch *watch, struct error *error);
 /* Call once the events have begun to see outsiders. False without memory. */
 bool watch_begin_filtering(struct watch *watch);
-/* Writes what was saved, and sets the build-ids, which live as long as the watch. */
+/*
+ * Writes what was saved, and sets the build-ids, which hold until the next call. A live recorder
+ * calls it for every slice.
+ */
 bool watch_finish(struct watch *watch, struct perf_features *features, struct error *error);

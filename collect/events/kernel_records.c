@@ -69,10 +69,11 @@ bool kernel_sideband(const struct event_plan *plan, const struct perf_record *re
     *out = (struct sideband_record){
         .type = (uint16_t)type, .misc = record->misc, .time = kernel_record_time(plan, record)};
     out->pid = cursor_u32(&body);
-    if (type == RECORD_FORK)
+    bool is_task = type == RECORD_FORK || type == RECORD_EXIT;
+    if (is_task)
         out->task.parent_pid = cursor_u32(&body);
     out->tid = cursor_u32(&body);
-    if (type == RECORD_FORK)
+    if (is_task)
         out->task.parent_tid = cursor_u32(&body);
     if (type == RECORD_MMAP)
         take_mapping(record, &body, &out->mmap);

@@ -12,7 +12,7 @@ struct sample_origin {
 /* Every event of a plan samples IP, TID and TIME, and all or none sample IDENTIFIER. */
 bool kernel_sample_origin(const struct event_plan *plan, const struct perf_record *record,
                           struct sample_origin *origin);
-/* Parses a mapping, COMM or FORK, or just the pid and time of an EXIT or NAMESPACES; false for the
+/* Parses a mapping, COMM, FORK or EXIT, or just the pid and time of NAMESPACES; false for the
  * rest. Its strings point into the record. */
 bool kernel_sideband(const struct event_plan *plan, const struct perf_record *record,
                      struct sideband_record *out);

@@ -178,7 +178,7 @@ bool program_handle_signals(struct program *program)
             continue;
         }
         /* The terminal sends its keys to the program too, and a program may signal its group. */
-        bool has_it = (info.ssi_code == SI_KERNEL && number != SIGHUP) ||
+        bool has_it = (info.ssi_code == SI_KERNEL && number != SIGHUP && !program->is_apart) ||
                       (info.ssi_pid && info.ssi_pid == (uint32_t)program->pid);
         if (program->pid && !has_it)
             kill(program->pid, number);

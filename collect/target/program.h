@@ -17,6 +17,7 @@ struct program {
     int status;  /* as a shell gives it */
     int channel; /* to the child until it has been released, or -1 */
     bool asked_to_end;
+    bool is_apart;        /* in another session, where the terminal's keys do not reach it */
     bool takes_snapshots; /* so SIGUSR2 is for the recorder, not for the program */
     bool snapshot_asked;
     int signals; /* readable when there is something for program_handle_signals, or -1 */

@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "base/output_file.h"
+#include "base/text.h"
 #include "perfdata/layout.h"
 
 enum {
@@ -15,6 +16,10 @@ enum {
 /* The file has its name from the start, so that a recorder that is killed leaves what it had. */
 static bool create_file(struct output *output, struct error *error)
 {
+    if (!output->path) {
+        output->path = IN_MEMORY;
+        return (output->fd = memory_file_create(error)) >= 0;
+    }
     struct stat status;
     if (stat(output->path, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode)))
         return FAIL(error, ERROR_USAGE,
@@ -42,7 +47,7 @@ static bool open_stream(struct output *output, struct error *error)
 bool output_open(struct output *output, const char *path, int compression_level,
                  struct error *error)
 {
-    *output = (struct output){.path = path, .fd = -1, .is_stream = strcmp(path, "-") == 0};
+    *output = (struct output){.path = path, .fd = -1, .is_stream = text_compare(path, "-") == 0};
     if (compression_level) {
         output->zstd = ZSTD_createCCtx();
         if (!output->zstd)

@@ -6,6 +6,8 @@
 #include "base/buffer.h"
 #include "base/error.h"
 
+#define IN_MEMORY "the recording in memory"
+
 struct output {
     const char *path;
     int fd;
@@ -18,7 +20,8 @@ struct output {
     uint64_t packed_total, unpacked_total;
 };
 
-/* `path` must outlive the output, which must be closed whatever the result. */
+/* `path` is NULL for memory. It must outlive the output, which must be closed whatever the result.
+ */
 bool output_open(struct output *output, const char *path, int compression_level,
                  struct error *error);
 void output_close(struct output *output);

@@ -45,9 +45,10 @@ struct perf_writer *perf_writer_create(const char *path, const struct perf_write
     writer->parts_fd = writer->output.fd = -1;
     writer->first_time = UINT64_MAX;
     writer->compression_level = options ? options->compression_level : 0;
-    const char *copy = arena_strdup(&writer->arena, path);
-    if (copy ? output_open(&writer->output, copy, writer->compression_level, error)
-             : FAIL_MEMORY(error))
+    const char *copy = path ? arena_strdup(&writer->arena, path) : NULL;
+    if ((copy || !path || FAIL_MEMORY(error)) &&
+        output_open(&writer->output, copy, writer->compression_level, error) &&
+        (path || (writer->parts_fd = memory_file_create(error)) >= 0))
         return writer;
     perf_writer_destroy(writer);
     return NULL;
@@ -440,4 +441,32 @@ bool perf_writer_finish(struct perf_writer *writer, const struct perf_features *
         ok = false;
     }
     return output_write_at(output, 0, header, sizeof *header, ok ? error : &later) && ok;
+}
+
+static bool take_end(int fd, uint64_t start, uint64_t *end, struct buffer *out, struct error *error)
+{
+    size_t size = *end - start;
+    void *bytes = buffer_extend(out, size);
+    *end = start;
+    return (!out->failed || FAIL_MEMORY(error)) &&
+           file_read_at(fd, IN_MEMORY, start, bytes, size, error) &&
+           (ftruncate(fd, (off_t)start) == 0 || FAIL_ERRNO(error, "%s: cannot shorten", IN_MEMORY));
+}
+
+bool perf_writer_take(struct perf_writer *writer, struct buffer *records, struct buffer *parts,
+                      struct error *error)
+{
+    struct output *output = &writer->output;
+    writer->aux_positions.count = 0;
+    return start(writer, error) && output_flush(output, error) &&
+           take_end(output->fd, writer->header.data.offset, &output->written, records, error) &&
+           take_end(writer->parts_fd, 0, &writer->parts_size, parts, error);
+}
+
+int perf_writer_give_file(struct perf_writer *writer)
+{
+    int fd = writer->output.fd;
+    writer->output.fd = -1;
+    writer->started = false;
+    return fd;
 }

@@ -1,6 +1,9 @@
 /* Each list entry is built, written on a line of its own and freed, so that memory stays flat. */
 #include "report/json/json.h"
 
+#include <stdlib.h>
+
+#include "base/text.h"
 #include "c2c/model/account.h"
 #include "report/json/json_parts.h"
 
@@ -227,4 +230,24 @@ bool report_json(FILE *out, const struct analysis *analysis, const struct measur
     fputs("\n}\n", out);
     buffer_free(&stream.builder.scratch);
     return !stream.builder.failed || FAIL_MEMORY(error);
+}
+
+bool report_json_line(FILE *out, const struct analysis *analysis, uint64_t end_ns, size_t top,
+                      struct error *error)
+{
+    char *text = NULL;
+    size_t size;
+    FILE *draft = open_memstream(&text, &size);
+    bool ok = draft && report_json(draft, analysis, NULL, top, error);
+    ok = draft && fclose(draft) == 0 && ok;
+    if (ok) {
+        fprintf(out, "{\"timestamp\": %.3f,", (double)end_ns / 1e9);
+        /* A line break within a string is escaped. */
+        char *rest = text + 1;
+        for (const char *line; (line = text_next_line(&rest));)
+            fprintf(out, " %s", line);
+        fputc('\n', out);
+    }
+    free(text);
+    return ok || FAIL_MEMORY(error);
 }

@@ -13,3 +13,6 @@
  */
 bool report_json(FILE *out, const struct analysis *analysis, const struct measured_cost *costs,
                  size_t top, struct error *error);
+/* The same on one line, with the moment at which the recording ended, in nanoseconds since 1970. */
+bool report_json_line(FILE *out, const struct analysis *analysis, uint64_t end_ns, size_t top,
+                      struct error *error);

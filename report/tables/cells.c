@@ -4,6 +4,7 @@
 #include <math.h>
 
 #include "c2c/evidence/gathered.h"
+#include "report/findings/trends.h"
 #include "report/findings/wording.h"
 
 enum {
@@ -110,8 +111,8 @@ static double write_users(struct buffer *out, const struct finding_field *field)
     return field->writers;
 }
 
-static void write_words(struct page *page, const struct column *column, const struct table_row *row,
-                        struct cell *cell)
+static void write_words(struct page *page, const struct view *view, const struct column *column,
+                        const struct table_row *row, struct cell *cell)
 {
     struct buffer *out = &page->draft;
     const struct access *access = row->access;
@@ -120,6 +121,9 @@ static void write_words(struct page *page, const struct column *column, const st
         for (int i = 0; i < BAR_WIDTH && i + 0.5 <= row->share * BAR_WIDTH; i++)
             buffer_puts(out, page_glyph(page, GLYPH_BAR));
         *cell = (struct cell){.key = row->share, .style = STYLE_FAINT};
+        break;
+    case CELL_TREND:
+        cell->key = say_trend(out, page, view->trends, row->finding->id);
         break;
     case CELL_VERDICT:
         buffer_puts(out, verdict_label(row->verdict));
@@ -221,7 +225,7 @@ struct cell cell_of(struct page *page, const struct view *view, const struct col
         cell.style = column->kind == CELL_NAME ? STYLE_NAME : STYLE_PLAIN;
         write_text(out, view, column, row);
     } else {
-        write_words(page, column, row, &cell);
+        write_words(page, view, column, row, &cell);
     }
     cell.text = buffer_text(out);
     return cell;

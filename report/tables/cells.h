@@ -51,6 +51,7 @@ enum cell_kind {
     CELL_IP,
     /* Words that sort by a number. */
     CELL_BAR,
+    CELL_TREND,
     CELL_VERDICT,
     CELL_CONFIDENCE,
     CELL_USE,
@@ -80,6 +81,8 @@ enum column_need {
     NEED_TID = 1 << 5,
     NEED_IP = 1 << 6,
     NEED_SOURCE = 1 << 7,
+    NEED_TRENDS = 1 << 8,
+    NEED_NO_TRENDS = 1 << 9,
 };
 
 struct column {

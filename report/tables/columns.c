@@ -14,7 +14,8 @@ const struct column finding_columns[] = {
     {"#", .kind = CELL_NUMBER},
     {"Verdict", .kind = CELL_VERDICT},
     {"Cost", .kind = CELL_SHARE},
-    {"", CELL_BAR, .drop = 2},
+    {"", CELL_BAR, .drop = 2, .needs = NEED_NO_TRENDS},
+    {"History", CELL_TREND, .needs = NEED_TRENDS},
     {"Data", .kind = CELL_NAME},
     {"Where", CELL_PLACE, .drop = 1},
     {"Threads", CELL_THREAD_COUNT, .drop = 3},
@@ -143,6 +144,7 @@ bool column_is_shown(const struct view *view, const struct column *column)
     if (view_has_levels(view) || view->display != DISPLAY_DEFAULT)
         met |= NEED_LEVELS | (view_display(view) == DISPLAY_PEER ? NEED_PEER : NEED_HITM);
     met |= analysis->is_measured ? NEED_MEASURED : 0;
+    met |= view->trends ? NEED_TRENDS : NEED_NO_TRENDS;
     met |= analysis->coalesce & COALESCE_PID ? NEED_PID : 0;
     met |= analysis->coalesce & COALESCE_TID ? NEED_TID : 0;
     met |= analysis->coalesce & COALESCE_IP ? NEED_IP : 0;

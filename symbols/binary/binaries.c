@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "symbols/binary/shelf.h"
 #include "symbols/spaces/backing.h"
 
 #define KERNEL_NAME "[kernel.kallsyms]"
@@ -111,6 +112,9 @@ bool binaries_init(struct binaries *binaries, const struct perf_file *file,
     binaries->facts = TABLE_OF(struct path_facts, const char *);
     binaries->by_identity = TABLE_OF(struct binary_slot, struct binary_key);
     binaries->locator = locator_create(file, paths);
+    binaries->shelf = paths ? paths->shelf : NULL;
+    if (binaries->shelf && !shelf_take_in(binaries->shelf, file, paths, error))
+        return false;
     if (!file_identities_load(&binaries->files, &binaries->paths, file, warnings, error))
         return false;
     return (binaries->locator && read_build_ids(binaries, file) &&
@@ -121,13 +125,33 @@ bool binaries_init(struct binaries *binaries, const struct perf_file *file,
 void binaries_free(struct binaries *binaries)
 {
     VEC_EACH (binary, &binaries->all)
-        binary_destroy(*binary);
+        if (!binaries->shelf)
+            binary_destroy(*binary);
     VEC_FREE(&binaries->all);
     table_free(&binaries->by_identity);
     VEC_FREE(&binaries->files);
     table_free(&binaries->facts);
     interned_free(&binaries->paths);
     locator_destroy(binaries->locator);
+}
+
+struct binary *binaries_get(struct binaries *binaries, struct binary_identity identity)
+{
+    identity.path = intern_string(&binaries->paths, identity.path);
+    struct binary_key key = {
+        .path = identity.path, .inode = identity.inode, .content_hash = identity.content_hash};
+    struct build_id_text id = build_id_text(&identity.id);
+    memcpy(key.id, id.hex, strlen(id.hex));
+    struct binary_slot *slot = key.path ? table_insert(&binaries->by_identity, &key, NULL) : NULL;
+    if (!slot || !VEC_RESERVE(&binaries->all, binaries->all.count + 1))
+        return NULL;
+    if (!slot->binary) {
+        slot->binary = binaries->shelf ? binaries_get(&binaries->shelf->binaries, identity)
+                                       : binary_create(&identity, binaries->locator);
+        if (slot->binary)
+            binaries->all.items[binaries->all.count++] = slot->binary;
+    }
+    return slot->binary;
 }
 
 bool binaries_attach(struct binaries *binaries, const struct mmap_record *record, uint64_t time,
@@ -159,23 +183,10 @@ bool binaries_attach(struct binaries *binaries, const struct mmap_record *record
         identity.id = facts->id;
         identity.content_hash = facts->content_hash;
     }
-
-    struct binary_key key = {
-        .path = identity.path, .inode = identity.inode, .content_hash = identity.content_hash};
-    struct build_id_text id = build_id_text(&identity.id);
-    memcpy(key.id, id.hex, strlen(id.hex));
-    struct binary_slot *slot = table_insert(&binaries->by_identity, &key, NULL);
-    if (!slot || !VEC_RESERVE(&binaries->all, binaries->all.count + 1))
-        return false;
-    if (!slot->binary) {
-        slot->binary = binary_create(&identity, binaries->locator);
-        if (!slot->binary)
-            return false;
-        binaries->all.items[binaries->all.count++] = slot->binary;
-    }
-    slot->binary->is_program |= mapping->executable || identity.id.size;
-    mapping->binary = slot->binary;
-    return true;
+    mapping->binary = binaries_get(binaries, identity);
+    if (mapping->binary)
+        mapping->binary->is_program |= mapping->executable || identity.id.size;
+    return mapping->binary;
 }
 
 static void warn_of(const struct binary *binary, struct warnings *warnings)

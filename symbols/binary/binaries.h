@@ -48,6 +48,7 @@ struct binary {
 
 struct binaries {
     struct binary_locator *locator;
+    struct shelf *shelf; /* the owner of those in `all`, unless it is NULL */
     struct interned paths;
     struct table facts; /* what the feature sections say of each path */
     file_identities files;
@@ -63,6 +64,8 @@ void binaries_free(struct binaries *binaries);
 /* Sets `mapping->binary`, where there can be one. False without memory. */
 bool binaries_attach(struct binaries *binaries, const struct mmap_record *record, uint64_t time,
                      struct mapping *mapping);
+/* The one with this identity, made if need be. NULL without memory. */
+struct binary *binaries_get(struct binaries *binaries, struct binary_identity identity);
 void binaries_warn_of_missing(struct binaries *binaries, struct warnings *warnings);
 
 /* NULL without memory. */

@@ -1,5 +1,6 @@
 #include "symbols/binary/locator.h"
 
+#include <dirent.h>
 #include <elfutils/libdwelf.h>
 #include <inttypes.h>
 #include <limits.h>
@@ -85,7 +86,7 @@ struct binary_locator *locator_create(const struct perf_file *file,
         *own = *paths;
     bool ok = copy_path(arena, &own->symfs) && copy_path(arena, &own->vmlinux) &&
               copy_path(arena, &own->kallsyms) && copy_path(arena, &own->build_id_cache) &&
-              (locator->debuginfod = debuginfod_create());
+              copy_path(arena, &own->held) && (locator->debuginfod = debuginfod_create());
     const char *home = getenv("HOME");
     if (ok && !own->build_id_cache && home)
         ok = (own->build_id_cache = arena_printf(arena, "%s/.debug", home)) != NULL;
@@ -238,6 +239,23 @@ static void look_below_symfs(struct search *search)
     }
 }
 
+/* Deleted files and those in containers are among them. */
+static void look_among_held(struct search *search)
+{
+    const char *held = search->locator->paths.held;
+    bool provable = search->wanted.id.size || search->wanted.content_hash;
+    DIR *folder = held && provable && !search->found ? opendir(held) : NULL;
+    if (!folder)
+        return;
+    char *impostor = search->impostor;
+    for (const struct dirent *entry; (entry = readdir(folder));)
+        look(search, held, "/%s", entry->d_name);
+    closedir(folder);
+    if (!impostor)
+        free(search->impostor);
+    search->impostor = impostor;
+}
+
 static void ask_debuginfod(struct search *search, enum debuginfod_file what)
 {
     if (search->found || !search->wanted.id.size)
@@ -324,6 +342,7 @@ struct elf_file *locate_binary(struct binary_locator *locator,
         look(&search, locator->paths.build_id_cache, "/.content/%016" PRIx64,
              identity->content_hash);
     look_below_symfs(&search);
+    look_among_held(&search);
     ask_debuginfod(&search, DEBUGINFOD_EXECUTABLE);
     *impostor = search.impostor;
     return search.found;
@@ -379,6 +398,7 @@ struct elf_file *locate_debug_file(struct binary_locator *locator,
         look_at_recorded_path(&search);
         look_by_id(&search, locator->paths.build_id_cache, "", "/elf");
         look_below_symfs(&search);
+        look_among_held(&search);
     }
     ask_debuginfod(&search, DEBUGINFOD_DEBUG_FILE);
     free(search.impostor);
@@ -422,6 +442,7 @@ struct elf_file *locate_supplement(const struct split_owner *owner,
         each_own_path(&search, owner, text_base_name(link->path), look_in_folder_of);
     look_in_debug_folders(&search);
     look_below_symfs(&search);
+    look_among_held(&search);
     ask_debuginfod(&search, DEBUGINFOD_DEBUG_FILE);
     free(search.impostor);
     return search.found;

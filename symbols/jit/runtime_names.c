@@ -64,6 +64,7 @@ struct part_loader {
     struct jit_names *code;
     uint64_t pid;
     struct period period;
+    size_t earlier_kinds, earlier_methods; /* from before the numbers started again */
     bool is_damaged, failed;
 };
 
@@ -114,17 +115,32 @@ static bool add_period(struct part_loader *loader, const struct part_entry *entr
     return loader->period.from <= loader->period.until;
 }
 
+static bool restart_numbers(struct part_loader *loader, const struct part_entry *entry)
+{
+    (void)entry;
+    loader->earlier_kinds = loader->names->kinds.count;
+    loader->earlier_methods = loader->names->methods.count;
+    return true;
+}
+
+/* 0 stands for none. */
+static uint64_t renumber(uint64_t number, size_t earlier)
+{
+    return number ? add_saturating(number, earlier) : 0;
+}
+
 static bool add_object(struct part_loader *loader, const struct part_entry *entry)
 {
     const struct runtime_names *names = loader->names;
     const uint64_t *number = entry->numbers;
-    uint64_t holder = number[3], field = number[4];
+    uint64_t kind = renumber(number[2], loader->earlier_kinds);
+    uint64_t holder = renumber(number[3], loader->earlier_kinds), field = number[4];
     if (number[1] > LARGEST_OBJECT || number[0] + number[1] <= number[0] ||
-        number[2] - 1 >= names->kinds.count || holder > names->kinds.count ||
+        kind - 1 >= names->kinds.count || holder > names->kinds.count ||
         (holder && field >= names->kinds.items[holder - 1].fields.count))
         return false;
     PUSH(loader, sightings,
-         (struct object_sighting){loader->pid, number[0], number[1], number[2] - 1, loader->period,
+         (struct object_sighting){loader->pid, number[0], number[1], kind - 1, loader->period,
                                   holder ? names->first_fields.items[holder - 1] + field + 1 : 0});
     return true;
 }
@@ -141,15 +157,16 @@ static bool add_code(struct part_loader *loader, const struct part_entry *entry)
 {
     const struct runtime_names *names = loader->names;
     const uint64_t *number = entry->numbers;
-    if (number[4] - 1 >= names->methods.count)
+    uint64_t method = renumber(number[4], loader->earlier_methods) - 1;
+    if (method >= names->methods.count)
         return false;
     PUSH(loader, codes,
-         (struct code){names->scopes.count, names->stretches.count, 0, (uint32_t)number[4] - 1});
+         (struct code){names->scopes.count, names->stretches.count, 0, (uint32_t)method});
     jit_names_add(loader->code, &(struct jit_name){.pid = (uint32_t)number[0],
                                                    .time = number[1],
                                                    .start = number[2],
                                                    .size = number[3],
-                                                   .name = names->methods.items[number[4] - 1].name,
+                                                   .name = names->methods.items[method].name,
                                                    .runtime_code = names->codes.count});
     return true;
 }
@@ -163,11 +180,12 @@ static bool is_known_scope(const struct runtime_names *names, uint64_t scope)
 static bool add_scope(struct part_loader *loader, const struct part_entry *entry)
 {
     const uint64_t *number = entry->numbers;
-    if (!is_known_scope(loader->names, number[0]) ||
-        number[1] - 1 >= loader->names->methods.count || number[2] > UINT32_MAX)
+    uint64_t method = renumber(number[1], loader->earlier_methods) - 1;
+    if (!is_known_scope(loader->names, number[0]) || method >= loader->names->methods.count ||
+        number[2] > UINT32_MAX)
         return false;
     PUSH(loader, scopes,
-         (struct inlined_scope){(uint32_t)number[0], (uint32_t)number[1] - 1, (uint32_t)number[2]});
+         (struct inlined_scope){(uint32_t)number[0], (uint32_t)method, (uint32_t)number[2]});
     return true;
 }
 
@@ -214,7 +232,7 @@ static bool add_line(void *context, const char *line)
     } forms[] = {
         {"kind ", 2, add_kind},     {"field ", 3, add_field},   {"period ", 3, add_period},
         {"object ", 5, add_object}, {"method ", 1, add_method}, {"code ", 5, add_code},
-        {"scope ", 3, add_scope},   {"upto ", 2, add_stretch},
+        {"scope ", 3, add_scope},   {"upto ", 2, add_stretch},  {"restart", 0, restart_numbers},
     };
     struct part_loader *loader = context;
     struct part_entry entry = {0};

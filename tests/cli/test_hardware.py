@@ -110,6 +110,14 @@ class Recording(Simulated):
                 if source == "spe":
                     self.assertEqual(found["totals"]["samples"], made.kernel["trace_bytes"] // 64)
 
+    def test_top_finds_the_sharing(self):
+        for name in "skylake", "n1":
+            with self.subTest(name):
+                made = self.simulate(RECORDINGS[name][0], "top", "--json", "--", "cat")
+                last = json.loads(made.out.splitlines()[-1])
+                self.assertEqual((last["source"], [each["name"] for each in last["findings"]]),
+                                 (RECORDINGS[name][1], ["counters"]))
+
     @needs("perf")
     def test_a_stream_is_as_good_as_a_file(self):
         for name, itrace in ("skylake", "M"), ("n1", "M"), ("pt", "b"):

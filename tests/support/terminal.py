@@ -30,15 +30,18 @@ class Terminal(harness.Case):
                    encoding="utf-8").stdout
 
     def start(self, *words, recording=None, stdin=os.devnull, **variables):
-        """Runs report from a shell that then says how it ended and if the modes were restored."""
+        self.start_command("report", "-i", recording or self.server, *words,
+                           stdin=stdin if recording == "-" else None, **variables)
+
+    def start_command(self, *words, stdin=None, **variables):
+        """Runs it from a shell that then says how it ended and if the modes were restored."""
         self.session = f"s{next(self.sessions)}"
         self.pid_file = self.folder / f"{self.session}.pid"
         variables = {"LC_ALL": "C.UTF-8", "NO_COLOR": "", "VISUAL": "", **variables}
         command = shlex.join(
             ["env", *(f"{name}={value}" for name, value in variables.items()), "sh", "-c",
-             'echo $$ > "$0"; exec "$@"', str(self.pid_file), str(AUXC2C), "report", "-i",
-             str(recording or self.server), *words])
-        if recording == "-":
+             'echo $$ > "$0"; exec "$@"', str(self.pid_file), str(AUXC2C), *map(str, words)])
+        if stdin:
             command = f"cat {shlex.quote(str(stdin))} | {command}"
         script = (f'ulimit -c 0; trap : INT; before=$(stty -g); {command}; status=$?; '
                   '[ "$before" = "$(stty -g)" ] && echo "restored, status $status."; read _')

@@ -81,8 +81,12 @@ bool name_log_is_full(const struct name_log *log)
 
 bool name_log_send(struct name_log *log, struct perf_writer *writer, struct error *error)
 {
+    static const char restart[] = "restart\n";
     struct buffer *text = &log->unsent;
     bool ok = !text->failed || FAIL_MEMORY(error);
+    if (ok && log->follows_another && !log->sent && text->size)
+        ok = perf_writer_note_part(writer, PART_RUNTIME_NAMES, RUNTIME_NAMES_VERSION, restart,
+                                   strlen(restart), error);
     for (size_t at = 0, size; ok && at < text->size; at += size) {
         const char *start = text->bytes + at;
         const char *last = memrchr(start, '\n', min_u64(text->size - at, NOTE_SIZE));

@@ -13,6 +13,7 @@ struct name_log {
     struct buffer unsent;
     struct table kinds, methods; /* the hashes of their lines */
     uint64_t sent;
+    bool follows_another; /* in the same recording, so it must say that the numbers start again */
 };
 
 void name_log_init(struct name_log *log);

@@ -347,8 +347,11 @@ bool runtimes_look(struct runtimes *runtimes, struct error *error)
 
 bool runtimes_finish(struct runtimes *runtimes, struct error *error)
 {
-    for (size_t i = 0; i < runtimes->by_pid.count; i++)
-        forget(table_at(&runtimes->by_pid, i));
+    for (size_t i = 0; i < runtimes->by_pid.count; i++) {
+        const struct runtime_entry *entry = table_at(&runtimes->by_pid, i);
+        if (entry->runtime)
+            census_end_period(&entry->runtime->process.census);
+    }
     if (name_log_is_full(&runtimes->log))
         warnings_add(runtimes->warnings,
                      "There were more Java or Python objects than a recording holds, so later ones "

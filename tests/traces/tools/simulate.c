@@ -1,5 +1,5 @@
 /*
- * simulate FOLDER [SETTING=NUMBER...] record|doctor [OPTION...]
+ * simulate FOLDER [SETTING=NUMBER...] record|top|doctor [OPTION...]
  *
  * Runs one of auxc2c's commands on the machine that FOLDER describes in sys/, proc/ and program.
  * Record `cat`: its input ends when the simulated run does. After `record`, prints as JSON what
@@ -15,7 +15,7 @@
 #include "cli/commands.h"
 #include "cli/doctor.h"
 #include "cli/options.h"
-#include "cli/record_options.h"
+#include "cli/top_session.h"
 #include "traces/plant.h"
 #include "traces/sim_kernel.h"
 
@@ -53,12 +53,14 @@ static int invoke(const struct command *command, void *values, char **words)
     return command->run(values, words);
 }
 
-static int record(struct sim_kernel *kernel, char **words)
+static int record(struct sim_kernel *kernel, bool is_top, char **words)
 {
     int ends[2];
     if (pipe2(ends, O_CLOEXEC) != 0 || dup2(ends[0], STDIN_FILENO) < 0)
         plant_fail("simulate: cannot make a pipe");
     kernel->program_input = ends[1];
+    if (is_top)
+        return invoke(&top_command, &(struct top_options){.record.system = &kernel->system}, words);
     int status =
         invoke(&record_command, &(struct record_options){.system = &kernel->system}, words);
     const struct sim_tally *tally = &kernel->tally;
@@ -79,7 +81,7 @@ int main(int count, char **words)
     while (next < count && strchr(words[next], '='))
         read_setting(&kernel.settings, words[next++]);
     if (next >= count)
-        plant_fail("usage: simulate FOLDER [SETTING=NUMBER...] record|doctor [OPTION...]");
+        plant_fail("usage: simulate FOLDER [SETTING=NUMBER...] record|top|doctor [OPTION...]");
     snprintf(sysfs, sizeof sysfs, "%s/sys", words[1]);
     snprintf(procfs, sizeof procfs, "%s/proc", words[1]);
     snprintf(program, sizeof program, "%s/program", words[1]);
@@ -89,7 +91,7 @@ int main(int count, char **words)
     int status = strcmp(words[next], "doctor") == 0
                      ? invoke(&doctor_command, &(struct doctor_options){.system = &kernel.system},
                               words + next + 1)
-                     : record(&kernel, words + next + 1);
+                     : record(&kernel, strcmp(words[next], "top") == 0, words + next + 1);
     sim_kernel_finish(&kernel);
     return status;
 }

@@ -1,0 +1,18 @@
+/* Binaries that stay open from one recording of a machine to the next. For one thread at a time. */
+#pragma once
+
+#include "symbols/binary/binaries.h"
+
+/* All zeros is an empty one. */
+struct shelf {
+    struct perf_file *host; /* no records, only what the first recording said of the machine */
+    struct binaries binaries;
+    struct module_set *modules; /* what naming/ has learnt of them; set and freed by the owner */
+};
+
+/* For each recording that is to use it. */
+bool shelf_take_in(struct shelf *shelf, const struct perf_file *file,
+                   const struct symbol_paths *paths, struct error *error);
+void shelf_free(struct shelf *shelf);
+/* Whether most of what it holds is of no use to this machine, and too much to keep. */
+bool shelf_is_cluttered(const struct shelf *shelf, const struct machine *machine);
