@@ -98,7 +98,7 @@ const struct option_spec record_file_options[] = {
      "Where to write (default perf.data); a file already there becomes FILE.old. In record, - is "
      "standard output, and CMD's own goes to standard error"},
     {"compress", 'z', OPTION_OPTIONAL_TEXT, AT(compress), "LEVEL",
-     "Compress with zstd, at level 1 (the default) to 22"},
+     "Compress with zstd, as the timer does by default. LEVEL is 1 to 22, or 0 for none"},
     {"max-size", 0, OPTION_TEXT, AT(max_size), "SIZE",
      "Stop recording when the file reaches this size, such as 500M"},
     {"buffer-size", 0, OPTION_TEXT, AT(buffer_size), "SIZE",
@@ -184,12 +184,14 @@ static bool check_stream(bool report_follows, struct error *error)
 static bool parse_file_options(const struct record_options *options, struct record_request *request,
                                struct error *error)
 {
-    uint64_t level = options->compress ? 1 : 0;
+    uint64_t level = 0;
     if (options->compress && *options->compress &&
         (!text_to_u64(options->compress, &level) || level > HIGHEST_COMPRESSION))
-        return FAIL(error, ERROR_USAGE, "--compress: '%s' is not a level from 1 to %d",
+        return FAIL(error, ERROR_USAGE, "--compress: '%s' is not a level from 0 to %d",
                     options->compress, HIGHEST_COMPRESSION);
     request->compression_level = (int)level;
+    request->compresses = options->compress;
+    request->is_plain = options->compress && *options->compress && !level;
     if (!parse_size("--max-size", options->max_size, &request->max_size, error))
         return false;
     if (request->max_size && request->max_size < SMALLEST_MAX_SIZE)

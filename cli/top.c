@@ -99,6 +99,7 @@ static bool plan_feed(const struct top_options *options, struct record_request *
         .takes_terminal = opens_viewer,
     };
     request->max_size = 0;
+    request->is_plain = true;
     request->divert_output = !opens_viewer;
     return true;
 }

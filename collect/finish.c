@@ -30,8 +30,8 @@ static void warn_of_gaps(const struct recorder *recorder)
                      watch->throttles);
     if (recorder->end == END_AT_SIZE_LIMIT)
         warnings_add(recorder->warnings,
-                     "The recording stopped early, at --max-size. To cover more time, add -z or "
-                     "lower -F.");
+                     "The recording stopped early, at --max-size. To cover more time, %slower -F.",
+                     recorder_compresses(recorder) ? "" : "add -z or ");
 }
 
 typedef bool part_writer(struct perf_writer *writer, enum own_part_tag tag, uint32_t version,

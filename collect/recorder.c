@@ -118,9 +118,7 @@ bool recorder_prepare(struct recorder *recorder, struct error *error)
                &recorder->watch.processes);
     recorder->program.takes_snapshots = request->snapshots;
     recorder->allowed_cpus = target_allowed_cpus(&recorder->target, recorder->system, request);
-    struct perf_writer_options options = {.compression_level = request->compression_level};
-    recorder->writer = perf_writer_create(request->output, &options, error);
-    if (!recorder->writer)
+    if (!recorder_create_file(recorder, error))
         return false;
     watch_init(&recorder->watch, request, &recorder->events, recorder->writer, recorder->warnings);
     return events_describe(&recorder->events, recorder->writer, error) &&
@@ -178,7 +176,7 @@ static bool drain(struct recorder *recorder, struct error *error)
         recorder->end = END_AT_SIZE_LIMIT;
     /* Looking comes first: the processes may be about to exit. */
     bool ok = !size || (watch_samples(&recorder->watch, recorder->round.items, size, error) &&
-                        perf_writer_records(recorder->writer, recorder->round.items, size, error));
+                        recorder_store(recorder, recorder->round.items, size, error));
     recorder->kept_bytes += ok ? size : 0;
     recorder->dropped_bytes += recorder->round.count - (ok ? size : 0);
     return ok;

@@ -28,9 +28,10 @@ struct record_request {
     bool system_wide;
     id_list cpus; /* sample only on these */
 
-    double delay, duration; /* seconds */
-    uint64_t max_size;      /* bytes of records */
-    uint64_t ring_size;     /* bytes for each CPU */
+    double delay, duration;    /* seconds */
+    uint64_t max_size;         /* bytes of records */
+    uint64_t ring_size;        /* bytes for each CPU */
+    bool compresses, is_plain; /* with neither, only the timer is compressed */
     int compression_level;
     const char *build_id_cache; /* where binaries that would be lost are kept; default ~/.debug */
 };

@@ -1,8 +1,9 @@
-/* The recorder's state, shared by recorder.c, which fills the file, finish.c and usage.c. */
+/* The recorder's state, shared by recorder.c, which fills the file, and the files beside it. */
 #pragma once
 
 #include "collect/capture/heap.h"
 #include "collect/capture/meter.h"
+#include "collect/capture/stack_trim.h"
 #include "collect/capture/watch.h"
 #include "collect/events/aux_drain.h"
 #include "collect/recorder.h"
@@ -27,6 +28,7 @@ struct recorder {
     struct buffer passed_over;
     struct event_set events;
     struct perf_writer *writer;
+    struct stack_trim trim;
     struct watch watch;
     struct aux_drain traces;
     struct heap_tracking heap;
@@ -54,6 +56,11 @@ bool recorder_start_afresh(struct recorder *recorder, const id_list *pids, struc
 
 /* Call before the first record. */
 bool recorder_describe_host(struct recorder *recorder, struct error *error);
+bool recorder_compresses(const struct recorder *recorder);
+bool recorder_create_file(struct recorder *recorder, struct error *error);
+/* Writes the records of a round, which it may change. */
+bool recorder_store(struct recorder *recorder, uint8_t *records, size_t size, struct error *error);
+
 /* Notes what a report needs if the file is never finished. */
 bool recorder_begin_file(struct recorder *recorder, struct error *error);
 /* Adds our own parts as they are now, and gives the features. A live recorder may go on after it.

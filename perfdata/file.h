@@ -1,8 +1,9 @@
 /*
  * An opened recording. Opening walks it once, parses all but the samples and AUX data, and cuts
- * it into chunks that workers read side by side. Pipes, compressed records and the other byte
- * order are spooled to a temporary file then, so readers see plain records in this machine's
- * order. Nothing changes afterwards, and every function here is thread-safe.
+ * it into chunks that workers read side by side. Readers see plain records in this machine's order:
+ * our compressed frames are unpacked as they are read, and pipes, perf's compressed records and the
+ * other byte order are spooled to a temporary file first. Nothing changes afterwards, and every
+ * function here is thread-safe.
  */
 #pragma once
 

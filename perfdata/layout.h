@@ -47,6 +47,7 @@ enum feature {
     FEATURE_LAST_OF_SIMPLEPERF = 134,
     FEATURE_OWN = 250,
     FEATURE_OWN_PIECE, /* only as a note, in the pipe form */
+    FEATURE_FRAME,     /* only as a note: see frame.h */
     FEATURE_COUNT = 256,
 };
 

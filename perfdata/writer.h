@@ -64,6 +64,8 @@ bool perf_writer_reserve_part(struct perf_writer *writer, enum own_part_tag tag,
                               const void *bytes, size_t size, struct error *error);
 bool perf_writer_amend_part(struct perf_writer *writer, const void *bytes, size_t size,
                             struct error *error);
+/* For what follows, in a file that is compressed. */
+void perf_writer_set_level(struct perf_writer *writer, int compression_level);
 uint64_t perf_writer_size(const struct perf_writer *writer);
 /* Writes the features and the final header. After a full disk it keeps what it can readable. */
 bool perf_writer_finish(struct perf_writer *writer, const struct perf_features *features,

@@ -229,9 +229,11 @@ struct perf_file *perf_file_open_files(const struct recording_files *files, cons
 
 static void free_private(struct perf_file_private *private)
 {
-    VEC_EACH (stream, &private->streams)
-        if (!stream->is_borrowed)
+    VEC_EACH (stream, &private->streams) {
+        if (!stream->is_borrowed && stream->fd >= 0)
             close(stream->fd);
+        VEC_FREE(&stream->frames);
+    }
     VEC_FREE(&private->streams);
     VEC_FREE(&private->command_lines);
     VEC_FREE(&private->events);
@@ -266,5 +268,9 @@ bool perf_file_read(const struct perf_file *file, uint32_t stream, uint64_t posi
     if (stream >= file->private->streams.count)
         return FAIL(error, ERROR_USAGE, "%s: has no stream %u", file->path, stream);
     const struct stream *from = &file->private->streams.items[stream];
-    return file_read_at(from->fd, from->name, position, bytes, size, error);
+    size_t framed = position < from->framed_size ? min_u64(size, from->framed_size - position) : 0;
+    return (!framed || read_frames(file, from, position, bytes, framed, error)) &&
+           (framed == size ||
+            file_read_at(from->fd, from->name, position + framed - from->framed_size,
+                         (uint8_t *)bytes + framed, size - framed, error));
 }

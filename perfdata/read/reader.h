@@ -2,16 +2,27 @@
 #pragma once
 
 #include "perfdata/clock_map.h"
-#include "perfdata/layout.h"
+#include "perfdata/frame.h"
+
+struct packed_frame {
+    uint64_t position, stored_at; /* in the stream of plain records, and in the file */
+    uint32_t size, stored_size;
+    uint32_t pieces; /* its COMPRESSED records */
+    struct frame_summary summary;
+};
 
 struct stream {
-    int fd;
+    int fd; /* or -1 */
     const char *name;
     uint64_t size;
     bool is_borrowed, is_cut;
     /* What a copy needs to know. `spool` is the stream that its records went to, or 0. */
     uint32_t spool;
     uint64_t spooled_from, unread_from, records_end;
+    /* The first `framed_size` bytes are in frames of the stream `packed`, and `fd` has the rest. */
+    VEC(struct packed_frame) frames;
+    uint64_t framed_size;
+    uint32_t packed;
 };
 
 /* A stretch of one stream. */
@@ -134,16 +145,31 @@ bool read_note(struct reader *reader, const struct perf_record *record, uint32_t
                uint64_t position, struct error *error);
 bool read_clock_map(struct reader *reader, const struct own_part *part, struct error *error);
 
-/* walk.c: indexes records, spooling them first where they are not plain. */
+/* walk.c: indexes records, unpacking or spooling those that are not plain. */
 bool walk_records(struct reader *reader, struct region records, struct error *error);
 /* records.c: takes in one record that is not a sample. */
 bool index_record(struct reader *reader, const struct perf_record *record, uint32_t stream,
                   uint64_t position, struct error *error);
 /* finish.c */
 bool finish_records(struct reader *reader, struct error *error);
-/* spool.c: copies records to a new stream, unpacked and in this machine's byte order. */
-bool spool_records(struct reader *reader, struct region records, struct region *plain,
-                   struct error *error);
+/* spool.c: adds records to the stream `to`, unpacked and in this machine's byte order. */
+bool spool_records(struct reader *reader, struct region records, uint32_t to, struct error *error);
+/* Fails if what has been unpacked is beyond belief. */
+bool check_unpacked_size(const struct reader *reader, struct error *error);
+
+/* frames.c: gives the frames that `records` begins with to an empty stream, and passes them. */
+bool find_frames(struct reader *reader, struct region *records, uint32_t stream,
+                 struct error *error);
+/* The bytes must lie within `framed_size`. */
+bool read_frames(const struct perf_file *file, const struct stream *stream, uint64_t position,
+                 uint8_t *bytes, size_t size, struct error *error);
+/* Appends the position and the bytes of each record that a complete summary leaves out. */
+bool list_plain_records(const struct perf_file *file, const struct stream *stream,
+                        const struct packed_frame *frame, struct buffer *list, struct error *error);
+/* Says so, and returns false. */
+bool frame_is_damaged(const struct stream *stream, const struct packed_frame *frame,
+                      struct error *error);
+
 /* swap.c: brings a foreign record, whose header is already swapped, into this machine's order. */
 void swap_record(const struct perf_file_private *private, uint8_t *bytes, size_t size);
 uint64_t swap_bit_fields(uint64_t word_as_stored);
@@ -156,6 +182,11 @@ static inline uint64_t record_payload(uint32_t type, const uint8_t *record, size
     if (type == RECORD_HEADER_TRACING_DATA && size >= 12)
         return align_up(load_u32(record + 8), 8);
     return 0;
+}
+
+static inline bool record_describes_events(uint32_t type)
+{
+    return type == RECORD_HEADER_ATTR || type == RECORD_SIMPLEPERF_EVENT_IDS;
 }
 
 static inline bool record_is_compressed(uint32_t type)

@@ -1,7 +1,6 @@
-/* Rewrites compressed or foreign records as plain ones, into a temporary file. */
+/* Rewrites foreign records, and compressed ones outside frames, into a temporary file. */
 #include <inttypes.h>
 #include <stdlib.h>
-#include <unistd.h>
 #include <zstd.h>
 
 #include "base/files.h"
@@ -16,7 +15,7 @@ enum {
 struct spool {
     struct reader *reader;
     struct region from; /* what has not been read yet */
-    int fd;
+    struct stream *to;
     bool damaged;
     ZSTD_DCtx *zstd;
     struct buffer out;
@@ -28,8 +27,9 @@ struct spool {
 static bool flush(struct spool *spool, struct error *error)
 {
     bool ok = (!spool->out.failed || FAIL_MEMORY(error)) &&
-              file_write_all(spool->fd, "a temporary file (TMPDIR chooses its folder)",
+              file_write_all(spool->to->fd, "a temporary file (TMPDIR chooses its folder)",
                              spool->out.bytes, spool->out.size, error);
+    spool->to->size += spool->out.size;
     buffer_truncate(&spool->out, 0);
     return ok;
 }
@@ -102,7 +102,7 @@ static bool emit_unpacked(struct spool *spool, struct error *error)
     return true;
 }
 
-static bool check_growth(const struct reader *reader, struct error *error)
+bool check_unpacked_size(const struct reader *reader, struct error *error)
 {
     uint64_t allowed = RATIO_GRACE + reader->packed_bytes * LIMIT_UNPACK_RATIO;
     if (reader->unpacked_bytes <= min_u64(allowed, LIMIT_UNPACKED_BYTES))
@@ -131,7 +131,7 @@ static bool unpack(struct spool *spool, const struct perf_record *record, struct
         reader->unpacked_bytes += out.pos - spool->unpacked_size;
         spool->unpacked_size = out.pos;
         more = in.pos < in.size || out.pos == out.size;
-        if (!check_growth(reader, error) || !emit_unpacked(spool, error))
+        if (!check_unpacked_size(reader, error) || !emit_unpacked(spool, error))
             return false;
         spool->damaged |= broken;
     }
@@ -197,25 +197,17 @@ static bool rewrite(struct spool *spool, struct error *error)
     return flush(spool, error);
 }
 
-bool spool_records(struct reader *reader, struct region records, struct region *plain,
-                   struct error *error)
+bool spool_records(struct reader *reader, struct region records, uint32_t to, struct error *error)
 {
     struct spool *spool = calloc(1, sizeof *spool);
     if (!spool)
         return FAIL_MEMORY(error);
     spool->reader = reader;
     spool->from = records;
-    int fd = spool->fd = temporary_file_create(error);
-    bool ok = fd >= 0 && rewrite(spool, error);
+    spool->to = &reader->private->streams.items[to];
+    bool ok = (spool->to->fd = temporary_file_create(error)) >= 0 && rewrite(spool, error);
     ZSTD_freeDCtx(spool->zstd);
     buffer_free(&spool->out);
     free(spool);
-    if (!ok && fd >= 0)
-        close(fd);
-    if (!ok || !reader_add_stream(reader, fd, reader_stream_name(reader, records.stream),
-                                  &plain->stream, error))
-        return false;
-    plain->start = 0;
-    plain->end = reader->private->streams.items[plain->stream].size;
-    return true;
+    return ok;
 }

@@ -45,6 +45,7 @@ struct record_walk {
     struct region region;
     unsigned workers;
     bool is_worth_guessing;
+    size_t first_frame; /* of a wave of frames */
     uint8_t *windows[LIMIT_WORKERS];
     struct walk_segment segments[MOST_SEGMENTS];
 };
@@ -116,8 +117,7 @@ static uint64_t scan_window(const struct record_walk *walk, const uint8_t *windo
             at = scan_samples(walk->reader->private, window, at, limit, filled, segment, chunk);
             continue;
         }
-        segment->saw_new_events |=
-            record.type == RECORD_HEADER_ATTR || record.type == RECORD_SIMPLEPERF_EVENT_IDS;
+        segment->saw_new_events |= record_describes_events(record.type);
         buffer_u64(&segment->others, chunk->position + at);
         buffer_append(&segment->others, record.bytes, record.size);
         at += record.size;
@@ -129,16 +129,33 @@ static uint64_t scan_window(const struct record_walk *walk, const uint8_t *windo
     return min_u64(payload, left - at);
 }
 
+static bool begin_segment(const struct perf_file *file, struct walk_segment *segment,
+                          struct error *error)
+{
+    segment->event_count = file->events.count;
+    segment->sample_counts = calloc(segment->event_count + 1, sizeof(uint64_t));
+    segment->first_time = UINT64_MAX;
+    segment->end = segment->start;
+    return segment->sample_counts || FAIL_MEMORY(error);
+}
+
+static bool add_chunk(struct walk_segment *segment, struct perf_chunk chunk, struct error *error)
+{
+    segment->end += chunk.size;
+    segment->samples += chunk.sample_count;
+    segment->first_time = min_u64(segment->first_time, chunk.first_time);
+    if (chunk.first_time == UINT64_MAX)
+        chunk.first_time = 0;
+    return (!segment->others.failed && (!chunk.size || VEC_PUSH(&segment->chunks, chunk))) ||
+           FAIL_MEMORY(error);
+}
+
 static bool scan_segment(const struct record_walk *walk, uint8_t *window,
                          struct walk_segment *segment, struct error *error)
 {
     const struct perf_file *file = walk->reader->file;
-    segment->event_count = file->events.count;
-    segment->sample_counts = calloc(segment->event_count + 1, sizeof(uint64_t));
-    if (!segment->sample_counts)
-        return FAIL_MEMORY(error);
-    segment->first_time = UINT64_MAX;
-    segment->end = segment->start;
+    if (!begin_segment(file, segment, error))
+        return false;
     for (uint64_t skipped = 0; segment->end < segment->limit && !segment->stop;) {
         struct perf_chunk chunk = {
             .stream = walk->region.stream, .position = segment->end, .first_time = UINT64_MAX};
@@ -148,15 +165,11 @@ static bool scan_segment(const struct record_walk *walk, uint8_t *window,
         if (!perf_file_read(file, chunk.stream, chunk.position, window, filled, error))
             return false;
         skipped = scan_window(walk, window, filled, segment, &chunk);
-        segment->end += chunk.size + skipped;
-        segment->samples += chunk.sample_count;
-        segment->first_time = min_u64(segment->first_time, chunk.first_time);
-        if (chunk.first_time == UINT64_MAX)
-            chunk.first_time = 0;
-        if (chunk.size && !VEC_PUSH(&segment->chunks, chunk))
-            return FAIL_MEMORY(error);
+        segment->end += skipped;
+        if (!add_chunk(segment, chunk, error))
+            return false;
     }
-    return !segment->others.failed || FAIL_MEMORY(error);
+    return true;
 }
 
 static bool looks_like_records(struct cursor in)
@@ -192,11 +205,17 @@ static bool guess_start(const struct record_walk *walk, uint8_t *window,
     return false;
 }
 
+static bool has_window(struct record_walk *walk, unsigned worker, struct error *error)
+{
+    return walk->windows[worker] || (walk->windows[worker] = malloc(PERF_CHUNK_CAPACITY)) ||
+           FAIL_MEMORY(error);
+}
+
 static bool run_segment(void *context, unsigned worker, size_t job, struct error *error)
 {
     struct record_walk *walk = context;
-    if (!walk->windows[worker] && !(walk->windows[worker] = malloc(PERF_CHUNK_CAPACITY)))
-        return FAIL_MEMORY(error);
+    if (!has_window(walk, worker, error))
+        return false;
     /* Work on a copy: neighbouring segments share cache lines. */
     struct walk_segment segment = walk->segments[job];
     bool ok = true;
@@ -273,9 +292,7 @@ static bool walk_wave(struct record_walk *walk, uint64_t *position, enum stop *s
         if (segment->start != *position) {
             segment_free(segment);
             *segment = (struct walk_segment){.start = *position, .limit = limit};
-            ok = (walk->windows[0] || (walk->windows[0] = malloc(PERF_CHUNK_CAPACITY)) ||
-                  FAIL_MEMORY(error)) &&
-                 scan_segment(walk, walk->windows[0], segment, error);
+            ok = has_window(walk, 0, error) && scan_segment(walk, walk->windows[0], segment, error);
         }
         ok = ok && merge_segment(walk, segment, error);
         *position = segment->end;
@@ -289,6 +306,12 @@ static bool walk_wave(struct record_walk *walk, uint64_t *position, enum stop *s
     return ok;
 }
 
+static void free_windows(struct record_walk *walk)
+{
+    for (size_t i = 0; i < COUNT_OF(walk->windows); i++)
+        free(walk->windows[i]);
+}
+
 /* Leaves in `records` what is still to do: nothing, or all from the first compressed record on. */
 static bool walk_plain(struct reader *reader, struct region *records, struct error *error)
 {
@@ -299,13 +322,83 @@ static bool walk_plain(struct reader *reader, struct region *records, struct err
     while (ok && !stop && records->start < records->end)
         ok = progress_update(reader->progress, "Indexing", reader->done, reader->total, error) &&
              walk_wave(&walk, &records->start, &stop, error);
-    for (size_t i = 0; i < COUNT_OF(walk.windows); i++)
-        free(walk.windows[i]);
+    free_windows(&walk);
     if (stop == STOP_CUT_SHORT || stop == STOP_DAMAGED) {
         reader_cut_short(reader, records->stream, records->start, stop == STOP_DAMAGED);
         records->start = records->end;
     }
     return ok;
+}
+
+/* A frame is a segment, and one chunk. It is unpacked only if its summary does not say enough. */
+static bool scan_frame(struct record_walk *walk, unsigned worker, const struct packed_frame *frame,
+                       struct walk_segment *segment, struct error *error)
+{
+    const struct perf_file *file = walk->reader->file;
+    const struct stream *stream = &file->private->streams.items[walk->region.stream];
+    struct perf_chunk chunk = {
+        .stream = walk->region.stream, .position = frame->position, .first_time = UINT64_MAX};
+    if (frame->summary.is_complete && segment->event_count == 1) {
+        chunk.size = frame->size;
+        segment->sample_counts[0] = chunk.sample_count = frame->summary.sample_count;
+        chunk.first_time = chunk.sample_count ? frame->summary.first_time : UINT64_MAX;
+        segment->last_time = frame->summary.last_time;
+        if (!list_plain_records(file, stream, frame, &segment->others, error))
+            return false;
+    } else {
+        if (!has_window(walk, worker, error) ||
+            !read_frames(file, stream, frame->position, walk->windows[worker], frame->size, error))
+            return false;
+        if (scan_window(walk, walk->windows[worker], frame->size, segment, &chunk) ||
+            chunk.size != frame->size || segment->saw_new_events)
+            return frame_is_damaged(stream, frame, error);
+    }
+    return add_chunk(segment, chunk, error);
+}
+
+static bool run_frame(void *context, unsigned worker, size_t job, struct error *error)
+{
+    struct record_walk *walk = context;
+    const struct stream *stream = &walk->reader->private->streams.items[walk->region.stream];
+    const struct packed_frame *frame = &stream->frames.items[walk->first_frame + job];
+    struct walk_segment segment = {.start = frame->position,
+                                   .limit = frame->position + frame->size};
+    bool ok = begin_segment(walk->reader->file, &segment, error) &&
+              scan_frame(walk, worker, frame, &segment, error);
+    walk->segments[job] = segment;
+    return ok;
+}
+
+static bool walk_frames(struct reader *reader, uint32_t stream, struct error *error)
+{
+    struct record_walk walk = {
+        .reader = reader,
+        .region = {stream, 0, reader->private->streams.items[stream].framed_size}};
+    size_t total = reader->private->streams.items[stream].frames.count;
+    bool ok = true;
+    for (size_t count; ok && walk.first_frame < total; walk.first_frame += count) {
+        count = min_u64(MOST_SEGMENTS, total - walk.first_frame);
+        ok = progress_update(reader->progress, "Indexing", reader->done, reader->total, error) &&
+             pool_run(pool_default_workers(), count, run_frame, &walk, error);
+        for (size_t i = 0; i < count; i++) {
+            ok = ok && merge_segment(&walk, &walk.segments[i], error);
+            segment_free(&walk.segments[i]);
+        }
+    }
+    free_windows(&walk);
+    return ok;
+}
+
+/* Makes `records` a stream of plain ones: frames as far as they go, and then a spool. */
+static bool add_plain_stream(struct reader *reader, struct region records, uint32_t *stream,
+                             struct error *error)
+{
+    *stream = (uint32_t)reader->private->streams.count;
+    if (!VEC_PUSH(&reader->private->streams,
+                  (struct stream){.fd = -1, .name = reader_stream_name(reader, records.stream)}))
+        return FAIL_MEMORY(error);
+    return (reader->file->is_foreign_order || find_frames(reader, &records, *stream, error)) &&
+           (records.start >= records.end || spool_records(reader, records, *stream, error));
 }
 
 bool walk_records(struct reader *reader, struct region records, struct error *error)
@@ -315,15 +408,17 @@ bool walk_records(struct reader *reader, struct region records, struct error *er
         return false;
     if (records.start >= records.end)
         return true;
-    struct region plain;
-    if (!spool_records(reader, records, &plain, error))
+    struct region spooled;
+    if (!add_plain_stream(reader, records, &spooled.stream, error))
         return false;
-    reader->total += plain.end;
-    bool ok = walk_plain(reader, &plain, error);
+    spooled.start = reader->private->streams.items[spooled.stream].framed_size;
+    spooled.end = reader->private->streams.items[spooled.stream].size;
+    reader->total += spooled.end;
+    bool ok = walk_frames(reader, spooled.stream, error) && walk_plain(reader, &spooled, error);
     struct stream *streams = reader->private->streams.items, *from = &streams[records.stream];
-    from->spool = plain.stream;
+    from->spool = spooled.stream;
     from->spooled_from = records.start;
-    if (streams[plain.stream].is_cut && !from->is_cut) {
+    if (streams[spooled.stream].is_cut && !from->is_cut) {
         from->is_cut = true;
         from->unread_from = records.end;
     }

@@ -239,8 +239,10 @@ bool copy_read(struct perf_copy *copy, uint32_t stream, uint64_t position, void 
     for (size_t done = 0; done < size;) {
         struct file_piece piece =
             first_piece(copy, (struct region){stream, position + done, position + size});
-        if (!file_read_at(piece.fd, copy->file->path, piece.offset, (char *)bytes + done,
-                          piece.size, error))
+        char *to = (char *)bytes + done;
+        if (piece.fd == copy->scratch
+                ? !file_read_at(piece.fd, SCRATCH_NAME, piece.offset, to, piece.size, error)
+                : !perf_file_read(copy->file, stream, piece.offset, to, piece.size, error))
             return false;
         done += piece.size;
     }

@@ -6,11 +6,9 @@
 #include "base/files.h"
 #include "base/output_file.h"
 #include "base/text.h"
-#include "perfdata/layout.h"
 
 enum {
     FLUSH_SIZE = 256 * 1024,
-    PIECE_SIZE = 60000, /* fits one record even if it does not shrink */
 };
 
 /* The file has its name from the start, so that a recorder that is killed leaves what it had. */
@@ -48,12 +46,8 @@ bool output_open(struct output *output, const char *path, int compression_level,
                  struct error *error)
 {
     *output = (struct output){.path = path, .fd = -1, .is_stream = text_compare(path, "-") == 0};
-    if (compression_level) {
-        output->zstd = ZSTD_createCCtx();
-        if (!output->zstd)
-            return FAIL_MEMORY(error);
-        ZSTD_CCtx_setParameter(output->zstd, ZSTD_c_compressionLevel, compression_level);
-    }
+    if (compression_level && !packer_init(&output->packer, compression_level))
+        return FAIL_MEMORY(error);
     return output->is_stream ? open_stream(output, error) : create_file(output, error);
 }
 
@@ -61,43 +55,35 @@ void output_close(struct output *output)
 {
     if (output->fd >= 0)
         close(output->fd);
-    ZSTD_freeCCtx(output->zstd);
+    packer_free(&output->packer);
     buffer_free(&output->pending);
     buffer_free(&output->unpacked);
 }
 
-static void pack_piece(struct output *output, const char *bytes, size_t size)
-{
-    struct buffer *pending = &output->pending;
-    size_t start = record_begin(pending, RECORD_COMPRESSED, 0);
-    ZSTD_inBuffer in = {bytes, size, 0};
-    ZSTD_outBuffer out = {.size = UINT16_MAX - RECORD_HEADER_SIZE};
-    out.dst = buffer_extend(pending, out.size);
-    if (!out.dst || ZSTD_compressStream2(output->zstd, &out, &in, ZSTD_e_flush) != 0) {
-        pending->failed = true;
-        return;
-    }
-    /* No padding: it would be taken for part of the stream. */
-    uint16_t record_size = (uint16_t)(RECORD_HEADER_SIZE + out.pos);
-    memcpy(pending->bytes + start + 6, &record_size, sizeof record_size);
-    buffer_truncate(pending, start + record_size);
-    output->packed_total += record_size;
-    output->unpacked_total += size;
-}
-
 struct buffer *output_packable(struct output *output)
 {
-    return output->zstd ? &output->unpacked : &output->pending;
+    return output->packer.zstd ? &output->unpacked : &output->pending;
 }
 
-struct buffer *output_plain(struct output *output)
+static struct buffer *pack_waiting(struct output *output)
 {
     struct buffer *unpacked = &output->unpacked;
     output->pending.failed |= unpacked->failed;
-    for (size_t at = 0; at < unpacked->size && !output->pending.failed; at += PIECE_SIZE)
-        pack_piece(output, unpacked->bytes + at, min_u64(PIECE_SIZE, unpacked->size - at));
+    if (unpacked->size && !output->pending.failed)
+        packer_put(&output->packer, unpacked->bytes, unpacked->size, &output->pending);
     buffer_truncate(unpacked, 0);
     return &output->pending;
+}
+
+/* A frame counts its plain records too, so the packer must see them. */
+struct buffer *output_plain(struct output *output)
+{
+    return output->packer.makes_frames ? &output->unpacked : pack_waiting(output);
+}
+
+void output_end_frame(struct output *output)
+{
+    packer_end_frame(&output->packer, pack_waiting(output));
 }
 
 bool output_write_at(const struct output *output, uint64_t offset, const void *bytes, size_t size,
@@ -110,7 +96,7 @@ bool output_write_at(const struct output *output, uint64_t offset, const void *b
 
 bool output_flush(struct output *output, struct error *error)
 {
-    struct buffer *pending = output_plain(output);
+    struct buffer *pending = pack_waiting(output);
     if (!output->failed && pending->failed)
         output->failed = !FAIL(&output->failure, ERROR_MEMORY,
                                "%s: out of memory, or a record exceeds 64 KiB", output->path);

@@ -1,10 +1,8 @@
 /* The writer's file: created safely, appended to in whole records, optionally through zstd. */
 #pragma once
 
-#include <zstd.h>
-
-#include "base/buffer.h"
 #include "base/error.h"
+#include "perfdata/write/packer.h"
 
 #define IN_MEMORY "the recording in memory"
 
@@ -16,8 +14,7 @@ struct output {
     bool failed;      /* a write failed; `failure` says why */
     struct error failure;
     struct buffer pending, unpacked;
-    ZSTD_CCtx *zstd;
-    uint64_t packed_total, unpacked_total;
+    struct record_packer packer;
 };
 
 /* `path` is NULL for memory. It must outlive the output, which must be closed whatever the result.
@@ -26,9 +23,11 @@ bool output_open(struct output *output, const char *path, int compression_level,
                  struct error *error);
 void output_close(struct output *output);
 
-/* Where whole records may be appended: to be compressed if the file is, or never. */
+/* Where whole records may be appended: the kernel's, which may be compressed, and the others. */
 struct buffer *output_packable(struct output *output);
 struct buffer *output_plain(struct output *output);
+/* Does nothing unless the packer makes frames. */
+void output_end_frame(struct output *output);
 /* Call after appending; writes once enough has gathered. */
 bool output_commit(struct output *output, struct error *error);
 bool output_flush(struct output *output, struct error *error);

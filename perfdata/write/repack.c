@@ -58,12 +58,33 @@ static bool pack_chunk(struct repacker *repacker, const struct perf_chunk *chunk
            pass_payload(repacker, chunk->position + chunk->size, payload, error);
 }
 
+/* Each frame keeps its records, so that a reader has the same chunks. */
+static bool pack_frame(struct repacker *repacker, const struct perf_chunk *chunk,
+                       struct error *error)
+{
+    if (!copy_read(repacker->copy, chunk->stream, chunk->position, repacker->bytes, chunk->size,
+                   error))
+        return false;
+    struct output *output = &repacker->output;
+    buffer_append(output_packable(output), repacker->bytes, chunk->size - FRAME_FILLER_SIZE);
+    output_end_frame(output);
+    return output_commit(output, error);
+}
+
 static bool pack_spool(struct repacker *repacker, struct error *error)
 {
     const struct perf_file *file = repacker->copy->file;
-    VEC_EACH (chunk, &file->chunks)
-        if (chunk->stream == repacker->stream->spool && !pack_chunk(repacker, chunk, error))
+    struct record_packer *packer = &repacker->output.packer;
+    packer->time_offset = file->events.count == 1 ? file->events.items->layout.time : 0;
+    VEC_EACH (chunk, &file->chunks) {
+        if (chunk->stream != repacker->stream->spool)
+            continue;
+        packer->makes_frames =
+            chunk->position < file->private->streams.items[chunk->stream].framed_size;
+        if (!(packer->makes_frames ? pack_frame : pack_chunk)(repacker, chunk, error))
             return false;
+    }
+    packer->makes_frames = false;
     /* A record that ends early tells a reader that the original was not whole either. */
     const struct perf_event_header stump = {RECORD_SAMPLE, 0, 2 * RECORD_HEADER_SIZE};
     if (repacker->stream->is_cut)
@@ -131,9 +152,9 @@ bool repack_records(struct perf_copy *copy, uint32_t stream, uint64_t *size, str
     repacker->copy = copy;
     repacker->stream = &copy->file->private->streams.items[stream];
     struct output *output = &repacker->output;
-    *output = (struct output){
-        .path = SCRATCH_NAME, .fd = temporary_file_create(error), .zstd = ZSTD_createCCtx()};
-    bool ok = output->fd >= 0 && (output->zstd || FAIL_MEMORY(error)) &&
+    *output = (struct output){.path = SCRATCH_NAME, .fd = temporary_file_create(error)};
+    bool ok = output->fd >= 0 &&
+              (packer_init(&output->packer, ZSTD_CLEVEL_DEFAULT) || FAIL_MEMORY(error)) &&
               pack_spool(repacker, error) &&
               (stream || copy->file->is_pipe || mend_offsets(repacker, error));
     *size = output->written;

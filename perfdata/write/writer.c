@@ -116,8 +116,17 @@ static struct file_summary summarise(const struct perf_writer *writer,
         .first_time = writer->first_time,
         .last_time = writer->last_time,
         .compression_level = writer->compression_level,
-        .compression_ratio = (uint32_t)(output->unpacked_total / max_u64(output->packed_total, 1)),
+        .compression_ratio =
+            (uint32_t)(output->packer.unpacked_total / max_u64(output->packer.packed_total, 1)),
     };
+}
+
+static bool begin_records(struct perf_writer *writer, struct error *error)
+{
+    struct record_packer *packer = &writer->output.packer;
+    packer->makes_frames = packer->zstd;
+    packer->time_offset = writer->events.count == 1 ? writer->time_offset : 0;
+    return output_flush(&writer->output, error);
 }
 
 static bool start_stream(struct perf_writer *writer, struct error *error)
@@ -127,7 +136,7 @@ static bool start_stream(struct perf_writer *writer, struct error *error)
     if (!writer->started)
         return FAIL(error, ERROR_LIMIT,
                     "-o -: a pipe cannot list the events of so many threads and CPUs; name a file");
-    return output_flush(&writer->output, error);
+    return begin_records(writer, error);
 }
 
 /* Writes the header, ids and attrs. The data size stays 0, which marks a killed recorder. */
@@ -161,7 +170,7 @@ static bool start(struct perf_writer *writer, struct error *error)
         buffer_append(out, &ids, sizeof ids);
     }
     writer->started = true;
-    return output_flush(&writer->output, error);
+    return begin_records(writer, error);
 }
 
 bool perf_writer_records(struct perf_writer *writer, const void *bytes, size_t size,
@@ -225,6 +234,9 @@ bool perf_writer_aux(struct perf_writer *writer, const struct aux_buffer *buffer
 {
     if (!start(writer, error))
         return false;
+    /* A frame cannot hold a trace, so the rest of the file is one stream. */
+    output_end_frame(&writer->output);
+    writer->output.packer.makes_frames = false;
     struct buffer *out = output_plain(&writer->output);
     if (!VEC_PUSH(&writer->aux_positions, writer->output.written + out->size))
         return FAIL_MEMORY(error);
@@ -257,6 +269,11 @@ bool perf_writer_add_part(struct perf_writer *writer, enum own_part_tag tag, uin
         return false;
     writer->parts_size += sizeof head + align_up(size, 8);
     return true;
+}
+
+void perf_writer_set_level(struct perf_writer *writer, int compression_level)
+{
+    writer->output.packer.level = compression_level;
 }
 
 uint64_t perf_writer_size(const struct perf_writer *writer)
@@ -412,6 +429,7 @@ static bool finish_stream(struct perf_writer *writer, const struct perf_features
         if (!write_note(writer, FEATURE_OWN_PIECE, &piece, error))
             return false;
     }
+    output_end_frame(&writer->output);
     return output_flush(&writer->output, error);
 }
 
@@ -428,6 +446,7 @@ bool perf_writer_finish(struct perf_writer *writer, const struct perf_features *
     /* Without any record the data size would be 0, as if the recorder had been killed. */
     if (perf_writer_size(writer) == header->data.offset)
         perf_writer_user_record(writer, RECORD_FINISHED_ROUND, NULL, 0, error);
+    output_end_frame(output);
     bool ok = output_flush(output, error);
     if (output->written <= header->data.offset)
         return false;

@@ -94,7 +94,8 @@ def containers(folder: Path, program: Path) -> Inputs:
     frame = b"\x28\xb5\x2f\xfd\x00\x50" + (len(rest) << 3 | 1).to_bytes(3, "little") + rest
     packed = pipe[:first_sample] + struct.pack("<IHH", 81, 0, 8 + len(frame)) + frame
     return made | {"pipe": pipe, "big": pebs.as_file(big=True), "big-pipe": pebs.as_pipe(big=True),
-                   "legacy": pebs.as_file(legacy=True), "zstd": packed, "timer": timer(program)}
+                   "legacy": pebs.as_file(legacy=True), "zstd": packed, "timer": timer(program),
+                   "frames": planted(program, symbols_of(program), "pebs", "zstd=1")}
 
 
 def pt(folder: Path) -> Inputs:

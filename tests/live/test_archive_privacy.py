@@ -76,9 +76,16 @@ class Privacy(RecorderCase):
         self.check()
 
     def test_cut_in_the_middle_of_a_sample(self):
-        self.record(*self.command)
+        self.record("-z0", *self.command)
         whole = self.data.read_bytes()
         self.data.write_bytes(whole[:whole.index(KEY.encode(), len(whole) * 3 // 4) + len(KEY)])
+        self.check(whole=False)
+
+    def test_cut_in_the_middle_of_a_frame(self):
+        self.record(*self.command)
+        whole = self.data.read_bytes()
+        start, size = (int.from_bytes(whole[at:at + 8], "little") for at in (40, 48))
+        self.data.write_bytes(whole[:start + size - 200])
         self.check(whole=False)
 
     @needs("perf")

@@ -52,11 +52,11 @@ class MissingEnd(BlindCase):
         self.assertGreater(self.assert_blind("lost", 0.3)["totals"]["lost"], 0)
 
     def test_size_limit(self):
-        self.record("--max-size", "250K", self.phase, 0.3, 0.3, 0)
+        self.record("-z0", "--max-size", "250K", self.phase, 0.3, 0.3, 0)
         self.assert_blind("not-recorded", 0.3)
 
     def test_file_size_limit(self):
-        self.record(self.phase, 0.3, 0.3, 0, status=2, preexec_fn=lambda:
+        self.record("-z0", self.phase, 0.3, 0.3, 0, status=2, preexec_fn=lambda:
                     resource.setrlimit(resource.RLIMIT_FSIZE, (250000, 250000)))
         self.assert_blind("not-recorded", 0.3)
 

@@ -61,7 +61,7 @@ class Flags(RecorderCase):
         answer = tool("ask_machine", self.data, input=done.stderr.decode()).stdout.split("\t")
         self.assertEqual(answer[:2], [done.stderr.decode().split()[3], str(24 + 49999 % 7)])
 
-        self.data.write_bytes(done.stdout[:done.stdout.rindex(b"auxc2c\r\n") - 8])
+        self.data.write_bytes(done.stdout[:done.stdout.rindex(b"auxc2c\r\n\xfb") - 8])
         self.assertTrue(self.info()["cut_short"])
 
     def test_a_stream_is_refused_where_it_would_be_lost(self):

@@ -101,14 +101,15 @@ class Ending(RecorderCase):
         self.assertEqual(fields(report(self.data)), BOTH)
 
     def test_size_limit_stops_the_recording_but_not_the_program(self):
-        done = self.record("--max-size", "100K", "sh", "-c", f"{self.puppet} ttsq; echo finished")
+        done = self.record("--max-size", "64K", "-F", 20000, "sh", "-c",
+                           f"{self.puppet} ttsq; echo finished")
         self.assertIn("finished", done.stdout)
-        self.assertLessEqual(self.data.stat().st_size, 100 << 10)
+        self.assertLessEqual(self.data.stat().st_size, 64 << 10)
         self.assertIn("--max-size", " ".join(report(self.data)["warnings"]))
 
     def test_full_disk(self):
-        done = self.record("--", self.puppet, "ttsq", status=2, preexec_fn=lambda:
-                           resource.setrlimit(resource.RLIMIT_FSIZE, (150000, 150000)))
+        done = self.record("-F", 20000, "--", self.puppet, "ttsq", status=2, preexec_fn=lambda:
+                           resource.setrlimit(resource.RLIMIT_FSIZE, (12000, 12000)))
         self.assertIn("cannot write", done.stderr)
         self.assertGreater(records(self.data)["SAMPLE"], 10)
 
@@ -130,7 +131,7 @@ class Result(RecorderCase):
 
     @needs("perf")
     def test_perf_reads_it(self):
-        for options in ([], ["-g"], ["-z"], ["-C", min(os.sched_getaffinity(0))]):
+        for options in ([], ["-g"], ["-z0"], ["-C", min(os.sched_getaffinity(0))]):
             self.record(*options, "--", self.compile("puppet.c", "-O2"), "tsq")
             lines = run("perf", "script", "-G", "-F", "ip,sym", "-i", self.data).stdout.splitlines()
             self.assertEqual(len(lines), records(self.data)["SAMPLE"])

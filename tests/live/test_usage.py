@@ -97,19 +97,20 @@ class Cuts(UsageCase):
         self.assertAlmostEqual(usage["unrecorded"], float(done.stdout) - self.ticks(), delta=0.15)
 
     def test_size_limit(self):
-        self.check_cut(self.record("--max-size", "150K", self.spenders, "user", 0.3), "max-size")
+        done = self.record("-z0", "--max-size", "150K", self.spenders, "user", 0.3)
+        self.check_cut(done, "max-size")
 
     def test_full_disk(self):
-        done = self.record(self.spenders, "user", 0.3, status=2, preexec_fn=lambda:
+        done = self.record("-z0", self.spenders, "user", 0.3, status=2, preexec_fn=lambda:
                            resource.setrlimit(resource.RLIMIT_FSIZE, (150000, 150000)))
         self.check_cut(done, "write-error")
 
     def test_duration_still_ends_the_program_after_the_size_limit(self):
-        self.record("--max-size", "64K", "--duration", 0.3, self.spenders, "user", 600)
+        self.record("-z0", "--max-size", "64K", "--duration", 0.3, self.spenders, "user", 600)
         self.assertEqual(self.usage()["cut"], "max-size")
 
     def test_attached_recording_does_not_know_what_came_after(self):
-        self.record("--max-size", "64K", "-p", self.start(self.spenders, "user", 60).pid)
+        self.record("-z0", "--max-size", "64K", "-p", self.start(self.spenders, "user", 60).pid)
         self.assertTrue(self.usage()["end_is_missing"])
 
     @needs("perf")
@@ -131,9 +132,9 @@ class Cuts(UsageCase):
         self.assertRegex(run("perf", "report", "--stats", "-i", self.data).stdout, r"LOST events")
 
     def test_killed_recorder_gives_the_findings_so_far(self):
-        for options in ([], ["-z"]):
+        for options in ([], ["-z0"]):
             recorder = self.start_recorder(*options, self.compile("puppet.c", "-O2"), "tt")
-            wait_until(lambda: self.data.exists() and self.data.stat().st_size > 20000 and
+            wait_until(lambda: self.data.exists() and self.data.stat().st_size > 10000 and
                        self.info()["records"].get("SAMPLE", 0) > 1000, "samples")
             os.killpg(recorder.pid, signal.SIGKILL)
             recorder.wait()
@@ -143,7 +144,7 @@ class Cuts(UsageCase):
             self.data.unlink()
 
     def test_truncated_file(self):
-        self.record(self.spenders, "user", 0.1)
+        self.record("-z0", self.spenders, "user", 0.1)
         os.truncate(self.data, self.data.stat().st_size // 2)
         usage = self.usage()
         self.assertEqual((usage["cut"], usage["end_is_missing"]), ("damage", True))

@@ -131,7 +131,9 @@ struct plant *plant_create(const char *path, struct plant_machine machine)
         plant_fail("%s: cannot plant such a machine", path);
     plant->machine = machine;
     plant->streams = calloc(machine.cpus, sizeof *plant->streams);
-    plant->writer = perf_writer_create(path, &(struct perf_writer_options){0}, &plant->error);
+    plant->writer = perf_writer_create(
+        path, &(struct perf_writer_options){.compression_level = (int)machine.compression},
+        &plant->error);
     check(plant, plant->streams && plant->writer);
     if (is_spe(plant))
         start_spe(plant);

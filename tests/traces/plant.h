@@ -42,6 +42,7 @@ struct plant_machine {
     bool without_context;   /* SPE: switch records name the threads */
     uint32_t host_ids;      /* SPE: added to the ids in context packets, as in a PID namespace */
     uint32_t kernel;        /* IBS: 601 for Linux 6.1, which spells levels in the old way alone */
+    uint32_t compression;   /* zstd's level */
     uint32_t least_latency; /* IBS on Zen 5: ldlat */
 };
 

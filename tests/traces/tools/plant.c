@@ -4,7 +4,7 @@
  * Each line is a verb and key=value words, shown here with their defaults; # starts a comment.
  *
  *   machine cpus=16 nodes=1 smt=1 line=64 midr=0x410fd0c0 buffer=131072 context=1   (first line)
- *           host_ids=0 kernel=612 ldlat=0
+ *           host_ids=0 kernel=612 ldlat=0 zstd=0
  *   process pid=1000 name=app parent=0 time=0          (with a parent: a fork)
  *   thread  pid=1000 tid= name=app time=0
  *   exec    pid=1000 name=app time=0
@@ -81,6 +81,7 @@ static void read_machine(struct line *line, struct plant_machine *machine)
     machine->without_context = !number(line, "context", 1);
     machine->host_ids = small(line, "host_ids", 0);
     machine->kernel = small(line, "kernel", machine->kernel);
+    machine->compression = small(line, "zstd", 0);
     machine->least_latency = small(line, "ldlat", 0);
 }
 
