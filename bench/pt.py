@@ -1,12 +1,14 @@
 #!/usr/bin/env python3
 """Intel PT: decoding beside libipt's block decoder, and `script` and `report` beside perf's.
 
-Usage: bench/pt.py [decode] [compiler] [script] [report]   (default: all)
+Usage: bench/pt.py [decode] [compiler] [script] [report] [calls]   (default: all)
 
-`compiler` needs qemu-x86_64, and a minute to record gcc.
+`compiler` needs qemu-x86_64, and a minute to record gcc. `calls` needs tmux.
 """
+import re
 import sys
 import tempfile
+import time
 from pathlib import Path
 from typing import Callable
 
@@ -85,10 +87,52 @@ def bench_report(folder: Path) -> None:
             compare("The same with --itrace=M", [*ours, "--itrace=M"], peer)
 
 
+def time_viewer(folder: Path, path: Path) -> str:
+    """Seconds from the start to the first screen, to the calls, and for keys that go far."""
+    tmux: Command = ["tmux", "-f", "/dev/null", "-S", folder / "tmux"]
+
+    def wait_for(pattern: str) -> str:
+        deadline = time.perf_counter() + 120
+        while time.perf_counter() < deadline:
+            if found := re.search(pattern, run([*tmux, "capture-pane", "-p"]), re.M):
+                return found[1]
+            time.sleep(0.02)
+        sys.exit(f"the viewer never showed {pattern}")
+
+    start = time.perf_counter()
+    pid = run([*tmux, "new-session", "-d", "-x", 120, "-y", 40, "-P", "-F", "#{pane_pid}",
+               AUXC2C, "report", "-i", path]).strip()
+    try:
+        tab = wait_for(r"(\d) Calls")
+        first_screen = time.perf_counter() - start
+        run([*tmux, "send-keys", tab])
+        calls = wait_for(r"([\d,]+) calls by")
+        opened = time.perf_counter() - start
+        run([*tmux, "send-keys", "*", "G", "PPage", "@", "1000", "Enter", "g", "G", "?"])
+        wait_for("(Moving)")
+        keys = time.perf_counter() - start - opened
+        peak = re.findall(r"VmHWM:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[0]
+    finally:
+        run([*tmux, "kill-server"])
+    return (f"{calls} calls: first screen {first_screen:.2f} s, calls open at {opened:.2f} s, "
+            f"{int(peak) * 1024 / 1e6:.0f} MB; opening all and jumping about {keys:.2f} s")
+
+
+def bench_calls(folder: Path) -> None:
+    for branches in 10_000_000, 100_000_000:
+        path = step("bench/sorters.c", folder, branches, "cpus=2", "tick_period=10000")
+        print(f"viewer, {branches // 1_000_000}M branches,", time_viewer(folder, path))
+        if branches == 10_000_000:
+            peer: Command = ["perf", "script", "--call-ret-trace", "-i", path]
+            compare("--call-ret-trace", [AUXC2C, *peer[1:]], peer)
+            compare("--perfetto, beside the same",
+                    [AUXC2C, "script", "--perfetto", "-", "-i", path], peer)
+
+
 def main() -> None:
     benchmarks: dict[str, Callable[[Path], None]] = {
         "decode": bench_decode, "compiler": bench_compiler, "script": bench_script,
-        "report": bench_report}
+        "report": bench_report, "calls": bench_calls}
     if not set(sys.argv[1:]) <= set(benchmarks):
         sys.exit(__doc__)
     for name in sys.argv[1:] or benchmarks:

@@ -124,6 +124,19 @@ struct rivalry {
 /* The same between two accesses, given as indexes into the line's; what advice replays. */
 typedef struct rivalry access_rivalry;
 
+/* An access on one side of a handover. */
+struct line_hold {
+    uint64_t time, ip;
+    uint32_t tid, cpu;
+    uint32_t access; /* index into the line's */
+    bool writes;
+};
+
+/* The line passes from one thread to another. */
+struct handover {
+    struct line_hold giver, taker;
+};
+
 struct line {
     uint64_t address; /* virtual, in the process that spent most on it */
     enum verdict verdict;
@@ -142,7 +155,8 @@ struct line {
     SPAN(const struct rivalry) thread_rivals; /* most frequent first, as are the next two */
     SPAN(const struct rivalry) node_rivals;
     SPAN(const access_rivalry) access_rivals;
-    uint32_t timeline[TIMELINE_SLOTS]; /* samples over first_time to last_time, maybe thinned */
+    SPAN(const struct handover) handovers; /* some of them, in order, where there is a trace */
+    uint32_t timeline[TIMELINE_SLOTS];     /* samples over first_time to last_time, maybe thinned */
     const struct finding *finding;
 };
 

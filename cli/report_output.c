@@ -67,7 +67,7 @@ int output_json_line(const struct view *view, uint64_t end_ns)
                   report_json_line(stdout, view->analysis, end_ns, view->top, &error), &error);
 }
 
-static int write_html(const struct view *view, const struct output_file *file)
+static int fill_file(const struct output_file *file, file_filler *fill, const void *context)
 {
     struct error error;
     const char *name = strcmp(file->path, "-") == 0 ? "the report" : file->path;
@@ -75,18 +75,18 @@ static int write_html(const struct view *view, const struct output_file *file)
     FILE *out = fd < 0 ? NULL : fdopen(fd, "w");
     if (!out)
         return console_fail("cannot write %s: %s", name, strerror(errno));
-    int status = finish(out, name, report_html(out, view, &error), &error);
+    int status = finish(out, name, fill(out, context, &error), &error);
     if (fclose(out) != 0 && status == EXIT_DONE && errno != EPIPE)
         return console_fail("cannot write %s: %s", name, strerror(errno));
     return status;
 }
 
-int output_html(const struct view *view, const char *path)
+int output_to_file(const char *path, file_filler *fill, const void *context)
 {
     struct output_file file;
     struct error error;
     int status = output_file_open(&file, path, OUTPUT_ORDINARY, &error)
-                     ? write_html(view, &file)
+                     ? fill_file(&file, fill, context)
                      : console_fail("%s", error.message);
     if (status == EXIT_DONE && file.is_draft) {
         if (output_file_publish(&file, &error))
@@ -96,4 +96,14 @@ int output_html(const struct view *view, const char *path)
     }
     output_file_close(&file);
     return status;
+}
+
+static bool write_html(FILE *out, const void *view, struct error *error)
+{
+    return report_html(out, view, error);
+}
+
+int output_html(const struct view *view, const char *path)
+{
+    return output_to_file(path, write_html, view);
 }

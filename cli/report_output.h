@@ -10,3 +10,7 @@ int output_text(const struct view *view, enum text_extent extent);
 int output_json(const struct view *view);
 int output_json_line(const struct view *view, uint64_t end_ns);
 int output_html(const struct view *view, const char *path);
+
+typedef bool file_filler(FILE *out, const void *context, struct error *error);
+/* Writes the file as base/output_file.h has it, and says so. */
+int output_to_file(const char *path, file_filler *fill, const void *context);

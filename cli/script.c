@@ -2,12 +2,14 @@
 
 #include "cli/commands.h"
 #include "cli/input.h"
+#include "cli/report_output.h"
 
 struct script_values {
     struct input_options input;
     struct text_list fields;
     struct script_options script;
     bool call_trace, call_ret_trace;
+    const char *perfetto;
 };
 
 #define VALUE(member) offsetof(struct script_values, member)
@@ -21,6 +23,8 @@ static const struct option_spec output_options[] = {
     {"call-trace", 0, OPTION_FLAG, VALUE(call_trace), NULL,
      "A trace's calls, indented by their depth"},
     {"call-ret-trace", 0, OPTION_FLAG, VALUE(call_ret_trace), NULL, "Its calls and returns"},
+    {"perfetto", 0, OPTION_OUTPUT, VALUE(perfetto), "FILE",
+     "Write a trace's calls, by thread, as trace-event JSON for Perfetto and speedscope"},
     {"json", 0, OPTION_FLAG, VALUE(script.json), NULL, "One JSON object a line"},
     {"ns", 0, OPTION_FLAG, VALUE(script.nanoseconds), NULL, "Show times to the nanosecond"},
     {"hide-call-graph", 'G', OPTION_FLAG, VALUE(script.hide_call_graph), NULL,
@@ -58,6 +62,35 @@ static bool expand_call_trace(struct script_values *values, struct error *error)
     return true;
 }
 
+struct perfetto_job {
+    struct recording *recording;
+    const struct script_options *options;
+};
+
+static bool write_calls(FILE *out, const void *context, struct error *error)
+{
+    const struct perfetto_job *job = context;
+    return script_write(job->recording, job->options, out, error);
+}
+
+static int write_perfetto(struct script_values *values)
+{
+    struct script_options *options = &values->script;
+    if (options->fields.count || options->json || options->cpus || options->symbols ||
+        options->binaries)
+        return console_fail(
+            "--perfetto writes whole threads in a layout of its own; narrow it with "
+            "--time, --pid, --tid or --comms, and leave out the other options");
+    options->as_trace_events = true;
+    struct auxc2c_recording *handle = input_open(&values->input, ITRACE_FOR_SCRIPT, NULL);
+    if (!handle)
+        return EXIT_TROUBLE;
+    struct perfetto_job job = {recording_of(handle), options};
+    int status = output_to_file(values->perfetto, write_calls, &job);
+    input_close(handle, NULL);
+    return status;
+}
+
 static int run_script(void *opaque, char **operands)
 {
     (void)operands;
@@ -69,6 +102,8 @@ static int run_script(void *opaque, char **operands)
     values->script.fields.count = values->fields.count;
     if (!script_check(&values->script, &error))
         return console_fail("%s", error.message);
+    if (values->perfetto)
+        return write_perfetto(values);
     /* A progress line would get mixed into the samples. */
     struct auxc2c_recording *handle = input_open(&values->input, ITRACE_FOR_SCRIPT, NULL);
     if (!handle)

@@ -21,6 +21,9 @@ void click(struct viewer *viewer, unsigned row, unsigned column);
 /* live.c */
 action toggle_pause, save_window;
 
+/* moments.c */
+action open_moments;
+
 /* actions.c */
 action step_sort, start_search, repeat_or_cycle_nodes, cycle_verdict, ask_filter, clear_filters;
 action toggle_full_symbols, toggle_help, open_editor, change_itrace, change_line_size, repaint;

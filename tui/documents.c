@@ -93,6 +93,11 @@ static size_t write_tab(struct viewer *viewer, struct page *page)
     case TAB_TIME:
         page_heading(page, STYLE_STRONG, "When the line was in use, and by whom", NULL);
         show_timeline(page, analysis, line, MOST_ENTRIES);
+        if (line->handovers.count) {
+            page_end_line(page);
+            page_paragraph(page, STYLE_FAINT, 2,
+                           "Enter lists the moments at which it changed hands, with their calls.");
+        }
         return 0;
     case TAB_RIVALS:
         show_rivals(page, line);

@@ -238,7 +238,7 @@ static void draw_footer(struct viewer *viewer, const struct list *list, const st
     char place[64] = "";
     if (list && list->shown.count)
         snprintf(place, sizeof place, "%zu/%zu", list->selected + 1, list->shown.count);
-    else if (shown && shown->count)
+    else if (shown && shown->count && !shown->is_window)
         snprintf(place, sizeof place, "%zu/%zu", shown->selected + 1, shown->count);
     else if (!list && !pane && document->starts.count > viewer->body_rows)
         snprintf(place, sizeof place, "%zu%%",

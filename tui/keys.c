@@ -41,6 +41,15 @@ static const struct binding bindings[] = {
     {{','}, -1, step_access, ", .", "The previous or next access"},
     {{'.'}, 1, step_access, NULL, NULL},
     {{'e'}, 0, open_editor, "e", "Open $VISUAL or $EDITOR at the source line"},
+    {{'m'}, 0, open_moments, "m", "In a trace, the moments at which the line changed hands"},
+
+    {.help = "In a trace's calls"},
+    {.shown = "Enter + - *", .help = "Open or close a call; * opens all inside it"},
+    {.shown = "u a", .help = "Up to the caller; the function's code"},
+    {.shown = "/ n N", .help = "Find a call by name; the next, the previous"},
+    {.shown = "x X", .help = "The next or previous gap"},
+    {.shown = "t T @", .help = "The same time in the next or previous thread; another time"},
+    {.shown = "[ ] o", .help = "The previous or next moment; its other thread"},
 
     {.help = "Sorting and filtering"},
     {{'<'}, -1, step_sort, "< > r", "Sort by the previous or next column; reverse"},

@@ -132,6 +132,8 @@ void open_selection(struct viewer *viewer, int amount)
         open_in_pane(viewer);
     else if (viewer->tab == TAB_ACCESSES)
         viewer->previews_callers = !viewer->previews_callers;
+    else if (viewer->tab == TAB_TIME)
+        open_moments(viewer, 0);
     else if (viewer->tab == TAB_MAP)
         go_to_tab(viewer, TAB_ACCESSES);
     else

@@ -1,12 +1,13 @@
 /* Which tabs there are, and what all panes share. */
 #include <string.h>
 
+#include "tui/calls.h"
 #include "tui/state.h"
 
 const struct pane *tab_pane(enum tab tab)
 {
     static const struct pane *const panes[TAB_COUNT] = {
-        [TAB_FINDINGS] = NULL,
+        [TAB_CALLS] = &calls_pane,
     };
     return panes[tab];
 }

@@ -10,6 +10,7 @@ struct viewer;
 
 struct rows {
     size_t count, selected, top;
+    bool is_window; /* over more rows than can be counted */
 };
 
 /* Only `name`, `rows` and `write_row` must be set. */

@@ -12,6 +12,7 @@ enum tab {
     TAB_FUNCTIONS,
     TAB_LINES,
     TAB_SUMMARY,
+    TAB_CALLS,
     TAB_MAP,
     TAB_ACCESSES,
     TAB_CALLERS,
@@ -46,6 +47,7 @@ struct viewer {
     enum tab tab, came_from;
     const struct pane *overlay; /* shown over the tab until the user goes back; or NULL */
     struct code_view *code;
+    struct call_view *calls;
     bool shows_help, shows_perf_columns, previews_callers;
     struct list lists[LIST_KINDS];
     struct filters filters;

@@ -142,6 +142,7 @@ static bool add_moments(struct examination *exam, const uint32_t *use_of_row)
     }
     bool has_no_order = samples && (!exam->survey->last_time || (times <= 4 * scene->actors.count &&
                                                                  samples >= COARSE * times));
+    scene->is_shuffled = has_no_order;
     if (has_no_order && !shuffle_moments(scene, samples))
         return false;
     if (has_ties || has_no_order)

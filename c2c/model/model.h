@@ -76,6 +76,7 @@ struct scene {
     bool rivals_would_show; /* nobody who can write the line escaped the recording */
     bool is_recycled;       /* threads map and unmap it, so it may be a new line for each */
 
+    bool is_shuffled; /* the moments' times are made up */
     VEC(struct stint) stints;
     VEC(struct crossing) conflicts;
     VEC(struct clash) clashes;

@@ -5,6 +5,10 @@
 #include "c2c/describe/subject.h"
 #include "pipeline/findings/builder.h"
 
+enum {
+    MOST_HANDOVERS = 500,
+};
+
 struct rivalry_key {
     uint32_t first, second;
 };
@@ -188,6 +192,32 @@ static void add_threads_and_timeline(struct builder *builder, struct line *line)
     line->threads.count = exam->scene.actors.count;
 }
 
+static struct line_hold hold_at(const struct scene *scene, uint32_t moment)
+{
+    const struct use *use = use_of_moment(scene, moment);
+    return (struct line_hold){.time = scene->moments.items[moment].time,
+                              .ip = use->row->key.ip,
+                              .tid = use->row->key.tid,
+                              .cpu = cpu_of_moment(scene, moment),
+                              .access = use->access,
+                              .writes = use->writes};
+}
+
+static void add_handovers(struct builder *builder, struct line *line)
+{
+    const struct scene *scene = &builder->exam->scene;
+    size_t count = min_u64(scene->conflicts.count, MOST_HANDOVERS);
+    if (!count || scene->is_shuffled || !recording_traces_flow(builder->exam->setup->recording))
+        return;
+    struct handover *handovers = builder_array(builder, count, sizeof *handovers);
+    for (size_t i = 0; handovers && i < count; i++) {
+        struct crossing at = scene->conflicts.items[i * scene->conflicts.count / count];
+        handovers[i] = (struct handover){hold_at(scene, at.from), hold_at(scene, at.to)};
+    }
+    line->handovers.items = handovers;
+    line->handovers.count = handovers ? count : 0;
+}
+
 struct line *build_line(struct builder *builder, enum verdict verdict)
 {
     const struct examination *exam = builder->exam;
@@ -209,6 +239,7 @@ struct line *build_line(struct builder *builder, enum verdict verdict)
     add_home_nodes(builder, line);
     build_accesses(builder, line);
     add_threads_and_timeline(builder, line);
+    add_handovers(builder, line);
     line->thread_rivals.items =
         list_rivalries(builder, BETWEEN_THREADS, &line->thread_rivals.count);
     line->node_rivals.items = list_rivalries(builder, BETWEEN_NODES, &line->node_rivals.count);

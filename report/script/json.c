@@ -29,7 +29,7 @@ static struct members open_members(struct printer *out, char bracket)
 }
 
 /* The text is already printable, so only two characters need escaping. */
-static void put_string(struct printer *out, const char *text)
+void print_json_string(struct printer *out, const char *text)
 {
     if (!text) {
         print_text(out, "null");
@@ -48,7 +48,7 @@ static void put_untrusted(struct script *script, struct printer *out, const char
 {
     buffer_truncate(&script->scratch, 0);
     text_append_printable(&script->scratch, text ? text : "", false);
-    put_string(out, text ? buffer_text(&script->scratch) : NULL);
+    print_json_string(out, text ? buffer_text(&script->scratch) : NULL);
 }
 
 static void put_number(struct printer *out, uint64_t value)
@@ -77,16 +77,16 @@ static void put_names(struct script *script, struct members *members, const stru
     if (fields & (FIELD_SYM | FIELD_DSO)) {
         const struct named_address *place = place_of(script, sample, address);
         if (fields & FIELD_SYM)
-            put_string(next(members, "sym"), place->symbol.text);
+            print_json_string(next(members, "sym"), place->symbol.text);
         if ((fields & FIELD_SYMOFF) && place->symbol.text)
             put_number(next(members, "symoff"), place->symbol_offset);
         else if (fields & FIELD_SYMOFF)
-            put_string(next(members, "symoff"), NULL);
+            print_json_string(next(members, "symoff"), NULL);
         if (fields & FIELD_DSO)
-            put_string(next(members, "dso"), place->binary.text);
+            print_json_string(next(members, "dso"), place->binary.text);
     }
     if (fields & FIELD_SRCLINE)
-        put_string(next(members, "srcline"), source_line_of(script, sample, address));
+        print_json_string(next(members, "srcline"), source_line_of(script, sample, address));
 }
 
 static void put_place(struct script *script, struct printer *out, const struct sample *sample,
@@ -102,7 +102,7 @@ static void put_context(struct script *script, struct members *line, const struc
                         uint32_t fields)
 {
     if (fields & FIELD_COMM)
-        put_string(next(line, "comm"), comm_of(script, sample).text);
+        print_json_string(next(line, "comm"), comm_of(script, sample).text);
     if (fields & FIELD_PID)
         put_id(next(line, "pid"), sample->pid);
     if (fields & FIELD_TID)
@@ -114,9 +114,9 @@ static void put_context(struct script *script, struct members *line, const struc
     if (fields & FIELD_PERIOD)
         put_number(next(line, "period"), sample->period);
     if (fields & FIELD_EVENT)
-        put_string(next(line, "event"), script->styles[sample->event].name.text);
+        print_json_string(next(line, "event"), script->styles[sample->event].name.text);
     if (fields & FIELD_FLAGS)
-        put_string(next(line, "flags"), branch_flags_text(sample->branch).text);
+        print_json_string(next(line, "flags"), branch_flags_text(sample->branch).text);
     if (fields & FIELD_IP) {
         put_address(next(line, "ip"), sample->ip);
         put_names(script, line, sample, sample->ip, fields);
@@ -135,7 +135,7 @@ static void put_access(struct script *script, struct members *line, const struct
         put_address(next(line, "data_src"), sample->data_source);
         buffer_truncate(&script->scratch, 0);
         data_source_format(&script->scratch, sample->data_source);
-        put_string(next(line, "data_src_text"), buffer_text(&script->scratch));
+        print_json_string(next(line, "data_src_text"), buffer_text(&script->scratch));
     }
     if (fields & FIELD_WEIGHT)
         put_number(next(line, "weight"), sample->latency);
@@ -199,7 +199,7 @@ static void put_instruction(struct script *script, struct members *line,
     if (fields & FIELD_INSNLEN)
         put_number(next(line, "insnlen"), size ? size : sample->insn_length);
     if (fields & FIELD_INSN)
-        put_string(next(line, "insn"), size ? hex : NULL);
+        print_json_string(next(line, "insn"), size ? hex : NULL);
 }
 
 static void put_details(struct script *script, struct members *line, const struct sample *sample,

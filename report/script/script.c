@@ -158,8 +158,11 @@ static bool run(struct script *script, struct error *error)
     struct recording *recording = script->recording;
     if (!script->out || !names_init(script))
         return FAIL_MEMORY(error);
-    if (!parse_options(script, recording->file, error) || !style_events(script, error) ||
-        !call_indent_start(script, error))
+    if (!parse_options(script, recording->file, error))
+        return false;
+    if (script->options->as_trace_events)
+        return print_trace_events(script, error);
+    if (!style_events(script, error) || !call_indent_start(script, error))
         return false;
     script->needs_symbols = script->filter.symbols.count || script->call_indent.is_active;
     script->sink.ignores_records = true;

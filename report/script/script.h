@@ -10,7 +10,8 @@ struct script_options {
     SPAN(const char *const) fields; /* each -F */
     const char *time, *pids, *tids, *cpus, *symbols, *comms, *binaries;
     bool nanoseconds, hide_call_graph, json;
-    bool pads_binaries; /* before callindent, as --call-trace does */
+    bool as_trace_events; /* the call tree, in place of the samples */
+    bool pads_binaries;   /* before callindent, as --call-trace does */
 };
 
 /* Finds mistakes in the options before any recording is read. */

@@ -214,3 +214,8 @@ void print_sample_text(struct script *script, const struct sample *sample);
 size_t print_usual_branches(struct script *script, const struct sample *samples, size_t count,
                             size_t *ends);
 void print_sample_json(struct script *script, const struct sample *sample);
+/* `text` is printable already, or NULL. */
+void print_json_string(struct printer *out, const char *text);
+
+/* perfetto.c: the whole output of --perfetto. */
+bool print_trace_events(struct script *script, struct error *error);
