@@ -6,6 +6,7 @@
 
 #include "c2c/advice/result.h"
 #include "c2c/counts.h"
+#include "c2c/kernel_time.h"
 #include "c2c/wait.h"
 #include "naming/names.h"
 #include "synth/source.h"
@@ -177,6 +178,7 @@ struct finding {
     enum confidence confidence;
     uint64_t resolution_ns; /* turns shorter than this would look the same; 0 with snoops */
     bool is_measured, only_hyperthreads;
+    bool in_kernel; /* its data is the kernel's, so it has no edits */
     uint64_t cost;
     double share;
     uint64_t ticks; /* independent samples behind `share`, for estimating its noise */
@@ -221,7 +223,10 @@ enum blind_cause {
     BLIND_ONE_THREAD,
     BLIND_STORES,
     BLIND_NEAR_CORES,
+    BLIND_USER,
     BLIND_KERNEL,
+    BLIND_KERNEL_CODE,
+    BLIND_KERNEL_HELD_UP,
     BLIND_UNTICKED,
     BLIND_CODE,
     BLIND_ADDRESS,
@@ -287,6 +292,7 @@ struct analysis {
     bool is_measured;             /* the evidence: measured or inferred */
     const char *why_inconclusive; /* the blindest spot, with the way out; NULL if conclusive */
     struct account account;
+    struct kernel_time kernel;
     enum share_basis share_basis;
     bool latency_is_filtered;
     uint32_t line_size;

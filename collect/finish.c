@@ -7,7 +7,6 @@
 
 #include "base/text.h"
 #include "collect/capture/host.h"
-#include "collect/capture/kernel_image.h"
 #include "symbols/binary/build_id.h"
 
 static void warn_of_gaps(const struct recorder *recorder)
@@ -99,7 +98,8 @@ bool recorder_write_parts(struct recorder *recorder, struct arena *arena,
     /* Each step is tried whatever became of the others, and the first failure is the one told. */
     struct error later;
     bool ok = watch_finish(&recorder->watch, features, error);
-    if (plan_sees_kernel(&recorder->events.plan) && !kernel_image_identify(arena, features))
+    if (plan_sees_kernel(&recorder->events.plan) &&
+        !kernel_capture_identify(&recorder->watch.kernel, arena, features))
         ok = ok && FAIL_MEMORY(error);
     ok = heap_tracking_finish(&recorder->heap, recorder->writer, recorder->warnings,
                               ok ? error : &later) &&

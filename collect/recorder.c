@@ -126,7 +126,9 @@ bool recorder_prepare(struct recorder *recorder, struct error *error)
            (!recorder->source->write_metadata ||
             recorder->source->write_metadata(&recorder->events, recorder->writer, error)) &&
            (!plan_sees_kernel(&recorder->events.plan) ||
-            kernel_image_describe(recorder->system, recorder->writer, recorder->warnings, error));
+            kernel_image_describe(
+                recorder->system, recorder->writer,
+                recorder->events.plan.kernel_is_unasked ? NULL : recorder->warnings, error));
 }
 
 /* How many bytes of whole records still fit under --max-size. */

@@ -13,10 +13,7 @@ enum {
 static bool timer_probe(const struct system *system, const struct record_request *request,
                         struct error *error)
 {
-    if (request->all_kernel)
-        return FAIL(error, ERROR_UNSUPPORTED,
-                    "--all-kernel needs a hardware source, since the timer sees only user code. "
-                    "Leave it out; `auxc2c doctor` shows what this machine has.");
+    (void)request;
     if (!general_registers(system->arch))
         return FAIL(error, ERROR_UNSUPPORTED,
                     "the timer source decodes only x86-64 and AArch64 instructions; record with "
@@ -24,21 +21,49 @@ static bool timer_probe(const struct system *system, const struct record_request
     return true;
 }
 
-static bool timer_plan(const struct system *system, const struct record_request *request,
-                       struct event_plan *plan, struct error *error)
+static bool names_event(const struct record_request *request, const char *name)
 {
     VEC_EACH (text, &request->events)
-        if (strcmp(*text, "cpu-clock") != 0 && strcmp(*text, "cpu-clock:u") != 0)
+        if (strcmp(*text, name) == 0)
+            return true;
+    return false;
+}
+
+static bool plan_ticks(const struct system *system, const struct record_request *request,
+                       bool tries_kernel, struct event_plan *plan, struct error *error)
+{
+    VEC_EACH (text, &request->events)
+        if (strcmp(*text, "cpu-clock") != 0 && strcmp(*text, "cpu-clock:u") != 0 &&
+            strcmp(*text, "cpu-clock:k") != 0)
             return FAIL(error, ERROR_USAGE,
                         "the timer source has only its own event; leave out -e");
     if (request->load_latency || request->period || request->branch_stack ||
         request->interrupt_registers)
         warnings_add(&plan->warnings,
                      "The timer source ignores --ldlat, --count, --branch-any and --intr-regs.");
-    return plan_add_ticks(plan, system, request,
-                          request_records_program(request) && !request->is_live ? LAUNCH_FREQUENCY
-                                                                                : ATTACH_FREQUENCY,
-                          error);
+    bool launches = request_records_program(request) && !request->is_live;
+    if (!plan_add_ticks(plan, system, request, launches ? LAUNCH_FREQUENCY : ATTACH_FREQUENCY,
+                        error))
+        return false;
+    bool asks_user = request->all_user || names_event(request, "cpu-clock:u");
+    bool asks_kernel = request->all_kernel || names_event(request, "cpu-clock:k");
+    if (asks_kernel || (tries_kernel && !asks_user))
+        plan_tick_in_kernel(plan->events.items, asks_kernel && !asks_user);
+    plan->kernel_is_unasked = !asks_kernel;
+    return true;
+}
+
+static bool timer_plan(const struct system *system, const struct record_request *request,
+                       struct event_plan *plan, struct error *error)
+{
+    return plan_ticks(system, request, true, plan, error);
+}
+
+/* For those who may not see the kernel. */
+static bool timer_plainer_plan(const struct system *system, const struct record_request *request,
+                               struct event_plan *plan, struct error *error)
+{
+    return plan_ticks(system, request, false, plan, error);
 }
 
 const struct collect_source timer_collect_source = {
@@ -49,4 +74,5 @@ const struct collect_source timer_collect_source = {
     .slows_switches = true,
     .probe = timer_probe,
     .plan = timer_plan,
+    .plainer_plan = timer_plainer_plan,
 };

@@ -50,15 +50,18 @@ static void part_by_ticks(struct recorder *recorder, uint64_t unfollowed)
 {
     const struct watch *watch = &recorder->watch;
     struct usage_part *usage = &recorder->usage;
-    uint64_t total = max_u64(usage->user_ns + usage->kernel_ns, watch->tick_ns);
-    usage->user_ns = max_u64(usage->user_ns, watch->tick_ns);
+    uint64_t ticked = watch->tick_ns + watch->kernel_tick_ns;
+    uint64_t total = max_u64(usage->user_ns + usage->kernel_ns, ticked);
+    usage->user_ns =
+        min_u64(max_u64(usage->user_ns, watch->tick_ns), total - watch->kernel_tick_ns);
     bool knows_losses = recorder->counts_losses || !recorder->found_ring_full;
-    if (knows_losses && !watch->throttles) {
+    bool ticks_in_user = !(recorder->events.plan.events.items[0].attr.flags & ATTR_EXCLUDE_USER);
+    if (knows_losses && !watch->throttles && ticks_in_user) {
         /* A thread has a timer on each CPU, and leaves a part of a period on each. */
         uint64_t timers = recorder->events.descriptors.count;
         if (recorder->events.plan.events.items[0].attr.flags & ATTR_INHERIT)
             timers += watch->forks * recorder->events.rings.count;
-        uint64_t period = watch->samples ? watch->tick_ns / watch->samples
+        uint64_t period = watch->samples ? ticked / watch->samples
                                          : recorder->events.plan.events.items[0].attr.period;
         usage->user_ns =
             min_u64(usage->user_ns, watch->tick_ns + (usage->lost_samples + timers) * period +

@@ -30,12 +30,14 @@ enum {
 enum {
     X86_BP = 6,
     X86_SP = 7,
+    X86_IP = 8,
     X86_FLAGS = 9,
     X86_R14 = 22,
     AARCH64_X28 = 28,
     AARCH64_FP = 29,
     AARCH64_LR = 30,
     AARCH64_SP = 31,
+    AARCH64_PC = 32,
 };
 
 /* base + extend(index) * scale + displacement. A PC-relative one is given as absolute. */
@@ -182,6 +184,11 @@ static inline uint64_t address_value(const struct address_expression *expression
 static inline uint8_t insn_stack_register(enum arch arch)
 {
     return arch == ARCH_AARCH64 ? AARCH64_SP : X86_SP;
+}
+
+static inline uint8_t insn_ip_register(enum arch arch)
+{
+    return arch == ARCH_AARCH64 ? AARCH64_PC : X86_IP;
 }
 
 static inline uint8_t insn_frame_register(enum arch arch)

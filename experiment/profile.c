@@ -36,6 +36,7 @@ static bool add_claim(struct profile_map *map, size_t finding, const struct acce
         return false;
     size_t index = table_index(&map->sites, site);
     map->costs.sites.items[index].only_reads &= !access->writes;
+    map->has_kernel_code |= access->code->is_kernel;
     map->costs.function_count = map->functions.count;
     return VEC_PUSH(&map->costs.claims, (struct cost_claim){finding, index, share});
 }
@@ -88,6 +89,9 @@ static bool take_samples(struct sample_sink *sink, const struct sample *samples,
 {
     struct profile_reader *reader = (struct profile_reader *)sink;
     for (const struct sample *sample = samples; sample < samples + count; sample++) {
+        bool in_kernel = sample->flags & SAMPLE_KERNEL;
+        if (in_kernel && !reader->map->has_kernel_code)
+            continue;
         const struct code_name *code =
             namer_code(reader->namer, sample->pid, sample->time, sample->ip, error);
         if (!code)
@@ -100,7 +104,8 @@ static bool take_samples(struct sample_sink *sink, const struct sample *samples,
         double *times = is_tick ? reader->trial->in_function : reader->trial->at_site;
         if (place)
             times[table_index(places, place)] += seconds;
-        if (is_tick) {
+        /* The rest of the kernel's time stays apart, as when it is not sampled. */
+        if (is_tick && (place || !in_kernel)) {
             reader->trial->sampled += seconds;
             note_company(reader, sample, seconds);
         }

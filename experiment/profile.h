@@ -7,6 +7,7 @@
 
 struct profile_map {
     struct cost_map costs;
+    bool has_kernel_code;
     struct table functions, sites; /* by hashes of their names; an entry's index is the map's */
 };
 

@@ -22,6 +22,14 @@ static void name_by_symbol(struct namer *namer, const char *symbol, struct exten
     name->reached_by = "the symbol table";
 }
 
+/* Each CPU's copy goes by one name, as the elements of an array do. */
+static const char *variable_name(struct namer *namer, const char *name, uint64_t address)
+{
+    return machine_is_per_cpu(namer->machine, address)
+               ? store_printf(&namer->store, "per_cpu(%s)", name)
+               : name;
+}
+
 static bool name_global(struct namer *namer, const struct data_query *query, struct data_name *name)
 {
     struct site data, code = {0};
@@ -36,12 +44,14 @@ static bool name_global(struct namer *namer, const struct data_query *query, str
         if (!machine_is_kernel_address(namer->machine, query->address) ||
             !machine_symbol(namer->machine, query->pid, query->time, query->address, &symbol))
             return false;
-        name_by_symbol(namer, demangle(&namer->store, symbol.name),
+        name_by_symbol(namer,
+                       variable_name(namer, demangle(&namer->store, symbol.name), query->address),
                        (struct extent){symbol.start, symbol.size}, query->address, name);
         return true;
     }
     uint64_t offset = data.address - global->start;
-    name_by_symbol(namer, global->name, (struct extent){query->address - offset, global->size},
+    const char *variable = variable_name(namer, global->name, query->address);
+    name_by_symbol(namer, variable, (struct extent){query->address - offset, global->size},
                    query->address, name);
     name->variable = global->declared;
     name->lack = lack_of_global(data.module, global);
@@ -54,10 +64,10 @@ static bool name_global(struct namer *namer, const struct data_query *query, str
             path.is_ambiguous
                 ? "the variable's debug information; other members of a union lie there too"
                 : "the variable's debug information";
-        path_describe(&path, 0, global->name, query->address, name);
+        path_describe(&path, 0, variable, query->address, name);
     } else if (query->ip && namer_find_lock(namer, query, name) &&
                name->field_extent.start >= name->bounds.start) {
-        name_by_symbol(namer, global->name, name->bounds, name->field_extent.start, name);
+        name_by_symbol(namer, variable, name->bounds, name->field_extent.start, name);
     }
     return true;
 }
@@ -67,7 +77,8 @@ static void name_mapping(struct namer *namer, const struct data_query *query,
 {
     const struct mapping *mapping =
         machine_mapping(namer->machine, query->pid, query->time, query->address);
-    name->kind = OBJECT_MAPPING;
+    bool is_kernel_heap = !mapping && machine_is_kernel_address(namer->machine, query->address);
+    name->kind = is_kernel_heap ? OBJECT_HEAP : OBJECT_MAPPING;
     if (!mapping)
         return;
     if (mapping->kind == MAPPING_HEAP || mapping->kind == MAPPING_STACK)

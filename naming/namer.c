@@ -193,8 +193,8 @@ static const struct code_name *describe_code(struct namer *namer, const struct m
         name->binary_path = binary_path(site->module->binary);
         name->binary = text_base_name(name->binary_path);
     }
-    name->is_jit = !site->module && (!mapping || !mapping->binary) &&
-                   !machine_is_kernel_address(namer->machine, ip) &&
+    name->is_kernel = machine_is_kernel_address(namer->machine, ip);
+    name->is_jit = !site->module && (!mapping || !mapping->binary) && !name->is_kernel &&
                    (symbol->name || (mapping && mapping->kind == MAPPING_ANONYMOUS));
     if (symbol->name) {
         name->symbol = name->is_jit ? symbol->name : demangle(store, symbol->name);

@@ -23,7 +23,7 @@ struct code_name {
     /* The innermost frame in the user's own code rather than a library header, else the first. */
     struct code_frame own;
     const char *source; /* of `own`: "stats.c:5" */
-    bool is_jit;
+    bool is_jit, is_kernel;
     bool is_library; /* no frame is the user's own: this is the C library, std:: or the like */
 };
 

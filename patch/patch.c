@@ -97,7 +97,8 @@ size_t patch_add(struct patch *patch, const struct finding *finding, struct buff
     if (!finding->advice.edits.count)
         buffer_puts(
             why,
-            finding->verdict == VERDICT_TRUE_SHARING ? "it is true sharing, which no layout mends"
+            finding->in_kernel ? "the data is the kernel's, which is never patched"
+            : finding->verdict == VERDICT_TRUE_SHARING ? "it is true sharing, which no layout mends"
             : finding->verdict == VERDICT_UNCLEAR ? "too little was sampled to tell what to change"
             : finding_runtime_field(finding)
                 ? "no patch is made for Java or Python"

@@ -27,9 +27,9 @@ struct machine *machine_create(const struct perf_file *file, const struct symbol
         runtime_names_load(&machine->runtime_names, file, &machine->jit_names, warnings, error) &&
         jit_names_load(&machine->jit_names, file, paths, warnings, error) &&
         inner_ids_load(&machine->inner_ids, file, warnings, error) &&
-        tasks_build(&machine->tasks, file, error);
-    if (ok && !kernel_init(&machine->kernel, file, &machine->spaces, machine->binaries.locator))
-        ok = FAIL_MEMORY(error);
+        tasks_build(&machine->tasks, file, error) &&
+        kernel_init(&machine->kernel, file, &machine->spaces, machine->binaries.locator, warnings,
+                    error);
     if (ok)
         return machine;
     machine_destroy(machine);
@@ -214,6 +214,23 @@ size_t machine_read_code(struct machine *machine, uint32_t pid, uint64_t time, u
     if (!done)
         done = captured_code_read(&machine->captured_code, pid, time, address, bytes, size);
     return done ? done : read_image_code(machine, pid, time, address, true, bytes, size);
+}
+
+bool machine_kernel_function(struct machine *machine, uint64_t address,
+                             struct kernel_function *function)
+{
+    return !machine->given_code && kernel_function_at(&machine->kernel, address, function);
+}
+
+uint64_t machine_cpu_offset(const struct machine *machine, uint32_t cpu)
+{
+    const struct kept_kernel *kept = &machine->kernel.kept;
+    return cpu < kept->offset_of_cpu.count ? kept->offset_of_cpu.items[cpu] : 0;
+}
+
+bool machine_is_per_cpu(const struct machine *machine, uint64_t address)
+{
+    return kept_per_cpu_address(&machine->kernel.kept, &address);
 }
 
 static bool jit_symbol(const struct machine *machine, uint32_t pid, uint64_t time, uint64_t address,

@@ -7,6 +7,7 @@
 #include "perfdata/file.h"
 #include "symbols/given_code.h"
 #include "symbols/jit/runtime_names.h"
+#include "symbols/kernel/patch_sites.h"
 
 struct machine;
 struct binary;
@@ -95,6 +96,21 @@ bool machine_task_on_cpu(const struct machine *machine, uint32_t cpu, uint64_t t
  */
 size_t machine_read_code(struct machine *machine, uint32_t pid, uint64_t time, uint64_t address,
                          uint8_t *bytes, size_t size);
+
+struct kernel_function {
+    uint64_t start, size;
+    /* The rest is 0 unless its code comes from a file, and so is not quite what ran. */
+    uint64_t slide;                   /* what KASLR added */
+    uint64_t image_start, image_size; /* the file's addresses that it was added to */
+    const patch_sites *sites;
+};
+
+/* False unless both its bounds and its code are known. */
+bool machine_kernel_function(struct machine *machine, uint64_t address,
+                             struct kernel_function *function);
+/* What the CPU adds to the address of a per-CPU variable; 0 if that is not known. */
+uint64_t machine_cpu_offset(const struct machine *machine, uint32_t cpu);
+bool machine_is_per_cpu(const struct machine *machine, uint64_t address);
 
 /* A run-time address as its binary knows it. */
 struct image_address {

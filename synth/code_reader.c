@@ -117,6 +117,40 @@ static const void *map_function(void *context, struct arena *arena, size_t *byte
     return map;
 }
 
+struct kernel_request {
+    struct machine *machine;
+    struct kernel_function function;
+};
+
+static const void *map_kernel_function(void *context, struct arena *arena, size_t *bytes)
+{
+    const struct kernel_request *request = context;
+    *bytes += 3 * (size_t)request->function.size;
+    return kernel_code_of(request->machine, &request->function, arena);
+}
+
+bool code_reader_kernel_region(struct code_reader *reader, uint64_t ip, struct code_region *region,
+                               enum veil *veil)
+{
+    struct kernel_request request = {.machine = reader->machine};
+    const struct kernel_function *function = &request.function;
+    *region = (struct code_region){0};
+    *veil = VEIL_NONE;
+    if ((reader->arch != ARCH_X86_64 && reader->arch != ARCH_AARCH64) ||
+        !machine_kernel_function(reader->machine, ip, &request.function) ||
+        function->size > LONGEST_FUNCTION || ip - function->start >= function->size)
+        return true;
+    struct code_key key = {origin_for(reader, 0), function->start, function->size};
+    code_cache_trim(&reader->functions);
+    const struct kernel_code *code =
+        code_cache_get(&reader->functions, &key, map_kernel_function, &request);
+    if (!code)
+        return false;
+    *region = (struct code_region){code->map, function->start};
+    *veil = (enum veil)code->veils[ip - function->start];
+    return true;
+}
+
 /* Leaves the region empty where the binary does not say which function the place is in. */
 static bool find_function(struct code_reader *reader, const struct code_place *place,
                           struct code_region *region)

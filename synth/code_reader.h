@@ -1,7 +1,7 @@
 /* The recorded program's code around sampled addresses, with caches. One per thread. */
 #pragma once
 
-#include "decoder/code_map.h"
+#include "decoder/kernel_code.h"
 #include "symbols/machine.h"
 #include "synth/code_cache.h"
 
@@ -41,3 +41,6 @@ bool code_reader_decode(struct code_reader *reader, const struct code_place *pla
  */
 bool code_reader_region(struct code_reader *reader, const struct code_place *place,
                         struct code_region *region, bool *is_function);
+/* As that, for the kernel's code alone, and never by nearness. */
+bool code_reader_kernel_region(struct code_reader *reader, uint64_t ip, struct code_region *region,
+                               enum veil *veil);

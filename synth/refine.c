@@ -8,8 +8,6 @@ enum {
     MOST_CACHED = 1 << 17,
     LONGEST_STRAIGHT_RUN = 4096, /* from a branch's target; beyond it the stack is stale */
     MOST_UNWOUND = 64,
-    X86_IP = 8,
-    AARCH64_PC = 32,
 };
 
 /* What is known about one address. Both arrays are indexed by whether the access is a store. */
@@ -252,8 +250,7 @@ static size_t first_user_address(const struct machine *machine, struct words cha
 static uint64_t interrupted_ip(const struct refiner *refiner, const struct sample *sample,
                                const struct sample_detail *detail, size_t user_entry)
 {
-    const uint8_t *ip = register_word(&detail->registers,
-                                      refiner->reader.arch == ARCH_AARCH64 ? AARCH64_PC : X86_IP);
+    const uint8_t *ip = register_word(&detail->registers, insn_ip_register(refiner->reader.arch));
     unwinder_note_word(&refiner->unwinder, ip);
     if (ip)
         return load_u64(ip);

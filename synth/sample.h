@@ -56,6 +56,7 @@ enum blindness {
     BLIND_NOT,
     BLIND_NO_CODE,    /* the binary or generated code is missing, or undecodable */
     BLIND_NO_ADDRESS, /* the charged access's address does not follow */
+    BLIND_HELD_UP,    /* the kernel had interrupts off, so the tick came late */
 };
 
 /* The bits that perf uses for its `flags` field. */
@@ -108,7 +109,7 @@ struct sample {
     uint16_t event;         /* index into the recording's `events` */
     uint8_t kind, level;
     uint8_t insn_length; /* 0 if not known */
-    uint8_t blindness;   /* of a tick in user code, where SAMPLE_MEMORY is asked for as well */
+    uint8_t blindness;   /* of a tick, where SAMPLE_MEMORY is asked for as well */
     /* What sample_detail() reads, valid only during delivery. `detail` wins if both are set. */
     const uint8_t *record;
     const struct sample_detail *detail;

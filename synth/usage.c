@@ -1,6 +1,7 @@
 #include "synth/usage.h"
 
 #include "base/text.h"
+#include "synth/timer/timer.h"
 
 static bool read_usage_part(const struct perf_file *file, struct usage_part *stored)
 {
@@ -33,7 +34,7 @@ static bool samples_kernel(const struct perf_file *file)
 {
     VEC_EACH (event, &file->events) {
         const struct event_attr *attr = &event->attr;
-        /* The timer's accesses come from the user's registers, wherever the tick fell. */
+        /* The timer's ticks tell for themselves how much of the kernel's time they cover. */
         if (attr->type != PERF_TYPE_SOFTWARE && attr->type != PERF_TYPE_TRACEPOINT &&
             !(attr->flags & ATTR_EXCLUDE_KERNEL))
             return true;
@@ -59,6 +60,12 @@ void recording_usage(const struct recording *recording, struct cpu_usage *usage)
         .cut = is_damaged ? CUT_BY_DAMAGE : (enum cut_cause)stored.cut,
         .samples_kernel = samples_kernel(file),
     };
+    VEC_EACH (event, &file->events) {
+        if (!timer_claims_event(event) || (event->attr.flags & ATTR_EXCLUDE_KERNEL))
+            continue;
+        usage->ticks_in_kernel = true;
+        usage->ticks_only_there = event->attr.flags & ATTR_EXCLUDE_USER;
+    }
     if (file->is_unfinished && usage->cut == CUT_NONE)
         usage->cut = CUT_UNFINISHED;
     usage->is_cut_short =

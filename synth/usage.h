@@ -19,7 +19,8 @@ struct cpu_usage {
     bool was_throttled;
     enum cut_cause cut;
     bool is_cut_short;   /* there was a cut, and nobody knows how much came after it */
-    bool samples_kernel; /* the source sampled kernel mode too */
+    bool samples_kernel; /* a source of accesses sampled kernel mode too */
+    bool ticks_in_kernel, ticks_only_there;
 };
 
 void recording_usage(const struct recording *recording, struct cpu_usage *usage);

@@ -1,6 +1,7 @@
 /* The tabs that are pages to read rather than lists. */
 #include <string.h>
 
+#include "report/findings/kernel_time.h"
 #include "report/findings/line_map.h"
 #include "report/findings/sections.h"
 #include "report/findings/wording.h"
@@ -10,6 +11,7 @@
 enum {
     SOURCE_CONTEXT = 500,
     MOST_ENTRIES = 200,
+    KERNEL_ROWS = 10,
 };
 
 static void show_warnings(struct page *page, const struct analysis *analysis)
@@ -28,6 +30,7 @@ static void show_overview(struct page *page, const struct analysis *analysis)
 {
     show_headline(page, analysis, false);
     show_warnings(page, analysis);
+    show_kernel_time(page, analysis, KERNEL_ROWS);
     show_hints(page, analysis, MOST_ENTRIES);
 }
 

@@ -43,7 +43,7 @@ bool advise(const struct analysis *analysis, const struct finding *finding, stru
     struct edit_plan plan = {.finding = finding, .line_size = analysis->line_size};
     bool ok = true;
     if ((finding->verdict == VERDICT_FALSE_SHARING || finding->verdict == VERDICT_MIXED) &&
-        !finding_runtime_field(finding))
+        !finding_runtime_field(finding) && !finding->in_kernel)
         ok = choose_edits(&plan) && settle_edits(&plan, arena);
     if (ok && plan.edits.count) {
         advice->edits.items =

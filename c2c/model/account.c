@@ -47,11 +47,26 @@ static void hide_unsampled(const struct analysis_setup *setup, const struct surv
         setup->source->sampling.tick_ns && lost < 1 ? (double)survey->cost / (1 - lost) : 0;
     double cut = ratio((double)usage->unrecorded_ns, all);
     double kernel = usage->samples_kernel ? 0 : ratio((double)usage->kernel_ns, all) * (1 - cut);
+    double ticked_there = ticked * ratio((double)survey->coverage.in_kernel, (double)survey->cost);
     hide(account, BLIND_CUT, cut, usage->is_cut_short ? 1 : cut);
-    hide(account, BLIND_KERNEL, kernel, 0);
+    hide(account, BLIND_KERNEL, fmax(kernel - ratio(ticked_there, all), 0), 0);
+    if (usage->ticks_only_there && setup->source->sampling.tick_ns)
+        hide_whole(account, BLIND_USER, ratio((double)usage->user_ns, all) * (1 - cut));
     if (setup->source->sampling.tick_ns && all > 0 && lost < 1)
         hide_whole(account, BLIND_UNTICKED, fmax(0, account->harmless - ticked / all));
     hide_whole(account, BLIND_LOST, account->harmless * lost);
+}
+
+/* The largest of the kernel's blind spots answers for them all. */
+static void weigh_kernel(struct account *account)
+{
+    struct blind_spot *spots = account->blind_spots, *largest = &spots[BLIND_KERNEL];
+    double share = 0;
+    for (size_t cause = BLIND_KERNEL; cause <= BLIND_KERNEL_HELD_UP; cause++) {
+        share += spots[cause].share;
+        largest = spots[cause].share > largest->share ? &spots[cause] : largest;
+    }
+    largest->could_hold = share > MOSTLY ? share : 0;
 }
 
 /* The samples that could not be followed to a line. */
@@ -61,7 +76,8 @@ static void hide_unresolved(const struct survey *survey, const struct sampling *
     const struct coverage *ticks = &survey->coverage;
     double seen = account->harmless, each = seen / fmax((double)survey->cost, 1);
     double samples = (double)survey->totals.of[COUNT_SAMPLES];
-    hide(account, BLIND_KERNEL, each * (double)ticks->in_kernel, 0);
+    hide(account, BLIND_KERNEL_CODE, each * (double)ticks->without_kernel_code, 0);
+    hide(account, BLIND_KERNEL_HELD_UP, each * (double)ticks->held_up, 0);
     hide_whole(account, BLIND_CODE, each * (double)ticks->without_code);
     /* Threads wait at a few instructions, so ticks that are scattered over many hide nothing. */
     hide(account, BLIND_ADDRESS, each * (double)ticks->without_address,
@@ -75,8 +91,7 @@ static void hide_unresolved(const struct survey *survey, const struct sampling *
     if (survey->has_several_processes)
         hide_whole(account, BLIND_MAPPING,
                    account->harmless * ratio((double)survey->unmapped_cost, (double)survey->cost));
-    struct blind_spot *kernel = &account->blind_spots[BLIND_KERNEL];
-    kernel->could_hold = kernel->share > MOSTLY ? kernel->share : 0;
+    weigh_kernel(account);
 }
 
 /* What rules out every finding, however many samples there are; else BLIND_CAUSES. */

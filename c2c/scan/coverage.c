@@ -24,8 +24,12 @@ bool coverage_start(struct coverage_tally *tally, const struct analysis_setup *s
 
 void coverage_note(struct coverage_tally *tally, const struct sample *tick)
 {
-    tally->in_kernel += tick->flags & SAMPLE_KERNEL ? tick->cost : 0;
-    tally->without_code += tick->blindness == BLIND_NO_CODE ? tick->cost : 0;
+    bool in_kernel = tick->flags & SAMPLE_KERNEL;
+    tally->in_kernel += in_kernel ? tick->cost : 0;
+    if (tick->blindness == BLIND_NO_CODE)
+        *(in_kernel ? &tally->without_kernel_code : &tally->without_code) += tick->cost;
+    if (tick->blindness == BLIND_HELD_UP)
+        tally->held_up += tick->cost;
     if (tick->blindness == BLIND_NO_ADDRESS)
         tally->without_address[key_slot(tick->ip, BLIND_PLACE_BITS)] += tick->cost;
     if (!tally->periods.count)
@@ -43,6 +47,8 @@ void coverage_add(struct coverage_tally *sum, const struct coverage_tally *more)
 {
     sum->in_kernel += more->in_kernel;
     sum->without_code += more->without_code;
+    sum->without_kernel_code += more->without_kernel_code;
+    sum->held_up += more->held_up;
     for (size_t i = 0; i < COUNT_OF(sum->without_address); i++)
         sum->without_address[i] += more->without_address[i];
     for (size_t i = 0; i < sum->periods.count; i++)
@@ -51,7 +57,8 @@ void coverage_add(struct coverage_tally *sum, const struct coverage_tally *more)
 
 struct coverage coverage_of(const struct coverage_tally *tally)
 {
-    struct coverage sum = {tally->in_kernel, tally->without_code, .together = 1};
+    struct coverage sum = {tally->in_kernel, tally->without_code, tally->without_kernel_code,
+                           tally->held_up, .together = 1};
     for (size_t i = 0; i < COUNT_OF(tally->without_address); i++) {
         sum.without_address += tally->without_address[i];
         sum.at_one_place = max_u64(sum.at_one_place, tally->without_address[i]);

@@ -11,13 +11,13 @@ enum {
 struct coverage_tally {
     uint64_t first_time, tick_ns, one_in; /* of the stretches of time, one in so many is kept */
     SPAN(uint16_t) periods; /* the ones seen in the ids of the threads that ran, then the zeros */
-    uint64_t in_kernel, without_code;
+    uint64_t in_kernel, without_code, without_kernel_code, held_up;
     uint64_t without_address[1 << BLIND_PLACE_BITS]; /* by the hash of the instruction */
 };
 
 /* Nanoseconds of CPU time, and parts of the time in which any thread ran. */
 struct coverage {
-    uint64_t in_kernel, without_code, without_address;
+    uint64_t in_kernel, without_code, without_kernel_code, held_up, without_address;
     uint64_t at_one_place; /* the most of `without_address` that any instruction has */
     double together;       /* several threads ran */
     double alternating;    /* one ran, and another just afterwards */

@@ -52,7 +52,9 @@ void locate_batch(struct locator *locator, const struct sample *samples, size_t 
         *access++ = (struct located_access){span->salt + ((address + span->bias) >> shift), sample};
         if (UNLIKELY(span->unmapped)) {
             unmapped++;
-            unmapped_cost = add_saturating(unmapped_cost, sample->cost);
+            /* All processes have the one kernel, so nothing is lost by not knowing its heap. */
+            if (!machine_is_kernel_address(locator->machine, address))
+                unmapped_cost = add_saturating(unmapped_cost, sample->cost);
         }
         if (sample->size)
             crossing += crosses_line(sample, 1u << shift);

@@ -28,6 +28,7 @@ struct survey_worker {
     bool owns_sketch;
     struct table marked, places;
     struct coverage_tally coverage;
+    struct kernel_tally kernel;
     uint32_t lowest_pid, highest_pid;
     bool *events_used;
     bool out_of_memory;
@@ -132,6 +133,9 @@ static void survey_samples(struct survey_worker *worker, const struct located_ba
                 continue;
         } else if (tick_ns) {
             coverage_note(&worker->coverage, sample);
+            if (UNLIKELY(sample->flags & SAMPLE_KERNEL))
+                worker->out_of_memory |=
+                    !kernel_tally_note(&worker->kernel, worker->setup->recording, sample);
         } else {
             continue;
         }
@@ -191,6 +195,7 @@ struct survey_worker *survey_worker_create(const struct analysis_setup *setup,
     worker->lowest_pid = UINT32_MAX;
     worker->marked = TABLE_OF(struct marked_line, uint64_t);
     worker->places = TABLE_OF(struct place_tally, uint64_t);
+    worker->kernel = kernel_tally_empty();
     worker->events_used = calloc(UINT16_MAX + 1, sizeof *worker->events_used);
     bool trusts_snoops = leaves_loads_to_snoops(source);
     for (unsigned class = 0; class < CLASS_COUNT; class ++) {
@@ -224,6 +229,7 @@ void survey_worker_destroy(struct survey_worker *worker)
     table_free(&worker->marked);
     table_free(&worker->places);
     free(worker->coverage.periods.items);
+    kernel_tally_free(&worker->kernel);
     free(worker->events_used);
     free(worker);
 }
@@ -338,6 +344,7 @@ bool survey_finish(const struct analysis_setup *setup, struct survey_worker *con
     size_t event_count = setup->recording->events.count;
     *survey = (struct survey){
         .first_time = UINT64_MAX,
+        .kernel = kernel_tally_empty(),
         .marked = TABLE_OF(struct marked_line, uint64_t),
     };
     bool ok = true;
@@ -347,7 +354,7 @@ bool survey_finish(const struct analysis_setup *setup, struct survey_worker *con
         if (first->sketch.regions)
             sketch_send_all(&first->sketch, &workers[i]->feed);
         add_totals(&setup->source->sampling, survey, workers[i]);
-        ok = absorb(first, workers[i]);
+        ok = absorb(first, workers[i]) && kernel_tally_add(&survey->kernel, &workers[i]->kernel);
     }
     survey->first_time++;
     survey->coverage = coverage_of(&first->coverage);
@@ -382,6 +389,7 @@ bool survey_covers(const struct survey *forecast, const struct survey *survey)
 void survey_free(struct survey *survey)
 {
     VEC_FREE(&survey->events_used);
+    kernel_tally_free(&survey->kernel);
     table_free(&survey->marked);
     free(survey->likely_pairs.words);
     line_choice_free(&survey->shared);

@@ -6,6 +6,7 @@
 
 #include "c2c/counts.h"
 #include "c2c/scan/coverage.h"
+#include "c2c/scan/kernel_ticks.h"
 #include "c2c/scan/sketch.h"
 
 /* A line that is a candidate on the word of single samples. */
@@ -25,6 +26,7 @@ struct survey {
     uint64_t transfers; /* samples that prove one */
     uint64_t unplaced;  /* those that may be one, but have no address */
     struct coverage coverage;
+    struct kernel_tally kernel;
     uint64_t off_busiest_thread, off_busiest_cpu; /* ticks */
     VEC(bool) events_used;
 

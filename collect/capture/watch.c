@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 
 #include "base/text.h"
+#include "decoder/insn.h"
 #include "symbols/spaces/shared_spaces.h"
 
 struct sampled_event {
@@ -30,6 +31,7 @@ void watch_init(struct watch *watch, const struct record_request *request,
         watch->binaries.sampled_containers = UINT64_MAX;
     map_check_init(&watch->maps, events->system, events->aux_size != 0);
     code_capture_init(&watch->code, events->system, writer, warnings);
+    kernel_capture_init(&watch->kernel, events->system);
     jit_runtimes_init(&watch->jit_files, events->system);
     runtimes_init(&watch->runtimes, events->system, writer, warnings);
 }
@@ -41,6 +43,7 @@ void watch_free(struct watch *watch)
     mapped_binaries_free(&watch->binaries);
     map_check_free(&watch->maps);
     code_capture_free(&watch->code);
+    kernel_capture_free(&watch->kernel);
     jit_runtimes_free(&watch->jit_files);
     runtimes_free(&watch->runtimes);
     table_free(&watch->event_ids);
@@ -284,6 +287,32 @@ static bool see_runtime(struct watch *watch, struct process *process,
     return ok;
 }
 
+static bool is_in_kernel(const struct perf_record *record)
+{
+    return (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_KERNEL;
+}
+
+/* Gives the sample the address of the user's code that called in, or 0. */
+static bool see_kernel_code(struct watch *watch, const struct perf_record *record,
+                            struct sample_origin *origin)
+{
+    const struct event_attr *attr = attr_of(watch, record);
+    struct perf_sample sample;
+    bool ok = kernel_capture_want(&watch->kernel, origin->ip);
+    origin->ip = 0;
+    if (!attr || !perf_sample_parse(&(struct perf_event){.attr = *attr}, record, &sample))
+        return ok;
+    register_value(&sample.user_registers, insn_ip_register(watch->events->system->arch),
+                   &origin->ip);
+    for (size_t i = 0; ok && i < sample.callchain.count; i++) {
+        uint64_t entry = word_at(sample.callchain, i);
+        if (entry == (uint64_t)PERF_CONTEXT_USER)
+            break;
+        ok = entry >= (uint64_t)PERF_CONTEXT_MAX || kernel_capture_want(&watch->kernel, entry);
+    }
+    return ok;
+}
+
 static bool see_sample(struct watch *watch, const struct sample_origin *sample,
                        const struct perf_record *record)
 {
@@ -328,6 +357,8 @@ bool watch_sideband(struct watch *watch, uint8_t *records, size_t *size, struct 
         return false;
     if (watch->events->sees_outsiders)
         *size = drop_outsiders(watch, records, *size);
+    if (watch->period_offset)
+        *size = trim_user_ticks(&watch->events->plan, records, *size);
     return describe_strangers(watch, error);
 }
 
@@ -340,9 +371,11 @@ bool watch_samples(struct watch *watch, const uint8_t *records, size_t size, str
             continue;
         watch->samples++;
         if (watch->period_offset && record.size >= watch->period_offset + 8)
-            watch->tick_ns += load_u64(record.bytes + watch->period_offset);
+            *(is_in_kernel(&record) ? &watch->kernel_tick_ns : &watch->tick_ns) +=
+                load_u64(record.bytes + watch->period_offset);
         if (kernel_sample_origin(&watch->events->plan, &record, &sample) &&
-            !see_sample(watch, &sample, &record))
+            !((!is_in_kernel(&record) || see_kernel_code(watch, &record, &sample)) &&
+              see_sample(watch, &sample, &record)))
             return FAIL_MEMORY(error);
     }
     return code_capture_read(&watch->code, error) && runtimes_look(&watch->runtimes, error) &&
@@ -374,11 +407,18 @@ bool watch_begin_filtering(struct watch *watch)
     return true;
 }
 
+static uint64_t room_left(const struct watch *watch)
+{
+    uint64_t limit = watch->request->max_size;
+    return limit ? limit - min_u64(limit, perf_writer_size(watch->writer)) : UINT64_MAX;
+}
+
 bool watch_finish(struct watch *watch, struct perf_features *features, struct error *error)
 {
     code_capture_warn(&watch->code);
     return runtimes_finish(&watch->runtimes, error) &&
            mapped_binaries_finish(&watch->binaries, features, error) &&
+           kernel_capture_write(&watch->kernel, watch->writer, room_left(watch), error) &&
            processes_write_inner_ids(&watch->processes, watch->writer, error) &&
            jit_runtimes_write_names(&watch->jit_files, &watch->code, watch->writer, error);
 }

@@ -7,6 +7,7 @@
 #include "collect/capture/binaries.h"
 #include "collect/capture/code_capture.h"
 #include "collect/capture/jit_runtimes.h"
+#include "collect/capture/kernel_capture.h"
 #include "collect/capture/map_check.h"
 #include "collect/capture/runtimes/runtimes.h"
 #include "collect/events/events.h"
@@ -22,6 +23,7 @@ struct watch {
     struct mapped_binaries binaries;
     struct map_check maps;
     struct code_capture code;
+    struct kernel_capture kernel;
     struct jit_runtimes jit_files;
     struct runtimes runtimes;
     struct table event_ids;               /* which event each id in a sample stands for */
@@ -33,8 +35,9 @@ struct watch {
     uint32_t last_described; /* the pid */
     uint64_t last_time;      /* of any record */
     uint16_t period_offset;  /* in a sample, if the samples are a timer's ticks; else 0 */
-    uint64_t tick_ns;        /* the sum of those periods */
-    bool saw_newcomer;       /* a new process or binary, in this round; the caller clears it */
+    uint64_t tick_ns,
+        kernel_tick_ns; /* the sums of those periods, in user code and in the kernel */
+    bool saw_newcomer;  /* a new process or binary, in this round; the caller clears it */
 };
 
 void watch_init(struct watch *watch, const struct record_request *request,

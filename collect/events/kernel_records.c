@@ -81,3 +81,28 @@ bool kernel_sideband(const struct event_plan *plan, const struct perf_record *re
         out->comm = take_string(&body);
     return !body.failed;
 }
+
+size_t trim_user_ticks(const struct event_plan *plan, uint8_t *records, size_t size)
+{
+    const struct event_attr *attr = &plan->events.items[0].attr;
+    if (!(attr->sample_type & PERF_SAMPLE_REGS_INTR))
+        return size;
+    size_t set = 8 * (size_t)__builtin_popcountll(attr->sample_regs_intr);
+    const uint64_t later = PERF_SAMPLE_PHYS_ADDR | SAMPLE_FIELD_CGROUP |
+                           SAMPLE_FIELD_DATA_PAGE_SIZE | SAMPLE_FIELD_CODE_PAGE_SIZE;
+    size_t tail = 8 * (size_t)__builtin_popcountll(attr->sample_type & later), kept = 0;
+    struct cursor rest = cursor_over(records, size);
+    for (struct perf_record record; perf_record_next(&rest, &record);) {
+        bool repeats = record.type == RECORD_SAMPLE && record.size >= 16 + set + tail &&
+                       (record.misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER;
+        uint16_t length = (uint16_t)(record.size - (repeats ? set : 0));
+        uint8_t *copy = memmove(records + kept, record.bytes, length);
+        kept += length;
+        if (!repeats)
+            continue;
+        memmove(copy + length - tail, record.bytes + record.size - tail, tail);
+        memset(copy + length - tail - 8, 0, 8); /* PERF_SAMPLE_REGS_ABI_NONE */
+        memcpy(copy + offsetof(struct perf_event_header, size), &length, sizeof length);
+    }
+    return kept;
+}

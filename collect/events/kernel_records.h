@@ -18,3 +18,8 @@ bool kernel_sideband(const struct event_plan *plan, const struct perf_record *re
                      struct sideband_record *out);
 /* Of any record but a sample; 0 if it has none. */
 uint64_t kernel_record_time(const struct event_plan *plan, const struct perf_record *record);
+/*
+ * A tick in user code has the same registers twice, if the kernel's were asked for. Takes out the
+ * second set, and gives the new size of the records.
+ */
+size_t trim_user_ticks(const struct event_plan *plan, uint8_t *records, size_t size);

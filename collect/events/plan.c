@@ -79,6 +79,16 @@ bool plan_add_ticks(struct event_plan *plan, const struct system *system,
     return true;
 }
 
+void plan_tick_in_kernel(struct planned_event *ticks, bool only_there)
+{
+    struct event_attr *attr = &ticks->attr;
+    ticks->name = only_there ? "cpu-clock:k" : "cpu-clock";
+    attr->flags &= ~(ATTR_EXCLUDE_KERNEL | ATTR_EXCLUDE_CALLCHAIN_KERNEL);
+    attr->flags |= ATTR_EXCLUDE_IDLE | (only_there ? ATTR_EXCLUDE_USER : 0);
+    attr->sample_type |= PERF_SAMPLE_REGS_INTR;
+    attr->sample_regs_intr = attr->sample_regs_user;
+}
+
 /* Narrows `cpus`, where empty means all, to those in `allowed`. */
 static bool narrow_cpus(id_list *cpus, const id_list *allowed)
 {

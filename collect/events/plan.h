@@ -29,6 +29,7 @@ struct event_plan {
     struct warnings warnings; /* shown only if this plan is the one that opens */
     struct arena arena;       /* for names */
     const char *caveat;       /* what these events cannot show, for `doctor`; or NULL */
+    bool kernel_is_unasked;   /* so what it lacks of the kernel is worth no warning */
     uint32_t concessions;     /* see fallback.h */
 };
 
@@ -49,6 +50,8 @@ uint64_t general_registers(enum arch arch);
 /* Adds the timer's ticks, with registers and the top of the stack; `usual` is a rate as above. */
 bool plan_add_ticks(struct event_plan *plan, const struct system *system,
                     const struct record_request *request, uint64_t usual, struct error *error);
+/* Lets those ticks fall in the kernel too. The user's registers then show who called it. */
+void plan_tick_in_kernel(struct planned_event *ticks, bool only_there);
 
 /* Adds what is the same for every source: the CPUs, sideband, clock, inheritance and start. */
 bool plan_complete(struct event_plan *plan, const struct system *system,

@@ -41,9 +41,14 @@ static bool count_chain(struct table *tallies, const struct access *access,
                         const struct call_chain *chain, double cost)
 {
     struct caller_tally tally = {0};
-    add_frames(&tally, access->code, 1);
+    /* The kernel's own frames would leave no room for the user's. */
+    bool skips_kernel =
+        chain && chain->callers.count && !chain->callers.items[chain->callers.count - 1]->is_kernel;
+    if (!(skips_kernel && access->code->is_kernel))
+        add_frames(&tally, access->code, 1);
     for (size_t i = 0; chain && i < chain->callers.count; i++)
-        add_frames(&tally, chain->callers.items[i], 0);
+        if (!(skips_kernel && chain->callers.items[i]->is_kernel))
+            add_frames(&tally, chain->callers.items[i], 0);
     struct caller_tally *known = tally.count ? table_insert(tallies, &tally.hash, NULL) : &tally;
     if (known) {
         tally.cost = known->cost + cost;

@@ -1,6 +1,7 @@
 #include "pipeline/findings/conclude.h"
 
 #include "pipeline/findings/judge.h"
+#include "pipeline/findings/kernel_time.h"
 #include "pipeline/findings/waits.h"
 #include "pipeline/words/doubts.h"
 
@@ -103,6 +104,7 @@ bool conclude(const struct analysis_setup *setup, const struct survey *survey,
                                 (exam.backdrop.sees_transfers && survey->totals.of[COUNT_LOADS] &&
                                  !analysis->findings.count);
         account_for_time(setup, survey, &usage, &judged, &analysis->account);
+        build_kernel_time(&builder, &usage, &analysis->kernel);
         keep_waits(&builder, analysis);
         builder.failed |= !describe_doubts(&usage, arena, analysis, &warnings);
         keep_warnings(&builder, &warnings, analysis);

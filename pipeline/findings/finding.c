@@ -117,6 +117,8 @@ void finish_finding(struct builder *builder, struct finding *finding)
 {
     VEC_SORT(&finding->lines, order_lines_by_cost);
     finding->only_hyperthreads = true;
+    finding->in_kernel = machine_is_kernel_address(builder->exam->setup->recording->machine,
+                                                   finding->lines.items[0]->address);
     VEC_EACH (line, &finding->lines) {
         counts_add(&finding->counts, &(*line)->counts);
         finding->is_measured |= (*line)->is_measured;

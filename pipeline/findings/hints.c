@@ -142,8 +142,13 @@ static bool consider_pair(struct hint_finder *finder, struct builder *builder, s
 
 bool hints_consider(struct hint_finder *finder, struct builder *builder, struct error *error)
 {
+    const struct examination *exam = builder->exam;
+    /* Hints are about layout, which in the kernel is not the user's. */
+    if (machine_is_kernel_address(exam->setup->recording->machine,
+                                  exam->line->rows.items->key.address))
+        return true;
     return consider_split_atomic(finder, builder, error) &&
-           (builder->exam->exchange.conflicts || consider_pair(finder, builder, error));
+           (exam->exchange.conflicts || consider_pair(finder, builder, error));
 }
 
 static int order_hints(const void *first, const void *second)

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "naming/go.h"
 #include "pipeline/words/dialects.h"
+#include "pipeline/words/kernel.h"
 
 enum {
     LONGEST_SUMMARY = 190, /* three lines beside a label, on 80 columns */
@@ -472,9 +473,11 @@ bool word_advice(struct finding *finding, uint32_t line_size, struct arena *aren
     struct speech speech = {&summary, &notes,
                             .room = verdict == VERDICT_MIXED ? LONGEST_SUMMARY * 2 / 3
                                                              : LONGEST_SUMMARY};
-    if (!word_runtime_advice(finding, line_size, &summary, &notes, &code))
-        say_advice(&speech, finding, line_size);
-    say_notes(&speech, finding);
+    if (!word_kernel_advice(finding, &summary, &notes)) {
+        if (!word_runtime_advice(finding, line_size, &summary, &notes, &code))
+            say_advice(&speech, finding, line_size);
+        say_notes(&speech, finding);
+    }
     buffer_free(&speech.sentence);
     buffer_free(&speech.names[0]);
     buffer_free(&speech.names[1]);

@@ -29,9 +29,17 @@ static const struct doubt_words words[BLIND_CAUSES] = {
                           "Only misses of the last cache were sampled, so sharing among the cores "
                           "that have it in common left no sample.",
                           "Record without --ldlat or l3missonly."},
+    [BLIND_USER] = {"not-recorded", "The threads were in user code, which was not sampled.",
+                    "Leave out --all-kernel."},
     [BLIND_KERNEL] = {"kernel", "The threads were in the kernel, whose accesses were not sampled.",
-                      "A hardware source sees them when run as root; 'auxc2c doctor' shows what "
-                      "this machine has."},
+                      "Record as root, without --all-user."},
+    [BLIND_KERNEL_CODE] =
+        {"kernel", "The threads were in the kernel, and its code as it ran was not to be had.",
+         "Record as root where /proc/kcore can be read, or give --vmlinux."},
+    [BLIND_KERNEL_HELD_UP] = {"kernel",
+                              "The kernel ran with interrupts off, where no tick can fall.",
+                              "A hardware source sees such code; 'auxc2c doctor' shows what this "
+                              "machine has."},
     [BLIND_LOST] =
         {"lost", "Samples or stretches of trace were lost, or could not be decoded.",
          "Sample less often, give the recorder a larger --buffer-size, or leave it more CPU time."},
@@ -88,6 +96,11 @@ static struct doubt_words words_of(enum blind_cause cause, const struct cpu_usag
     };
     if (cause == BLIND_CUT)
         return cuts[(size_t)usage->cut < COUNT_OF(cuts) ? usage->cut : CUT_NONE];
+    if (cause == BLIND_KERNEL && usage->ticks_in_kernel)
+        return (struct doubt_words){"kernel",
+                                    "The timer never fired in this part of the kernel's time, as "
+                                    "when threads are switched or end.",
+                                    "Record whole CPUs with -a, or with a hardware source."};
     if (cause == BLIND_UNTICKED && usage->was_throttled)
         return (struct doubt_words){"lost", "The kernel throttled the timer.", "Lower -F."};
     return words[cause];

@@ -1,6 +1,8 @@
 #include "report/findings/text.h"
 
+#include "c2c/model/thresholds.h"
 #include "report/findings/costs.h"
+#include "report/findings/kernel_time.h"
 #include "report/findings/sections.h"
 #include "report/findings/waits.h"
 #include "report/findings/wording.h"
@@ -14,6 +16,7 @@ enum {
     LISTED_LAST = 20,
     USUAL_HINTS = 5,
     USUAL_WAITS = 3,
+    USUAL_KERNEL_ROWS = 5,
     SCREEN_ROWS = 24,
 };
 
@@ -104,6 +107,8 @@ static void write_findings(struct page *page, FILE *out, const struct view *view
         show_measured_costs(page, view, view_finding_count(view, count + LISTED_LAST));
     if (!analysis->waits_lead)
         show_waits(page, view, USUAL_WAITS);
+    if (format->extent != TEXT_BRIEF || view->show_all || analysis->kernel.share >= LEAST_PART)
+        show_kernel_time(page, analysis, view->show_all ? SIZE_MAX : USUAL_KERNEL_ROWS);
     if (!is_brief)
         show_hints(page, analysis, view->show_all ? SIZE_MAX : USUAL_HINTS);
 }

@@ -166,8 +166,9 @@ const char *say_title(struct buffer *out, const struct analysis *analysis,
                       const struct finding *finding)
 {
     const char *label = verdict_label(finding->verdict);
-    buffer_printf(out, "%zu. %c%s in %s", (size_t)(finding - analysis->findings.items) + 1,
-                  toupper((unsigned char)*label), label + 1, finding->name);
+    buffer_printf(out, "%zu. %c%s in %s%s", (size_t)(finding - analysis->findings.items) + 1,
+                  toupper((unsigned char)*label), label + 1,
+                  finding->in_kernel ? "the kernel: " : "", finding->name);
     return buffer_text(out);
 }
 
@@ -281,7 +282,9 @@ const char *say_callers(struct buffer *out, const struct finding *finding, bool 
         NAME_WIDTH = 28,
     };
     const struct advice *advice = &finding->advice;
-    bool is_in_library = finding->fields.count && finding->fields.items->example->code->is_library;
+    const struct code_name *code =
+        finding->fields.count ? finding->fields.items->example->code : NULL;
+    bool is_in_library = code && (code->is_library || code->is_kernel);
     size_t depth = in_full ? SIZE_MAX : USUAL_DEPTH, said = 0;
     VEC_EACH (caller, &advice->callers) {
         double share = 0;

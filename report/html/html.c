@@ -2,6 +2,7 @@
 
 #include "c2c/model/thresholds.h"
 #include "report/findings/costs.h"
+#include "report/findings/kernel_time.h"
 #include "report/findings/overview.h"
 #include "report/findings/sections.h"
 #include "report/findings/waits.h"
@@ -13,6 +14,7 @@ enum {
     USUAL_FINDINGS = 100,
     MOST_LINES = 4,
     MOST_ROWS = 200,
+    KERNEL_ROWS = 20,
     PAGE_WIDTH = 120,
     MOST_DISPENSABLE = 6,
 };
@@ -197,6 +199,12 @@ static void write_head(struct html *html)
 
 static bool write_expert_part(struct html *html)
 {
+    if (html->view->analysis->kernel.functions.count) {
+        fputs("<section id=kernel>", html->out);
+        show_kernel_time(&html->page, html->view->analysis, KERNEL_ROWS);
+        html_page(html);
+        fputs("</section>\n", html->out);
+    }
     if (html->view->analysis->hints.count) {
         fputs("<section>", html->out);
         show_hints(&html->page, html->view->analysis, MOST_ROWS);

@@ -99,6 +99,31 @@ static void put_account(struct json_builder *b, json_object *to, const struct an
     }
 }
 
+static void put_kernel_time(struct json_builder *b, json_object *to, const struct kernel_time *time)
+{
+    if (!time->is_sampled) {
+        put_null(b, to, "kernel");
+        return;
+    }
+    json_object *kernel = put_object(b, to, "kernel");
+    put_real(b, kernel, "share", time->share);
+    json_object *list = put_array(b, kernel, "functions");
+    VEC_EACH (function, &time->functions) {
+        json_object *row = put_object(b, list, NULL);
+        put_text(b, row, "name", function->name);
+        put_text(b, row, "module", function->where);
+        put_real(b, row, "share", function->share);
+    }
+    list = put_array(b, kernel, "callers");
+    VEC_EACH (caller, &time->callers) {
+        json_object *row = put_object(b, list, NULL);
+        put_text(b, row, "name", caller->name);
+        put_text(b, row, "source", caller->where);
+        put_text(b, row, "through", caller->called);
+        put_real(b, row, "share", caller->share);
+    }
+}
+
 static void put_head(struct json_builder *b, json_object *to, const struct analysis *analysis)
 {
     static const char *const arches[] = {NULL, "x86_64", "i386", "aarch64", "arm"};
@@ -120,6 +145,7 @@ static void put_head(struct json_builder *b, json_object *to, const struct analy
     put_size(b, to, "last_time", analysis->last_time);
     put_real(b, to, "unresolved_share", analysis->unresolved_share);
     put_account(b, to, analysis);
+    put_kernel_time(b, to, &analysis->kernel);
     put_totals(b, to, analysis);
     list = put_array(b, to, "warnings");
     VEC_EACH (warning, &analysis->warnings)

@@ -290,6 +290,7 @@ void json_finding(struct json_builder *b, json_object *to, const struct finding 
     put_text(b, to, "evidence", finding->is_measured ? "measured" : "inferred");
     put_size(b, to, "resolution_ns", finding->resolution_ns);
     put_bool(b, to, "only_hyperthreads", finding->only_hyperthreads);
+    put_bool(b, to, "kernel", finding->in_kernel);
     put_count(b, to, "cost", finding->cost);
     put_count(b, to, "ticks", finding->ticks);
     put_size(b, to, "stride", finding->stride);

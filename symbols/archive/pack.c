@@ -172,6 +172,8 @@ static bool add_binary(struct packer *packer, struct binary *binary, struct erro
     const struct elf_file *file = binary_file(binary);
     if (!file)
         return true;
+    if (binary->unlinked)
+        return add_elf(packer, &binary->identity, binary->unlinked, MEMBER_DEBUG, error);
     if (!add_elf(packer, &binary->identity, file, file->has_code ? MEMBER_BINARY : MEMBER_DEBUG,
                  error) ||
         !add_elf(packer, &binary->identity, binary_debug_file(binary), MEMBER_DEBUG, error))
@@ -195,17 +197,26 @@ static bool records_kernel(const struct perf_file *file)
     return false;
 }
 
-/* kallsyms goes in even beside a vmlinux, as it alone names what is in modules. */
+/* A recording that names its own functions needs the list only for the data of decoded ticks. */
+static bool needs_kallsyms(struct kernel *kernel)
+{
+    return !kernel->kept.functions.count ||
+           (kernel->kept.has_code && !binary_file(kernel->vmlinux));
+}
+
 static bool add_kernel(struct packer *packer, struct error *error)
 {
     struct kernel *kernel = &packer->machine->kernel;
     if (!kernel->vmlinux || !records_kernel(packer->machine->file))
         return true;
-    kernel_require_symbols(kernel);
+    if (needs_kallsyms(kernel))
+        kernel_require_symbols(kernel);
     struct buffer text = {0};
     struct error ignored;
     bool ok = add_binary(packer, kernel->vmlinux, error);
-    if (ok && kernel_kallsyms_text(kernel, &text, &ignored))
+    VEC_EACH (module, &kernel->modules)
+        ok = ok && add_binary(packer, *module, error);
+    if (ok && needs_kallsyms(kernel) && kernel_kallsyms_text(kernel, &text, &ignored))
         ok = add_keyed(
             packer, &kernel->vmlinux->identity, MEMBER_KALLSYMS,
             (struct contents){NULL, &(struct file_piece){.size = text.size}, 1, text.bytes},

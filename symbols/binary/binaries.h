@@ -5,6 +5,8 @@
 #include "symbols/binary/file_identities.h"
 #include "symbols/binary/locator.h"
 #include "symbols/binary/symbol_table.h"
+#include "symbols/kernel/kept.h"
+#include "symbols/kernel/patch_sites.h"
 #include "symbols/once.h"
 
 struct segment {
@@ -22,9 +24,11 @@ struct binary {
     bool is_program;      /* it has code or a build-id: no mere data file */
     atomic_bool needed;   /* something was asked of it */
     const char *left_out; /* of an archive: the first file of its DWARF that was not found */
+    const kept_list *module_sections; /* set for a kernel module whose place is known */
 
     struct once opening;
-    struct elf_file *file; /* its debug file, if nothing else was found; or NULL */
+    struct elf_file *unlinked; /* what a module's `file` was made from */
+    struct elf_file *file;     /* its debug file, if nothing else was found; or NULL */
     char *impostor;
     VEC(struct segment) segments;
 
@@ -35,6 +39,10 @@ struct binary {
     struct symbol_table symbols;
     struct once reading_frames;
     struct symbol_table frames;
+
+    struct once reading_patch_sites;
+    patch_sites patch_sites; /* linking a module begins the list */
+    bool has_patch_sites;
 
     struct once reading_table;
     uint64_t table_start;

@@ -5,6 +5,7 @@
 #include "symbols/binary/elf_symbols.h"
 #include "symbols/binary/mini_debug_info.h"
 #include "symbols/dwarf/debug_data.h"
+#include "symbols/kernel/module_link.h"
 
 enum {
     SMALLEST_PAGE = 4096,
@@ -23,6 +24,7 @@ struct binary *binary_create(const struct binary_identity *identity, struct bina
     once_init(&binary->finding_debug);
     once_init(&binary->reading_symbols);
     once_init(&binary->reading_frames);
+    once_init(&binary->reading_patch_sites);
     once_init(&binary->reading_table);
     once_init(&binary->opening_elf);
     once_init(&binary->opening_dwarf);
@@ -39,6 +41,8 @@ void binary_destroy(struct binary *binary)
     VEC_EACH (segment, &binary->segments)
         free(segment->bytes);
     VEC_FREE(&binary->segments);
+    VEC_FREE(&binary->patch_sites);
+    elf_file_close(binary->unlinked);
     elf_file_close(binary->debug);
     elf_file_close(binary->file);
     free(binary->impostor);
@@ -67,12 +71,27 @@ static void read_segments(struct binary *binary)
     elf_end(elf);
 }
 
+static struct elf_file *open_program(struct binary *binary)
+{
+    struct elf_file *file = locate_binary(binary->locator, &binary->identity, &binary->impostor);
+    return file ? file : locate_debug_file(binary->locator, &binary->identity, NULL);
+}
+
+/* Each file of a module would have to be linked, so the one with its DWARF stands for all. */
+static struct elf_file *open_module(struct binary *binary)
+{
+    binary->unlinked = locate_debug_file(binary->locator, &binary->identity, NULL);
+    if (!binary->unlinked)
+        binary->unlinked = locate_binary(binary->locator, &binary->identity, &binary->impostor);
+    return binary->unlinked ? module_link(binary->unlinked, binary->identity.path,
+                                          binary->module_sections, &binary->patch_sites)
+                            : NULL;
+}
+
 const struct elf_file *binary_file(struct binary *binary)
 {
     if (once_begin(&binary->opening)) {
-        binary->file = locate_binary(binary->locator, &binary->identity, &binary->impostor);
-        if (!binary->file)
-            binary->file = locate_debug_file(binary->locator, &binary->identity, NULL);
+        binary->file = binary->module_sections ? open_module(binary) : open_program(binary);
         if (binary->file)
             read_segments(binary);
         once_end(&binary->opening);
@@ -97,7 +116,7 @@ const struct elf_file *binary_debug_file(struct binary *binary)
 {
     if (once_begin(&binary->finding_debug)) {
         const struct elf_file *file = binary_file(binary);
-        if (file && file->has_code && !file->has_dwarf)
+        if (file && file->has_code && !file->has_dwarf && !binary->unlinked)
             binary->debug = locate_debug_file(binary->locator, &binary->identity, file);
         once_end(&binary->finding_debug);
     }

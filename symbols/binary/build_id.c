@@ -109,14 +109,19 @@ static bool build_id_of_notes(const void *notes, size_t size, struct build_id *i
     return id->size != 0;
 }
 
-bool build_id_of_running_kernel(struct build_id *id)
+bool build_id_of_note_file(const char *path, struct build_id *id)
 {
     struct buffer notes = {0};
     struct error ignored;
-    bool read = file_slurp("/sys/kernel/notes", 1 << 20, &notes, &ignored);
+    bool read = file_slurp(path, 1 << 20, &notes, &ignored);
     bool found = build_id_of_notes(notes.bytes, read ? notes.size : 0, id);
     buffer_free(&notes);
     return found;
+}
+
+bool build_id_of_running_kernel(struct build_id *id)
+{
+    return build_id_of_note_file("/sys/kernel/notes", id);
 }
 
 const void *own_vdso(size_t *size)

@@ -21,6 +21,7 @@ struct build_id build_id_from(const void *bytes, size_t size);
 bool build_id_of_fd(int fd, struct build_id *id);
 bool build_id_of_file(const char *path, struct build_id *id);
 bool build_id_of_image(const void *elf, size_t size, struct build_id *id);
+bool build_id_of_note_file(const char *path, struct build_id *id);
 bool build_id_of_running_kernel(struct build_id *id);
 
 /* This process's vDSO as an ELF image, or NULL. */

@@ -322,7 +322,8 @@ struct elf_file *locate_binary(struct binary_locator *locator,
                                const struct binary_identity *identity, char **impostor)
 {
     struct search search = {.locator = locator, .wanted = *identity, .want = WANT_CODE};
-    bool is_vmlinux = identity->kind == MAPPING_KERNEL && identity->path[0] == '[';
+    bool is_vmlinux =
+        identity->kind == MAPPING_KERNEL && text_starts_with(identity->path, "[kernel.");
     if (is_vmlinux) {
         search.want = WANT_ANY;
         look(&search, locator->paths.vmlinux, "%s", "");

@@ -13,23 +13,24 @@ enum {
     RANK_MODULE = 2, /* added to the rank, which is 0 for a global symbol and 1 for a local one */
 };
 
-static bool parse_line(char *line, struct symbol_entry *entry, char *type)
+bool kallsyms_parse_line(char *line, struct kallsyms_line *symbol)
 {
     char *at;
-    *entry = (struct symbol_entry){.start = strtoull(line, &at, 16)};
+    *symbol = (struct kallsyms_line){.address = strtoull(line, &at, 16)};
     if (at == line || !isblank((unsigned char)*at))
         return false;
     at += strspn(at, " \t");
-    *type = *at;
+    symbol->type = *at;
     if (!*at || !isblank((unsigned char)at[1]))
         return false;
     at += 1 + strspn(at + 1, " \t");
-    char *end = at + strcspn(at, " \t");
-    entry->name = at;
-    entry->is_code = strchr("tTwW", *type) != NULL;
-    entry->rank = (uint8_t)((strchr(end, '[') ? RANK_MODULE : 0) + !isupper((unsigned char)*type));
+    char *end = at + strcspn(at, " \t\n"), *module = strchr(end, '[');
+    if (module)
+        module[strcspn(module, " \t\n")] = '\0';
     *end = '\0';
-    return *at && entry->start;
+    symbol->name = at;
+    symbol->module = module;
+    return *at;
 }
 
 /* These end the symbol before them, and name nothing themselves. */
@@ -45,16 +46,21 @@ bool kallsyms_parse(char *text, const char *anchor, uint64_t anchor_address,
 {
     uint64_t slide = 0;
     for (char *line; (line = text_next_line(&text));) {
-        struct symbol_entry entry;
-        char type;
-        if (!parse_line(line, &entry, &type))
+        struct kallsyms_line symbol;
+        /* A dollar marks Arm code or data. */
+        if (!kallsyms_parse_line(line, &symbol) || !symbol.address || symbol.name[0] == '$')
             continue;
-        if (anchor_address && entry.rank < RANK_MODULE && strcmp(entry.name, anchor) == 0)
-            slide = anchor_address - entry.start;
-        /* Absolute symbols are offsets into the per-CPU areas; a dollar marks Arm code or data. */
-        if (type == 'a' || type == 'A' || entry.name[0] == '$')
+        if (anchor_address && !symbol.module && strcmp(symbol.name, anchor) == 0)
+            slide = anchor_address - symbol.address;
+        if (toupper((unsigned char)symbol.type) == 'A' && symbol.address >= PER_CPU_OFFSETS)
             continue;
-        entry.name = arena_strdup(&table->names, entry.name);
+        struct symbol_entry entry = {
+            .name = arena_strdup(&table->names, symbol.name),
+            .start = symbol.address,
+            .rank =
+                (uint8_t)((symbol.module ? RANK_MODULE : 0) + !isupper((unsigned char)symbol.type)),
+            .is_code = strchr("tTwW", symbol.type) != NULL,
+        };
         if (!entry.name || !VEC_PUSH(&table->entries, entry))
             return false;
     }
@@ -63,7 +69,7 @@ bool kallsyms_parse(char *text, const char *anchor, uint64_t anchor_address,
         bool in_module = entry->rank >= RANK_MODULE;
         if (in_module && slide)
             continue;
-        entry->start += slide;
+        entry->start += entry->start < PER_CPU_OFFSETS ? 0 : slide;
         uint64_t largest = in_module ? LARGEST_MODULE_SYMBOL : LARGEST_KERNEL_SYMBOL;
         entry->limit = add_saturating(entry->start, is_end_marker(entry->name) ? 0 : largest);
         table->entries.items[kept++] = *entry;

@@ -14,7 +14,7 @@
 
 enum {
     LARGEST_KALLSYMS = 256 << 20,
-    MOST_KCORE_SEGMENTS = 1024,
+    LARGEST_IMAGE = 128 << 20,
 };
 
 static bool index_records(struct kernel *kernel, enum record_type type, struct record_history *out)
@@ -42,20 +42,24 @@ static bool index_records(struct kernel *kernel, enum record_type type, struct r
     return range_history_build(&out->history, layers, count, &kernel->arena);
 }
 
-static bool open_kcore(struct kernel *kernel)
+static bool is_section_of(const struct kept_entry *section, const struct binary *module)
 {
-    kernel->kcore = elf_file_open(kernel->file->kcore);
-    Elf *elf = kernel->kcore ? elf_file_begin(kernel->kcore) : NULL;
-    bool ok = true;
-    GElf_Phdr header;
-    for (int i = 0; ok && elf && i < MOST_KCORE_SEGMENTS && gelf_getphdr(elf, i, &header); i++)
-        ok = header.p_type != PT_LOAD || VEC_PUSH(&kernel->kcore_segments, header);
-    elf_end(elf);
-    return ok;
+    return text_starts_with(section->name, binary_path(module));
+}
+
+static bool note_module(struct kernel *kernel, struct binary *module)
+{
+    VEC_EACH (section, &kernel->kept.sections) {
+        if (module->module_sections || !module->identity.id.size || !is_section_of(section, module))
+            continue;
+        module->module_sections = &kernel->kept.sections;
+        return VEC_PUSH(&kernel->modules, module);
+    }
+    return true;
 }
 
 bool kernel_init(struct kernel *kernel, const struct perf_file *file, const struct spaces *spaces,
-                 struct binary_locator *locator)
+                 struct binary_locator *locator, struct warnings *warnings, struct error *error)
 {
     kernel->file = file;
     kernel->locator = locator;
@@ -63,8 +67,12 @@ bool kernel_init(struct kernel *kernel, const struct perf_file *file, const stru
     atomic_init(&kernel->needed, false);
     once_init(&kernel->finding_slide);
     once_init(&kernel->reading_kallsyms);
+    if (!kept_kernel_load(&kernel->kept, file, warnings, error))
+        return false;
     VEC_EACH (placed, &spaces->kernel.mappings) {
         const struct mapping *mapping = &placed->mapping;
+        if (!note_module(kernel, mapping->binary))
+            return FAIL_MEMORY(error);
         if (kernel->vmlinux || !text_starts_with(binary_path(mapping->binary), "[kernel."))
             continue;
         kernel->vmlinux = mapping->binary;
@@ -73,20 +81,22 @@ bool kernel_init(struct kernel *kernel, const struct perf_file *file, const stru
             kernel->anchor = name + 1;
         kernel->anchor_address = mapping->file_offset ? mapping->file_offset : mapping->start;
     }
-    return (!file->kcore || open_kcore(kernel)) &&
-           index_records(kernel, RECORD_KSYMBOL, &kernel->made_symbols) &&
-           index_records(kernel, RECORD_TEXT_POKE, &kernel->text_pokes);
+    return ((!file->kcore || kcore_open(&kernel->kcore, file->kcore)) &&
+            index_records(kernel, RECORD_KSYMBOL, &kernel->made_symbols) &&
+            index_records(kernel, RECORD_TEXT_POKE, &kernel->text_pokes)) ||
+           FAIL_MEMORY(error);
 }
 
 void kernel_free(struct kernel *kernel)
 {
-    elf_file_close(kernel->kcore);
-    VEC_FREE(&kernel->kcore_segments);
+    kcore_close(&kernel->kcore);
+    kept_kernel_free(&kernel->kept);
+    VEC_FREE(&kernel->modules);
     symbol_table_free(&kernel->kallsyms);
     arena_free(&kernel->arena);
 }
 
-bool kernel_image_address(struct kernel *kernel, uint64_t address, struct image_address *image)
+static bool vmlinux_address(struct kernel *kernel, uint64_t address, struct image_address *image)
 {
     if (!kernel->vmlinux)
         return false;
@@ -101,10 +111,32 @@ bool kernel_image_address(struct kernel *kernel, uint64_t address, struct image_
             kernel->slide = kernel->anchor_address - linked;
         once_end(&kernel->finding_slide);
     }
-    if (!kernel->has_slide || !binary_covers(kernel->vmlinux, address - kernel->slide))
+    address -= address < PER_CPU_OFFSETS ? 0 : kernel->slide;
+    if (!kernel->has_slide || !binary_covers(kernel->vmlinux, address))
         return false;
-    *image = (struct image_address){kernel->vmlinux, address - kernel->slide};
+    *image = (struct image_address){kernel->vmlinux, address};
     return true;
+}
+
+/* A linked module's own addresses are those at run time. */
+static bool module_address(struct kernel *kernel, uint64_t address, struct image_address *image)
+{
+    const struct kept_entry *section = kept_at_or_below(&kernel->kept.sections, address);
+    VEC_EACH (module, &kernel->modules) {
+        if (!section || address - section->address >= LARGEST_IMAGE)
+            break;
+        if (binary_covers(*module, address)) {
+            *image = (struct image_address){*module, address};
+            return true;
+        }
+    }
+    return false;
+}
+
+bool kernel_image_address(struct kernel *kernel, uint64_t address, struct image_address *image)
+{
+    kept_per_cpu_address(&kernel->kept, &address);
+    return vmlinux_address(kernel, address, image) || module_address(kernel, address, image);
 }
 
 PRINTF_LIKE(2) static bool try_kallsyms(struct buffer *text, const char *format, ...)
@@ -201,16 +233,27 @@ bool kernel_symbol(struct kernel *kernel, uint64_t time, uint64_t address, struc
         *symbol = (struct symbol){made->ksymbol.name, made->ksymbol.address, made->ksymbol.length};
         return true;
     }
+    const struct kept_entry *kept = kept_function(&kernel->kept, address);
+    if (kept) {
+        *symbol = (struct symbol){kept->name, kept->address, kept->size};
+        return true;
+    }
     struct image_address image;
     if (kernel_image_address(kernel, address, &image)) {
         if (!binary_symbol(image.binary, image.address, symbol))
             return false;
-        symbol->start += kernel->slide;
+        symbol->start += address - image.address;
         return true;
     }
-    const struct symbol_entry *entry = symbol_table_find(kallsyms_of(kernel), address);
+    uint64_t listed = address;
+    bool is_per_cpu = kept_per_cpu_address(&kernel->kept, &listed);
+    /* Most data is on the heap, and the list is long. */
+    if (!is_per_cpu && kernel->kept.functions.count &&
+        address - (kernel->anchor_address - BIT(31)) >= BIT(32))
+        return false;
+    const struct symbol_entry *entry = symbol_table_find(kallsyms_of(kernel), listed);
     if (entry)
-        *symbol = (struct symbol){entry->name, entry->start, entry->size};
+        *symbol = (struct symbol){entry->name, entry->start + (address - listed), entry->size};
     return entry != NULL;
 }
 
@@ -229,16 +272,22 @@ static bool poked_byte(const struct record_history *pokes, struct range_hit hit,
     return true;
 }
 
-/* kcore comes first: it has the modules, and the code as the kernel patched it at boot. */
+/* The code as the kernel patched it, from the recording. */
+static size_t read_as_run(struct kernel *kernel, uint64_t address, uint8_t *bytes, size_t size)
+{
+    const struct kept_entry *kept = kept_function(&kernel->kept, address);
+    if (!kept || !kept->code)
+        return kcore_read(&kernel->kcore, address, bytes, size);
+    size = (size_t)min_u64(size, kept->address + kept->size - address);
+    memcpy(bytes, kept->code + (address - kept->address), size);
+    return size;
+}
+
 static size_t read_image(struct kernel *kernel, uint64_t address, uint8_t *bytes, size_t size)
 {
-    VEC_EACH (segment, &kernel->kcore_segments) {
-        uint64_t offset = address - segment->p_vaddr;
-        if (offset >= segment->p_filesz)
-            continue;
-        size = (size_t)min_u64(size, segment->p_filesz - offset);
-        return elf_file_read(kernel->kcore, segment->p_offset + offset, bytes, size) ? size : 0;
-    }
+    size_t as_run = read_as_run(kernel, address, bytes, size);
+    if (as_run)
+        return as_run;
     struct image_address image;
     size_t available;
     const uint8_t *code = kernel_image_address(kernel, address, &image)
@@ -268,12 +317,33 @@ size_t kernel_read_code(struct kernel *kernel, uint64_t time, uint64_t address, 
     return known;
 }
 
+bool kernel_function_at(struct kernel *kernel, uint64_t address, struct kernel_function *function)
+{
+    struct image_address image;
+    struct symbol symbol;
+    uint8_t byte;
+    bool is_as_run = read_as_run(kernel, address, &byte, 1);
+    if (!(is_as_run || kernel_image_address(kernel, address, &image)) ||
+        !kernel_symbol(kernel, 0, address, &symbol))
+        return false;
+    *function = (struct kernel_function){.start = symbol.start, .size = symbol.size};
+    if (is_as_run)
+        return true;
+    if (image.binary == kernel->vmlinux) {
+        function->slide = kernel->slide;
+        function->image_start = kernel->anchor_address - kernel->slide;
+        function->image_size = LARGEST_IMAGE;
+    }
+    function->sites = binary_patch_sites(image.binary);
+    return function->sites != NULL;
+}
+
 void kernel_warn_of_missing(struct kernel *kernel, struct warnings *warnings)
 {
     if (!atomic_load(&kernel->needed))
         return;
     const char *given = locator_paths(kernel->locator)->vmlinux;
-    bool has_vmlinux = kernel->vmlinux && binary_file(kernel->vmlinux);
+    bool has_vmlinux = given && kernel->vmlinux && binary_file(kernel->vmlinux);
     const char *impostor = kernel->vmlinux ? kernel->vmlinux->impostor : NULL;
     if (given && impostor && strcmp(given, impostor) == 0)
         warnings_add(warnings, "%s was not used: its build-id differs from the recorded %s.", given,

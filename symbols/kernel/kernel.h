@@ -2,6 +2,7 @@
 #pragma once
 
 #include "symbols/binary/binaries.h"
+#include "symbols/kernel/kcore.h"
 #include "symbols/spaces/range_history.h"
 #include "symbols/spaces/spaces.h"
 
@@ -20,8 +21,9 @@ struct kernel {
     const char *anchor;
     uint64_t anchor_address;
     struct record_history made_symbols, text_pokes;
-    struct elf_file *kcore; /* or NULL */
-    VEC(GElf_Phdr) kcore_segments;
+    struct kcore kcore; /* perf's */
+    struct kept_kernel kept;
+    binary_list modules; /* those whose sections were kept */
     atomic_bool needed;
 
     struct once finding_slide;
@@ -33,15 +35,16 @@ struct kernel {
     struct error kallsyms_error; /* of the file the user gave */
 };
 
-/* Fills a zeroed `kernel`, which is to be freed even if memory ran out. */
+/* Fills a zeroed `kernel`, which is to be freed even after a failure. */
 bool kernel_init(struct kernel *kernel, const struct perf_file *file, const struct spaces *spaces,
-                 struct binary_locator *locator);
+                 struct binary_locator *locator, struct warnings *warnings, struct error *error);
 void kernel_free(struct kernel *kernel);
 
 bool kernel_image_address(struct kernel *kernel, uint64_t address, struct image_address *image);
 bool kernel_symbol(struct kernel *kernel, uint64_t time, uint64_t address, struct symbol *symbol);
 size_t kernel_read_code(struct kernel *kernel, uint64_t time, uint64_t address, uint8_t *bytes,
                         size_t size);
+bool kernel_function_at(struct kernel *kernel, uint64_t address, struct kernel_function *function);
 /* The text of the best kallsyms there is for the recorded kernel. */
 bool kernel_kallsyms_text(const struct kernel *kernel, struct buffer *text, struct error *error);
 /* Looks for the symbols now, so that their absence is warned of. */

@@ -45,17 +45,39 @@ static void make_sample(const struct perf_event *event, const struct perf_record
     sample->record = record->bytes;
 }
 
+static const struct tick_plan undecodable = {.lacks_code = true};
+
+/* No sample holds the kernel's stack. */
+static bool make_kernel_tick(struct planner *planner, const struct timer_event *event,
+                             const struct perf_sample *parsed, struct tick *tick)
+{
+    const struct code_reader *reader = &planner->readers[0];
+    struct tick_view *view = &tick->view;
+    view->in_kernel = true;
+    view->registers = parsed->interrupt_registers;
+    view->register_places = event->kernel_register_places;
+    view->cpu_offset = machine_cpu_offset(reader->machine, parsed->cpu);
+    tick_register(view, insn_stack_register(reader->arch), &view->sp);
+    struct code_place place = {parsed->pid, parsed->time, parsed->ip};
+    tick->plan = view->registers.mask && machine_is_kernel_address(reader->machine, place.ip)
+                     ? planner_plan(planner, &place, false)
+                     : &undecodable;
+    return tick->plan != NULL;
+}
+
 /* Fails only without memory. */
-static bool make_tick(struct planner *planner, const struct perf_record *record,
-                      const struct perf_sample *parsed, struct tick *tick)
+static bool make_tick(struct planner *planner, const struct timer_event *event,
+                      const struct perf_record *record, const struct perf_sample *parsed,
+                      struct tick *tick)
 {
     enum arch arch = planner->readers[0].arch;
     tick->ip = parsed->ip;
     tick->view.registers = parsed->user_registers;
     tick->view.tid = parsed->tid;
-    if ((record->misc & PERF_RECORD_MISC_CPUMODE_MASK) != PERF_RECORD_MISC_USER)
-        return true;
-    static const struct tick_plan undecodable = {.lacks_code = true};
+    tick->view.register_places = event->register_places;
+    unsigned mode = record->misc & PERF_RECORD_MISC_CPUMODE_MASK;
+    if (mode != PERF_RECORD_MISC_USER)
+        return mode != PERF_RECORD_MISC_KERNEL || make_kernel_tick(planner, event, parsed, tick);
     bool is_32_bit = parsed->user_registers.abi == PERF_SAMPLE_REGS_ABI_32;
     if (!insn_has_decoder(arch) || (arch == ARCH_AARCH64 && is_32_bit)) {
         tick->plan = &undecodable;
@@ -89,9 +111,9 @@ static bool gather_ticks(const struct timer_source *timer, struct timer_worker *
         size_t last = worker->samples.count++, index = (size_t)(event - file->events.items);
         make_sample(event, &record, &parsed, &worker->samples.items[last]);
         worker->samples.items[last].event = (uint16_t)index;
-        worker->ticks.items[last].view.register_places = timer->events[index].register_places;
         if ((sink->kinds & BIT(SAMPLE_MEMORY)) &&
-            !make_tick(&worker->planner, &record, &parsed, &worker->ticks.items[last]))
+            !make_tick(&worker->planner, &timer->events[index], &record, &parsed,
+                       &worker->ticks.items[last]))
             return false;
     }
     return true;
@@ -147,7 +169,8 @@ static size_t put_accesses(const struct timer_source *timer, const struct sample
         *access = *tick;
         access->kind = SAMPLE_MEMORY;
         access->event = timer->access_event;
-        access->flags = planned->flags | SAMPLE_INFERRED | SAMPLE_EXACT;
+        access->flags =
+            planned->flags | (tick->flags & SAMPLE_KERNEL) | SAMPLE_INFERRED | SAMPLE_EXACT;
         access->ip = planned->ip;
         access->address = resolution->accesses[i].address;
         access->physical = 0;
@@ -202,7 +225,8 @@ static bool is_worth_a_glance(const struct timer_worker *worker)
     for (size_t i = 0; i < count; i += stride) {
         struct resolution resolution;
         resolver_resolve(&worker->resolver, &worker->ticks.items[i], &resolution);
-        if (resolution.lost_count && ++lost * stride * TICKS_PER_LOST_ACCESS >= count)
+        if (resolution.lost_count && !worker->ticks.items[i].view.in_kernel &&
+            ++lost * stride * TICKS_PER_LOST_ACCESS >= count)
             return true;
     }
     return false;
@@ -228,6 +252,8 @@ static void drop_refuted_guess(const struct recording *recording, const struct s
     for (size_t i = 0; i < resolution->count; i++) {
         const struct resolved_access *access = &resolution->accesses[i];
         if (access->planned->is_past &&
+            !((tick->flags & SAMPLE_KERNEL) &&
+              machine_is_kernel_address(recording->machine, access->address)) &&
             !machine_mapping(recording->machine, tick->pid, tick->time, access->address)) {
             resolution->count = 0;
             resolution->blindness = BLIND_NO_ADDRESS;
@@ -258,12 +284,16 @@ bool timer_run_job(const struct timer_source *timer, struct timer_worker *worker
         resolver_resolve(&worker->resolver, &worker->ticks.items[i], &resolution);
         if (resolution.is_guess)
             drop_refuted_guess(timer->recording, sample, &resolution);
+        bool in_kernel = sample->flags & SAMPLE_KERNEL;
         if (resolution.lost_count &&
-            !(has_glance &&
+            !(has_glance && !in_kernel &&
               sightings_rule_out_rivals(&timer->glance->sightings, sample, &resolution)))
             resolution.blindness = BLIND_NO_ADDRESS;
         sink->counts.resolved += resolution.total_weight && !resolution.blindness;
-        sink->counts.unresolved += resolution.blindness != BLIND_NOT;
+        sink->counts.unresolved += in_kernel ? resolution.blindness == BLIND_NO_ADDRESS
+                                             : resolution.blindness != BLIND_NOT;
+        if (in_kernel && !worker->ticks.items[i].plan)
+            resolution.blindness = BLIND_NO_CODE;
         if (sink->kinds & BIT(SAMPLE_PLAIN)) {
             worker->batch[count] = *sample;
             worker->batch[count++].blindness = (uint8_t)resolution.blindness;

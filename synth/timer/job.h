@@ -16,7 +16,7 @@ struct timer_job {
 
 struct timer_event {
     bool is_claimed;
-    uint8_t register_places[REGISTER_COUNT];
+    uint8_t register_places[REGISTER_COUNT], kernel_register_places[REGISTER_COUNT];
 };
 
 /* What the first job that needs it sees in a part of the whole recording. */

@@ -101,10 +101,14 @@ void memory_observe(struct tick_view *view, uint64_t address, unsigned size, uin
 
 bool memory_thread_base(struct tick_view *view, uint64_t *value)
 {
-    return recall(view->memory, &(struct cell_key){.tid = view->tid}, value);
+    if (!view->in_kernel)
+        return recall(view->memory, &(struct cell_key){.tid = view->tid}, value);
+    *value = view->cpu_offset;
+    return view->cpu_offset != 0;
 }
 
 void memory_observe_thread_base(struct tick_view *view, uint64_t value)
 {
-    observe(view->memory, &(struct cell_key){.tid = view->tid}, value);
+    if (!view->in_kernel)
+        observe(view->memory, &(struct cell_key){.tid = view->tid}, value);
 }

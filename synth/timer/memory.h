@@ -39,7 +39,9 @@ struct tick_view {
     const uint8_t *register_places; /* by number, each one's index among the values */
     struct bytes stack;
     uint64_t sp, function;
+    uint64_t cpu_offset; /* in the kernel, which has that for a thread's base; or 0 */
     uint32_t tid;
+    bool in_kernel;
     struct learnt_memory *memory;
 };
 

@@ -81,7 +81,8 @@ static uint64_t low_bits(unsigned count)
 static void pass_back(struct demands *demands, const struct operation *step, uint64_t bits)
 {
     if (step->kind == OP_THREAD_BASE) {
-        demand_cell(demands, 0);
+        if (!demands->view->in_kernel)
+            demand_cell(demands, 0);
         return;
     }
     uint64_t operands = UINT64_MAX;

@@ -85,15 +85,23 @@ static const void *make_plan(void *context, struct arena *arena, size_t *bytes)
     uint64_t ip = request->place->ip;
     struct tick_plan *plan = ARENA_NEW(arena, struct tick_plan);
     struct code_region *region = &request->code->region;
-    bool is_function;
-    if (!plan || !code_reader_region(request->reader, request->place, region, &is_function))
+    bool is_function = true;
+    enum veil veil = VEIL_NONE;
+    if (!plan || !(machine_is_kernel_address(request->reader->machine, ip)
+                       ? code_reader_kernel_region(request->reader, ip, region, &veil)
+                       : code_reader_region(request->reader, request->place, region, &is_function)))
         return NULL;
+    if (veil > VEIL_PATCHED_NEXT)
+        region->map = NULL;
     struct route_setting setting = {.arch = request->reader->arch, .arena = arena};
     setting.has_frame_pointer = region->map && code_map_has_frame_pointer(region->map);
     /* Without a function's bounds, nearness has to do. */
     plan->function = is_function ? region->start : ip & ~UINT64_C(0x3ff);
     plan->lacks_code = !region->map;
     bool ok = !region->map || fill_plan(plan, request->code, ip, is_function, &setting);
+    plan->lacks_code |=
+        veil == VEIL_PATCHED_NEXT && !plan->main.total_weight && !plan->routes.count;
+    plan->is_held_up = veil == VEIL_MASKED;
     sum_up(plan);
     *bytes += sizeof *plan + setting.bytes;
     return ok ? plan : NULL;

@@ -55,6 +55,7 @@ struct route {
 struct tick_plan {
     uint64_t function; /* the scope of learnt values */
     bool lacks_code;   /* the instruction at the address could not be decoded */
+    bool is_held_up;   /* set with that: ticks wait for this place, and show nothing of it */
     bool past_is_lost; /* the code before it could not be decoded */
     bool has_unknown_routes;
     bool reads_memory, shows_thread_base, has_rival_access; /* of any route */

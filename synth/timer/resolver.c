@@ -257,7 +257,9 @@ void resolver_resolve(const struct resolver *resolver, struct tick *tick,
     const struct tick_plan *plan = tick->plan;
     resolution->count = resolution->lost_count = resolution->total_weight = 0;
     resolution->is_guess = false;
-    resolution->blindness = plan && plan->lacks_code ? BLIND_NO_CODE : BLIND_NOT;
+    resolution->blindness = !plan || !plan->lacks_code ? BLIND_NOT
+                            : plan->is_held_up         ? BLIND_HELD_UP
+                                                       : BLIND_NO_CODE;
     if (!plan || plan->lacks_code)
         return;
     struct route_choice choice =

@@ -8,7 +8,7 @@
 #include "synth/timer/plan.h"
 
 struct tick {
-    const struct tick_plan *plan; /* NULL if it was not in user code that can be decoded */
+    const struct tick_plan *plan; /* NULL if it was in a guest or a hypervisor */
     uint64_t ip;
     struct tick_view view;
 };

@@ -65,8 +65,14 @@ static bool add_access_event(struct recording *recording, const struct perf_even
                               .period = 1,
                               .sample_type = (clock->attr.sample_type & kept) | PERF_SAMPLE_ADDR |
                                              PERF_SAMPLE_PERIOD | PERF_SAMPLE_DATA_SRC,
-                              .flags = ATTR_EXCLUDE_KERNEL | ATTR_EXCLUDE_HV};
+                              .flags = (clock->attr.flags & ATTR_EXCLUDE_KERNEL) | ATTR_EXCLUDE_HV};
     return recording_add_event(recording, "memory", &attr, index, error);
+}
+
+static void place_registers(uint64_t mask, uint8_t places[REGISTER_COUNT])
+{
+    for (unsigned reg = 0; reg < REGISTER_COUNT; reg++)
+        places[reg] = (uint8_t)__builtin_popcountll(mask & (BIT(reg) - 1));
 }
 
 static bool set_up(struct timer_source *timer, struct recording *recording,
@@ -97,9 +103,8 @@ static bool set_up(struct timer_source *timer, struct recording *recording,
             continue;
         timer->source.sample_estimate += TYPICAL_ACCESSES * event->sample_count;
         timer->events[i].is_claimed = true;
-        for (unsigned reg = 0; reg < REGISTER_COUNT; reg++)
-            timer->events[i].register_places[reg] =
-                (uint8_t)__builtin_popcountll(event->attr.sample_regs_user & (BIT(reg) - 1));
+        place_registers(event->attr.sample_regs_user, timer->events[i].register_places);
+        place_registers(event->attr.sample_regs_intr, timer->events[i].kernel_register_places);
     }
     return add_access_event(recording, clock, &timer->access_event, error);
 }

@@ -2,6 +2,7 @@
 import base64
 import io
 import json
+import lzma
 import os
 import re
 import shutil
@@ -27,27 +28,34 @@ def copy_with_libraries(program, system, triplet, root, name):
 
 
 class Guest:
-    """Boots once, and each test looks at what one step of `init` left."""
+    """Boots once, and each test looks at what one of its steps left."""
+    cpus, modules = 2, ()
 
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
         cls.root, files = cls.folder / "root", GUESTS / cls.kernel
-        program = cls.compile(SOURCE, "-O2", *cls.flags, compiler=f"{cls.triplet}-gcc")
+        counters, callers = (cls.compile(source, "-O2", *cls.flags, compiler=f"{cls.triplet}-gcc")
+                             for source in (SOURCE, HERE / "guest_callers.c"))
         for source, name in ((cls.build / "auxc2c", "bin/auxc2c"),
                              (cls.build / "libauxc2c-heap.so", "lib/auxc2c/libauxc2c-heap.so"),
-                             (program, "bin/guest_counters"), (files / "busybox", "bin/busybox")):
+                             (counters, "bin/guest_counters"), (callers, "bin/guest_callers"),
+                             (files / "busybox", "bin/busybox")):
             copy_with_libraries(source, cls.system, cls.triplet, cls.root, name)
         for folder in ("proc", "sys", "dev", "tmp", "etc"):
             (cls.root / folder).mkdir()
         (cls.root / "etc/passwd").write_text("user:x:1000:1000::/tmp:/bin/sh\n")
         shutil.copy(HERE / "init", cls.root)
+        shutil.copy(HERE / cls.steps, cls.root / "steps")
+        for module in cls.modules:
+            (cls.root / module).write_bytes(lzma.decompress((files / f"{module}.xz").read_bytes()))
         run("sh", "-c", "find . | cpio -o -H newc >../initrd", cwd=cls.root)
         # Time counts instructions, so a busy host cannot keep the two CPUs from running together,
         # and an interrupt can come after any instruction.
-        console = run(*cls.machine.split(), "-icount", "shift=3,sleep=off", "-smp", "2", "-m", "1G",
-                      "-nodefaults", "-nic", "none", "-display", "none", "-serial", "stdio",
-                      "-no-reboot", "-kernel", files / "vmlinuz", "-initrd", cls.folder / "initrd",
+        console = run(*cls.machine.split(), "-icount", "shift=3,sleep=off", "-smp", cls.cpus,
+                      "-m", "1G", "-nodefaults", "-nic", "none", "-display", "none",
+                      "-serial", "stdio", "-no-reboot",
+                      "-kernel", files / "vmlinuz", "-initrd", cls.folder / "initrd",
                       "-append", f"console={cls.console} quiet panic=-1",
                       input="", timeout=900).stdout
         found = re.search(r"results begin(.*)results end", console, re.DOTALL)
@@ -63,6 +71,10 @@ class Guest:
                            for kind in ("out", "err", "status"))
         self.assertEqual(int(found), status, out + err)
         return out, err
+
+
+class Programs(Guest):
+    steps = "user_steps"
 
     def report(self, name):
         self.step(name)
@@ -128,25 +140,30 @@ class Guest:
         self.assertGreater(sum(" count_" in line for line in listed), 0.8 * len(listed))
 
 
-class Arm64(Guest, Case):
+class Arm64(Programs, Case):
     kernel, triplet, build = "arm64", "aarch64-linux-gnu", ROOT / "build-aarch64"
     machine, console = "qemu-system-aarch64 -machine virt -cpu neoverse-n1,pmu=off", "ttyAMA0"
     system = build / "sysroot"
     flags = ["-march=armv8.1-a"]
 
 
-class X86(Guest):
+class X86:
     triplet, build = "x86_64-linux-gnu", harness.BUILD
     machine, console = "qemu-system-x86_64 -cpu max", "ttyS0"
     system, flags = Path("/"), []
 
 
-class OldestX86(X86, Case):
+class OldestX86(X86, Programs, Case):
     kernel = "oldest"
 
 
-class NewestX86(X86, Case):
+class NewestX86(X86, Programs, Case):
     kernel = "newest"
+
+
+class DebuggedX86(X86, Guest, Case):
+    """The reports are made here, as on another machine."""
+    kernel, steps, cpus, modules = "debugged", "kernel_steps", 3, ["loop.ko"]
 
 
 if __name__ == "__main__":

@@ -95,7 +95,8 @@ class UnseenTime(BlindCase):
 
     @needs_shared
     def test_kernel_time(self):
-        self.record("--duration", 0.4, self.compile(DEFAULTS.parent / "traps.c", "-O2"), "kernel")
+        self.record("--all-user", "--duration", 0.4,
+                    self.compile(DEFAULTS.parent / "traps.c", "-O2"), "kernel")
         self.assertGreater(self.assert_blind("kernel", 0.5)["time"]["kernel"], 0)
 
     @unittest.skipUnless(os.getuid() == 0, "becoming another user needs root")

@@ -22,8 +22,9 @@ class UsageCase(RecorderCase):
     def usage(self):
         return self.info()["usage"]
 
-    def ticks(self):
-        return sum(sample["period"] for sample in samples(self.data)) / 1e9
+    def ticks(self, in_kernel=(False, True)):
+        return sum(sample["period"] for sample in samples(self.data)
+                   if (int(sample["ip"], 16) >= 1 << 63) in in_kernel) / 1e9
 
     def assert_total(self, seconds):
         usage = self.usage()
@@ -34,7 +35,7 @@ class UsageCase(RecorderCase):
 class Launched(UsageCase):
     def test_user_time_is_that_of_the_ticks(self):
         usage = self.assert_total(float(self.record(self.spenders, "user", 0.2).stdout))
-        self.assertAlmostEqual(usage["user"], self.ticks(), delta=0.01)
+        self.assertAlmostEqual(usage["user"], self.ticks(in_kernel=[False]), delta=0.01)
         self.assertGreater(usage["user"], 4 * usage["kernel"])
         self.assertEqual((usage["unrecorded"], usage["cut"]), (0, None))
 
@@ -69,7 +70,7 @@ class Attached(UsageCase):
     def check(self, *target):
         self.record(*target, "--duration", 0.3)
         usage = self.usage()
-        self.assertAlmostEqual(usage["user"], self.ticks(), delta=0.02)
+        self.assertAlmostEqual(usage["user"], self.ticks(in_kernel=[False]), delta=0.02)
         self.assertGreater(usage["user"], 0)
         return usage
 
