@@ -93,6 +93,16 @@ bool is_indirect_jump(struct callees *callees, uint32_t pid, uint64_t time, uint
     return known->is_indirect;
 }
 
+/* Those of the C library, Boost.Context and Go. */
+static bool switches_stacks(const char *symbol)
+{
+    static const char *const names[] = {"swapcontext", "setcontext", "jump_fcontext", "gogo"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (strcmp(symbol + strspn(symbol, "_"), names[i]) == 0)
+            return true;
+    return false;
+}
+
 /* Leaves the name in the scratch buffer. */
 static enum code_role take_name(struct callees *callees, const char *symbol)
 {
@@ -110,6 +120,8 @@ static enum code_role take_name(struct callees *callees, const char *symbol)
         return ROLE_STUB;
     if (text_ends_with(symbol, "_return_thunk"))
         return ROLE_RETURN_THUNK;
+    if (switches_stacks(symbol))
+        return ROLE_STACK_SWITCH;
     return cold ? ROLE_COLD_PART : ROLE_NAMED;
 }
 

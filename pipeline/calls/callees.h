@@ -9,6 +9,7 @@ enum code_role {
     ROLE_COLD_PART, /* the compiler moved it out of the function that its callee is named after */
     ROLE_STUB,      /* it only passes a call on */
     ROLE_RETURN_THUNK,
+    ROLE_STACK_SWITCH, /* it returns on the stack of another coroutine */
 };
 
 struct code_spot {

@@ -203,9 +203,11 @@ static void jump(struct call_stack *stack, uint64_t from, uint64_t to)
     const struct callees *callees = stack->context->callees;
     if (spot->role == ROLE_RETURN_THUNK) {
         run_in(top, spot);
+    } else if (top->role == ROLE_STACK_SWITCH && jumps_indirectly(stack, from)) {
+        start_afresh(stack, spot, MANNER_UNWOUND);
     } else if (is_entry(spot) || (is_stub(stack, from) && spot->size)) {
         hand_on(stack, from, spot);
-    } else if (to == top->returns_to) {
+    } else if (to == top->returns_to && jumps_indirectly(stack, from)) {
         stack_leave(stack, MANNER_PLAIN);
     } else if (!spot->size && !top->size &&
                callee_at(callees, spot->callee)->binary ==
@@ -275,6 +277,10 @@ static void take_return(struct call_stack *stack, const struct sample *branch, u
     bool is_called_back = !top->returns_to && stack->open.count > 1;
     if (!to || (is_called_back && (branch->branch & BRANCH_TRACE_END))) {
         stack_leave(stack, MANNER_PLAIN);
+        return;
+    }
+    if (UNLIKELY(top->role == ROLE_STACK_SWITCH)) {
+        start_afresh(stack, spot_at(stack, to), MANNER_UNWOUND);
         return;
     }
     if (LIKELY(top->returns_to || is_called_back) && stack_return_to(stack, to))

@@ -149,12 +149,13 @@ class Bare(PtCase):
     KERNEL = 0xffffffff81001000
     TAKEN, NOT_TAKEN = b"\x06", b"\x04"
 
-    def calls(self, trace):
+    def calls(self, trace, has_symbols=True):
         program = self.compile("call_paths.s", "-nostdlib", "-static", "-no-pie",
                                "-Wl,-z,separate-code")
+        code = f"--raw={program}:0x1000-0x1100"
         (self.folder / "trace").write_bytes(trace)
-        return only_thread(self.folder / "trace", "--raw-pt", "--elf", program, "--elf",
-                           f"{program}:{self.KERNEL - 0x1000:#x}")
+        return only_thread(self.folder / "trace", "--raw-pt", f"{code}:{self.KERNEL:#x}",
+                           f"--elf={program}" if has_symbols else f"{code}:{BARE_BASE:#x}")
 
     def check(self, trace, *expected):
         self.assertEqual(outline(self.calls(trace)), list(expected))
@@ -191,6 +192,10 @@ class Bare(PtCase):
         self.check(start(0xa0) + TIP_PGD + 2 * callback + resume(0xa2) + TIP_PGD, "indirect <",
                    ".[not traced]", *["..forwards", "..leaf >"] * 2, ".[system call]")
 
+    def test_another_coroutine_in_the_same_code_is_another_call(self):
+        self.check(start(0xd0) + tip(0xd5) + TIP_PGD,
+                   "coroutine <", ".swapcontext", "coroutine <", ".[system call]")
+
     def test_calls_outlast_missing_code_but_not_an_overflow(self):
         self.check(start(0xa0) + tip(0x5000) + tip(0xa2) + TIP_PGD, "indirect <",
                    f".{BARE_BASE + 0x5000:#x}", "..[gap: No code for an unknown mapping]",
@@ -204,6 +209,10 @@ class Bare(PtCase):
         calls = self.calls(start(0x40) + tip(0x25) * depth + tip(0x0a) + TIP_PGD)
         self.assert_same([(call.depth, call.name) for call in calls[:-1]],
                          list(enumerate(["_start"] + ["handler"] * depth + ["leaf"])))
+
+    def test_a_jump_past_a_recursive_call_is_no_return(self):
+        calls = self.calls(start(0xb0) + self.NOT_TAKEN + self.TAKEN + TIP_PGD, has_symbols=False)
+        self.assertEqual(outline(calls), ["0x4010b0 <", ".0x4010b0", "..[system call]"])
 
     def test_calls_that_never_return_are_cut_off(self):
         calls = self.calls(PSB + MODE_64 + resume(0xb0) + b"\x80" * 11000 + self.TAKEN + TIP_PGD)

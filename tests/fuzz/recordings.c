@@ -48,6 +48,17 @@ static void script_json(struct auxc2c_recording *handle, FILE *out)
     script_write(recording_of(handle), &(struct script_options){.json = true}, out, &error);
 }
 
+static void script_calls(struct auxc2c_recording *handle, FILE *out)
+{
+    static const char *const fields[] = {"+callindent"};
+    struct error error;
+    script_json(handle, out);
+    script_write(recording_of(handle), &(struct script_options){.fields = {fields, 1}}, out,
+                 &error);
+    script_write(recording_of(handle), &(struct script_options){.as_trace_events = true}, out,
+                 &error);
+}
+
 static void inject(struct auxc2c_recording *handle, FILE *out)
 {
     (void)out;
@@ -67,7 +78,7 @@ static const struct action {
     {script_json, "i7iy9icreMA"},
     {inject, "i1usMbepwoxgl"},
     {script_text, "i100tqeGL"},
-    {script_json, "beZT"},
+    {script_calls, "beZT"},
     {report, "MZ"},
 };
 

@@ -58,5 +58,12 @@
     function forwards, 0xc0
     jmp *%rax
 
-    .org 0xd0
+    function coroutine, 0xd0
+    call swapcontext
+    syscall
+
+    function swapcontext, 0xe0
+    ret
+
+    .org 0xf0
     .byte 0
