@@ -1,9 +1,11 @@
 #include "collect/capture/kernel_capture.h"
 
 #include <dirent.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 
-#include "base/files.h"
+#include "base/cursor.h"
 #include "base/search.h"
 #include "base/text.h"
 #include "collect/capture/kernel_image.h"
@@ -14,6 +16,10 @@
 enum {
     MOST_ADDRESSES = 1 << 20,
     LARGEST_FUNCTION = 256 << 10,
+};
+
+struct known_function {
+    uint64_t start, size;
 };
 
 /* The nearest symbols around one sampled address that are no nearer to its neighbours. */
@@ -27,7 +33,7 @@ struct surroundings {
 
 struct symbol_search {
     struct kernel_capture *capture;
-    SPAN(struct surroundings) places;
+    VEC(struct surroundings) places;
     struct kcore kcore;
     uint64_t per_cpu_start, per_cpu_end, cpu_offsets; /* the addresses of these symbols */
     bool wants_cpu_offsets, failed;
@@ -37,7 +43,7 @@ void kernel_capture_init(struct kernel_capture *capture, const struct system *sy
 {
     *capture = (struct kernel_capture){.system = system,
                                        .addresses = TABLE_OF(uint64_t, uint64_t),
-                                       .functions = TABLE_OF(uint64_t, uint64_t)};
+                                       .functions = TABLE_OF(struct known_function, uint64_t)};
 }
 
 void kernel_capture_free(struct kernel_capture *capture)
@@ -149,11 +155,15 @@ static void keep_function(struct symbol_search *search, const struct surrounding
 {
     struct kernel_capture *capture = search->capture;
     bool is_new = false;
-    search->failed |= !table_insert(&capture->functions, &place->start, &is_new);
-    if (!is_new || !place->is_code)
-        return;
     struct kept_entry entry = {KEPT_FUNCTION, place->start,
                                min_u64(end - place->start, LARGEST_FUNCTION), .name = place->name};
+    struct known_function *known = table_insert(&capture->functions, &place->start, &is_new);
+    search->failed |= !known;
+    if (!known || !is_new)
+        return;
+    known->size = entry.size;
+    if (!place->is_code)
+        return;
     bool is_built = !place->module || keep_module(capture, place->module);
     uint8_t *code = is_built && capture->part.size + entry.size <= room ? malloc(entry.size) : NULL;
     size_t size = code ? kcore_read(&search->kcore, entry.address, code, entry.size) : 0;
@@ -206,29 +216,45 @@ static int by_address(const void *left, const void *right)
                        ((const struct surroundings *)right)->address);
 }
 
+static bool is_known(const struct kernel_capture *capture, uint64_t address)
+{
+    for (size_t i = 0; i < capture->functions.count; i++) {
+        const struct known_function *known = table_at(&capture->functions, i);
+        if (address - known->start < known->size)
+            return true;
+    }
+    return false;
+}
+
+static bool look_up(struct symbol_search *search, uint64_t room)
+{
+    const struct system *system = search->capture->system;
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/kcore", system->procfs);
+    search->failed = !kcore_open(&search->kcore, path);
+    search->wants_cpu_offsets = search->kcore.segments.count && !search->capture->has_cpu_offsets;
+    VEC_SORT(&search->places, by_address);
+    kernel_each_symbol(system, take_symbol, search);
+    if (search->wants_cpu_offsets)
+        keep_cpu_offsets(search);
+    if (!search->failed)
+        keep_functions(search, room);
+    kcore_close(&search->kcore);
+    return !search->failed;
+}
+
 static bool look_up_new(struct kernel_capture *capture, uint64_t room)
 {
-    size_t count = capture->addresses.count - capture->looked_up;
-    if (!count)
-        return true;
-    struct symbol_search search = {capture,
-                                   .places = {calloc(count, sizeof(struct surroundings)), count}};
-    const char *kcore = arena_printf(&capture->arena, "%s/kcore", capture->system->procfs);
-    bool ok = search.places.items && kcore && kcore_open(&search.kcore, kcore);
-    if (ok) {
-        VEC_EACH (place, &search.places)
-            place->address = *(uint64_t *)table_at(&capture->addresses, capture->looked_up++);
-        VEC_SORT(&search.places, by_address);
-        search.wants_cpu_offsets = search.kcore.segments.count && !capture->has_cpu_offsets;
-        kernel_each_symbol(capture->system, take_symbol, &search);
+    struct symbol_search search = {.capture = capture};
+    bool ok = true;
+    while (ok && capture->looked_up < capture->addresses.count) {
+        uint64_t address = load_u64(table_at(&capture->addresses, capture->looked_up++));
+        ok = is_known(capture, address) ||
+             VEC_PUSH(&search.places, (struct surroundings){.address = address});
     }
-    if (ok && search.wants_cpu_offsets)
-        keep_cpu_offsets(&search);
-    if (ok && !search.failed)
-        keep_functions(&search, room);
-    kcore_close(&search.kcore);
-    free(search.places.items);
-    return ok && !search.failed && !capture->part.failed;
+    ok = ok && (!search.places.count || look_up(&search, room));
+    VEC_FREE(&search.places);
+    return ok && !capture->part.failed;
 }
 
 bool kernel_capture_identify(const struct kernel_capture *capture, struct arena *arena,
@@ -238,11 +264,12 @@ bool kernel_capture_identify(const struct kernel_capture *capture, struct arena 
     size_t count = 0;
     struct build_id_entry *entries =
         arena_array(arena, features->build_ids.count + capture->modules.count + 1, sizeof *entries);
-    if (!entries)
+    const char *notes = arena_printf(arena, "%s/kernel/notes", capture->system->sysfs);
+    if (!entries || !notes)
         return false;
     VEC_EACH (entry, &features->build_ids)
         entries[count++] = *entry;
-    if (build_id_of_running_kernel(&kernel.id))
+    if (build_id_of_note_file(notes, &kernel.id))
         entries[count++] = kernel;
     VEC_EACH (entry, &capture->modules)
         entries[count++] = *entry;

@@ -9,7 +9,7 @@ struct kernel_capture {
     const struct system *system;
     struct table addresses; /* all that were sampled */
     size_t looked_up;       /* how many of them */
-    struct table functions; /* the starts of those in `part` */
+    struct table functions; /* those that were found */
     struct buffer part;
     VEC(struct build_id_entry) modules; /* those in `part` */
     bool has_cpu_offsets;

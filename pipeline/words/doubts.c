@@ -32,7 +32,7 @@ static const struct doubt_words words[BLIND_CAUSES] = {
     [BLIND_USER] = {"not-recorded", "The threads were in user code, which was not sampled.",
                     "Leave out --all-kernel."},
     [BLIND_KERNEL] = {"kernel", "The threads were in the kernel, whose accesses were not sampled.",
-                      "Record as root, without --all-user."},
+                      "As root, and without --all-user, every source but a trace samples them."},
     [BLIND_KERNEL_CODE] =
         {"kernel", "The threads were in the kernel, and its code as it ran was not to be had.",
          "Record as root where /proc/kcore can be read, or give --vmlinux."},

@@ -23,12 +23,12 @@ static const struct kernel_cure cures[] = {
      "give each thread its own (SO_REUSEPORT), or send and receive in batches"},
     {"files fdtable", "open and close descriptors in one table",
      "keep descriptors open, and reuse them"},
-    {"file fdget fdput fget fput", "use one file descriptor",
+    {"fdget fdput fget fput file", "use one file descriptor",
      "make fewer and larger calls, or open() the file in each thread if they need no common "
      "offset"},
     {"dentry lockref dput mount vfsmount mnt", "look up the same paths",
      "keep the files open, or use openat() from a folder that is near them"},
-    {"inode filemap xa xas xarray atime", "use the same part of one file",
+    {"inode filemap shmem xa xas xarray atime", "use the same part of one file",
      "make fewer and larger calls, map the file, or give each thread a file of its own"},
     {"mm vm vma mmap pte pmd maple mas tlb fault", "map, unmap or first touch memory",
      "reuse memory instead of returning it, or touch it before the threads start"},
@@ -48,23 +48,32 @@ static const struct kernel_cure *cure_by_name(const char *name)
     return NULL;
 }
 
-static const struct kernel_cure *cure_for(const struct access *access)
+static const struct kernel_cure *cure_by_code(const struct access *access)
+{
+    const struct kernel_cure *cure = cure_by_name(access->code->symbol);
+    const struct call_chain *chain = access->chains.count ? access->chains.items : NULL;
+    for (size_t i = 0; !cure && chain && i < chain->callers.count; i++)
+        cure = chain->callers.items[i]->is_kernel ? cure_by_name(chain->callers.items[i]->symbol)
+                                                  : NULL;
+    return cure;
+}
+
+/* The data says most; but of a page, only the code says what it is used for. */
+static const struct kernel_cure *cure_for(const struct finding *finding)
 {
     static const struct kernel_cure any = {NULL, "meet on the kernel's data",
                                            "make fewer and larger calls, or give each thread its "
                                            "own of what the calls work on"};
-    const struct data_name *data = access->data;
-    const struct kernel_cure *cure = cure_by_name(data->type);
-    if (!cure && data->kind == OBJECT_GLOBAL)
-        cure = cure_by_name(data->object);
-    if (!cure)
-        cure = cure_by_name(access->code->symbol);
-    for (size_t i = 0; !cure && access->chains.count && i < access->chains.items->callers.count;
-         i++) {
-        const struct code_name *caller = access->chains.items->callers.items[i];
-        cure = caller->is_kernel ? cure_by_name(caller->symbol) : NULL;
+    const struct data_name *data = finding->fields.items->example->data;
+    const struct kernel_cure *pages = cure_by_name("page"), *best = cure_by_name(data->type);
+    if (!best && data->kind == OBJECT_GLOBAL)
+        best = cure_by_name(data->object);
+    VEC_EACH (field, &finding->fields) {
+        const struct kernel_cure *cure =
+            best && best != pages ? NULL : cure_by_code(field->example);
+        best = cure ? cure : best;
     }
-    return cure ? cure : &any;
+    return best ? best : &any;
 }
 
 static const struct code_name *user_caller(const struct access *access)
@@ -82,7 +91,7 @@ bool word_kernel_advice(const struct finding *finding, struct buffer *summary, s
     if (!finding->in_kernel || !finding->fields.count || finding->verdict == VERDICT_UNCLEAR)
         return false;
     const struct access *access = finding->fields.items->example;
-    const struct kernel_cure *cure = cure_for(access);
+    const struct kernel_cure *cure = cure_for(finding);
     const struct code_name *caller = user_caller(access);
     buffer_puts(summary, caller ? "Threads in " : "The threads");
     if (caller)

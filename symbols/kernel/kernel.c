@@ -42,18 +42,17 @@ static bool index_records(struct kernel *kernel, enum record_type type, struct r
     return range_history_build(&out->history, layers, count, &kernel->arena);
 }
 
-static bool is_section_of(const struct kept_entry *section, const struct binary *module)
-{
-    return text_starts_with(section->name, binary_path(module));
-}
-
 static bool note_module(struct kernel *kernel, struct binary *module)
 {
+    if (module->module_sections == &kernel->kept.sections || !module->identity.id.size)
+        return true;
     VEC_EACH (section, &kernel->kept.sections) {
-        if (module->module_sections || !module->identity.id.size || !is_section_of(section, module))
+        if (!text_starts_with(section->name, binary_path(module)))
             continue;
+        if (!VEC_PUSH(&kernel->modules, module))
+            return false;
         module->module_sections = &kernel->kept.sections;
-        return VEC_PUSH(&kernel->modules, module);
+        break;
     }
     return true;
 }
@@ -89,6 +88,10 @@ bool kernel_init(struct kernel *kernel, const struct perf_file *file, const stru
 
 void kernel_free(struct kernel *kernel)
 {
+    /* On a shelf, a binary outlives the machine. */
+    VEC_EACH (module, &kernel->modules)
+        if ((*module)->module_sections == &kernel->kept.sections)
+            (*module)->module_sections = NULL;
     kcore_close(&kernel->kcore);
     kept_kernel_free(&kernel->kept);
     VEC_FREE(&kernel->modules);

@@ -12,7 +12,7 @@ from seeds import RECORDING_TARGETS, make_seeds, write_seeds
 
 COPIES = {"container": 1500, "spe": 500, "pt": 400, "coresight": 500, "archive": 200,
           "snapshot": 300, "parts": 500, "packets": 200, "itrace": 2000, "instructions": 300,
-          "lists": 500}
+          "lists": 500, "module": 300}
 COMMANDS = [["report", "--stdio"], ["report", "--json"], ["script"], ["dump"], ["info"],
             ["inject", "-o", "injected"], ["archive", "-o", "packed.tar.zst"]]
 

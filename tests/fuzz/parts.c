@@ -3,6 +3,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
+#include "decoder/kernel_code.h"
 #include "fuzz/fuzz.h"
 #include "naming/namer.h"
 #include "perfdata/writer.h"
@@ -35,6 +36,17 @@ static void write_recording(const char *path, uint32_t tag, const uint8_t *bytes
     perf_writer_destroy(writer);
 }
 
+static void ask_kernel(struct machine *machine, uint64_t address)
+{
+    struct kernel_function function;
+    struct arena arena = {0};
+    machine_is_per_cpu(machine, address);
+    machine_cpu_offset(machine, 1);
+    if (machine_kernel_function(machine, address, &function) && function.size <= LENGTH)
+        fuzz_require(kernel_code_of(machine, &function, &arena), "memory");
+    arena_free(&arena);
+}
+
 static void ask(struct machine *machine, uint64_t time, uint64_t address)
 {
     struct heap_block block;
@@ -50,6 +62,8 @@ static void ask(struct machine *machine, uint64_t time, uint64_t address)
     fuzz_require(machine_read_code(machine, PID, time, address, code, sizeof code) <= sizeof code,
                  "no more code than was asked for");
     machine_thread(machine, PID, time);
+    if (machine_is_kernel_address(machine, address))
+        ask_kernel(machine, address);
     struct runtime_frame frames[MOST_INLINED_SCOPES];
     machine_runtime_frames(machine, PID, time, address, frames);
     const struct runtime_object *object = machine_runtime_object(machine, PID, time, address);
@@ -70,8 +84,8 @@ static void ask(struct machine *machine, uint64_t time, uint64_t address)
 void fuzz_part(const uint8_t *bytes, size_t size)
 {
     static const uint64_t times[] = {0, 150, 1000, UINT64_MAX};
-    static const uint64_t addresses[] = {0,       START,     START + 0x48, START + 0xff0,
-                                         0x30000, UINT64_MAX};
+    static const uint64_t addresses[] = {
+        0, START, START + 0x48, START + 0xff0, 0x30000, UINT64_C(0xffffffff81000004), UINT64_MAX};
     if (!size)
         return;
     struct error error;

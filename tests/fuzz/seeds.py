@@ -178,7 +178,20 @@ def parts() -> Inputs:
             "runtimes": b"\x0ckind 0 0 Stats\nfield 10 8 0 sent\tlong\t\tStats\nperiod 3e8 64 c8\n"
                         b"object 10040 20 1 1 0\nmethod 0 Stats.send\tStats.java\n"
                         b"code 3e8 64 10000 100 1\nscope 0 1 7\nscope 1 1 9\nupto 80 2\n",
+            "kernel": b"\x0e" + b"".join(
+                struct.pack("<3Q", kind, address, size) + rest for kind, address, size, rest in [
+                    (2, 0xFFFFFFFF81000000, 8, b"fput\0\xfb\x65\x48\xff\x07\x9d\x90\xc3"),
+                    (1, 0xFFFFFFFF81000010, 16, b"fget\0"), (4, 0, 4096, b"\0"),
+                    (3, 0xFFFFFFFFC0000000, 0, b"[m].text\0"), (5, 0xFFFFFFFF81000000, 1, b"\0")]),
             "identities": b"\x08" + bytes(range(80))}
+
+
+def modules(folder: Path) -> Inputs:
+    source, module = folder / "module.c", folder / "module.ko"
+    source.write_text("extern long outside; long own; void add(void) { own += outside; }\n"
+                      'asm(".section .altinstructions,\\"a\\"; .long add - ., 0, 0x04040000");\n')
+    run("cc", "-c", "-g", "-gz", "-O1", "-fno-pie", source, "-o", module)
+    return {"module": module.read_bytes()}
 
 
 def lists(folder: Path) -> Inputs:
@@ -205,7 +218,7 @@ def make_seeds(folder: Path) -> Dict[str, Inputs]:
             b"\1" + noise, b"\2" + ARM_CODE + noise]
     letters = [b"i100nsg16l32", b"bcrxwpoIe-o+ld+a", b"y5ts100qqAZT", b"fmtaMG8L8"]
     return seeds | {"snapshot": snapshots(folder), "archive": archives(folder, program),
-                    "parts": parts(), "lists": lists(folder),
+                    "parts": parts(), "lists": lists(folder), "module": modules(folder),
                     **{target: {str(number): each for number, each in enumerate(inputs)} for
                        target, inputs in [("packets", traces), ("instructions", code),
                                           ("itrace", letters)]}}

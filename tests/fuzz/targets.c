@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include "base/files.h"
+#include "base/text.h"
 #include "c2c/compare/gate.h"
 #include "decoder/address_tracker.h"
 #include "decoder/code_map.h"
@@ -11,6 +12,7 @@
 #include "decoder/spe/packet.h"
 #include "fuzz/fuzz.h"
 #include "report/json/saved.h"
+#include "symbols/binary/binaries.h"
 #include "symbols/jit/jit_names.h"
 #include "symbols/kernel/kallsyms.h"
 #include "synth/itrace.h"
@@ -148,6 +150,30 @@ static void fuzz_lists(const uint8_t *bytes, size_t size)
     gate_free(&gate);
 }
 
+static void fuzz_module(const uint8_t *bytes, size_t size)
+{
+    struct kept_entry entries[] = {{KEPT_SECTION, CODE, .name = "[m].text"},
+                                   {KEPT_SECTION, 2 * CODE, .name = "[m].bss"},
+                                   {KEPT_SECTION, 3 * CODE, .name = "[m].altinstructions"}};
+    const kept_list sections = {entries, COUNT_OF(entries), COUNT_OF(entries)};
+    struct error error;
+    const char *path = sandbox_write("[m]", bytes, size);
+    char *folder = strndup(path, (size_t)(text_base_name(path) - path));
+    struct perf_file *file = perf_file_empty("", ARCH_UNKNOWN, &error);
+    fuzz_require(folder && file, "memory");
+    struct binary_locator *locator = locator_create(file, &(struct symbol_paths){.symfs = folder});
+    struct binary *module = binary_create(&(struct binary_identity){.path = "[m]"}, locator);
+    fuzz_require(locator && module, "memory");
+    module->module_sections = &sections;
+    binary_bytes(module, CODE, &size);
+    binary_symbol(module, 2 * CODE, &(struct symbol){0});
+    binary_patch_sites(module);
+    binary_destroy(module);
+    locator_destroy(locator);
+    perf_file_close(file);
+    free(folder);
+}
+
 fuzz_fn *fuzz_target_named(const char *name)
 {
     static const struct {
@@ -159,7 +185,7 @@ fuzz_fn *fuzz_target_named(const char *name)
         {"archive", fuzz_recording},   {"snapshot", fuzz_snapshot},
         {"parts", fuzz_part},          {"packets", fuzz_packets},
         {"itrace", fuzz_itrace},       {"instructions", fuzz_instructions},
-        {"lists", fuzz_lists},
+        {"lists", fuzz_lists},         {"module", fuzz_module},
     };
     for (size_t i = 0; i < COUNT_OF(targets); i++)
         if (strcmp(targets[i].name, name) == 0)

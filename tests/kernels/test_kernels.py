@@ -27,6 +27,17 @@ def copy_with_libraries(program, system, triplet, root, name):
             copy_with_libraries(system / path, system, triplet, root, path)
 
 
+def without_kernel_code(recording):
+    """Turns each kept function with code into one without, and an entry of an unknown kind."""
+    data = bytearray(recording)
+    for found in re.finditer(rb"(?s)\x02\0{7}.{4}\xff{4}(.{3})\0{5}[\w.]+\0", recording):
+        size = int.from_bytes(found[1], "little")
+        if size > 24:
+            data[found.start()] = 1
+            data[found.end():found.end() + size] = bytes(24) + b"x" * (size - 25) + b"\0"
+    return data
+
+
 class Guest:
     """Boots once, and each test looks at what one of its steps left."""
     cpus, modules = 2, ()
@@ -72,6 +83,13 @@ class Guest:
         self.assertEqual(int(found), status, out + err)
         return out, err
 
+    def assert_reads_in_kernel(self, report):
+        self.assertIn("vfs_read", [each["name"] for each in report["kernel"]["functions"]])
+        caller = report["kernel"]["callers"][0]
+        self.assertEqual(caller["name"], "read_on")
+        self.assertRegex(caller["through"], "pread")
+        self.assertGreater(caller["share"], 0.5)
+
 
 class Programs(Guest):
     steps = "user_steps"
@@ -112,9 +130,14 @@ class Programs(Guest):
         self.assertIn("False sharing in shared", self.step("text-report")[0])
 
     def test_padding_gives_a_clean_report(self):
-        report = self.report("padded")
-        self.assertEqual(report["findings"], [])
-        self.assertTrue(report["conclusive"], report)
+        for name in ("root-padded", "padded"):
+            report = self.report(name)
+            self.assertEqual(report["findings"], [])
+            self.assertTrue(report["conclusive"], report)
+
+    def test_root_sees_the_kernel_and_who_called_it(self):
+        self.assert_reads_in_kernel(self.report("file"))
+        self.assertIsNone(self.report("shared")["kernel"])
 
     def test_attaching_finds_them_and_leaves_the_program_running(self):
         self.assert_false_sharing(self.report("attach"))
@@ -164,6 +187,66 @@ class NewestX86(X86, Programs, Case):
 class DebuggedX86(X86, Guest, Case):
     """The reports are made here, as on another machine."""
     kernel, steps, cpus, modules = "debugged", "kernel_steps", 3, ["loop.ko"]
+
+    def symbols(self):
+        shutil.copytree(GUESTS / "debugged/debug", self.root / "debug", dirs_exist_ok=True)
+        return "--symfs", self.root, "--vmlinux", GUESTS / "debugged/vmlinux"
+
+    def report(self, name):
+        self.step(name)
+        return harness.report(self.results / f"{name}.data", "--show-all", *self.symbols())
+
+    def finding(self, report, name):
+        found = {each["name"]: each for each in report["findings"]}
+        self.assertIn(name, found)
+        self.assertTrue(found[name]["kernel"])
+        return found[name]
+
+    def test_one_descriptor_is_one_struct_file(self):
+        for name in "file", "unread", "only":
+            with self.subTest(name):
+                report = self.report(name)
+                self.assert_reads_in_kernel(report)
+                finding = self.finding(report, "struct file")
+                self.assertLessEqual({"struct file.f_count", "struct file.f_mode"},
+                                     {each["name"] for each in finding["fields"]})
+                self.assertRegex(finding["advice"], "read_on .* one file descriptor")
+
+    def test_a_file_for_each_thread_is_no_finding(self):
+        self.assertEqual(self.report("apart")["findings"], [])
+
+    def test_a_modules_variable_has_its_declaration(self):
+        for name in "module", "unread-module":
+            with self.subTest(name):
+                report = self.report(name)
+                self.finding(report, "loop_ctl_mutex")
+                self.assertIn("[loop]", [each["module"] for each in report["kernel"]["functions"]])
+                self.assertRegex(" ".join(each["declared_at"] or "" for line in report["lines"]
+                                          for each in line["objects"]), r"loop\.c:\d+")
+
+    def test_a_per_cpu_variable_is_named_with_and_without_dwarf(self):
+        for report in self.report("module"), json.loads(self.step("module-report")[0]):
+            self.assertIn("per_cpu(osq_node)",
+                          [each["name"] for each in report["findings"] + report["undecided"]])
+
+    def accesses(self, path):
+        lines = harness.auxc2c("script", "--itrace=M", "--json", "-i", path, *self.symbols()).stdout
+        rows = (json.loads(line) for line in lines.splitlines())
+        return {(row["tid"], row["time"], row["ip"]): row["addr"] for row in rows
+                if row["event"] == "memory" and int(row["ip"], 16) >> 63}
+
+    def test_the_files_give_the_addresses_that_the_running_code_does(self):
+        for name in "file", "module":
+            path, codeless = self.results / f"{name}.data", self.folder / "codeless.data"
+            codeless.write_bytes(without_kernel_code(path.read_bytes()))
+            as_run, from_files = self.accesses(path), self.accesses(codeless)
+            both = as_run.keys() & from_files.keys()
+            print(f"\n{name}: {len(as_run)} accesses by kcore, {len(from_files)} by the files,",
+                  len(both), "by both")
+            self.assertEqual({key: (as_run[key], from_files[key]) for key in both
+                              if as_run[key] != from_files[key]}, {})
+            self.assertGreater(len(both), 0.7 * len(as_run))
+            self.assertLess(len(from_files), len(as_run))
 
 
 if __name__ == "__main__":

@@ -61,8 +61,10 @@ struct sim_settings {
     uint64_t locked_limit; /* bytes; 0 for none */
     uint64_t flood;        /* for a while the recorder is kept from reading */
     uint64_t snapshot;     /* SIGUSR2 comes half-way */
-    uint64_t tenants;    /* the threads bump the block of tests/programs/tenants.c, in real time */
-    uint64_t no_clock;   /* the counter is not what the kernel keeps time by */
+    uint64_t tenants;  /* the threads bump the block of tests/programs/tenants.c, in real time */
+    uint64_t no_clock; /* the counter is not what the kernel keeps time by */
+    /* Where each thread spends three of four ticks in an x86-64 kernel, and its RDI there. */
+    uint64_t kernel_ips[2], arguments[2];
     const char *program; /* the ELF file that the threads run */
 };
 

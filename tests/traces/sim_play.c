@@ -9,6 +9,7 @@
 #include "base/cursor.h"
 #include "base/files.h"
 #include "base/text.h"
+#include "decoder/insn.h"
 #include "traces/etm_writer.h"
 #include "traces/plant.h"
 #include "traces/pt_encoder.h"
@@ -21,6 +22,7 @@ enum {
     LOOP = 0x400100,
     LOOP_STRIDE = 0x40,
     COUNTERS = 0x401000,
+    X86_DI = 5,
     X86_BUMP_SIZE = 8,
     ARM_LOOP_SIZE = 16,
     SLICES = 400,
@@ -37,6 +39,7 @@ struct play {
     struct sim_kernel *kernel;
     struct sim_thread threads[2];
     struct buffer program, bytes;
+    uint64_t ticks[2];
 };
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `event` is a name being declared */
@@ -228,6 +231,18 @@ static void take_sample(struct play *play, const struct sim_event *event,
         .interrupt_registers = {attr->sample_regs_intr, zeros, PERF_SAMPLE_REGS_ABI_64},
         .user_stack = {zeros, attr->sample_stack_user}};
     uint16_t misc = PERF_RECORD_MISC_USER | (is_timer ? 0 : PERF_RECORD_MISC_EXACT_IP);
+    uint64_t user[64] = {[X86_IP] = sample.ip}, interrupted[64] = {0};
+    size_t number = thread != play->threads;
+    if (is_timer && kernel->settings.kernel_ips[number] && play->ticks[number]++ % 4) {
+        interrupted[X86_DI] = kernel->settings.arguments[number];
+        sample.ip = interrupted[X86_IP] = kernel->settings.kernel_ips[number];
+        sample.user_registers.values = (const uint8_t *)user;
+        sample.interrupt_registers.values = (const uint8_t *)interrupted;
+        misc = PERF_RECORD_MISC_KERNEL;
+    }
+    if (attr->flags & (misc == PERF_RECORD_MISC_KERNEL ? ATTR_EXCLUDE_KERNEL : ATTR_EXCLUDE_USER) &&
+        is_timer)
+        return;
     perf_sample_encode(attr, misc, &sample, &play->bytes);
     kernel->tally.samples +=
         sim_put_record(kernel, event, thread, &play->bytes) && thread->pid == play->threads->pid;

@@ -36,7 +36,11 @@ static void read_setting(struct sim_settings *settings, const char *word)
                  {"no_clock=", &settings->no_clock},
                  {"only_perfmon=", &settings->only_perfmon},
                  {"contained=", &settings->contained},
-                 {"exiting=", &settings->exiting}};
+                 {"exiting=", &settings->exiting},
+                 {"kernel_ip0=", &settings->kernel_ips[0]},
+                 {"kernel_ip1=", &settings->kernel_ips[1]},
+                 {"argument0=", &settings->arguments[0]},
+                 {"argument1=", &settings->arguments[1]}};
     for (size_t i = 0; i < COUNT_OF(known); i++)
         if (text_starts_with(word, known[i].key) &&
             text_to_u64(word + strlen(known[i].key), known[i].value))
