@@ -51,3 +51,22 @@ const struct finding_field *finding_runtime_field(const struct finding *finding)
     }
     return NULL;
 }
+
+const char *share_basis_label(enum share_basis basis)
+{
+    static const char *const labels[] = {"sampled latency", "CPU time", "sampled accesses"};
+    return labels[basis];
+}
+
+struct own_place access_own_place(const struct access *access)
+{
+    VEC_EACH (chain, &access->chains) {
+        for (size_t i = 0; access->code->is_library && i < chain->callers.count; i++) {
+            const struct code_name *caller = chain->callers.items[i];
+            if (!caller->is_library && (code_label(caller) || caller->place))
+                return (struct own_place){
+                    caller, i < chain->addresses.count ? chain->addresses.items[i] - 1 : 0};
+        }
+    }
+    return (struct own_place){access->code, access->ip};
+}

@@ -29,6 +29,8 @@ const char *verdict_name(enum verdict verdict);
 const char *confidence_name(enum confidence confidence);
 const char *share_basis_name(enum share_basis basis);
 const char *object_kind_name(enum object_kind kind);
+/* What a share is a share of: "CPU time". */
+const char *share_basis_label(enum share_basis basis);
 
 /* Ascending. */
 typedef SPAN(const uint32_t) id_span;
@@ -78,16 +80,17 @@ struct access {
     SPAN(const struct call_chain) chains; /* most frequent first */
 };
 
+struct own_place {
+    const struct code_name *code;
+    uint64_t ip; /* of a caller, inside its call */
+};
+
 /* The user's own code at an access; inside a library, its most frequent caller there. */
+struct own_place access_own_place(const struct access *access);
+
 static inline const struct code_name *access_own_code(const struct access *access)
 {
-    const struct call_chain *chain = access->chains.count ? access->chains.items : NULL;
-    for (size_t i = 0; access->code->is_library && chain && i < chain->callers.count; i++) {
-        const struct code_name *caller = chain->callers.items[i];
-        if (!caller->is_library && (code_label(caller) || caller->place))
-            return caller;
-    }
-    return access->code;
+    return access_own_place(access).code;
 }
 
 enum {

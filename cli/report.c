@@ -4,6 +4,7 @@
 
 #include "cli/commands.h"
 #include "cli/report_output.h"
+#include "cli/report_profile.h"
 #include "cli/report_settings.h"
 #include "tui/viewer.h"
 
@@ -14,6 +15,7 @@ struct report_job {
     struct auxc2c_recording *recording;
     struct auxc2c_analysis *analysis;
     struct measured_cost *costs;
+    struct report_profiles profiles;
     int ending_signal;
 };
 
@@ -27,16 +29,38 @@ static bool analyse(struct report_job *job, const struct auxc2c_analyze_options 
     return status == AUXC2C_OK;
 }
 
+static struct profile_scope scope_of(const struct report_job *job)
+{
+    return (struct profile_scope){recording_of(job->recording), &job->settings.analyze,
+                                  namer_of(job->analysis)};
+}
+
+/* Without memory samples, the times are those of the profile. */
+static bool find_times(struct report_job *job, uint64_t *first, uint64_t *last)
+{
+    const struct analysis *analysis = analysis_of(job->analysis);
+    struct profile_scope scope = scope_of(job);
+    struct profile profile = {0};
+    struct error error;
+    bool ok =
+        analysis->last_time || profile_make(&scope, &(struct profile_request){0}, &profile, &error);
+    progress_line_clear(&job->progress);
+    *first = analysis->last_time ? analysis->first_time : profile.scan.first_time;
+    *last = analysis->last_time ? analysis->last_time : profile.scan.last_time;
+    profile_free(&profile);
+    if (!ok)
+        console_fail("%s", error.message);
+    return ok;
+}
+
 /* Only an analysis knows when the samples start and end, so a relative --time takes two. */
 static bool settle_times(struct report_job *job)
 {
     struct report_settings *settings = &job->settings;
     uint64_t first = 0, last = 0;
     if (moment_is_relative(settings->from) || moment_is_relative(settings->until)) {
-        if (!analyse(job, NULL))
+        if (!analyse(job, NULL) || !find_times(job, &first, &last))
             return false;
-        first = analysis_of(job->analysis)->first_time;
-        last = analysis_of(job->analysis)->last_time;
         auxc2c_analysis_free(job->analysis);
         job->analysis = NULL;
     }
@@ -52,6 +76,22 @@ static void adopt_analysis(struct report_job *job)
         console_warn(*warning);
 }
 
+/* A profile needs binaries that the findings did not. */
+static void warn_of_missing_code(const struct report_job *job)
+{
+    const struct analysis *analysis = job->settings.view.analysis;
+    struct warnings missing = WARNINGS_EMPTY;
+    machine_warn_of_missing(recording_of(job->recording)->machine, &missing);
+    VEC_EACH (warning, &missing.list) {
+        bool is_said = false;
+        VEC_EACH (said, &analysis->warnings)
+            is_said |= strcmp(*said, *warning) == 0;
+        if (!is_said)
+            console_warn(*warning);
+    }
+    warnings_free(&missing);
+}
+
 static int write_html(const struct report_job *job)
 {
     return job->options->html ? output_html(&job->settings.view, job->options->html) : EXIT_DONE;
@@ -59,7 +99,8 @@ static int write_html(const struct report_job *job)
 
 static bool asks_for_stdout(const struct report_options *options)
 {
-    return options->brief || options->stdio || options->stats || options->json;
+    return options->brief || options->stdio || options->stats || options->json ||
+           options->profile || options->event || options->annotate;
 }
 
 /* Whoever gives an option that only perf c2c has expects its tables. */
@@ -83,6 +124,25 @@ static int add_costs(struct report_job *job)
                       : console_fail("out of memory");
 }
 
+static int write_stdout(struct report_job *job)
+{
+    const struct report_options *options = job->options;
+    struct view *view = &job->settings.view;
+    struct profile_scope scope = scope_of(job);
+    struct error error;
+    bool ok = report_profiles_make(options, &scope, &job->profiles, view, &error);
+    progress_line_clear(&job->progress);
+    if (!ok)
+        return console_fail("%s", error.message);
+    if (view->profile && (!options->json || view->memory))
+        warn_of_missing_code(job);
+    if (options->json)
+        return output_json(view);
+    return profile_is_asked(options, scope.recording, view->analysis)
+               ? output_profile(&scope, view, options->annotate)
+               : output_text(view, extent_of(options));
+}
+
 static int print_report(struct report_job *job)
 {
     const struct report_options *options = job->options;
@@ -94,8 +154,7 @@ static int print_report(struct report_job *job)
         status = write_html(job);
     if (status != EXIT_DONE || (options->html && !asks_for_stdout(options)))
         return status;
-    return options->json ? output_json(&job->settings.view)
-                         : output_text(&job->settings.view, extent_of(options));
+    return write_stdout(job);
 }
 
 static int browse_report(struct report_job *job)
@@ -104,7 +163,9 @@ static int browse_report(struct report_job *job)
     struct viewer_request request = {.recording = job->recording,
                                      .options = job->settings.analyze,
                                      .itrace = job->options->input.itrace,
-                                     .view = job->settings.view};
+                                     .view = job->settings.view,
+                                     .shows_profile = job->options->profile || job->options->event,
+                                     .event = job->options->event};
     bool shown = viewer_run(&request, &job->analysis, &error);
     job->ending_signal = request.ending_signal;
     if (job->ending_signal)
@@ -114,7 +175,7 @@ static int browse_report(struct report_job *job)
     if (!shown)
         return console_fail("%s", error.message);
     adopt_analysis(job);
-    if (!job->settings.view.analysis->source)
+    if (request.had_nothing)
         return output_text(&job->settings.view, TEXT_BRIEF);
     return write_html(job);
 }
@@ -159,6 +220,7 @@ int report_recording(const struct report_options *options, const char *path)
     if (status == EXIT_DONE)
         status = gate_status(&options->gate, job.settings.view.analysis);
     free(job.costs);
+    report_profiles_free(&job.profiles);
     auxc2c_analysis_free(job.analysis);
     auxc2c_close(job.recording);
     patch_destroy(job.settings.view.patch);

@@ -24,6 +24,13 @@ const struct option_spec report_output_options[] = {
 const struct option_spec report_view_options[] = {
     {"tui", 0, OPTION_FLAG, VALUE(tui), NULL, "Open the viewer (the default on a terminal)"},
     {"stats", 0, OPTION_FLAG, VALUE(stats), NULL, "Print only the statistics"},
+    {"profile", 0, OPTION_FLAG, VALUE(profile), NULL,
+     "Print the functions by cost, with callers and callees, and memory samples by cache level "
+     "and by data. With --json or --tui, there"},
+    {"event", 0, OPTION_TEXT, VALUE(event), "NAME",
+     "Profile this event (default: the cost that findings have, or a trace's instructions)"},
+    {"annotate", 0, OPTION_TEXT, VALUE(annotate), "FUNCTION",
+     "Print a function's source lines and instructions with their costs"},
     {0},
 };
 

@@ -10,7 +10,8 @@ struct report_options {
     struct gate_options gate;
 
     bool brief, stdio, tui, json, stats;
-    const char *html, *source_root;
+    bool profile;
+    const char *html, *source_root, *event, *annotate;
     uint64_t top;
 
     uint64_t line_size;

@@ -43,21 +43,34 @@ static unsigned text_width(void)
     return (unsigned)min_u64(max_u64(size.ws_col, LEAST_WIDTH), WIDEST);
 }
 
+static struct text_format format_for_stdout(enum text_extent extent)
+{
+    return (struct text_format){.width = text_width(),
+                                .ascii = !terminal_takes_utf8(),
+                                .colour = output_is_interactive() && terminal_allows_colour(),
+                                .extent = extent};
+}
+
 int output_text(const struct view *view, enum text_extent extent)
 {
     struct error error;
-    struct text_format format = {.width = text_width(),
-                                 .ascii = !terminal_takes_utf8(),
-                                 .colour = output_is_interactive() && terminal_allows_colour(),
-                                 .extent = extent};
+    struct text_format format = format_for_stdout(extent);
     return finish(stdout, "the report", report_text(stdout, view, &format, &error), &error);
+}
+
+int output_profile(const struct profile_scope *scope, const struct view *view,
+                   const char *annotated)
+{
+    struct error error;
+    struct text_format format = format_for_stdout(TEXT_BRIEF);
+    return finish(stdout, "the profile",
+                  report_profile(stdout, scope, view, annotated, &format, &error), &error);
 }
 
 int output_json(const struct view *view)
 {
     struct error error;
-    return finish(stdout, "the report",
-                  report_json(stdout, view->analysis, view->costs, view->top, &error), &error);
+    return finish(stdout, "the report", report_json(stdout, view, &error), &error);
 }
 
 int output_json_line(const struct view *view, uint64_t end_ns)

@@ -1,12 +1,14 @@
 /* Where a report goes: the terminal, a pipe or a file. Each function returns an exit status. */
 #pragma once
 
-#include "report/findings/text.h"
+#include "report/profile/text.h"
 
 /* Whether stdout is a terminal on which a full-screen program can run. */
 bool output_is_interactive(void);
 
 int output_text(const struct view *view, enum text_extent extent);
+int output_profile(const struct profile_scope *scope, const struct view *view,
+                   const char *annotated);
 int output_json(const struct view *view);
 int output_json_line(const struct view *view, uint64_t end_ns);
 int output_html(const struct view *view, const char *path);

@@ -189,11 +189,17 @@ static bool check_choices(const struct report_options *options, struct error *er
         return FAIL(error, ERROR_USAGE,
                     "--brief leaves out what --stats, --display, --node-info and --no-source are "
                     "about; give --stdio instead");
+    if (options->annotate && (options->tui || options->json || options->profile))
+        return FAIL(error, ERROR_USAGE,
+                    "--annotate prints text of its own; leave out --tui, --json and --profile");
+    if (options->stats && (options->profile || options->event || options->annotate))
+        return FAIL(error, ERROR_USAGE, "--stats prints no profile; give one or the other");
     if (options->tui && options->gate.rules.count)
         return FAIL(error, ERROR_USAGE,
                     "--fail-on does not go with --tui, which can change the analysis");
     if (options->html && strcmp(options->html, "-") == 0 &&
-        (options->tui || options->json || is_text))
+        (options->tui || options->json || is_text || options->profile || options->event ||
+         options->annotate))
         return FAIL(error, ERROR_USAGE, "--html - takes all of stdout; name a file instead");
     if (size && (size < 16 || size > MAX_LINE_SIZE || (size & (size - 1))))
         return FAIL(error, ERROR_USAGE, "--line-size takes a power of two from 16 to %d",

@@ -54,6 +54,16 @@ bool insn_outline(enum arch arch, const uint8_t *code, size_t size, uint64_t add
     return true;
 }
 
+size_t insn_final_call(enum arch arch, const uint8_t *code, size_t size)
+{
+    struct insn insn;
+    for (size_t length = size; length; length--)
+        if (insn_decode(arch, code + size - length, length, 0, &insn) && insn.flow == FLOW_CALL &&
+            insn.length == length)
+            return length;
+    return 0;
+}
+
 size_t insn_format(enum arch arch, const uint8_t *code, size_t size, uint64_t address,
                    struct buffer *out)
 {

@@ -13,6 +13,7 @@
 
 enum {
     INSN_MAX_LENGTH = 15,
+    INSN_LONGEST_CALL = 7, /* without the prefixes that leave it a call */
     INSN_MAX_ACCESSES = 2,
     INSN_MAX_ASSIGNMENTS = 3,
     REGISTER_NONE = NO_OPERAND,
@@ -217,6 +218,9 @@ struct insn_outline {
 
 bool insn_outline(enum arch arch, const uint8_t *code, size_t size, uint64_t address,
                   struct insn_outline *outline);
+
+/* The length of a call that may end where the code does, or 0. */
+size_t insn_final_call(enum arch arch, const uint8_t *code, size_t size);
 
 /* Appends the instruction in assembly language, and returns its length, or 0. */
 size_t insn_format(enum arch arch, const uint8_t *code, size_t size, uint64_t address,

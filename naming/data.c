@@ -2,6 +2,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
+#include "decoder/insn.h"
 #include "naming/lack.h"
 #include "naming/namer_state.h"
 #include "naming/path.h"
@@ -197,4 +198,29 @@ bool namer_data(struct namer *namer, const struct data_query *query, struct data
         python_name_data(&namer->store, object, query, name);
     }
     return !namer_has_failed(namer) || FAIL_MEMORY(error);
+}
+
+const char *namer_operand(struct namer *namer, uint32_t pid, uint64_t time, uint64_t ip,
+                          bool is_store)
+{
+    struct data_query query = {.pid = pid, .time = time, .ip = ip, .is_store = is_store};
+    struct data_name name = {0};
+    uint8_t bytes[INSN_MAX_LENGTH];
+    struct insn insn;
+    size_t size = machine_read_code(namer->machine, pid, time, ip, bytes, sizeof bytes);
+    if (!insn_decode(machine_arch(namer->machine), bytes, size, ip, &insn) || !insn.access_count)
+        return NULL;
+    const struct address_expression *address = &insn.accesses[0].address;
+    query.size = insn.accesses[0].size;
+    if (address->base == REGISTER_NONE && address->index == REGISTER_NONE &&
+        !address->thread_local) {
+        query.address = (uint64_t)address->displacement;
+        name_global(namer, &query, &name);
+    } else {
+        namer_follow_registers(namer, &query, (struct extent){0}, &name);
+    }
+    /* Beside the instruction, "*p in work()" need not say where it is. */
+    const char *place = name.field ? strstr(name.field, " in ") : NULL;
+    return place ? store_printf(&namer->store, "%.*s", (int)(place - name.field), name.field)
+                 : name.field;
 }

@@ -182,10 +182,7 @@ static const struct code_name *describe_code(struct namer *namer, const struct m
         return NULL;
     if (mapping && mapping->path) {
         name->binary_path = mapping->path;
-        /* The kernel's record adds the symbol that it starts at: "[kernel.kallsyms]_text". */
-        name->binary = text_starts_with(mapping->path, "[kernel.kallsyms]")
-                           ? "[kernel]"
-                           : text_base_name(mapping->path);
+        name->binary = mapping_name(mapping);
     }
     /* Its code may have been moved to huge pages. */
     if (site->module && mapping && mapping->binary != site->module->binary &&
@@ -252,4 +249,10 @@ const struct code_name *namer_code(struct namer *namer, uint32_t pid, uint64_t t
         return name;
     error_set_memory(error);
     return NULL;
+}
+
+const char *namer_symbol(struct namer *namer, const char *symbol)
+{
+    const char *name = demangle(&namer->store, symbol);
+    return namer_has_failed(namer) ? NULL : name;
 }

@@ -12,10 +12,10 @@ struct namer;
 /* One sampled access. */
 struct data_query {
     uint32_t pid, tid;
-    uint64_t time, address;
-    uint64_t last_time; /* of a later access like it, or 0 */
-    uint32_t size;      /* 0 if not known */
-    uint64_t ip;        /* of the instruction that made it; 0 if not known exactly */
+    uint64_t time, address; /* 0 asks what the code alone says */
+    uint64_t last_time;     /* of a later access like it, or 0 */
+    uint32_t size;          /* 0 if not known */
+    uint64_t ip;            /* of the instruction that made it; 0 if not known exactly */
     bool is_store;
     SPAN(const uint64_t) callers; /* return addresses, innermost first */
 };
@@ -34,6 +34,11 @@ const struct code_name *namer_code(struct namer *namer, uint32_t pid, uint64_t t
 /* The first caller in the user's own code, or NULL. */
 const struct code_name *namer_own_caller(struct namer *namer, uint32_t pid, uint64_t time,
                                          const uint64_t *callers, size_t count);
+/* A symbol as people write it. */
+const char *namer_symbol(struct namer *namer, const char *symbol);
+/* The field that an instruction touches, as far as the code alone says; or NULL. */
+const char *namer_operand(struct namer *namer, uint32_t pid, uint64_t time, uint64_t ip,
+                          bool is_store);
 bool namer_data(struct namer *namer, const struct data_query *query, struct data_name *name,
                 struct error *error);
 /* Renames an access as part of what a neighbour's pointer leads to. False if it is no such part. */

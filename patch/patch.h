@@ -21,5 +21,7 @@ bool patch_write(struct patch *patch, struct buffer *diff);
 /* Where a file of the debug information lies under the root; else the path as it is. Accepts NULL
  * for the patch. */
 const char *patch_source_path(struct patch *patch, const char *recorded);
+/* False unless it is text, and not too long. Accepts NULL for the patch. */
+bool read_source(struct patch *patch, const char *path, struct buffer *text);
 /* Forgets what was added, but not the files that were read. */
 void patch_reset(struct patch *patch);

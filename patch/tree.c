@@ -100,7 +100,8 @@ bool read_source(struct patch *patch, const char *path, struct buffer *text)
     bool is_text = bytes && file_read_at(fd, path, 0, bytes, (size_t)size, &error) &&
                    !memchr(bytes, 0, (size_t)size);
     close(fd);
-    patch->failed |= text->failed;
+    if (patch)
+        patch->failed |= text->failed;
     if (!is_text)
         buffer_free(text);
     return is_text;
@@ -165,14 +166,33 @@ struct source_file *source_open(struct patch *patch, const struct declaration *f
     return known ? known->file : NULL;
 }
 
+/* A prefix map may have cut folders that the root has: the one file whose path ends in this. */
+static const char *find_below_root(struct patch *patch, const char *path)
+{
+    const char *found = NULL;
+    while (text_starts_with(path, "./") || text_starts_with(path, "../") || *path == '/')
+        path = strchr(path, '/') + 1;
+    list_sources(patch);
+    const char *end = patch_printf(patch, "/%s", path);
+    VEC_EACH (file, &patch->listed) {
+        if (!text_ends_with(file->path, end))
+            continue;
+        if (found)
+            return NULL;
+        found = file->path;
+    }
+    return found;
+}
+
 const char *patch_source_path(struct patch *patch, const char *recorded)
 {
-    const char *relative =
-        patch && *recorded ? find_in_root(patch, &(struct declaration){0}, recorded) : NULL;
     /* Unless a root was named, a file that is still where it was built is the right one. */
-    if (!relative || (!patch->is_root_named && access(recorded, R_OK) == 0))
+    if (!patch || !*recorded || (!patch->is_root_named && access(recorded, R_OK) == 0))
         return recorded;
-    return patch_printf(patch, "%s/%s", patch->root, relative);
+    const char *relative = find_in_root(patch, &(struct declaration){0}, recorded);
+    if (!relative && patch->is_root_named)
+        relative = find_below_root(patch, recorded);
+    return relative ? patch_printf(patch, "%s/%s", patch->root, relative) : recorded;
 }
 
 struct source_file *source_of(struct patch *patch, const struct declaration *declared)

@@ -93,8 +93,6 @@ void list_sources(struct patch *patch);
 struct source_file *source_of(struct patch *patch, const struct declaration *declared);
 /* Adds the file unless it is NULL or there already. */
 void source_list_add(struct patch *patch, source_list *list, const struct source_file *file);
-/* False unless it is text, and not too long. */
-bool read_source(struct patch *patch, const char *path, struct buffer *text);
 /* Whether no other unit can see it. */
 bool is_in_main_file(const struct declaration *declared);
 /* The files that can see a declaration, with all that they include. Its own comes first. */

@@ -25,6 +25,11 @@ const struct analysis *analysis_of(const struct auxc2c_analysis *handle)
     return &handle->analysis;
 }
 
+struct namer *namer_of(const struct auxc2c_analysis *handle)
+{
+    return handle->namer;
+}
+
 /* The timer, if it stands beside a trace. */
 static const struct source *ticks_of_trace(const struct recording *recording)
 {
@@ -89,24 +94,29 @@ static bool parse_ids(const char *what, const char *text, id_list *list, struct 
     return true;
 }
 
+bool filter_of_options(const struct auxc2c_analyze_options *options,
+                       const struct recording *recording, struct sample_filter *filter,
+                       struct error *error)
+{
+    filter->from_time = options->from_time;
+    filter->until_time = options->until_time;
+    return parse_ids("process ids", options->pids, &filter->pids, error) &&
+           parse_ids("thread ids", options->tids, &filter->tids, error) &&
+           parse_ids("CPUs", options->cpus, &filter->cpus, error) &&
+           (!options->cgroup || filter_add_cgroup(filter, recording->file, options->cgroup, error));
+}
+
 static bool set_up(const struct auxc2c_analyze_options *options, struct analysis_setup *setup,
                    struct error *error)
 {
-    struct sample_filter *filter = &setup->filter;
     const unsigned all_keys = COALESCE_PID | COALESCE_TID | COALESCE_IP | COALESCE_BINARY;
     if (options->coalesce & ~all_keys)
         return FAIL(error, ERROR_UNSUPPORTED, "unknown coalesce keys %#x", options->coalesce);
     setup->source = choose_source(setup->recording);
     setup->coalesce = options->coalesce ? options->coalesce : COALESCE_IP;
     setup->show_all = options->show_all;
-    filter->from_time = options->from_time;
-    filter->until_time = options->until_time;
     return choose_line_size(options, setup, error) &&
-           parse_ids("process ids", options->pids, &filter->pids, error) &&
-           parse_ids("thread ids", options->tids, &filter->tids, error) &&
-           parse_ids("CPUs", options->cpus, &filter->cpus, error) &&
-           (!options->cgroup ||
-            filter_add_cgroup(filter, setup->recording->file, options->cgroup, error));
+           filter_of_options(options, setup->recording, &setup->filter, error);
 }
 
 static bool look(const struct analysis_setup *setup, struct auxc2c_analysis *result,

@@ -3,10 +3,17 @@
 
 #include "auxc2c/auxc2c.h"
 #include "c2c/analysis.h"
-#include "synth/recording.h"
+#include "c2c/scan/filter.h"
+#include "naming/namer.h"
 
 struct recording *recording_of(struct auxc2c_recording *handle);
 const struct analysis *analysis_of(const struct auxc2c_analysis *handle);
+struct namer *namer_of(const struct auxc2c_analysis *handle);
+
+/* Which samples the options ask for. Free the filter on failure too. */
+bool filter_of_options(const struct auxc2c_analyze_options *options,
+                       const struct recording *recording, struct sample_filter *filter,
+                       struct error *error);
 
 /* auxc2c_open(). `name` and `raw_pt` are those of struct recording_options, and may be NULL. */
 bool handle_open(const char *path, const char *name, const struct raw_pt *raw_pt,

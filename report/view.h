@@ -34,6 +34,8 @@ struct view {
     struct patch *patch;               /* over the source root; NULL shows no patches */
     const struct measured_cost *costs; /* one for each finding; NULL unless they were measured */
     const struct trends *trends;       /* NULL unless the analysis is the latest of a series */
+    const struct profile *profile;     /* NULL unless it is to be printed, as is the next */
+    const struct memory_profile *memory;
     enum display display;
     enum node_format node_format;
     struct chain_format chains;

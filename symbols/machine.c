@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "symbols/machine_private.h"
 #include "symbols/moved_text.h"
 #include "symbols/spaces/recycled.h"
@@ -79,6 +80,13 @@ const struct mapping *machine_mapping(const struct machine *machine, uint32_t pi
     struct memory_span span;
     machine_span(machine, pid, time, address, &span);
     return span.mapping;
+}
+
+const char *mapping_name(const struct mapping *mapping)
+{
+    /* The kernel's record adds the symbol that it starts at: "[kernel.kallsyms]_text". */
+    return text_starts_with(mapping->path, "[kernel.kallsyms]") ? "[kernel]"
+                                                                : text_base_name(mapping->path);
 }
 
 bool machine_is_recycled(const struct machine *machine, uint32_t pid, uint64_t time,

@@ -42,6 +42,9 @@ struct mapping {
     struct binary *binary; /* NULL for memory that no ELF file describes */
 };
 
+/* The last part of its path, which must be set; "[kernel]" for the kernel itself. */
+const char *mapping_name(const struct mapping *mapping);
+
 /*
  * A stretch of addresses and time in which one answer holds. Two accesses touch the same bytes
  * exactly when their `memory` and their address + `bias` are equal. `memory` tells apart address

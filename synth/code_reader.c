@@ -84,6 +84,12 @@ __attribute__((noinline)) static struct code_key key_by_content(struct code_read
                              place->ip};
 }
 
+const struct mapping *code_reader_mapping(struct code_reader *reader,
+                                          const struct code_place *place)
+{
+    return mapping_at(reader, place);
+}
+
 bool code_reader_is_executable(struct code_reader *reader, const struct code_place *place)
 {
     const struct mapping *mapping = mapping_at(reader, place);

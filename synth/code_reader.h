@@ -31,6 +31,8 @@ void code_reader_init(struct code_reader *reader, struct machine *machine,
                       struct shared_code_cache *functions);
 void code_reader_release(struct code_reader *reader);
 
+const struct mapping *code_reader_mapping(struct code_reader *reader,
+                                          const struct code_place *place);
 bool code_reader_is_executable(struct code_reader *reader, const struct code_place *place);
 struct code_key code_reader_key(struct code_reader *reader, const struct code_place *place);
 bool code_reader_decode(struct code_reader *reader, const struct code_place *place,

@@ -34,6 +34,12 @@ static inline bool itrace_has(const struct itrace *itrace, char letter)
     return itrace->letters & itrace_bit(letter);
 }
 
+/* Whether it asks for a sample every so many instructions or cycles. */
+static inline bool itrace_has_period(const struct itrace *itrace)
+{
+    return itrace_has(itrace, 'i') || itrace_has(itrace, 'y');
+}
+
 enum itrace_use {
     ITRACE_FOR_REPORT, /* the default is M */
     ITRACE_FOR_SCRIPT,

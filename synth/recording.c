@@ -247,22 +247,15 @@ bool recording_set_itrace(struct recording *recording, const struct itrace *itra
     return true;
 }
 
+static bool replay_to(struct recording *recording, void *sink, struct error *error)
+{
+    return recording_replay(recording, sink, error);
+}
+
 bool recording_replay_as(struct recording *recording, const struct itrace *itrace,
                          struct sample_sink *sink, struct error *error)
 {
-    const struct recording before = *recording;
-    memset(&recording->sources, 0, sizeof recording->sources);
-    memset(&recording->events, 0, sizeof recording->events);
-    bool ok = list_recorded_events(recording, error) &&
-              recording_set_itrace(recording, itrace, error) &&
-              recording_replay(recording, sink, error);
-    close_sources(recording);
-    VEC_FREE(&recording->sources);
-    VEC_FREE(&recording->events);
-    recording->sources = before.sources;
-    recording->events = before.events;
-    recording->itrace = before.itrace;
-    return ok;
+    return recording_with_itrace(recording, itrace, replay_to, sink, error);
 }
 
 bool recording_add_event(struct recording *recording, const char *name,
@@ -276,13 +269,71 @@ bool recording_add_event(struct recording *recording, const char *name,
     return (event.name && VEC_PUSH(&recording->events, event)) || FAIL_MEMORY(error);
 }
 
+bool recording_with_itrace(struct recording *recording, const struct itrace *itrace,
+                           bool (*work)(struct recording *recording, void *context,
+                                        struct error *error),
+                           void *context, struct error *error)
+{
+    const struct recording before = *recording;
+    memset(&recording->sources, 0, sizeof recording->sources);
+    memset(&recording->events, 0, sizeof recording->events);
+    bool ok = list_recorded_events(recording, error) &&
+              recording_set_itrace(recording, itrace, error) && work(recording, context, error);
+    close_sources(recording);
+    VEC_FREE(&recording->sources);
+    VEC_FREE(&recording->events);
+    recording->sources = before.sources;
+    recording->events = before.events;
+    recording->itrace = before.itrace;
+    return ok;
+}
+
+size_t recording_read_code(const struct recording *recording, uint32_t pid, uint64_t time,
+                           uint64_t address, uint8_t *bytes, size_t size)
+{
+    VEC_EACH (source, &recording->sources)
+        if (recording->snapshot_folder && (*source)->type->read_snapshot)
+            return (*source)->type->read_snapshot(*source, address, bytes, size);
+    return machine_read_code(recording->machine, pid, time, address, bytes, size);
+}
+
+enum arch recording_code_arch(const struct recording *recording)
+{
+    VEC_EACH (source, &recording->sources)
+        if (recording->snapshot_folder && (*source)->type->read_snapshot)
+            return (*source)->snapshot_arch;
+    return machine_arch(recording->machine);
+}
+
+bool recording_may_have_callers(const struct recording *recording)
+{
+    VEC_EACH (event, &recording->events)
+        if (event->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER))
+            return true;
+    return itrace_has(&recording->itrace, 'g') || itrace_has(&recording->itrace, 'G');
+}
+
+static struct perf_record record_of(const struct sample *sample)
+{
+    return (struct perf_record){sample->record, load_u32(sample->record),
+                                load_u16(sample->record + 4), load_u16(sample->record + 6)};
+}
+
+const struct perf_event *sample_recorded_event(const struct recording *recording,
+                                               const struct sample *sample)
+{
+    if (!sample->record)
+        return NULL;
+    struct perf_record record = record_of(sample);
+    return perf_sample_event(recording->file, &record);
+}
+
 bool sample_parse_record(const struct recording *recording, const struct sample *sample,
                          struct perf_sample *parsed)
 {
     if (!sample->record)
         return false;
-    struct perf_record record = {sample->record, load_u32(sample->record),
-                                 load_u16(sample->record + 4), load_u16(sample->record + 6)};
+    struct perf_record record = record_of(sample);
     const struct perf_event *event = perf_sample_event(recording->file, &record);
     return event && perf_sample_parse(event, &record, parsed);
 }

@@ -48,6 +48,12 @@ void recording_close(struct recording *recording);
 /* Opens the sources for these options, closing earlier ones. Warns of letters that none honours. */
 bool recording_set_itrace(struct recording *recording, const struct itrace *itrace,
                           struct error *error);
+/* Runs `work` with the sources of other options, and then puts the present ones back as they are.
+ */
+bool recording_with_itrace(struct recording *recording, const struct itrace *itrace,
+                           bool (*work)(struct recording *recording, void *context,
+                                        struct error *error),
+                           void *context, struct error *error);
 /* For a source's `open`. Copies the name. */
 bool recording_add_event(struct recording *recording, const char *name,
                          const struct event_attr *attr, uint16_t *index, struct error *error);
@@ -85,9 +91,19 @@ struct sample_renderer {
 bool recording_render(struct recording *recording, struct sample_sink *sink,
                       const struct sample_renderer *renderer, struct error *error);
 
+/* As machine_read_code and machine_arch, but also for a snapshot, which brings its own code. */
+size_t recording_read_code(const struct recording *recording, uint32_t pid, uint64_t time,
+                           uint64_t address, uint8_t *bytes, size_t size);
+enum arch recording_code_arch(const struct recording *recording);
+
+/* False if no sample has a call chain or a stack to unwind. */
+bool recording_may_have_callers(const struct recording *recording);
 /* Call chain, registers and the like, of a sample that is being delivered. Thread-safe. */
 void sample_detail(const struct recording *recording, const struct sample *sample,
                    struct sample_detail *detail);
+/* The event of the SAMPLE record behind a sample that is being delivered, or NULL. */
+const struct perf_event *sample_recorded_event(const struct recording *recording,
+                                               const struct sample *sample);
 /* Every field of the SAMPLE record behind a sample that is being delivered; false without one. */
 bool sample_parse_record(const struct recording *recording, const struct sample *sample,
                          struct perf_sample *parsed);

@@ -17,6 +17,7 @@ struct refined_site {
     struct insn_access accesses[INSN_MAX_ACCESSES];
     bool has_looked_back[2];
     uint64_t accessor[2]; /* the only such access that can come just before, or 0 */
+    bool has_sought_call, follows_call;
     bool has_looked_onward;
     struct onward_writes onward;
 };
@@ -258,9 +259,63 @@ static uint64_t interrupted_ip(const struct refiner *refiner, const struct sampl
                                                 : sample->ip;
 }
 
+/* True also where the code is not to be had. */
+static bool follows_call(struct refiner *refiner, const struct code_place *place)
+{
+    struct refined_site *site = site_at(refiner, place);
+    if (!site || site->has_sought_call)
+        return !site || site->follows_call;
+    uint8_t code[INSN_LONGEST_CALL];
+    size_t size = machine_read_code(refiner->recording->machine, place->pid, place->time,
+                                    place->ip - sizeof code, code, sizeof code);
+    site->has_sought_call = true;
+    site->follows_call = size < sizeof code || insn_final_call(refiner->reader.arch, code, size);
+    return site->follows_call;
+}
+
+/* The events that inject makes of a trace have exact chains, and none of these flags. */
+static bool walked_frame_pointers(const struct refiner *refiner, const struct sample *sample)
+{
+    const struct perf_event *event =
+        sample->detail ? NULL : sample_recorded_event(refiner->recording, sample);
+    return event && (event->attr.sample_type & PERF_SAMPLE_CALLCHAIN) &&
+           (event->attr.flags & (ATTR_DISABLED | ATTR_INHERIT | ATTR_FREQ | ATTR_PRECISE(3)));
+}
+
+/*
+ * The kernel follows the frame register whatever it holds. After a function that keeps no frame
+ * pointer, or that the chain lacks, an entry is believed only if it follows a call in a function
+ * that keeps one.
+ */
+static size_t append_user_chain(struct refiner *refiner, const struct sample *sample,
+                                struct words chain, size_t first, uint64_t last_ip, bool is_joined,
+                                uint64_t *callers, size_t capacity)
+{
+    struct code_place place = {sample->pid, sample->time, last_ip};
+    bool is_checked = first < chain.count && walked_frame_pointers(refiner, sample);
+    bool is_doubtful =
+        is_checked && (!is_joined || unwinder_lacks_frame(&refiner->unwinder, &place));
+    size_t count = 0;
+    for (size_t i = first; i < chain.count && count < capacity; i++) {
+        struct code_place entry = {place.pid, place.time, word_at(chain, i)};
+        if (!refiner_may_return_to(refiner, entry.pid, entry.time, entry.ip)) {
+            if (is_checked)
+                break;
+            continue;
+        }
+        place.ip = entry.ip - 1;
+        bool lacks_frame = is_checked && unwinder_lacks_frame(&refiner->unwinder, &place);
+        if (is_doubtful && (lacks_frame || !follows_call(refiner, &entry)))
+            break;
+        callers[count++] = entry.ip;
+        is_doubtful = lacks_frame;
+    }
+    return count;
+}
+
 /*
  * A chain of frame pointers skips the caller of every function that keeps none, as leaves and most
- * of libc do. So the unwound callers come first, up to the one with which the chain goes on.
+ * of libc do. So the unwound callers come first, and the chain goes on where they end.
  */
 size_t refiner_callers(struct refiner *refiner, const struct sample *sample, uint64_t *callers,
                        size_t capacity)
@@ -269,27 +324,27 @@ size_t refiner_callers(struct refiner *refiner, const struct sample *sample, uin
     sample_detail(refiner->recording, sample, &detail);
     refiner->unwinder.goroutine = 0;
     struct words chain = detail.callchain;
-    size_t user = first_user_address(refiner->recording->machine, chain);
+    size_t user = first_user_address(refiner->recording->machine, chain), next = user + 1;
     size_t count = append_chain(chain, first_address(chain) + 1, min_u64(user + 1, chain.count),
                                 callers, 0, capacity);
 
     struct code_place place = {sample->pid, sample->time,
                                interrupted_ip(refiner, sample, &detail, user)};
     bool in_user_code = !machine_is_kernel_address(refiner->recording->machine, place.ip);
+    bool is_joined = true; /* the chain has the last frame so far */
     if (in_user_code && detail.registers.mask) {
         if ((sample->flags & SAMPLE_KERNEL) && user == chain.count && count < capacity)
             callers[count++] = place.ip;
-        uint64_t unwound[MOST_UNWOUND];
-        size_t found = unwinder_callers(&refiner->unwinder, &place, &detail, unwound,
-                                        min_u64(MOST_UNWOUND, capacity - count));
-        uint64_t joint = user + 1 < chain.count ? word_at(chain, user + 1) : 0;
-        for (size_t i = 0; i < found && unwound[i] != joint; i++)
-            callers[count++] = unwound[i];
+        size_t end = count + unwinder_callers(&refiner->unwinder, &place, &detail, callers + count,
+                                              min_u64(MOST_UNWOUND, capacity - count));
+        for (; count < end; count++) {
+            is_joined = next < chain.count && word_at(chain, next) == callers[count];
+            next += is_joined;
+            place.ip = callers[count] - 1;
+        }
     }
-    for (size_t i = user + 1; i < chain.count && count < capacity; i++)
-        if (refiner_may_return_to(refiner, sample->pid, sample->time, word_at(chain, i)))
-            callers[count++] = word_at(chain, i);
-    return count;
+    return count + append_user_chain(refiner, sample, chain, next, place.ip, is_joined,
+                                     callers + count, capacity - count);
 }
 
 uint64_t refiner_goroutine(const struct refiner *refiner)

@@ -61,6 +61,9 @@ struct source_type {
     /* Adds what the trace knows about a recorded sample (--itrace=G and L). May be NULL. */
     void (*add_detail)(const struct source *source, const struct sample *sample,
                        struct sample_detail *detail);
+    /* Copies code from a snapshot folder's dumps, and returns how many bytes. May be NULL. */
+    size_t (*read_snapshot)(const struct source *source, uint64_t address, uint8_t *bytes,
+                            size_t size);
 };
 
 /* The first member of each source's own state. */
@@ -75,4 +78,5 @@ struct source {
         takes_in_ticks; /* a trace whose addresses follow from the registers of the timer's ticks */
     bool repeats_trace; /* those ticks: a listing leaves their accesses out */
     struct sampling sampling;
+    enum arch snapshot_arch; /* of what `read_snapshot` gives */
 };

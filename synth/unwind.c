@@ -166,6 +166,16 @@ static const struct frame_rule *rule_at(struct unwinder *unwinder, const struct 
     return rule && rule->is_known ? rule : NULL;
 }
 
+bool unwinder_lacks_frame(struct unwinder *unwinder, const struct code_place *place)
+{
+    const struct frame_rule *rule = rule_at(unwinder, place);
+    if (!rule || rule->from_frame_pointer)
+        return false;
+    /* AArch64's tables go by the stack pointer even so; a frame there is X29 with X30 after it. */
+    return unwinder->reader->arch != ARCH_AARCH64 || rule->frame_pointer.where != SAVED_IN_FRAME ||
+           rule->return_address.offset != rule->frame_pointer.offset + 8;
+}
+
 void unwinder_note_word(const struct unwinder *unwinder, const uint8_t *word)
 {
     if (unwinder->note_word && word)

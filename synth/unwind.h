@@ -19,6 +19,8 @@ void unwinder_release(struct unwinder *unwinder);
 /* Accepts NULL. */
 void unwinder_note_word(const struct unwinder *unwinder, const uint8_t *word);
 
+/* Whether the unwind tables say that the function has no frame pointer at this place. */
+bool unwinder_lacks_frame(struct unwinder *unwinder, const struct code_place *place);
 /* `place` is where user code was when the registers were taken. Goes as far as the bytes do. */
 size_t unwinder_callers(struct unwinder *unwinder, const struct code_place *place,
                         const struct sample_detail *detail, uint64_t *callers, size_t capacity);

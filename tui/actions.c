@@ -124,22 +124,19 @@ void repaint(struct viewer *viewer, int amount)
     screen_repaint();
 }
 
-void open_editor(struct viewer *viewer, int amount)
+void edit_source(struct viewer *viewer, const char *recorded, uint32_t number)
 {
-    (void)amount;
-    const struct access *access = current_access(viewer);
-    const struct code_frame *own = access ? &access_own_code(access)->own : NULL;
-    if (!own || !own->file) {
+    if (!recorded) {
         tell(viewer, "No source line is known here.");
         return;
     }
     /* A path that starts with a slash cannot be taken for an option. */
-    char *path = realpath(patch_source_path(viewer->view.patch, own->file), NULL), line[16];
+    char *path = realpath(patch_source_path(viewer->view.patch, recorded), NULL), line[16];
     if (!path) {
-        tell(viewer, "%s is not on this machine.", own->file);
+        tell(viewer, "%s is not on this machine.", recorded);
         return;
     }
-    snprintf(line, sizeof line, "+%" PRIu32, own->line);
+    snprintf(line, sizeof line, "+%" PRIu32, number);
     /* The editor's variable may hold options, so a shell splits it; the path stays one word. */
     char *arguments[] = {"/bin/sh", "-c", "eval \"exec ${VISUAL:-${EDITOR:-vi}}\" '\"$@\"'",
                          "auxc2c",  line, path,
@@ -150,6 +147,14 @@ void open_editor(struct viewer *viewer, int amount)
              status == 127 ? "was not found" : "failed");
     viewer->document.is_written = false;
     free(path);
+}
+
+void open_editor(struct viewer *viewer, int amount)
+{
+    (void)amount;
+    const struct access *access = current_access(viewer);
+    struct code_frame own = access ? access_own_code(access)->own : (struct code_frame){0};
+    edit_source(viewer, own.file, own.line);
 }
 
 void change_itrace(struct viewer *viewer, int amount)

@@ -5,11 +5,9 @@
 #include "report/findings/line_map.h"
 #include "report/findings/sections.h"
 #include "report/findings/wording.h"
-#include "tui/code.h"
 #include "tui/state.h"
 
 enum {
-    SOURCE_CONTEXT = 500,
     MOST_ENTRIES = 200,
     KERNEL_ROWS = 10,
 };
@@ -34,23 +32,6 @@ static void show_overview(struct page *page, const struct analysis *analysis)
     show_hints(page, analysis, MOST_ENTRIES);
 }
 
-static size_t show_callers(struct viewer *viewer, struct page *page)
-{
-    const struct access *chosen = current_access(viewer);
-    size_t focus = 0;
-    VEC_EACH (access, &viewer->line->accesses) {
-        if (!access->chains.count)
-            continue;
-        focus = access == chosen ? page->line_count : focus;
-        show_access_heading(page, access);
-        show_chains(page, &viewer->view.chains, access, 1);
-        page_end_line(page);
-    }
-    if (!page->line_count)
-        show_no_chains(page);
-    return focus;
-}
-
 static void show_finding_advice(struct page *page, const struct view *view,
                                 const struct finding *finding)
 {
@@ -70,29 +51,19 @@ static void show_finding_advice(struct page *page, const struct view *view,
     page_paragraph(page, STYLE_FAINT, 2, buffer_text(text));
 }
 
-/* Returns the line to bring into the middle of the screen. */
-static size_t write_tab(struct viewer *viewer, struct page *page)
+static void write_tab(struct viewer *viewer, struct page *page)
 {
     const struct analysis *analysis = viewer->view.analysis;
     const struct line *line = viewer->line;
-    const struct access *access = tab_is_detail(viewer->tab) ? current_access(viewer) : NULL;
     switch (viewer->tab) {
     case TAB_SUMMARY:
         show_overview(page, analysis);
         page_end_line(page);
         show_statistics(page, &viewer->view, true);
-        return 0;
+        break;
     case TAB_MAP:
         show_finding_body(page, &viewer->view, line, true);
-        return 0;
-    case TAB_CALLERS:
-        return show_callers(viewer, page);
-    case TAB_SOURCE:
-        return access ? show_source(page, viewer->view.patch, line, access, SOURCE_CONTEXT) : 0;
-    case TAB_ASSEMBLY:
-        return access ? show_disassembly(page, recording_of(viewer->request->recording)->machine,
-                                         line, access)
-                      : 0;
+        break;
     case TAB_TIME:
         page_heading(page, STYLE_STRONG, "When the line was in use, and by whom", NULL);
         show_timeline(page, analysis, line, MOST_ENTRIES);
@@ -101,16 +72,16 @@ static size_t write_tab(struct viewer *viewer, struct page *page)
             page_paragraph(page, STYLE_FAINT, 2,
                            "Enter lists the moments at which it changed hands, with their calls.");
         }
-        return 0;
+        break;
     case TAB_RIVALS:
         show_rivals(page, line);
-        return 0;
+        break;
     case TAB_ADVICE:
         show_finding_advice(page, &viewer->view, line->finding);
-        return 0;
+        break;
     default:
         show_overview(page, analysis);
-        return 0;
+        break;
     }
 }
 
@@ -147,14 +118,13 @@ void prepare_document(struct viewer *viewer, unsigned height)
         page_clear(page);
         page->width = viewer->page.width;
         page->ascii = viewer->page.ascii;
-        size_t focus = 0;
         if (viewer->shows_help)
             show_help(page, viewer->live);
         else
-            focus = write_tab(viewer, page);
+            write_tab(viewer, page);
         viewer->out_of_memory |= !index_lines(document) || page_failed(page);
         if (!document->is_written)
-            document->top = focus > height / 2 ? focus - height / 2 : 0;
+            document->top = 0;
         document->found = 0;
         document->is_written = true;
         document->is_outdated = false;

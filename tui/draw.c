@@ -66,7 +66,7 @@ static void draw_tabs(struct viewer *viewer)
         screen_highlight(0, start, viewer->tab_ends[viewer->tab] - start);
 }
 
-static void write_line_title(struct viewer *viewer)
+void write_line_title(struct viewer *viewer)
 {
     struct page *page = &viewer->page;
     const struct finding *finding = viewer->line->finding;
@@ -78,11 +78,6 @@ static void write_line_title(struct viewer *viewer)
     snprintf(note, sizeof note, "%s", say_cost(text, viewer->view.analysis, finding->share));
     page_heading(page, verdict_style(finding->verdict),
                  say_title(page_draft(page), viewer->view.analysis, finding), note);
-}
-
-static bool shows_code(const struct viewer *viewer)
-{
-    return viewer->tab == TAB_SOURCE || viewer->tab == TAB_ASSEMBLY;
 }
 
 /* The two rows under the tabs. */
@@ -107,8 +102,6 @@ static void draw_context(struct viewer *viewer, const struct list *list)
         page_put(page, STYLE_WARNING, say_filters(page_draft(page), &filters));
         page_printf(page, STYLE_FAINT, ": %zu of %zu. c shows all.", list->shown.count,
                     list->sorted.count);
-    } else if (shows_code(viewer) && current_access(viewer)) {
-        show_access_heading(page, current_access(viewer));
     } else if (!tab_is_detail(viewer->tab)) {
         page_put(page, STYLE_PLAIN, " ");
         unsigned room = page_columns_left(page) - (analysis->warnings.count ? WARNINGS_WIDTH : 0);
@@ -158,7 +151,7 @@ static void draw_pane(struct viewer *viewer, const struct pane *pane, struct row
     if (pane->write_preview && rows->count && room >= 2 * LEAST_PREVIEW)
         height = (unsigned)min_u64(rows->count, room / 2);
     /* A cursor that has jumped out of sight comes back in the middle. */
-    if (rows->selected + 1 < rows->top || rows->selected > rows->top + height)
+    if (rows->selected + 1 < rows->top || rows->selected > add_saturating(rows->top, height))
         rows->top = rows->selected - min_u64(rows->selected, height / 2);
     rows->top =
         min_u64(min_u64(rows->top, rows->selected), rows->count - min_u64(rows->count, height));
@@ -203,8 +196,6 @@ static const char *hints_for(const struct viewer *viewer, const struct list *lis
         return viewer->overlay || tab_is_detail(viewer->tab) ? "q:back ?:help" : "q:quit ?:help";
     if (viewer->tab == TAB_ACCESSES)
         return "q:back ?:help Enter:callers e:edit d:perf's_columns Tab:next_tab </>:sort";
-    if (shows_code(viewer))
-        return "q:back ?:help e:edit ,/.:other_access Tab:next_tab /:search";
     if (tab_is_detail(viewer->tab))
         return viewer->line->finding->lines.count > 1
                    ? "q:back ?:help Tab:next_tab [/]:other_line e:edit /:search"

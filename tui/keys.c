@@ -51,6 +51,12 @@ static const struct binding bindings[] = {
     {.shown = "t T @", .help = "The same time in the next or previous thread; another time"},
     {.shown = "[ ] o", .help = "The previous or next moment; its other thread"},
 
+    {.help = "In the profile and in code"},
+    {.shown = "c", .help = "The function's callers and callees"},
+    {.shown = "< > E", .help = "By own or total cost; the next event"},
+    {.shown = "a", .help = "Open the code; there, switch between source and instructions"},
+    {.shown = "Enter H", .help = "Follow a jump or call; go to the costliest instruction"},
+
     {.help = "Sorting and filtering"},
     {{'<'}, -1, step_sort, "< > r", "Sort by the previous or next column; reverse"},
     {{'>'}, 1, step_sort, NULL, NULL},

@@ -7,7 +7,9 @@
 const struct pane *tab_pane(enum tab tab)
 {
     static const struct pane *const panes[TAB_COUNT] = {
-        [TAB_CALLS] = &calls_pane,
+        [TAB_CALLS] = &calls_pane,   [TAB_PROFILE] = &profile_pane,
+        [TAB_MEMORY] = &memory_pane, [TAB_CALLERS] = &callers_pane,
+        [TAB_SOURCE] = &source_pane, [TAB_ASSEMBLY] = &assembly_pane,
     };
     return panes[tab];
 }
@@ -17,8 +19,7 @@ const char *tab_name(enum tab tab)
     static const char *const names[TAB_COUNT] = {
         [TAB_FINDINGS] = "Findings", [TAB_OBJECTS] = "Objects", [TAB_FUNCTIONS] = "Functions",
         [TAB_LINES] = "Lines",       [TAB_SUMMARY] = "Summary", [TAB_MAP] = "Map",
-        [TAB_ACCESSES] = "Accesses", [TAB_CALLERS] = "Callers", [TAB_SOURCE] = "Source",
-        [TAB_ASSEMBLY] = "Asm",      [TAB_TIME] = "Time",       [TAB_RIVALS] = "Rivals",
+        [TAB_ACCESSES] = "Accesses", [TAB_TIME] = "Time",       [TAB_RIVALS] = "Rivals",
         [TAB_ADVICE] = "Advice"};
     return tab_pane(tab) ? tab_pane(tab)->name : names[tab];
 }

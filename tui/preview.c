@@ -1,7 +1,6 @@
 #include "report/findings/line_map.h"
 #include "report/findings/sections.h"
 #include "report/findings/wording.h"
-#include "tui/code.h"
 #include "tui/state.h"
 
 enum {
@@ -28,7 +27,8 @@ static void write_access_preview(struct viewer *viewer, const struct access *acc
     struct page *page = &viewer->page;
     show_access_heading(page, access);
     if (!viewer->previews_callers) {
-        show_source(page, viewer->view.patch, viewer->line, access, (rows - 2) / 2);
+        struct code_place place = {access->pid, access->time, access_own_place(access).ip};
+        write_code_preview(viewer, page, &place, rows - 1);
         return;
     }
     show_chains(page, &viewer->view.chains, access, 1);

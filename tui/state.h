@@ -2,7 +2,7 @@
 #pragma once
 
 #include "tui/list.h"
-#include "tui/pane.h"
+#include "tui/profile.h"
 #include "tui/viewer.h"
 
 /* Those before the map look over the whole recording; the rest into one line of one finding. */
@@ -12,6 +12,8 @@ enum tab {
     TAB_FUNCTIONS,
     TAB_LINES,
     TAB_SUMMARY,
+    TAB_PROFILE,
+    TAB_MEMORY,
     TAB_CALLS,
     TAB_MAP,
     TAB_ACCESSES,
@@ -46,7 +48,11 @@ struct viewer {
 
     enum tab tab, came_from;
     const struct pane *overlay; /* shown over the tab until the user goes back; or NULL */
-    struct code_view *code;
+    struct code_view *code;     /* the uppermost that open_code opened */
+    struct kept_code tab_code, previewed_code;
+    struct profile_tab profile;
+    struct memory_tab memory;
+    struct callers_tab callers;
     struct call_view *calls;
     bool shows_help, shows_perf_columns, previews_callers;
     struct list lists[LIST_KINDS];
@@ -131,6 +137,8 @@ bool document_find(struct document *document, const char *text);
 void document_free(struct document *document);
 
 /* draw.c */
+/* The heading of the open finding, onto the viewer's page. */
+void write_line_title(struct viewer *viewer);
 void draw_viewer(struct viewer *viewer);
 /* As many of "q:quit Tab:next_tab" as end before column `width`. */
 void write_hints(struct page *page, const char *hints, unsigned width);

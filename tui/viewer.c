@@ -128,12 +128,30 @@ struct press next_press(struct viewer *viewer)
     return screen_read(viewer->screen, true);
 }
 
+static bool choose_first_tab(struct viewer *viewer, struct error *error)
+{
+    struct viewer_request *request = viewer->request;
+    const struct recording *recording = recording_of(request->recording);
+    const struct analysis *analysis = viewer->view.analysis;
+    if (request->event && !metric_named(recording, request->event, &(struct metric){0}, error))
+        return false;
+    snprintf(viewer->profile.metric, sizeof viewer->profile.metric, "%s",
+             request->event ? request->event : "");
+    if (request->shows_profile || profile_leads(recording, analysis))
+        go_to_tab(viewer, TAB_PROFILE);
+    request->had_nothing = !analysis->source && !recording_traces_flow(recording) &&
+                           !viewer_profile(viewer)->scan.samples;
+    return true;
+}
+
 static bool browse(struct viewer *viewer, struct error *error)
 {
     if (viewer->request->live ? !live_begin(viewer, error)
                               : !analyse(viewer, NULL, &viewer->request->options, error))
         return false;
-    if (!viewer->view.analysis->source && !viewer->live)
+    if (!viewer->live && !choose_first_tab(viewer, error))
+        return false;
+    if (viewer->request->had_nothing)
         return true;
     draw_viewer(viewer);
     while (!viewer->done && !viewer->out_of_memory && !page_failed(&viewer->page))

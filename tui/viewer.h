@@ -22,14 +22,17 @@ struct viewer_request {
     const char *itrace; /* as the user typed it, or NULL */
     struct view view;
     struct live_source *live; /* or NULL. With it, the viewer sets `recording` */
+    bool shows_profile;       /* at first, whatever was found */
+    const char *event;        /* to profile, or NULL */
     /* Set by the viewer. */
+    bool had_nothing;  /* neither memory samples nor a profile, so it returned at once */
     bool started;      /* it had a terminal */
     int ending_signal; /* for the caller to raise again, once it has cleaned up; or 0 */
 };
 
 /*
  * Analyses the recording and lets the user browse it. `*analysis` is the one last shown, which the
- * caller frees. Returns at once if there are no memory samples. A live viewer leaves none.
+ * caller frees. A live viewer leaves none.
  */
 bool viewer_run(struct viewer_request *request, struct auxc2c_analysis **analysis,
                 struct error *error);

@@ -8,21 +8,13 @@ enum {
     GOROUTINE_SHIFT = 8, /* each is larger than this, so those within 1 MB get different tags */
 };
 
-static bool may_have_callers(const struct recording *recording)
-{
-    VEC_EACH (event, &recording->events)
-        if (event->attr.sample_type & (PERF_SAMPLE_CALLCHAIN | PERF_SAMPLE_REGS_USER))
-            return true;
-    return itrace_has(&recording->itrace, 'g') || itrace_has(&recording->itrace, 'G');
-}
-
 bool origin_finder_init(struct origin_finder *finder, const struct recording *recording,
                         struct error *error)
 {
     *finder = (struct origin_finder){
         .machine = recording->machine,
         .refiner = refiner_create(recording, error),
-        .has_callers = may_have_callers(recording),
+        .has_callers = recording_may_have_callers(recording),
         .has_heap_log = machine_has_heap_log(recording->machine),
         .chains = TABLE_OF(struct chain, uint64_t),
     };

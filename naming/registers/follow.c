@@ -108,7 +108,8 @@ static void assess(const struct question *question, uint16_t size, struct pointe
      */
     const struct path_step *known = &path->steps[path->unknown_until];
     uint64_t start = question->query->address - (path->offset - known->start);
-    if (known == path->steps && start % min_u64(known->type->alignment, sizeof(uint32_t)))
+    if (question->query->address && known == path->steps &&
+        start % min_u64(known->type->alignment, sizeof(uint32_t)))
         return;
     size_t step;
     choice->record = target_record(&choice->target);

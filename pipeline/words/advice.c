@@ -433,7 +433,9 @@ static void say_notes(struct speech *speech, const struct finding *finding)
     const struct code_name *code = example ? access_own_code(example) : NULL;
     const struct data_name *data = example ? example->data : NULL;
     const char *lack = data ? data->lack : NULL;
-    if (!lack && code && !data->owner && !(data->variable && data->type))
+    /* The library that takes a lock is not the one that declares it. */
+    if (!lack && code && !data->owner && !(data->variable && data->type) &&
+        !(code->is_library && data->is_lock))
         lack = code->lack;
     if (lack) {
         SAY(speech, "%s", lack);

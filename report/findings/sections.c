@@ -197,15 +197,19 @@ void show_hints(struct page *page, const struct analysis *analysis, size_t most)
     }
 }
 
-void show_access_heading(struct page *page, const struct access *access)
+const char *say_access(struct buffer *title, const struct access *access)
 {
-    struct buffer *title = page_draft(page);
     buffer_puts(title, !access->writes ? "Read of " : access->reads ? "Update of " : "Write to ");
     if (access->data->field)
         buffer_printf(title, "%s in ", access->data->field);
     else
         buffer_printf(title, "byte %" PRIu32 " in ", access->offset);
-    page_heading(page, STYLE_STRONG, say_place(title, access->code, access->ip), NULL);
+    return say_place(title, access->code, access->ip);
+}
+
+void show_access_heading(struct page *page, const struct access *access)
+{
+    page_heading(page, STYLE_STRONG, say_access(page_draft(page), access), NULL);
 }
 
 static void show_chain(struct page *page, const struct chain_format *format,

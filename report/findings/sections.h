@@ -20,6 +20,8 @@ void show_advice(struct page *page, const struct advice *advice);
 /* The finding's diff against the source root, and what it leaves out. False if it shows nothing. */
 bool show_patch(struct page *page, const struct view *view, const struct finding *finding);
 void show_hints(struct page *page, const struct analysis *analysis, size_t most);
+/* "Write to stats.sent in send, net.c:20" */
+const char *say_access(struct buffer *title, const struct access *access);
 void show_access_heading(struct page *page, const struct access *access);
 void show_chains(struct page *page, const struct chain_format *format, const struct access *access,
                  unsigned indent);

@@ -6,6 +6,7 @@
 #include "report/findings/sections.h"
 #include "report/findings/waits.h"
 #include "report/findings/wording.h"
+#include "report/profile/text.h"
 #include "report/tables/grid.h"
 
 enum {
@@ -122,6 +123,10 @@ bool report_text(FILE *out, const struct view *view, const struct text_format *f
     show_headline(&page, analysis, format->extent == TEXT_BRIEF);
     if (!only_statistics)
         write_findings(&page, out, view, format);
+    if (view->profile && view->profile->scan.samples) {
+        page_end_line(&page);
+        show_profile(&page, view, true);
+    }
     if (analysis->source && format->extent != TEXT_BRIEF) {
         page_end_line(&page);
         show_statistics(&page, view, only_statistics || view_has_levels(view));

@@ -48,8 +48,7 @@ enum style verdict_style(enum verdict verdict)
 
 const char *basis_label(const struct analysis *analysis)
 {
-    static const char *const labels[] = {"sampled latency", "CPU time", "sampled accesses"};
-    return labels[analysis->share_basis];
+    return share_basis_label(analysis->share_basis);
 }
 
 static const char *say(struct buffer *out, const char *text)

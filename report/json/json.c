@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "c2c/model/account.h"
 #include "report/json/json_parts.h"
+#include "report/json/profile.h"
 
 struct json_stream {
     FILE *out;
@@ -152,10 +153,11 @@ static void put_head(struct json_builder *b, json_object *to, const struct analy
         put_text(b, list, NULL, *warning);
 }
 
-static void write_head(struct json_stream *stream, const struct analysis *analysis)
+static void write_head(struct json_stream *stream, const struct view *view, size_t limit)
 {
     json_object *head = json_object_new_object();
-    put_head(&stream->builder, head, analysis);
+    put_head(&stream->builder, head, view->analysis);
+    json_profile_head(&stream->builder, head, view->profile, view->memory, limit);
     if (!head)
         return;
     const char *separator = "{";
@@ -213,12 +215,23 @@ static void put_measured(struct json_builder *b, json_object *to, const struct m
     put_text(b, to, "why_unmeasured", cost->why_unknown);
 }
 
-bool report_json(FILE *out, const struct analysis *analysis, const struct measured_cost *costs,
-                 size_t top, struct error *error)
+static void write_profile(struct json_stream *stream, const struct profile *profile, size_t limit)
 {
+    open_list(stream, "profile");
+    for (size_t i = 0;
+         profile && i < min_u64(profile->functions.count, limit) && next_entry(stream); i++)
+        json_profile_function(&stream->builder, stream->entry, profile,
+                              &profile->functions.items[i]);
+    close_list(stream);
+}
+
+bool report_json(FILE *out, const struct view *view, struct error *error)
+{
+    const struct analysis *analysis = view->analysis;
+    const struct measured_cost *costs = view->costs;
     struct json_stream stream = {.out = out};
-    size_t limit = top ? top : SIZE_MAX;
-    write_head(&stream, analysis);
+    size_t limit = view->top ? view->top : SIZE_MAX;
+    write_head(&stream, view, limit);
 
     open_list(&stream, "findings");
     for (size_t i = 0; i < min_u64(analysis->findings.count, limit) && next_entry(&stream); i++) {
@@ -253,6 +266,7 @@ bool report_json(FILE *out, const struct analysis *analysis, const struct measur
                   min_u64(analysis->by_object.count, limit));
     write_rollups(&stream, "by_function", analysis->by_function.items,
                   min_u64(analysis->by_function.count, limit));
+    write_profile(&stream, view->profile, limit);
     fputs("\n}\n", out);
     buffer_free(&stream.builder.scratch);
     return !stream.builder.failed || FAIL_MEMORY(error);
@@ -264,7 +278,7 @@ bool report_json_line(FILE *out, const struct analysis *analysis, uint64_t end_n
     char *text = NULL;
     size_t size;
     FILE *draft = open_memstream(&text, &size);
-    bool ok = draft && report_json(draft, analysis, NULL, top, error);
+    bool ok = draft && report_json(draft, &(struct view){.analysis = analysis, .top = top}, error);
     ok = draft && fclose(draft) == 0 && ok;
     if (ok) {
         fprintf(out, "{\"timestamp\": %.3f,", (double)end_ns / 1e9);

@@ -87,6 +87,7 @@ static bool prepare(struct etm_source *etm, struct error *error)
                         .name = "etm",
                         .letters = letters[runs_a64][traits.has_cycles],
                         .job_count = trace->jobs.count,
+                        .snapshot_arch = runs_a64 ? ARCH_AARCH64 : ARCH_ARM,
                         .yields_memory = makes_memory && runs_a64,
                         .sampling = {.trigger = TRIGGER_TRACE,
                                      .share_basis = etm->plan.times_accesses ? SHARE_OF_LATENCY
@@ -144,6 +145,13 @@ static struct source_job describe_job(const struct source *source, size_t job)
                                .likely_time = etm->has_time ? piece->start_time : 0};
 }
 
+static size_t read_snapshot(const struct source *source, uint64_t address, uint8_t *bytes,
+                            size_t size)
+{
+    const struct etm_source *etm = (const struct etm_source *)source;
+    return etm_snapshot_read_code(etm->trace.snapshot, UNKNOWN_ID, ~0u, address, bytes, size);
+}
+
 const struct source_type etm_source_type = {
     .open = open_source,
     .close = close_source,
@@ -152,6 +160,7 @@ const struct source_type etm_source_type = {
     .worker_destroy = etm_worker_destroy,
     .run_job = etm_run_job,
     .dump_trace = etm_dump_trace,
+    .read_snapshot = read_snapshot,
 };
 
 #endif

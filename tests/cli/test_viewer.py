@@ -28,7 +28,7 @@ class Screens(Terminal):
             ("3", "No call chains were recorded"),
             ("4", r"> +19 +tally.sent = 2;", r"\* +14 +tally.received = 1;"),
             (",", r"> +14 +tally.received = 1;"),
-            ("5", r"> [0-9a-f]+ +\w+ .* tally.received$"),
+            ("5", r"> [0-9a-f]+ +\w+ .* 25% contended: tally.received"),
             ("6", "40 ms", f"1002 sender +■{{{64 * self.cells}}}$"),
             ("7", r"1001 receiver +1002 sender +[\d,]+ +0", r"node 0 +node 1 +[\d,]+ +0"),
             ("8", "What to change", r"_Alignas\(64\) long sent;"),

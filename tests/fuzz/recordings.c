@@ -10,7 +10,28 @@
 #include "report/inspect/dump.h"
 #include "report/inspect/info.h"
 #include "report/json/json.h"
+#include "report/profile/text.h"
 #include "report/script/script.h"
+
+static void report_profiles(struct auxc2c_recording *handle, const struct auxc2c_analysis *analysis,
+                            struct view view, FILE *out)
+{
+    struct error error;
+    struct profile_scope scope = {recording_of(handle), &(struct auxc2c_analyze_options){0},
+                                  namer_of(analysis)};
+    struct profile profile = {0};
+    struct memory_profile memory = {0};
+    struct text_format format = {.width = 80};
+    view.profile = &profile;
+    view.memory = &memory;
+    if (profile_make(&scope, &(struct profile_request){.keeps_spots = true}, &profile, &error) &&
+        memory_profile_make(&scope, &memory, &error) && profile.functions.count) {
+        report_profile(out, &scope, &view, NULL, &format, &error);
+        report_profile(out, &scope, &view, profile.functions.items->name.name, &format, &error);
+    }
+    profile_free(&profile);
+    memory_profile_free(&memory);
+}
 
 static void report(struct auxc2c_recording *handle, FILE *out)
 {
@@ -19,7 +40,8 @@ static void report(struct auxc2c_recording *handle, FILE *out)
     if (auxc2c_analyze(handle, NULL, &analysis, NULL) != AUXC2C_OK)
         return;
     struct view view = {.analysis = analysis_of(analysis)};
-    report_json(out, view.analysis, NULL, 0, &error);
+    report_profiles(handle, analysis, view, out);
+    report_json(out, &view, &error);
     report_text(out, &view, &(struct text_format){.width = 80}, &error);
     report_html(out, &view, &error);
     auxc2c_analysis_free(analysis);
