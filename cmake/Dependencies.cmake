@@ -39,7 +39,7 @@ auxc2c_optional_library("event names" LIBPFM libpfm "libpfm4-dev, libpfm-devel"
 auxc2c_report_lacks()
 
 pkg_check_modules(required REQUIRED IMPORTED_TARGET
-                  libdw libelf libdebuginfod zlib libzstd libarchive)
+                  libdw libelf zlib libzstd libarchive)
 pkg_check_modules(frontend REQUIRED IMPORTED_TARGET json-c ncursesw)
 if(AUXC2C_TESTS)
   auxc2c_check_module(cmocka 1.1.5 "libcmocka-dev, libcmocka-devel")

@@ -221,7 +221,9 @@ const struct code_name *namer_code_at(struct namer *namer, uint32_t pid, uint64_
     struct symbol symbol;
     if (!machine_symbol(namer->machine, pid, time, ip, &symbol))
         symbol.name = NULL;
-    struct code_name_key key = {mapping, symbol.name, ip};
+    struct code_name_key key = {
+        mapping, symbol.name,
+        mapping || symbol.name ? ip : machine_is_kernel_address(namer->machine, ip)};
     if (namer_site(namer, pid, time, ip, &site))
         key = (struct code_name_key){site.module, symbol.name, site.address};
     struct code_entry *entry = store_insert(&namer->store, &namer->code_names, &key, NULL);

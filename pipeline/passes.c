@@ -18,7 +18,7 @@ struct pass {
     unsigned one_in;
     struct survey *survey;
     const struct survey *guide;
-    struct gathered *gathered;
+    struct gathering *gathering;
     bool has_gathered;
 };
 
@@ -63,13 +63,15 @@ static bool prepare_worker(const struct analysis_setup *setup, const struct pass
     bool wants_ticks = pass->survey && setup->source->sampling.tick_ns;
     worker->sink.kinds = 1u << SAMPLE_MEMORY | (wants_ticks ? 1u << SAMPLE_PLAIN : 0);
     worker->sink.deliver = deliver;
+    worker->sink.seeks_sharing = true;
     worker->setup = setup;
     if (pass->guide == pass->survey)
         worker->journal_bytes = MOST_JOURNAL_BYTES / setup->recording->workers;
     worker->locator.machine = setup->recording->machine;
     worker->locator.line_shift = setup->line_shift;
     return (!pass->survey || (worker->survey = survey_worker_create(setup, first, error))) &&
-           (!pass->guide || (worker->gather = gather_worker_create(setup, pass->guide, error)));
+           (!pass->guide ||
+            (worker->gather = gather_worker_create(setup, pass->guide, pass->gathering, error)));
 }
 
 static bool sum_up(const struct analysis_setup *setup, struct pass *pass,
@@ -93,9 +95,7 @@ static bool sum_up(const struct analysis_setup *setup, struct pass *pass,
             return false;
         pass->survey->scan = scan;
     }
-    return !pass->has_gathered ||
-           ((pass->guide != pass->survey || gather_catch_up(gathers, count, error)) &&
-            gather_finish(gathers, count, pass->gathered, error));
+    return !pass->has_gathered || gather_finish(gathers, count, error);
 }
 
 static bool run_pass(const struct analysis_setup *setup, struct pass *pass, struct error *error)
@@ -129,9 +129,11 @@ bool run_passes(const struct analysis_setup *setup, struct survey *survey,
                 struct gathered *gathered, struct error *error)
 {
     struct survey forecast = {0};
+    struct gathering all = {PTHREAD_MUTEX_INITIALIZER, gathered};
+    *gathered = gathered_empty();
     struct pass glance = {"Reading samples", FORECAST_ONE_IN, .survey = &forecast};
-    struct pass first = {"Reading samples", 1, .survey = survey, .gathered = gathered};
-    struct pass second = {"Following lines", 1, .guide = survey, .gathered = gathered};
+    struct pass first = {"Reading samples", 1, .survey = survey, .gathering = &all};
+    struct pass second = {"Following lines", 1, .guide = survey, .gathering = &all};
     const struct source *source = setup->source;
     bool ok = true;
     if (source->job_count >= 2 * FORECAST_ONE_IN) {

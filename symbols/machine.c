@@ -282,3 +282,9 @@ void machine_warn_of_missing(struct machine *machine, struct warnings *warnings)
     kernel_warn_of_missing(&machine->kernel, warnings);
     heap_index_warn(&machine->heap, warnings);
 }
+
+bool machine_is_alone(const struct machine *machine, uint32_t pid, uint64_t time)
+{
+    const struct space *space = spaces_find(&machine->spaces, pid, time);
+    return space && space->is_alone;
+}

@@ -86,6 +86,8 @@ const struct mapping *machine_mapping(const struct machine *machine, uint32_t pi
  */
 bool machine_is_recycled(const struct machine *machine, uint32_t pid, uint64_t time,
                          uint64_t address);
+/* Whether the process never had a second thread, nor memory that any process wrote to in common. */
+bool machine_is_alone(const struct machine *machine, uint32_t pid, uint64_t time);
 
 struct thread_info machine_thread(const struct machine *machine, uint32_t tid, uint64_t time);
 

@@ -24,11 +24,13 @@ void shared_code_cache_release(struct shared_code_cache *shared)
     pthread_mutex_destroy(&shared->lock);
 }
 
-void code_cache_init(struct code_cache *cache, struct shared_code_cache *shared)
+void code_cache_init(struct code_cache *cache, struct shared_code_cache *shared,
+                     struct code_item *recent, size_t recent_count)
 {
-    memset(cache, 0, sizeof *cache);
-    cache->shared = shared;
-    cache->own_items = TABLE_OF(struct code_item, struct code_key);
+    *cache = (struct code_cache){.shared = shared,
+                                 .recent = recent,
+                                 .recent_count = recent_count,
+                                 .own_items = TABLE_OF(struct code_item, struct code_key)};
 }
 
 void code_cache_release(struct code_cache *cache)
@@ -43,7 +45,7 @@ void code_cache_trim(struct code_cache *cache)
     if (cache->own_bytes <= MOST_OWN_BYTES)
         return;
     code_cache_release(cache);
-    memset(cache->recent, 0, sizeof cache->recent);
+    memset(cache->recent, 0, cache->recent_count * sizeof *cache->recent);
 }
 
 static const void *own_item(struct code_cache *cache, const struct code_key *key,

@@ -24,10 +24,6 @@ struct shared_code_cache {
     size_t bytes, most_bytes;
 };
 
-enum {
-    RECENT_CODE_ITEMS = 8192,
-};
-
 struct code_item {
     struct code_key key;
     const void *item;
@@ -37,7 +33,8 @@ struct code_item {
 struct code_cache {
     struct shared_code_cache *shared; /* may be NULL */
     struct arena *shared_arena;
-    struct code_item recent[RECENT_CODE_ITEMS];
+    struct code_item *recent;
+    size_t recent_count;
     struct table own_items;
     struct arena own_arena;
     size_t own_bytes;
@@ -46,7 +43,9 @@ struct code_cache {
 void shared_code_cache_init(struct shared_code_cache *shared, size_t most_bytes);
 void shared_code_cache_release(struct shared_code_cache *shared);
 
-void code_cache_init(struct code_cache *cache, struct shared_code_cache *shared);
+/* `recent` is zeroed room for a power of two of items, and outlasts the cache. */
+void code_cache_init(struct code_cache *cache, struct shared_code_cache *shared,
+                     struct code_item *recent, size_t recent_count);
 void code_cache_release(struct code_cache *cache);
 /* Drops the thread's own items if they have grown large. */
 void code_cache_trim(struct code_cache *cache);
@@ -62,7 +61,7 @@ static inline const void *code_cache_get(struct code_cache *cache, const struct 
                                          code_cache_maker *make, void *context)
 {
     uint64_t hash = hash_combine(key->origin + key->start, key->ip);
-    struct code_item *recent = &cache->recent[(hash >> 32) % RECENT_CODE_ITEMS];
+    struct code_item *recent = &cache->recent[(hash >> 32) & (cache->recent_count - 1)];
     if (UNLIKELY(!recent->item || recent->key.ip != key->ip || recent->key.start != key->start ||
                  recent->key.origin != key->origin)) {
         recent->item = code_cache_find_or_make(cache, key, make, context);

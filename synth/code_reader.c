@@ -27,7 +27,8 @@ void code_reader_init(struct code_reader *reader, struct machine *machine,
     memset(reader, 0, sizeof *reader);
     reader->machine = machine;
     reader->arch = machine_arch(machine);
-    code_cache_init(&reader->functions, functions);
+    code_cache_init(&reader->functions, functions, reader->recent_functions,
+                    COUNT_OF(reader->recent_functions));
 }
 
 void code_reader_release(struct code_reader *reader)
@@ -102,6 +103,15 @@ struct code_key code_reader_key(struct code_reader *reader, const struct code_pl
     if (mapping && mapping->binary)
         return (struct code_key){origin_for(reader, (uintptr_t)mapping->binary),
                                  mapping->start - mapping->file_offset, place->ip};
+    return key_by_content(reader, place);
+}
+
+struct code_key code_reader_file_key(struct code_reader *reader, const struct code_place *place)
+{
+    const struct mapping *mapping = mapping_at(reader, place);
+    if (mapping && mapping->binary)
+        return (struct code_key){origin_for(reader, (uintptr_t)mapping->binary), 0,
+                                 place->ip - mapping->start + mapping->file_offset};
     return key_by_content(reader, place);
 }
 

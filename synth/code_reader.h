@@ -7,6 +7,7 @@
 
 enum {
     CODE_READER_SPANS = 64,
+    RECENT_FUNCTIONS = 256,
 };
 
 struct code_reader {
@@ -17,6 +18,7 @@ struct code_reader {
         struct memory_span span;
     } spans[CODE_READER_SPANS];
     struct code_cache functions;
+    struct code_item recent_functions[RECENT_FUNCTIONS];
     struct arena nearby; /* the last map of code without a function */
 };
 
@@ -35,6 +37,8 @@ const struct mapping *code_reader_mapping(struct code_reader *reader,
                                           const struct code_place *place);
 bool code_reader_is_executable(struct code_reader *reader, const struct code_place *place);
 struct code_key code_reader_key(struct code_reader *reader, const struct code_place *place);
+/* For what is the same wherever a binary is loaded. */
+struct code_key code_reader_file_key(struct code_reader *reader, const struct code_place *place);
 bool code_reader_decode(struct code_reader *reader, const struct code_place *place,
                         struct insn *insn);
 /*

@@ -5,7 +5,7 @@
 #include "synth/unwind.h"
 
 enum {
-    MOST_CACHED = 1 << 17,
+    MOST_CACHED = 1 << 14,
     LONGEST_STRAIGHT_RUN = 4096, /* from a branch's target; beyond it the stack is stale */
     MOST_UNWOUND = 64,
 };

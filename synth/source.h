@@ -30,6 +30,7 @@ struct sample_sink {
                     struct error *error);
     struct scan_counts counts; /* the source adds to these */
     bool ignores_records;      /* it reads no `record`, and `detail` only of errors */
+    bool seeks_sharing;        /* it can do without the accesses that no other thread can meet */
 };
 
 struct source_job {

@@ -55,7 +55,9 @@ void unwinder_init(struct unwinder *unwinder, struct code_reader *reader)
     unwinder->reader = reader;
     unwinder->note_word = NULL;
     unwinder->binaries = TABLE_OF(struct frame_source, struct binary *);
-    code_cache_init(&unwinder->rules, NULL);
+    memset(unwinder->recent_rules, 0, sizeof unwinder->recent_rules);
+    code_cache_init(&unwinder->rules, NULL, unwinder->recent_rules,
+                    COUNT_OF(unwinder->recent_rules));
 }
 
 void unwinder_release(struct unwinder *unwinder)
@@ -160,7 +162,7 @@ static const void *make_rule(void *context, struct arena *arena, size_t *bytes)
 static const struct frame_rule *rule_at(struct unwinder *unwinder, const struct code_place *place)
 {
     code_cache_trim(&unwinder->rules);
-    struct code_key key = code_reader_key(unwinder->reader, place);
+    struct code_key key = code_reader_file_key(unwinder->reader, place);
     const struct frame_rule *rule =
         code_cache_get(&unwinder->rules, &key, make_rule, &(struct rule_request){unwinder, place});
     return rule && rule->is_known ? rule : NULL;

@@ -4,10 +4,15 @@
 #include "synth/code_reader.h"
 #include "synth/sample.h"
 
+enum {
+    RECENT_RULES = 2048,
+};
+
 struct unwinder {
     struct code_reader *reader;
     struct table binaries;
     struct code_cache rules;
+    struct code_item recent_rules[RECENT_RULES];
     /* If set, is told of each word of a sample that the callers depend on. */
     void (*note_word)(void *context, const uint8_t *word);
     void *note_context;

@@ -6,6 +6,7 @@
 
 enum {
     RECENT_BITS = 12,
+    MOST_OWN_ROWS = 4096,
 };
 
 /* Spares the busiest rows two table searches. */
@@ -18,9 +19,21 @@ struct gather_worker {
     const struct survey *survey;
     struct origin_finder origins;
     struct journal journal;
-    struct gathered gathered;
+    struct gathering *all;
+    struct gathered gathered; /* since it last handed over */
     struct recent_row recent[1 << RECENT_BITS];
 };
+
+/* Otherwise each worker would come to hold every row of a line that many threads use. */
+static bool hand_over(struct gather_worker *worker)
+{
+    pthread_mutex_lock(&worker->all->lock);
+    bool ok = gathered_absorb(worker->all->gathered, &worker->gathered);
+    pthread_mutex_unlock(&worker->all->lock);
+    gathered_free(&worker->gathered);
+    memset(worker->recent, 0, sizeof worker->recent);
+    return ok;
+}
 
 static const struct recent_row *find_row(struct gather_worker *worker, const struct row_key *key,
                                          const struct chain *chain)
@@ -33,10 +46,11 @@ static const struct recent_row *find_row(struct gather_worker *worker, const str
     if (recent->row_plus_one &&
         memcmp(table_at(&gathered->rows, recent->row_plus_one - 1), key, sizeof *key) == 0)
         return recent;
+    if (gathered->rows.count == MOST_OWN_ROWS && !hand_over(worker))
+        return NULL;
     const struct gathered_line *line = table_insert(&gathered->lines, &key->line, NULL);
     const struct row *row = line ? table_insert(&gathered->rows, key, NULL) : NULL;
-    if (!row || gathered->rows.count > MOST_ROWS ||
-        (!row->samples && chain && !gathered_keep_chain(gathered, chain)))
+    if (!row || (!row->samples && chain && !gathered_keep_chain(gathered, chain)))
         return NULL;
     recent->row_plus_one = (uint32_t)table_index(&gathered->rows, row) + 1;
     recent->line = (uint32_t)table_index(&gathered->lines, line);
@@ -204,10 +218,8 @@ static bool add_entry(struct gather_worker *worker, const uint64_t *words, uint6
     return add_access(worker, &sample, &origin, line);
 }
 
-static bool catch_up(void *workers, unsigned thread, size_t job, struct error *error)
+static bool catch_up(struct gather_worker *worker)
 {
-    (void)thread;
-    struct gather_worker *worker = ((struct gather_worker **)workers)[job];
     const struct analysis_setup *setup = worker->setup;
     for (const struct journal_entry *entry; (entry = journal_read(&worker->journal));) {
         uint64_t address = entry->words[JOURNAL_ADDRESS];
@@ -218,18 +230,14 @@ static bool catch_up(void *workers, unsigned thread, size_t job, struct error *e
         if ((survey_wants(worker->survey, line) ||
              (crosses && survey_wants(worker->survey, line + 1))) &&
             !add_entry(worker, entry->words, line))
-            return FAIL_MEMORY(error);
+            return false;
     }
     return true;
 }
 
-bool gather_catch_up(struct gather_worker **workers, unsigned count, struct error *error)
-{
-    return pool_run(count, count, catch_up, workers, error);
-}
-
 struct gather_worker *gather_worker_create(const struct analysis_setup *setup,
-                                           const struct survey *survey, struct error *error)
+                                           const struct survey *survey, struct gathering *all,
+                                           struct error *error)
 {
     struct gather_worker *worker = calloc(1, sizeof *worker);
     if (!worker) {
@@ -238,6 +246,7 @@ struct gather_worker *gather_worker_create(const struct analysis_setup *setup,
     }
     worker->setup = setup;
     worker->survey = survey;
+    worker->all = all;
     worker->gathered = gathered_empty();
     if (origin_finder_init(&worker->origins, setup->recording, error))
         return worker;
@@ -256,31 +265,20 @@ void gather_worker_destroy(struct gather_worker *worker)
 }
 
 /* Sorted moments merge quickly, and this much of the sorting can be shared out. */
-static bool settle_lines(void *workers, unsigned thread, size_t job, struct error *error)
+static bool finish_worker(void *workers, unsigned thread, size_t job, struct error *error)
 {
     (void)thread;
-    const struct table *lines = &((struct gather_worker **)workers)[job]->gathered.lines;
-    for (size_t i = 0; i < lines->count; i++) {
-        struct gathered_line *line = table_at(lines, i);
-        if (line->moments.kept.count > WINDOW_MOMENTS && !moments_settle(&line->moments))
-            return FAIL_MEMORY(error);
+    struct gather_worker *worker = ((struct gather_worker **)workers)[job];
+    bool ok = catch_up(worker);
+    for (size_t i = 0; ok && i < worker->gathered.lines.count; i++) {
+        struct gathered_line *line = table_at(&worker->gathered.lines, i);
+        ok = line->moments.kept.count <= WINDOW_MOMENTS || moments_settle(&line->moments);
     }
-    return true;
+    return (ok && hand_over(worker)) || FAIL_MEMORY(error);
 }
 
-bool gather_finish(struct gather_worker **workers, unsigned count, struct gathered *gathered,
-                   struct error *error)
+bool gather_finish(struct gather_worker **workers, unsigned count, struct error *error)
 {
-    if (!pool_run(count, count, settle_lines, workers, error))
-        return false;
-    struct gathered *first = &workers[0]->gathered;
-    *gathered = *first;
-    *first = gathered_empty();
-    for (size_t i = 1; i < count; i++) {
-        struct gathered *other = &workers[i]->gathered;
-        if (!gathered_absorb(gathered, other))
-            return FAIL_MEMORY(error);
-        gathered_free(other);
-    }
-    return gathered_order(gathered) || FAIL_MEMORY(error);
+    return pool_run(count, count, finish_worker, workers, error) &&
+           (gathered_order(workers[0]->all->gathered) || FAIL_MEMORY(error));
 }

@@ -15,7 +15,7 @@ enum role {
     MAY_WRITE = 2,
 };
 
-/* A thread on a CPU. */
+/* A thread, a CPU, or a thread on a CPU. */
 struct place_tally {
     uint64_t place;
     uint64_t ticks;
@@ -26,7 +26,7 @@ struct survey_worker {
     uint64_t cost, unmapped, unmapped_cost, first_time, last_time;
     struct sketch sketch; /* a large one is that of the first worker */
     bool owns_sketch;
-    struct table marked, places;
+    struct table marked, threads, cpus; /* the last two of place_tally */
     struct coverage_tally coverage;
     struct kernel_tally kernel;
     uint32_t lowest_pid, highest_pid;
@@ -74,12 +74,29 @@ static bool tally(struct table *places, uint64_t place, uint64_t ticks)
     return total || !ticks;
 }
 
+static bool tally_apart(struct survey_worker *worker, const struct place_tally *both)
+{
+    uint32_t cpu = (uint32_t)(both->place >> 32), tid = (uint32_t)both->place;
+    return tally(&worker->threads, actor_of(tid, cpu), both->ticks) &&
+           (cpu == UNKNOWN_ID || tally(&worker->cpus, cpu, both->ticks));
+}
+
+static bool tally_all(struct table *sums, const struct table *more)
+{
+    bool ok = true;
+    for (size_t i = 0; ok && i < more->count; i++) {
+        const struct place_tally *place = table_at(more, i);
+        ok = tally(sums, place->place, place->ticks);
+    }
+    return ok;
+}
+
 static inline void note_place(struct survey_worker *worker, const struct sample *sample)
 {
     uint64_t place = (uint64_t)sample->cpu << 32 | sample->tid;
     struct place_tally *recent = &worker->recent_places[key_slot(place, 10)];
     if (UNLIKELY(recent->place != place)) {
-        worker->out_of_memory |= !tally(&worker->places, recent->place, recent->ticks);
+        worker->out_of_memory |= !tally_apart(worker, recent);
         *recent = (struct place_tally){place, 0};
         worker->lowest_pid = (uint32_t)min_u64(worker->lowest_pid, sample->pid);
         worker->highest_pid = (uint32_t)max_u64(worker->highest_pid, sample->pid);
@@ -194,8 +211,8 @@ struct survey_worker *survey_worker_create(const struct analysis_setup *setup,
     worker->first_time = UINT64_MAX;
     worker->lowest_pid = UINT32_MAX;
     worker->marked = TABLE_OF(struct marked_line, uint64_t);
-    worker->places = TABLE_OF(struct place_tally, uint64_t);
     worker->kernel = kernel_tally_empty();
+    worker->threads = worker->cpus = TABLE_OF(struct place_tally, uint64_t);
     worker->events_used = calloc(UINT16_MAX + 1, sizeof *worker->events_used);
     bool trusts_snoops = leaves_loads_to_snoops(source);
     for (unsigned class = 0; class < CLASS_COUNT; class ++) {
@@ -227,7 +244,8 @@ void survey_worker_destroy(struct survey_worker *worker)
     if (worker->owns_sketch)
         sketch_free(&worker->sketch);
     table_free(&worker->marked);
-    table_free(&worker->places);
+    table_free(&worker->threads);
+    table_free(&worker->cpus);
     free(worker->coverage.periods.items);
     kernel_tally_free(&worker->kernel);
     free(worker->events_used);
@@ -253,13 +271,10 @@ static bool absorb(struct survey_worker *into, const struct survey_worker *worke
 {
     bool ok = true;
     for (size_t i = 0; i < RECENT_PLACES; i++)
-        ok &= tally(&into->places, worker->recent_places[i].place, worker->recent_places[i].ticks);
+        ok &= tally_apart(into, &worker->recent_places[i]);
     if (worker == into)
         return ok;
-    for (size_t i = 0; i < worker->places.count; i++) {
-        const struct place_tally *place = table_at(&worker->places, i);
-        ok &= tally(&into->places, place->place, place->ticks);
-    }
+    ok &= tally_all(&into->threads, &worker->threads) && tally_all(&into->cpus, &worker->cpus);
     for (size_t i = 0; i < worker->marked.count; i++) {
         const struct marked_line *line = table_at(&worker->marked, i);
         ok &= mark(&into->marked, *line);
@@ -272,26 +287,22 @@ static bool absorb(struct survey_worker *into, const struct survey_worker *worke
     return ok;
 }
 
-/* Counts the threads, or the CPUs, and the ticks that the busiest of them did not take. */
-static bool count_places(const struct table *places, bool by_cpu, struct survey *survey)
+static uint64_t most_ticks(const struct table *places)
 {
-    struct table sums = TABLE_OF(struct place_tally, uint64_t);
-    uint64_t all = 0, busiest = 0;
-    bool ok = true;
-    for (size_t i = 0; i < places->count; i++) {
-        const struct place_tally *place = table_at(places, i);
-        uint32_t cpu = (uint32_t)(place->place >> 32), tid = (uint32_t)place->place;
-        all += place->ticks;
-        if (!by_cpu || cpu != UNKNOWN_ID)
-            ok &= tally(&sums, by_cpu ? cpu : actor_of(tid, cpu), place->ticks);
-    }
-    for (size_t i = 0; i < sums.count; i++)
-        busiest = max_u64(busiest, ((const struct place_tally *)table_at(&sums, i))->ticks);
-    *(by_cpu ? &survey->cpu_count : &survey->thread_count) = (uint32_t)sums.count;
-    *(by_cpu ? &survey->off_busiest_cpu : &survey->off_busiest_thread) = all - busiest;
-    survey->ticks = all;
-    table_free(&sums);
-    return ok;
+    uint64_t most = 0;
+    for (size_t i = 0; i < places->count; i++)
+        most = max_u64(most, ((const struct place_tally *)table_at(places, i))->ticks);
+    return most;
+}
+
+static void count_places(const struct survey_worker *all, struct survey *survey)
+{
+    for (size_t i = 0; i < all->threads.count; i++)
+        survey->ticks += ((const struct place_tally *)table_at(&all->threads, i))->ticks;
+    survey->thread_count = (uint32_t)all->threads.count;
+    survey->cpu_count = (uint32_t)all->cpus.count;
+    survey->off_busiest_thread = survey->ticks - most_ticks(&all->threads);
+    survey->off_busiest_cpu = survey->ticks - most_ticks(&all->cpus);
 }
 
 /* Keeps the marked lines, or the most snooped of them if they are too many. */
@@ -360,9 +371,8 @@ bool survey_finish(const struct analysis_setup *setup, struct survey_worker *con
     survey->coverage = coverage_of(&first->coverage);
     survey->has_several_processes = first->lowest_pid < first->highest_pid;
 
-    ok = ok && count_places(&first->places, false, survey) &&
-         count_places(&first->places, true, survey) &&
-         choose_candidates(setup, first, one_in, survey);
+    count_places(first, survey);
+    ok = ok && choose_candidates(setup, first, one_in, survey);
     return ok || FAIL_MEMORY(error);
 }
 

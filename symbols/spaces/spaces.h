@@ -10,6 +10,7 @@ struct placed_mapping {
     struct mapping mapping;
     uint64_t time;
     uint32_t tid;
+    bool is_writable;
     uint64_t object, content; /* see backing.h */
 };
 
@@ -24,6 +25,8 @@ struct space {
     const struct space *forked_from; /* or NULL */
     struct space *same_as;           /* the space that it only stands for, or NULL */
     struct mapping program;          /* the first of a binary; else all zeros */
+    bool has_threads;                /* or may have had them before the recording began */
+    bool is_alone;                   /* see loners.h */
 
     /* Where its own mappings leave a gap, it sees this space as it was at that time. */
     const struct space *base;

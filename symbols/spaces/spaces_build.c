@@ -6,6 +6,7 @@
 #include "base/limits.h"
 #include "symbols/binary/binaries.h"
 #include "symbols/spaces/backing.h"
+#include "symbols/spaces/loners.h"
 #include "symbols/spaces/recycled.h"
 #include "symbols/spaces/shared_spaces.h"
 #include "symbols/spaces/spaces.h"
@@ -66,14 +67,19 @@ static bool join_space(struct spaces_builder *builder, const struct sideband_rec
     if (!stand_in)
         return false;
     struct live_process *process = table_find(&builder->processes, &fork->pid);
+    joined->has_threads = true;
     stand_in->same_as = process->space = joined;
     return true;
 }
 
 static bool follow_fork(struct spaces_builder *builder, const struct sideband_record *record)
 {
-    if (record->pid == record->task.parent_pid || record->pid != record->tid)
+    if (record->pid == record->task.parent_pid || record->pid != record->tid) {
+        struct space *space = current_space(builder, record->pid);
+        if (space)
+            space->has_threads = true;
         return true;
+    }
     uint32_t other = shared_spaces_find(&builder->shared_spaces, record);
     if (other != UNKNOWN_ID)
         return join_space(builder, record, other);
@@ -82,7 +88,10 @@ static bool follow_fork(struct spaces_builder *builder, const struct sideband_re
     if ((made_up || record->time == 0) && current_space(builder, record->pid))
         return true;
     const struct space *parent = made_up ? NULL : current_space(builder, record->task.parent_pid);
-    return begin_space(builder, record->pid, record->time, parent) != NULL;
+    struct space *space = begin_space(builder, record->pid, record->time, parent);
+    if (space)
+        space->has_threads = !parent;
+    return space != NULL;
 }
 
 /* The kernel announces the first stretch of the brk heap before it knows it as "[heap]". */
@@ -138,6 +147,7 @@ static bool follow_mmap(struct spaces_builder *builder, const struct sideband_re
                     .executable = mmap->protection & PROT_EXEC},
         .time = record->time,
         .tid = record->tid,
+        .is_writable = mmap->protection & PROT_WRITE,
         .object = backing.object,
         .content = backing.content,
     };
@@ -325,7 +335,7 @@ bool spaces_build(struct spaces *spaces, const struct perf_file *file, struct bi
     table_free(&builder.shared_spaces);
 
     spaces->kernel_start = find_kernel_start(&spaces->kernel, file->features.arch);
-    ok = ok && index_space(spaces, &spaces->kernel);
+    ok = ok && spaces_find_loners(spaces, file) && index_space(spaces, &spaces->kernel);
     VEC_EACH (space, &spaces->all) {
         if (spaces->mapping_count > LIMIT_MAPPINGS)
             return FAIL(error, ERROR_LIMIT, "%s: more than %u mappings; record a shorter time",

@@ -10,6 +10,7 @@ enum {
     GLANCE_STRIDE = 3, /* in ticks; a rival that matters is seen in many */
     /* Fewer lost accesses than one to this many ticks are not worth a glance, and stay blind. */
     TICKS_PER_LOST_ACCESS = 100,
+    PILE_OF_TICKS = 16, /* at one address, in one job */
     PROBED_TICKS = 128, /* of a job, to tell that */
 };
 
@@ -90,6 +91,18 @@ static bool make_tick(struct planner *planner, const struct timer_event *event,
     return tick->plan != NULL;
 }
 
+/* Where such ticks pile up, they are decoded all the same: an atomic may straddle two lines. */
+static bool is_stray_of_loner(const struct timer_source *timer, struct timer_worker *worker,
+                              const struct sample *tick)
+{
+    if (tick->pid != tick->tid || (tick->flags & SAMPLE_KERNEL) ||
+        !machine_is_alone(timer->recording->machine, tick->pid, tick->time))
+        return false;
+    uint8_t *seen = &worker->loners_ticks[hash_u64(tick->ip) % COUNT_OF(worker->loners_ticks)];
+    *seen = (uint8_t)min_u64(*seen + 1u, PILE_OF_TICKS);
+    return *seen < PILE_OF_TICKS;
+}
+
 static bool gather_ticks(const struct timer_source *timer, struct timer_worker *worker,
                          struct cursor chunk, struct sample_sink *sink)
 {
@@ -111,6 +124,8 @@ static bool gather_ticks(const struct timer_source *timer, struct timer_worker *
         size_t last = worker->samples.count++, index = (size_t)(event - file->events.items);
         make_sample(event, &record, &parsed, &worker->samples.items[last]);
         worker->samples.items[last].event = (uint16_t)index;
+        if (sink->seeks_sharing && is_stray_of_loner(timer, worker, &worker->samples.items[last]))
+            continue;
         if ((sink->kinds & BIT(SAMPLE_MEMORY)) &&
             !make_tick(&worker->planner, &timer->events[index], &record, &parsed,
                        &worker->ticks.items[last]))
@@ -124,6 +139,7 @@ static bool read_job(const struct timer_source *timer, struct timer_worker *work
 {
     const struct perf_file *file = timer->recording->file;
     uint8_t *bytes = worker->bytes;
+    memset(worker->loners_ticks, 0, sizeof worker->loners_ticks);
     worker->samples.count = worker->ticks.count = 0;
     for (size_t i = job->first_chunk; i < job->end_chunk; i++) {
         const struct perf_chunk *chunk = &file->chunks.items[i];
@@ -199,7 +215,7 @@ static bool take_glance(const struct timer_source *timer, struct timer_worker *w
     struct sightings *sightings = &timer->glance->sightings;
     size_t count = timer->jobs.count, cpus = timer->recording->file->features.cpus.count;
     size_t parts = min_u64(count, max_u64(LEAST_GLANCED_JOBS, cpus / 2));
-    struct sample_sink sink = {.kinds = BIT(SAMPLE_MEMORY)};
+    struct sample_sink sink = {.kinds = BIT(SAMPLE_MEMORY), .seeks_sharing = true};
     sightings_release(sightings);
     sightings_init(sightings, timer->recording->machine);
     for (size_t part = 0; part < parts; part++) {
@@ -234,12 +250,11 @@ static bool is_worth_a_glance(const struct timer_worker *worker)
 
 /* Leaves the worker with the job studied again, if it was this one that took the glance. */
 static bool await_glance(const struct timer_source *timer, struct timer_worker *worker,
-                         const struct timer_job *job, struct error *error)
+                         const struct timer_job *job, struct sample_sink sink, struct error *error)
 {
     pthread_mutex_lock(&timer->glance->lock);
     bool is_taken = timer->glance->is_taken, ok = is_taken || take_glance(timer, worker, error);
     pthread_mutex_unlock(&timer->glance->lock);
-    struct sample_sink sink = {.kinds = BIT(SAMPLE_MEMORY)};
     return ok && (is_taken || study_job(timer, worker, job, &sink, error));
 }
 
@@ -268,7 +283,7 @@ bool timer_run_job(const struct timer_source *timer, struct timer_worker *worker
         return false;
     /* It only tells which ticks are blind. */
     bool has_glance = (sink->kinds & BIT(SAMPLE_PLAIN)) && is_worth_a_glance(worker);
-    if (has_glance && !await_glance(timer, worker, job, error))
+    if (has_glance && !await_glance(timer, worker, job, *sink, error))
         return false;
     size_t count = 0;
     for (size_t i = 0; i < worker->samples.count; i++) {

@@ -41,7 +41,8 @@ struct timer_worker {
     struct resolver resolver;
     uint8_t *bytes;
     VEC(struct sample) samples;
-    VEC(struct tick) ticks; /* one for each sample */
+    VEC(struct tick) ticks;        /* one for each sample */
+    uint8_t loners_ticks[1 << 13]; /* in this job, by the hash of their address */
     struct sample batch[SAMPLE_BATCH];
 };
 

@@ -124,7 +124,9 @@ void planner_init(struct planner *planner, struct plan_store *store, struct mach
     code_reader_init(&planner->readers[0], machine, &store->functions);
     code_reader_init(&planner->readers[1], machine, &store->functions);
     planner->readers[1].arch = ARCH_I386;
-    code_cache_init(&planner->plans, &store->plans);
+    memset(planner->recent_plans, 0, sizeof planner->recent_plans);
+    code_cache_init(&planner->plans, &store->plans, planner->recent_plans,
+                    COUNT_OF(planner->recent_plans));
 }
 
 void planner_release(struct planner *planner)

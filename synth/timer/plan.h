@@ -7,6 +7,7 @@
 
 enum {
     MAX_PLANNED_ACCESSES = 8,
+    RECENT_PLANS = 4096,
     MAX_ROUTES = MAX_PREDECESSORS,
 };
 
@@ -69,6 +70,7 @@ struct tick_plan {
 struct planner {
     struct code_reader readers[2]; /* for the machine's own code, and for 32-bit x86 on it */
     struct code_cache plans;
+    struct code_item recent_plans[RECENT_PLANS];
     struct path_code code;
 };
 

@@ -1,42 +1,28 @@
 """Whatever part of a recording is hidden, a finding in it never lets the gate pass."""
 import json
-import platform
 import random
 import shutil
 import struct
-import unittest
 
 import harness
 from disassembly import X86_REGISTERS
 from mapped import symbols
-from ticks import IP_REGISTER, PID, record, recording_of
+from ticks import ATOMIC_AND_IDLE, IP_REGISTER, PID, needs_x86_assembler, record, recording_of
 
 TICK_NS = 250_000
 TICKS = 2000
 LINE = 0x7F0000001000
 LIBRARY = 0x10000000
-CODE = """
-    .globl _start
-    .type _start, @function
-_start:      lock incq (%rdi)
-after_atomic: ret
-    .size _start, . - _start
-    .type idle, @function
-idle:        nop
-in_idle:     jmp idle
-    .size idle, . - idle
-"""
 
 
-@harness.needs("cc", "readelf")
-@unittest.skipUnless(platform.machine() == "x86_64", "needs an x86-64 assembler")
+@needs_x86_assembler
 class Hidden(harness.Case):
     """Two processes fight over shared memory, in a library, for a fifth of the run."""
 
     def setUp(self):
         self.program, self.library = self.folder / "program", self.folder / "library.so"
         harness.run("cc", "-nostdlib", "-static", "-xassembler", "-", "-o", self.program,
-                    input=CODE)
+                    input=ATOMIC_AND_IDLE)
         self.at = {name: place[0] for name, place in symbols(self.program).items()}
 
     def write(self, name, fight, lost=range(0), mapped=True, present=True, together=True):

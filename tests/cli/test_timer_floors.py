@@ -1,20 +1,14 @@
 """How little evidence the timer needs for a finding, on ticks at planted places."""
-import platform
-import unittest
+import random
 
 import harness
 from disassembly import X86_REGISTERS
 from mapped import symbols
-from ticks import IP_REGISTER, PID, recording_of
+from ticks import ATOMIC_AND_IDLE, IP_REGISTER, PID, needs_x86_assembler, recording_of
 
 TICK_NS = 250_000
 LINE = 0x7F0000001000
-CODE = """
-    .globl _start
-    .type _start, @function
-_start:      lock incq (%rdi)
-after_atomic: ret
-    .size _start, . - _start
+CODE = ATOMIC_AND_IDLE + """
     .type store, @function
 store:       movq %rax, (%rdi)
 after_store: ret
@@ -24,15 +18,10 @@ burst:       addq %rax, (%rdi)
 in_burst:    nop
 later_in_burst: jmp burst
     .size burst, . - burst
-    .type idle, @function
-idle:        nop
-in_idle:     jmp idle
-    .size idle, . - idle
 """
 
 
-@harness.needs("cc", "readelf")
-@unittest.skipUnless(platform.machine() == "x86_64", "needs an x86-64 assembler")
+@needs_x86_assembler
 class Floors(harness.Case):
     def verdicts(self, place, offsets, order, ticks_each=2000):
         """Two busy threads, whose ticks hit the line in this order, spread over the run."""
@@ -54,6 +43,21 @@ class Floors(harness.Case):
     def test_a_few_ticks_on_bytes_of_their_own_are_false_sharing(self):
         for place in "after_atomic", "after_store":
             self.assertEqual(self.verdicts(place, (0, 8), "AB" * 5), ["false-sharing"])
+
+    def test_a_small_fight_among_many_private_lines_is_the_same_for_any_number_of_jobs(self):
+        program, path = self.folder / "program", self.folder / "ticks.data"
+        harness.run("cc", "-nostdlib", "-static", "-xassembler", "-", "-o", program, input=CODE)
+        ip, chance = symbols(program)["after_atomic"][0], random.Random(1)
+        path.write_bytes(recording_of("x86-64", program, TICK_NS, [
+            (PID + thread, (tick + 1) * TICK_NS + thread,
+             {X86_REGISTERS["rdi"]: LINE + (8 * thread if tick % 100 == 0 else
+                                            (thread + 1 << 30) + 64 * chance.randrange(9000)),
+              IP_REGISTER["x86-64"]: ip})
+            for tick in range(40000) for thread in range(2)]))
+        reports = [harness.report(path, "-j", jobs) for jobs in (1, 2, 5)]
+        finding, = reports[0]["findings"]
+        self.assertEqual((finding["verdict"], finding["share"]), ("false-sharing", 0.01))
+        self.assertEqual(reports[1:], reports[:2])
 
     def test_a_hand_over_is_no_finding_however_small(self):
         self.assertEqual(self.verdicts("after_atomic", (0, 8), "AAAAABBBBB"), [])

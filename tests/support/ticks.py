@@ -1,8 +1,29 @@
 """Timer recordings of ticks that a test makes up."""
+import platform
 import struct
+import unittest
+
+import harness
 
 PID = 100
 IP_REGISTER = {"x86-64": 8, "aarch64": 32}
+
+ATOMIC_AND_IDLE = """
+    .globl _start
+    .type _start, @function
+_start:      lock incq (%rdi)
+after_atomic: ret
+    .size _start, . - _start
+    .type idle, @function
+idle:        nop
+in_idle:     jmp idle
+    .size idle, . - idle
+"""
+
+
+def needs_x86_assembler(case):
+    native = unittest.skipUnless(platform.machine() == "x86_64", "needs an x86-64 assembler")
+    return harness.needs("cc", "readelf")(native(case))
 
 
 def record(kind, misc, body):

@@ -115,6 +115,32 @@ static void fork_copies_private_memory_and_keeps_shared(void **state)
     assert_true(AT(77, 25, A) != AT(78, 25, A));
 }
 
+static void a_process_is_alone_only_if_the_recording_proves_it(void **state)
+{
+    struct scene *scene = *state;
+    struct perf_event event = {.attr.flags = ATTR_MMAP_DATA};
+    scene->file.events.items = &event;
+    scene->file.events.count = 1;
+    for (unsigned doubt = 0; doubt < 3; doubt++) {
+        event.attr.flags = doubt == 1 ? 0 : ATTR_MMAP_DATA;
+        scene->file.record_counts[RECORD_LOST] = doubt == 2;
+        MAP(1, 0, .start = A); /* it ran before the recording */
+        for (uint32_t pid = 2; pid <= 6; pid++)
+            execute(scene, pid, 10, "program");
+        SHARE(2, 11, .start = A, .path = "/usr/lib/locales", .inode = 8, .protection = PROT_READ);
+        add(scene, 3, 90, (struct sideband_record){.type = RECORD_FORK, .tid = 33, .task = {3, 3}});
+        SHARE(4, 11, .start = A, .path = "/dev/shm/ring", .inode = 9, .protection = PROT_READ);
+        SHARE(5, 91, .start = B, .path = "/dev/shm/ring", .inode = 9, .protection = PROT_WRITE);
+        fork_from(scene, 3, 7, 92);
+        fork_from(scene, 5, 8, 93);
+        fork_from(scene, 77, 9, 94);
+        for (uint32_t pid = 1; pid <= 10; pid++)
+            assert_int_equal(machine_is_alone(machine_of(scene), pid, pid < 7 ? 20 : 99),
+                             !doubt && (pid == 2 || pid == 6 || pid == 7));
+        clear(scene);
+    }
+}
+
 static void only_other_contents_change_identity(void **state)
 {
     struct scene *scene = *state;
@@ -320,6 +346,7 @@ int main(void)
 {
     const struct CMUnitTest tests[] = {
         TEST(fork_copies_private_memory_and_keeps_shared),
+        TEST(a_process_is_alone_only_if_the_recording_proves_it),
         TEST(only_other_contents_change_identity),
         TEST(memory_that_threads_map_in_quick_turns_is_recycled),
         TEST(segments_are_one_memory_at_any_address),
