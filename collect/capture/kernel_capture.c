@@ -264,12 +264,11 @@ bool kernel_capture_identify(const struct kernel_capture *capture, struct arena 
     size_t count = 0;
     struct build_id_entry *entries =
         arena_array(arena, features->build_ids.count + capture->modules.count + 1, sizeof *entries);
-    const char *notes = arena_printf(arena, "%s/kernel/notes", capture->system->sysfs);
-    if (!entries || !notes)
+    if (!entries)
         return false;
     VEC_EACH (entry, &features->build_ids)
         entries[count++] = *entry;
-    if (build_id_of_note_file(notes, &kernel.id))
+    if (kernel_build_id(capture->system, &kernel.id))
         entries[count++] = kernel;
     VEC_EACH (entry, &capture->modules)
         entries[count++] = *entry;

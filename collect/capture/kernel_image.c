@@ -7,6 +7,7 @@
 #include <sys/mman.h>
 
 #include "base/text.h"
+#include "symbols/binary/build_id.h"
 
 /* Its true end is the last of its symbols, and reading them all would delay the start. */
 #define LARGEST_KERNEL (UINT64_C(128) << 20)
@@ -27,6 +28,13 @@ void kernel_each_symbol(const struct system *system,
         if (kallsyms_parse_line(text, &symbol) && !take(context, &symbol))
             break;
     fclose(list);
+}
+
+bool kernel_build_id(const struct system *system, struct build_id *id)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/kernel/notes", system->sysfs);
+    return build_id_of_note_file(path, id);
 }
 
 /* Where both are listed, they are neighbours. */
@@ -86,6 +94,11 @@ bool kernel_image_describe(const struct system *system, struct perf_writer *writ
                                    "names. Record as root, with kernel.kptr_restrict below 2.");
         return true;
     }
+    /* The list of build-ids comes last, and a killed recorder leaves none. */
+    struct build_id id;
+    kernel_build_id(system, &id);
+    kernel.build_id.size = (uint8_t)min_u64(id.size, sizeof kernel.build_id.bytes);
+    memcpy(kernel.build_id.bytes, id.bytes, kernel.build_id.size);
     struct buffer modules = {0};
     struct arena names = {0};
     image_list images = {0};

@@ -13,6 +13,8 @@ void kernel_each_symbol(const struct system *system,
                         bool (*take)(void *context, const struct kallsyms_line *symbol),
                         void *context);
 
+bool kernel_build_id(const struct system *system, struct build_id *id);
+
 /* Writes their mappings, or says in `warnings`, if not NULL, that the kernel hides them. */
 bool kernel_image_describe(const struct system *system, struct perf_writer *writer,
                            struct warnings *warnings, struct error *error);

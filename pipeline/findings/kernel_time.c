@@ -1,8 +1,10 @@
 #include "pipeline/findings/kernel_time.h"
 
+#include "base/demangle.h"
 #include "base/hash.h"
 #include "base/text.h"
 #include "c2c/model/thresholds.h"
+#include "naming/vocabulary.h"
 
 enum {
     MOST_LISTED = 100,
@@ -65,25 +67,48 @@ static struct kernel_share name_place(struct machine *machine, const struct kern
                                  .where = is_in_module ? text_base_name(mapping->path) : NULL};
 }
 
+/* False outside the C library and its like, whose DWARF would take longer than all the rest. */
+static bool name_library_frame(struct builder *builder, const struct kernel_entry *entry,
+                               uint64_t ip, struct kernel_share *named)
+{
+    struct machine *machine = builder->exam->setup->recording->machine;
+    uint32_t pid = (uint32_t)entry->key.pid;
+    const struct mapping *mapping = machine_mapping(machine, pid, entry->first_time, ip);
+    struct symbol symbol;
+    if (!mapping || !is_library_binary(text_base_name(mapping->path)))
+        return false;
+    named->where = text_base_name(mapping->path);
+    if (!machine_symbol(machine, pid, entry->first_time, ip, &symbol))
+        return true;
+    char *plain = demangle_symbol(symbol.name);
+    named->name = plain ? arena_strdup(builder->arena, plain) : symbol.name;
+    builder->failed |= !named->name;
+    free(plain);
+    return true;
+}
+
 /* The first of the user's own functions; failing that, the outermost of a library's. */
 static struct kernel_share name_entry(struct builder *builder, const struct kernel_entry *entry)
 {
     const uint64_t *frames = entry->key.frames;
-    struct kernel_share named = {.name = frames[0] ? "unknown code" : "no user code"};
-    const char *called = NULL;
+    struct kernel_share named = {0};
     for (size_t i = 0; i < ENTRY_FRAMES && frames[i]; i++) {
+        uint64_t ip = frames[i] - (i > 0);
+        if (name_library_frame(builder, entry, ip, &named))
+            continue;
         struct error ignored;
         const struct code_name *code = namer_code(builder->exam->namer, (uint32_t)entry->key.pid,
-                                                  entry->first_time, frames[i] - (i > 0), &ignored);
+                                                  entry->first_time, ip, &ignored);
         builder->failed |= !code;
         if (!code || !code_label(code))
             continue;
         named = (struct kernel_share){code_label(code), code->source ? code->source : code->binary,
-                                      .called = called};
+                                      .called = code->is_library ? NULL : named.name};
         if (!code->is_library)
             break;
-        called = code->symbol ? code->symbol : called;
     }
+    if (!named.name)
+        named.name = frames[0] ? "unknown code" : "no user code";
     return named;
 }
 

@@ -51,7 +51,8 @@ const char *own_part_name(uint32_t tag)
         [PART_NAMESPACES] = "namespaces",       [PART_CONTENT_HASHES] = "content hashes",
         [PART_JIT_NAMES] = "jit names",         [PART_FILE_IDENTITIES] = "file identities",
         [PART_CLOCK_MAP] = "clock map",         [PART_USAGE] = "CPU time",
-        [PART_SHARED_SPACES] = "shared spaces", [PART_RUNTIME_NAMES] = "runtime names"};
+        [PART_SHARED_SPACES] = "shared spaces", [PART_RUNTIME_NAMES] = "runtime names",
+        [PART_KERNEL] = "kernel functions"};
     return tag < COUNT_OF(names) ? names[tag] : NULL;
 }
 
