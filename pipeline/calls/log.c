@@ -26,10 +26,11 @@ void log_reach_time(struct step_log *log, uint64_t time, bool has_paused)
     if (!log->clock) {
         log->clock = log->first_clock = time;
         pace = 0;
-    } else if (has_paused)
+    } else if (has_paused) {
         pace = fmin(pace, log->pace);
-    else if (branches)
+    } else {
         log->pace += (pace - log->pace) * (double)branches / (double)(branches + PACE_MEMORY);
+    }
     give_times(log, pace);
     log->clock = time;
     log->branches_at_clock = log->branches;

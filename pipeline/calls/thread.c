@@ -98,6 +98,8 @@ void thread_take_branch(struct call_stack *stack, const struct sample *branch)
     uint64_t since = stack->time, address = begins ? branch->address : branch->ip;
     stack->time = branch->time;
     stack->thread.pid = branch->pid;
+    if (UNLIKELY(stack->gap) && goes_on_in_gap(stack, branch))
+        return;
     stack->log.branches++;
     if (begins && !stack->gap && is_discontinuous(stack, address)) {
         stack->gap = stack->context->discontinuity;
@@ -107,8 +109,6 @@ void thread_take_branch(struct call_stack *stack, const struct sample *branch)
     if (branch->time != since)
         follow_switches(stack, branch);
     if (UNLIKELY(stack->gap)) {
-        if (stack->gap != stack->context->discontinuity && goes_on_in_gap(stack, branch))
-            return;
         end_gap(stack, address);
     } else {
         if (branch->time != since)

@@ -305,8 +305,15 @@ class Screens(Terminal):
             sides.append(re.search("> count_(apples|pears)$", screen, re.M)[1])
             self.press(key)
         self.assertEqual(sorted(sides), ["apples", "pears"])
-        self.tour(("]", "Moment 3 of"), ("q", r"changed hands", r" 3/\d+$"),
+        self.tour(("a", r"count_\w+, pt_sharing", "pt_sharing.c:"),
+                  ("q", "Moment 2 of"),
+                  ("]", "Moment 3 of"), ("q", r"changed hands", r" 3/\d+$"),
                   ("q", "Enter lists the moments"), ("Enter", "changed hands at these"))
+
+    def test_the_same_time_in_another_thread(self):
+        self.open_calls(sharing()["two_cpus"])
+        self.tour(("/ count_pears Enter", "> main$", "count_pears"),
+                  ("t", r"^ \d+ pt_sharing > clone3?\b"), ("T", r"^ \d+ pt_sharing > main"))
 
     def test_no_moments_without_a_trace_or_its_time(self):
         self.assertNotIn("Calls", self.open())
@@ -319,8 +326,8 @@ class Screens(Terminal):
     def test_real_recordings(self):
         self.open_calls(SKYLAKE)
         self.tour(("x", r"\[gap: No code for the kernel\]", r"\[gap: No code for ld-2.23.so\]"))
-        self.open_calls(JUNO)
-        self.tour(("x", r"\[gap: No code", "0xffffffc0"), ("t", r"^ .* on CPU \d|^ thread \d"))
+        self.open_calls(JUNO.with_name("TC2"))
+        self.tour(("x", r"\[gap: No code", r"\+ 0xc0[0-9a-f]{6} +begun earlier"))
 
 
 class WideScreens(Screens):

@@ -4,6 +4,7 @@ import os
 import re
 from collections import defaultdict
 
+from call_trees import calls_of
 from harness import (Case, auxc2c, main, needs, needs_library, perf_decodes_coresight, perf_version,
                      report, run, tool)
 
@@ -106,6 +107,15 @@ class GeneratedTraces(Case):
         jumps = {tid: [(a, b) for a, b in zip(ips, ips[1:]) if b != a + 4]
                  for tid, ips in self.program.ran.items()}
         self.assert_same(ours, jumps)
+
+    def test_the_call_tree(self):
+        for layout in ["", "raw per-thread", "no-timestamps"]:
+            with self.subTest(layout):
+                threads = calls_of(self.program.trace(layout))
+                depths = [[call.depth for call in threads[PID] if call.name == name]
+                          for name in ("main", "produce")]
+                self.assertEqual(depths[1], [depths[0][0] + 1] * 1500)
+                self.assertEqual([call.name for call in threads[PID + 1]].count("consumer"), 1)
 
     def test_times(self):
         """Step N of a slice runs 10 N ns into it; a slice has 2000 steps and a pause of 1 us."""
