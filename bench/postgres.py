@@ -66,7 +66,9 @@ def alternate(record: Command, seconds: float, rounds: int) -> list[Stretch]:
 
 def rates(folder: Path, stretches: list[Stretch]) -> list[float]:
     """Transactions a second in each stretch."""
-    rows = (line.split() for log in folder.glob("ends.*") for line in log.read_text().splitlines())
+    # A log that was cut short ends in part of a line.
+    rows = (line.split() for log in folder.glob("ends.*")
+            for line in log.read_text().splitlines()[:-1])
     ends = sorted(int(row[4]) + int(row[5]) / 1e6 for row in rows)
     if not ends or ends[-1] < stretches[-1][1]:
         sys.exit("pgbench ended before the measurement did")
