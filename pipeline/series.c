@@ -6,15 +6,17 @@
 #include "base/files.h"
 #include "naming/namer.h"
 #include "symbols/binary/shelf.h"
+#include "synth/timer/plan.h"
 
 enum {
-    SPARE_NAME_BYTES = 4 << 20,
+    SPARE_BYTES = 4 << 20,
 };
 
 struct shared_shelf {
     struct shelf shelf;
     unsigned users;
-    size_t needed_bytes; /* for the names of its first recording */
+    struct plan_store plans;
+    size_t name_bytes, plan_bytes; /* what one recording needed */
 };
 
 static void release(struct shared_shelf **user)
@@ -24,6 +26,7 @@ static void release(struct shared_shelf **user)
     if (!shared || --shared->users)
         return;
     module_set_destroy(shared->shelf.modules);
+    plan_store_release(&shared->plans);
     shelf_free(&shared->shelf);
     free(shared);
 }
@@ -33,18 +36,30 @@ static bool provide_shelf(struct series *series, struct error *error)
     if (!series->shelf && (series->shelf = calloc(1, sizeof *series->shelf))) {
         series->shelf->users = 1;
         series->shelf->shelf.modules = module_set_create();
+        plan_store_init(series->shelf->shelf.plans = &series->shelf->plans);
     }
     return (series->shelf && series->shelf->shelf.modules) || FAIL_MEMORY(error);
 }
 
-/* Names refer to each other, so a shelf cannot be thinned; it is replaced when it has doubled. */
-static bool is_worn_out(struct shared_shelf *shared, const struct machine *machine)
+static bool has_doubled(size_t size, size_t *first_size)
 {
-    size_t size = module_set_size(shared->shelf.modules);
-    if (!shared->needed_bytes)
-        shared->needed_bytes = size;
-    return size > 2 * shared->needed_bytes + SPARE_NAME_BYTES ||
-           shelf_is_cluttered(&shared->shelf, machine);
+    if (!*first_size)
+        *first_size = size;
+    return size > 2 * *first_size + SPARE_BYTES;
+}
+
+/* What is kept refers to each other and cannot be thinned, so it is dropped whole. */
+static void tidy(struct series *series, const struct machine *machine)
+{
+    struct shared_shelf *shared = series->shelf;
+    if (has_doubled(plan_store_size(&shared->plans), &shared->plan_bytes)) {
+        plan_store_release(&shared->plans);
+        plan_store_init(&shared->plans);
+        shared->plan_bytes = 0;
+    }
+    if (has_doubled(module_set_size(shared->shelf.modules), &shared->name_bytes) ||
+        shelf_is_cluttered(&shared->shelf, machine))
+        release(&series->shelf);
 }
 
 static bool analyse(const struct series *series, const struct auxc2c_analyze_options *options,
@@ -71,12 +86,13 @@ bool series_analyse(struct series *series, int file, const struct auxc2c_analyze
     }
     *installment = (struct installment){.file = file, .shelf = series->shelf};
     series->shelf->users++;
-    bool ok = analyse(series, options, installment, error);
-    if (!ok || is_worn_out(series->shelf, recording_of(installment->recording)->machine))
-        release(&series->shelf);
-    if (!ok)
-        installment_free(installment);
-    return ok;
+    if (analyse(series, options, installment, error)) {
+        tidy(series, recording_of(installment->recording)->machine);
+        return true;
+    }
+    release(&series->shelf);
+    installment_free(installment);
+    return false;
 }
 
 void series_free(struct series *series)

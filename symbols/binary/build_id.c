@@ -33,13 +33,21 @@ bool build_id_equal(const struct build_id *a, const struct build_id *b)
     return !a->size == !b->size;
 }
 
+/* Without printf, since this is done for every mapping. */
+static void put_hex_byte(char *text, uint8_t byte)
+{
+    static const char digits[] = "0123456789abcdef";
+    text[0] = digits[byte >> 4];
+    text[1] = digits[byte & 15];
+}
+
 struct build_id_text build_id_text(const struct build_id *id)
 {
     struct build_id_text text = {"", ""};
     for (size_t i = 0, size = unpadded_size(id); i < size; i++)
-        snprintf(text.hex + 2 * i, 3, "%02x", id->bytes[i]);
+        put_hex_byte(text.hex + 2 * i, id->bytes[i]);
     for (size_t i = 0; i < (id->rest_size ? id->size + id->rest_size : unpadded_size(id)); i++)
-        snprintf(text.whole + 2 * i, 3, "%02x",
+        put_hex_byte(text.whole + 2 * i,
                  i < id->size ? id->bytes[i] : id->rest[i - id->size]);
     return text;
 }

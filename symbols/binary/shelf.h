@@ -7,7 +7,9 @@
 struct shelf {
     struct perf_file *host; /* no records, only what the first recording said of the machine */
     struct binaries binaries;
-    struct module_set *modules; /* what naming/ has learnt of them; set and freed by the owner */
+    /* What later layers have learnt of them. The owner sets and frees these. */
+    struct module_set *modules;
+    struct plan_store *plans;
 };
 
 /* For each recording that is to use it. */

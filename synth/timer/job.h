@@ -32,7 +32,7 @@ struct timer_source {
     VEC(struct timer_job) jobs;
     struct timer_event *events; /* by event index */
     uint16_t access_event;      /* what the accesses are presented as */
-    struct plan_store *plans;
+    struct plan_store own_plans, *plans;
     struct timer_glance *glance;
 };
 

@@ -119,6 +119,16 @@ void plan_store_release(struct plan_store *store)
     shared_code_cache_release(&store->plans);
 }
 
+size_t plan_store_size(const struct plan_store *store)
+{
+    size_t size = 0;
+    VEC_EACH (arena, &store->functions.arenas)
+        size += (*arena)->size;
+    VEC_EACH (arena, &store->plans.arenas)
+        size += (*arena)->size;
+    return size;
+}
+
 void planner_init(struct planner *planner, struct plan_store *store, struct machine *machine)
 {
     code_reader_init(&planner->readers[0], machine, &store->functions);

@@ -81,6 +81,8 @@ struct plan_store {
 
 void plan_store_init(struct plan_store *store);
 void plan_store_release(struct plan_store *store);
+/* The memory that it has taken. Not while a planner uses it. */
+size_t plan_store_size(const struct plan_store *store);
 
 void planner_init(struct planner *planner, struct plan_store *store, struct machine *machine);
 void planner_release(struct planner *planner);

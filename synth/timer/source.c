@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "symbols/binary/shelf.h"
 #include "synth/timer/job.h"
 #include "synth/timer/timer.h"
 
@@ -15,9 +16,7 @@ static const struct timer_source *timer_of(const struct source *source)
 static void timer_close(struct source *source)
 {
     struct timer_source *timer = (struct timer_source *)source;
-    if (timer->plans)
-        plan_store_release(timer->plans);
-    free(timer->plans);
+    plan_store_release(&timer->own_plans);
     if (timer->glance)
         sightings_release(&timer->glance->sightings);
     free(timer->glance);
@@ -88,14 +87,14 @@ static bool set_up(struct timer_source *timer, struct recording *recording,
                                                  .tick_ns = timer_tick_cost(clock, 0)}};
     VEC_EACH (other, &recording->sources)
         timer->source.repeats_trace |= (*other)->takes_in_ticks;
-    timer->plans = malloc(sizeof *timer->plans);
-    if (timer->plans)
-        plan_store_init(timer->plans);
+    const struct shelf *shelf = machine_shelf(recording->machine);
+    plan_store_init(&timer->own_plans);
+    timer->plans = shelf ? shelf->plans : &timer->own_plans;
     timer->glance = malloc(sizeof *timer->glance);
     if (timer->glance)
         *timer->glance = (struct timer_glance){.lock = PTHREAD_MUTEX_INITIALIZER};
     timer->events = calloc(file->events.count, sizeof *timer->events);
-    if (!timer->plans || !timer->glance || !timer->events || !cut_into_jobs(timer, file))
+    if (!timer->glance || !timer->events || !cut_into_jobs(timer, file))
         return FAIL_MEMORY(error);
     for (size_t i = 0; i < file->events.count; i++) {
         const struct perf_event *event = &file->events.items[i];
