@@ -8,6 +8,8 @@ enum {
     LAUNCH_FREQUENCY = 3203,
     /* An interrupt costs a server, with its large working set, twice what it costs a tight loop. */
     ATTACH_FREQUENCY = 997,
+    /* It never ends, and the analysis takes its CPU time from the same machine. */
+    LIVE_FREQUENCY = 499,
 };
 
 static bool timer_probe(const struct system *system, const struct record_request *request,
@@ -41,9 +43,10 @@ static bool plan_ticks(const struct system *system, const struct record_request 
         request->interrupt_registers)
         warnings_add(&plan->warnings,
                      "The timer source ignores --ldlat, --count, --branch-any and --intr-regs.");
-    bool launches = request_records_program(request) && !request->is_live;
-    if (!plan_add_ticks(plan, system, request, launches ? LAUNCH_FREQUENCY : ATTACH_FREQUENCY,
-                        error))
+    uint64_t usual = request->is_live                   ? LIVE_FREQUENCY
+                     : request_records_program(request) ? LAUNCH_FREQUENCY
+                                                        : ATTACH_FREQUENCY;
+    if (!plan_add_ticks(plan, system, request, usual, error))
         return false;
     bool asks_user = request->all_user || names_event(request, "cpu-clock:u");
     bool asks_kernel = request->all_kernel || names_event(request, "cpu-clock:k");

@@ -118,7 +118,7 @@ struct usage_part recorder_measure_slice(struct recorder *recorder)
         (struct usage_part){.lost_samples = watch->lost_in_rings + watch->lost_in_hardware};
     measure(recorder);
     meter_restart(&recorder->meter);
-    watch->samples = watch->tick_ns = watch->forks = watch->throttles = 0;
+    watch->samples = watch->tick_ns = watch->kernel_tick_ns = watch->forks = watch->throttles = 0;
     watch->lost_in_rings = watch->lost_in_hardware = 0;
     recorder->found_ring_full = false;
     return recorder->usage;

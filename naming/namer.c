@@ -28,7 +28,8 @@ struct module_set *module_set_create(void)
 {
     struct module_set *modules = calloc(1, sizeof *modules);
     if (modules)
-        modules->by_binary = TABLE_OF(struct module_entry, struct binary *);
+        *modules = (struct module_set){.by_binary = TABLE_OF(struct module_entry, struct binary *),
+                                       .walks = TABLE_OF(struct walk_entry, uint64_t)};
     return modules;
 }
 
@@ -49,6 +50,7 @@ void module_set_destroy(struct module_set *modules)
     for (size_t i = 0; i < modules->by_binary.count; i++)
         module_destroy(module_at(modules, i));
     table_free(&modules->by_binary);
+    table_free(&modules->walks);
     store_free(&modules->store);
     free(modules);
 }
@@ -65,7 +67,6 @@ struct namer *namer_create(struct machine *machine, struct error *error)
     namer->machine = machine;
     namer->shares_modules = shelf;
     namer->code_names = TABLE_OF(struct code_entry, struct code_name_key);
-    namer->walks = TABLE_OF(struct walk_entry, uint64_t);
     java_types_init(&namer->java, &namer->store);
     return namer;
 }
@@ -82,7 +83,6 @@ void namer_destroy(struct namer *namer)
     if (!namer->shares_modules)
         module_set_destroy(namer->modules);
     table_free(&namer->code_names);
-    table_free(&namer->walks);
     java_types_free(&namer->java);
     store_free(&namer->store);
     free(namer);

@@ -13,6 +13,7 @@ struct walk_entry {
 struct module_set {
     struct name_store store;
     struct table by_binary;
+    struct table walks; /* what is known of each instruction's address */
 };
 
 struct namer {
@@ -22,7 +23,6 @@ struct namer {
     bool shares_modules;
     struct table code_names;
     struct java_types java;
-    struct table walks; /* what is known of each instruction's address */
 };
 
 /* An address in a binary. */

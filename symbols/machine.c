@@ -1,6 +1,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "symbols/binary/shelf.h"
 #include "symbols/machine_private.h"
 #include "symbols/moved_text.h"
 #include "symbols/spaces/recycled.h"
@@ -31,6 +32,8 @@ struct machine *machine_create(const struct perf_file *file, const struct symbol
         tasks_build(&machine->tasks, file, error) &&
         kernel_init(&machine->kernel, file, &machine->spaces, machine->binaries.locator, warnings,
                     error);
+    if (ok && machine->binaries.shelf)
+        machine->kernel.kallsyms = &machine->binaries.shelf->kallsyms;
     if (ok)
         return machine;
     machine_destroy(machine);

@@ -53,6 +53,7 @@ void kernel_capture_free(struct kernel_capture *capture)
     buffer_free(&capture->part);
     VEC_FREE(&capture->modules);
     arena_free(&capture->arena);
+    kernel_symbols_free(&capture->symbols);
 }
 
 bool kernel_capture_want(struct kernel_capture *capture, uint64_t address)
@@ -226,6 +227,20 @@ static bool is_known(const struct kernel_capture *capture, uint64_t address)
     return false;
 }
 
+static void find_surroundings(struct symbol_search *search)
+{
+    struct kernel_capture *capture = search->capture;
+    if (!capture->is_asked_often)
+        kernel_each_symbol(capture->system, take_symbol, search);
+    else if (!kernel_symbols_refresh(&capture->symbols, capture->system))
+        search->failed = true;
+    else if (search->wants_cpu_offsets)
+        kernel_symbols_all(&capture->symbols, take_symbol, search);
+    else
+        VEC_EACH (place, &search->places)
+            kernel_symbols_around(&capture->symbols, place->address, take_symbol, search);
+}
+
 static bool look_up(struct symbol_search *search, uint64_t room)
 {
     const struct system *system = search->capture->system;
@@ -234,7 +249,7 @@ static bool look_up(struct symbol_search *search, uint64_t room)
     search->failed = !kcore_open(&search->kcore, path);
     search->wants_cpu_offsets = search->kcore.segments.count && !search->capture->has_cpu_offsets;
     VEC_SORT(&search->places, by_address);
-    kernel_each_symbol(system, take_symbol, search);
+    find_surroundings(search);
     if (search->wants_cpu_offsets)
         keep_cpu_offsets(search);
     if (!search->failed)

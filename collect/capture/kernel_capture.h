@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/table.h"
-#include "collect/system.h"
+#include "collect/capture/kernel_symbols.h"
 #include "perfdata/writer.h"
 
 struct kernel_capture {
@@ -14,6 +14,8 @@ struct kernel_capture {
     VEC(struct build_id_entry) modules; /* those in `part` */
     bool has_cpu_offsets;
     struct arena arena;
+    bool is_asked_often; /* set by the caller */
+    struct kernel_symbols symbols;
 };
 
 void kernel_capture_init(struct kernel_capture *capture, const struct system *system);

@@ -32,6 +32,7 @@ void watch_init(struct watch *watch, const struct record_request *request,
     map_check_init(&watch->maps, events->system, events->aux_size != 0);
     code_capture_init(&watch->code, events->system, writer, warnings);
     kernel_capture_init(&watch->kernel, events->system);
+    watch->kernel.is_asked_often = request->is_live;
     jit_runtimes_init(&watch->jit_files, events->system);
     runtimes_init(&watch->runtimes, events->system, writer, warnings);
 }
@@ -54,9 +55,11 @@ void watch_free(struct watch *watch)
 void watch_forget(struct watch *watch, struct warnings *warnings)
 {
     struct watch earlier = *watch;
+    watch->kernel.symbols = (struct kernel_symbols){0};
     watch_free(watch);
     watch_init(watch, earlier.request, earlier.events, earlier.writer, warnings);
     watch->last_time = earlier.last_time;
+    watch->kernel.symbols = earlier.kernel.symbols;
     watch->runtimes.log.follows_another = true;
 }
 

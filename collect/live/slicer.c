@@ -119,7 +119,9 @@ bool slicer_tidy(struct slicer *slicer, struct error *error)
         slicer->run_began = monotonic_now();
         slicer->described_bytes = description.size;
         slicer->lasting_bytes = 0;
-        window_start_afresh(&slicer->window, &slicer->parts, &description);
+        ok = (window_start_afresh(&slicer->window, &slicer->parts, &description) ||
+              FAIL_MEMORY(error)) &&
+             ok;
     }
     VEC_FREE(&pids);
     return ok;

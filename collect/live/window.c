@@ -2,6 +2,7 @@
 
 #include "base/table.h"
 #include "collect/events/kernel_records.h"
+#include "collect/live/heirs.h"
 #include "perfdata/taken.h"
 
 /* The recorder's present parts say the same, or more. */
@@ -58,13 +59,14 @@ bool window_add(struct slice_window *window, const struct buffer *records, struc
                           (size_t)(rest.at - record.bytes));
     }
     id_list_normalise(&slice.pids);
-    if (ok && !slice.lasting.failed && !slice.passing.failed && VEC_PUSH(&window->slices, slice))
+    if (ok && !slice.lasting.failed && describe_heirs_as_forks(window->plan, &slice.lasting) &&
+        !slice.passing.failed && VEC_PUSH(&window->slices, slice))
         return true;
     slice_free(&slice);
     return false;
 }
 
-void window_start_afresh(struct slice_window *window, struct buffer *parts,
+bool window_start_afresh(struct slice_window *window, struct buffer *parts,
                          struct buffer *description)
 {
     struct window_slice *last = &window->slices.items[window->slices.count - 1];
@@ -72,6 +74,7 @@ void window_start_afresh(struct slice_window *window, struct buffer *parts,
     last->parts = *parts;
     last->description = *description;
     *parts = *description = (struct buffer){0};
+    return describe_heirs_as_forks(window->plan, &last->description);
 }
 
 bool window_drop_first(struct slice_window *window)

@@ -29,10 +29,11 @@ struct slice_window {
 
 void window_free(struct slice_window *window);
 
-/* Both fail only without memory. The second takes over its buffers, and ends the latest slice. */
+/* These three fail only without memory. */
 bool window_add(struct slice_window *window, const struct buffer *records, struct usage_part usage);
 bool window_drop_first(struct slice_window *window);
-void window_start_afresh(struct slice_window *window, struct buffer *parts,
+/* Takes over the buffers, and makes the latest slice the last of its run. */
+bool window_start_afresh(struct slice_window *window, struct buffer *parts,
                          struct buffer *description);
 
 /* The first of the latest slices that fit the limits; the very last always does. */

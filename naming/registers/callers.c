@@ -149,7 +149,7 @@ const struct walk_result *walk_of_query(struct namer *namer, const struct data_q
         key = hash_u64(hash_combine(key, (uintptr_t)sites[count].module) + sites[count].address);
     }
     struct walk_entry *entry =
-        count ? store_insert(&namer->store, &namer->walks, &key, NULL) : NULL;
+        count ? store_insert(&namer->modules->store, &namer->modules->walks, &key, NULL) : NULL;
     if (!entry || entry->result)
         return entry ? entry->result : NULL;
     struct activation_chain chain = {

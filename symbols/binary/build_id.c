@@ -47,8 +47,7 @@ struct build_id_text build_id_text(const struct build_id *id)
     for (size_t i = 0, size = unpadded_size(id); i < size; i++)
         put_hex_byte(text.hex + 2 * i, id->bytes[i]);
     for (size_t i = 0; i < (id->rest_size ? id->size + id->rest_size : unpadded_size(id)); i++)
-        put_hex_byte(text.whole + 2 * i,
-                 i < id->size ? id->bytes[i] : id->rest[i - id->size]);
+        put_hex_byte(text.whole + 2 * i, i < id->size ? id->bytes[i] : id->rest[i - id->size]);
     return text;
 }
 

@@ -14,6 +14,7 @@ bool shelf_take_in(struct shelf *shelf, const struct perf_file *file,
         return true;
     struct symbol_paths own = *paths;
     own.shelf = NULL;
+    once_init(&shelf->kallsyms.reading);
     shelf->host = perf_file_empty("", file->features.arch, error);
     if (!shelf->host || !binaries_init(&shelf->binaries, shelf->host, &own, NULL, error))
         return false;
@@ -26,6 +27,7 @@ bool shelf_take_in(struct shelf *shelf, const struct perf_file *file,
 void shelf_free(struct shelf *shelf)
 {
     binaries_free(&shelf->binaries);
+    symbol_table_free(&shelf->kallsyms.symbols);
     perf_file_close(shelf->host);
 }
 

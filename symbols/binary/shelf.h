@@ -1,12 +1,13 @@
 /* Binaries that stay open from one recording of a machine to the next. For one thread at a time. */
 #pragma once
 
-#include "symbols/binary/binaries.h"
+#include "symbols/kernel/kernel.h"
 
 /* All zeros is an empty one. */
 struct shelf {
     struct perf_file *host; /* no records, only what the first recording said of the machine */
     struct binaries binaries;
+    struct kernel_list kallsyms;
     /* What later layers have learnt of them. The owner sets and frees these. */
     struct module_set *modules;
     struct plan_store *plans;

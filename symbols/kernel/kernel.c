@@ -65,7 +65,8 @@ bool kernel_init(struct kernel *kernel, const struct perf_file *file, const stru
     kernel->anchor = "_text";
     atomic_init(&kernel->needed, false);
     once_init(&kernel->finding_slide);
-    once_init(&kernel->reading_kallsyms);
+    kernel->kallsyms = &kernel->own_kallsyms;
+    once_init(&kernel->kallsyms->reading);
     if (!kept_kernel_load(&kernel->kept, file, warnings, error))
         return false;
     VEC_EACH (placed, &spaces->kernel.mappings) {
@@ -94,8 +95,12 @@ void kernel_free(struct kernel *kernel)
             (*module)->module_sections = NULL;
     kcore_close(&kernel->kcore);
     kept_kernel_free(&kernel->kept);
+    /* On a shelf, they outlive this. */
+    VEC_EACH (module, &kernel->modules)
+        if ((*module)->module_sections == &kernel->kept.sections)
+            (*module)->module_sections = NULL;
     VEC_FREE(&kernel->modules);
-    symbol_table_free(&kernel->kallsyms);
+    symbol_table_free(&kernel->own_kallsyms.symbols);
     arena_free(&kernel->arena);
 }
 
@@ -204,16 +209,17 @@ bool kernel_kallsyms_text(const struct kernel *kernel, struct buffer *text, stru
 
 static const struct symbol_table *kallsyms_of(struct kernel *kernel)
 {
-    if (once_begin(&kernel->reading_kallsyms)) {
+    if (once_begin(&kernel->kallsyms->reading)) {
         struct buffer text = {0};
-        if (kernel_kallsyms_text(kernel, &text, &kernel->kallsyms_error) &&
-            !kallsyms_parse(text.bytes, kernel->anchor, kernel->anchor_address, &kernel->kallsyms))
-            symbol_table_free(&kernel->kallsyms);
-        symbol_table_finish(&kernel->kallsyms);
+        if (kernel_kallsyms_text(kernel, &text, &kernel->kallsyms->error) &&
+            !kallsyms_parse(text.bytes, kernel->anchor, kernel->anchor_address,
+                            &kernel->kallsyms->symbols))
+            symbol_table_free(&kernel->kallsyms->symbols);
+        symbol_table_finish(&kernel->kallsyms->symbols);
         buffer_free(&text);
-        once_end(&kernel->reading_kallsyms);
+        once_end(&kernel->kallsyms->reading);
     }
-    return &kernel->kallsyms;
+    return &kernel->kallsyms->symbols;
 }
 
 void kernel_require_symbols(struct kernel *kernel)
@@ -355,11 +361,11 @@ void kernel_warn_of_missing(struct kernel *kernel, struct warnings *warnings)
         warnings_add(warnings, "%s was not used: %s.", given,
                      kernel->vmlinux ? "it cannot be read as an ELF file"
                                      : "the recording does not say where the kernel lay");
-    if (!once_is_done(&kernel->reading_kallsyms))
+    if (!once_is_done(&kernel->kallsyms->reading))
         return;
-    if (kernel->kallsyms_error.kind != ERROR_NONE)
-        warnings_add(warnings, "%s.", kernel->kallsyms_error.message);
-    else if (!kernel->has_slide && kernel->kallsyms.entries.count == 0)
+    if (kernel->kallsyms->error.kind != ERROR_NONE)
+        warnings_add(warnings, "%s.", kernel->kallsyms->error.message);
+    else if (!kernel->has_slide && kernel->kallsyms->symbols.entries.count == 0)
         warnings_add(warnings, "The kernel's symbols were not found, so its code and data have no "
                                "names. Give them with --vmlinux or --kallsyms.");
 }

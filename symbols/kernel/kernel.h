@@ -12,6 +12,12 @@ struct record_history {
     struct range_history history;
 };
 
+struct kernel_list {
+    struct once reading;
+    struct symbol_table symbols;
+    struct error error; /* of the file the user gave */
+};
+
 struct kernel {
     const struct perf_file *file;
     struct binary_locator *locator;
@@ -30,9 +36,7 @@ struct kernel {
     bool has_slide;
     uint64_t slide;
 
-    struct once reading_kallsyms;
-    struct symbol_table kallsyms;
-    struct error kallsyms_error; /* of the file the user gave */
+    struct kernel_list own_kallsyms, *kallsyms; /* the second may be a shelf's */
 };
 
 /* Fills a zeroed `kernel`, which is to be freed even after a failure. */

@@ -12,7 +12,7 @@ from harness import AUXC2C, auxc2c, needs, report, run
 from live import RecorderCase, wait_until
 from terminal import Terminal
 
-QUICK = ("top", "--source", "timer", "--interval", "100ms", "--window", "400ms")
+QUICK = ("top", "--source", "timer", "-F", "1999", "--interval", "100ms", "--window", "400ms")
 MOST_REPORTS = 600
 
 

@@ -105,7 +105,7 @@ static void cut(struct rig *rig, bool starts_afresh)
     struct buffer records = {0}, parts = {0};
     assert_succeeds(perf_writer_take(rig->writer, &records, &parts, &error), &error);
     if (starts_afresh)
-        window_start_afresh(&rig->window, &parts, &records);
+        assert_true(window_start_afresh(&rig->window, &parts, &records));
     else
         assert_true(window_add(&rig->window, &records, (struct usage_part){.wall_ns = SECOND}));
     buffer_free(&records);
@@ -182,6 +182,42 @@ static void only_needed_processes_are_described(void **state)
     assert_string_equal(mapped_in(rig, 30), "");
 }
 
+/* As from /proc: a program at ADDRESS, and a library after it. */
+static void describe_process(struct rig *rig, uint32_t pid, uint32_t parent, const char *program,
+                             const char *library)
+{
+    struct sideband_record records[] = {
+        {.type = RECORD_FORK, .misc = PERF_RECORD_MISC_FORK_EXEC, .task = {parent, parent}},
+        {.type = RECORD_MMAP, .mmap = {.start = ADDRESS, .length = 4096, .path = program}},
+        {.type = RECORD_MMAP, .mmap = {.start = 2 * ADDRESS, .length = 4096, .path = library}},
+    };
+    for (struct sideband_record *record = records; record < records + COUNT_OF(records); record++) {
+        struct error error;
+        record->pid = record->tid = pid;
+        assert_succeeds(perf_writer_sideband(rig->writer, record, &error), &error);
+    }
+}
+
+static void workers_share_a_description_but_no_memory(void **state)
+{
+    struct rig *rig = *state;
+    describe_process(rig, 10, 1, "/server", "/usual");
+    describe_process(rig, 11, 10, "/server", "/special");
+    describe_process(rig, 12, 11, "/server", "/special");
+    describe_process(rig, 13, 12, "/server", "/usual");
+    describe_process(rig, 14, 10, "/helper", "/usual");
+    cut(rig, false);
+    make_file(rig, 0);
+    assert_int_equal(rig->file->record_counts[RECORD_MMAP2], 2 + 1 + 0 + 1 + 2);
+    struct memory_span span, before = {0};
+    for (uint32_t pid = 10; pid <= 14; pid++, before = span) {
+        assert_string_equal(mapped_in(rig, pid), pid == 14 ? "/helper" : "/server");
+        machine_span(rig->machine, pid, 1, 2 * ADDRESS, &span);
+        assert_string_equal(span.mapping->path, pid == 11 || pid == 12 ? "/special" : "/usual");
+        assert_int_not_equal(span.memory, before.memory);
+    }
+}
+
 static const char *kind_at(const struct rig *rig, uint64_t address)
 {
     const struct runtime_object *object = machine_runtime_object(rig->machine, 10, 1, address);
@@ -214,6 +250,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(limits_keep_the_latest_slices, set_up, tear_down),
         cmocka_unit_test_setup_teardown(only_needed_processes_are_described, set_up, tear_down),
+        cmocka_unit_test_setup_teardown(workers_share_a_description_but_no_memory, set_up,
+                                        tear_down),
         cmocka_unit_test_setup_teardown(a_fresh_description_replaces_the_past, set_up, tear_down),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
