@@ -240,15 +240,12 @@ int top_session_run(const struct top_options *options, const struct record_reque
         .options = options,
         .request = request,
         .settings = *settings,
-        .series.options =
-            {.name = "live",
-             .paths = {.symfs = input->symfs,
-                       .vmlinux = input->vmlinux,
-                       .kallsyms = input->kallsyms,
-                       .build_id_cache = input->build_id_cache,
-                       .held = session.held_files},
-             /* More would be no faster on a few seconds, and take CPUs from the target. */
-             .workers = 1},
+        .series.options = {.name = "live",
+                           .paths = {.symfs = input->symfs,
+                                     .vmlinux = input->vmlinux,
+                                     .kallsyms = input->kallsyms,
+                                     .build_id_cache = input->build_id_cache,
+                                     .held = session.held_files}},
         .told = WARNINGS_EMPTY,
         .wants_windows = true,
     };

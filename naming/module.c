@@ -40,8 +40,6 @@ void module_destroy(struct module *module)
         return;
     table_free(&module->globals);
     table_free(&module->routines);
-    if (module->eh_frame)
-        dwarf_cfi_end(module->eh_frame);
     dwarf_types_free(&module->types);
     debug_info_destroy(module->info);
 }

@@ -25,8 +25,6 @@ struct module {
     struct table globals;
     struct table routines;   /* see registers/routine.h */
     struct linkage *linkage; /* see registers/linkage.h */
-    Dwarf_CFI *eh_frame;
-    bool has_sought_eh_frame;
 };
 
 struct global {

@@ -28,7 +28,8 @@ struct module_set *module_set_create(void)
 {
     struct module_set *modules = calloc(1, sizeof *modules);
     if (modules)
-        *modules = (struct module_set){.by_binary = TABLE_OF(struct module_entry, struct binary *),
+        *modules = (struct module_set){.users = 1,
+                                       .by_binary = TABLE_OF(struct module_entry, struct binary *),
                                        .walks = TABLE_OF(struct walk_entry, uint64_t)};
     return modules;
 }
@@ -43,9 +44,9 @@ static struct module *module_at(const struct module_set *modules, size_t index)
     return ((const struct module_entry *)table_at(&modules->by_binary, index))->module;
 }
 
-void module_set_destroy(struct module_set *modules)
+void module_set_release(struct module_set *modules)
 {
-    if (!modules)
+    if (!modules || --modules->users)
         return;
     for (size_t i = 0; i < modules->by_binary.count; i++)
         module_destroy(module_at(modules, i));
@@ -65,7 +66,7 @@ struct namer *namer_create(struct machine *machine, struct error *error)
         return NULL;
     }
     namer->machine = machine;
-    namer->shares_modules = shelf;
+    namer->modules->users += shelf != NULL;
     namer->code_names = TABLE_OF(struct code_entry, struct code_name_key);
     java_types_init(&namer->java, &namer->store);
     return namer;
@@ -80,8 +81,7 @@ void namer_destroy(struct namer *namer)
         if (module && module->namer == namer)
             module->namer = NULL;
     }
-    if (!namer->shares_modules)
-        module_set_destroy(namer->modules);
+    module_set_release(namer->modules);
     table_free(&namer->code_names);
     java_types_free(&namer->java);
     store_free(&namer->store);

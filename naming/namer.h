@@ -20,10 +20,13 @@ struct data_query {
     SPAN(const uint64_t) callers; /* return addresses, innermost first */
 };
 
-/* For a shelf's `modules`. The first gives NULL without memory, and the last accepts it. */
+/*
+ * For a shelf's `modules`. The first gives NULL without memory, and the last accepts that. A set
+ * lasts as long as any namer that uses it.
+ */
 struct module_set *module_set_create(void);
 size_t module_set_size(const struct module_set *modules);
-void module_set_destroy(struct module_set *modules);
+void module_set_release(struct module_set *modules);
 
 struct namer *namer_create(struct machine *machine, struct error *error);
 void namer_destroy(struct namer *namer);

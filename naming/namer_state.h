@@ -12,6 +12,7 @@ struct walk_entry {
 /* What is known of binaries. The namers of machines that share a shelf share this too. */
 struct module_set {
     struct name_store store;
+    unsigned users;
     struct table by_binary;
     struct table walks; /* what is known of each instruction's address */
 };
@@ -20,7 +21,6 @@ struct namer {
     struct machine *machine;
     struct name_store store;
     struct module_set *modules;
-    bool shares_modules;
     struct table code_names;
     struct java_types java;
 };

@@ -25,7 +25,7 @@ static void release(struct shared_shelf **user)
     *user = NULL;
     if (!shared || --shared->users)
         return;
-    module_set_destroy(shared->shelf.modules);
+    module_set_release(shared->shelf.modules);
     plan_store_release(&shared->plans);
     shelf_free(&shared->shelf);
     free(shared);
@@ -57,8 +57,14 @@ static void tidy(struct series *series, const struct machine *machine)
         plan_store_init(&shared->plans);
         shared->plan_bytes = 0;
     }
-    if (has_doubled(module_set_size(shared->shelf.modules), &shared->name_bytes) ||
-        shelf_is_cluttered(&shared->shelf, machine))
+    struct module_set *modules;
+    if (has_doubled(module_set_size(shared->shelf.modules), &shared->name_bytes) &&
+        (modules = module_set_create())) {
+        module_set_release(shared->shelf.modules);
+        shared->shelf.modules = modules;
+        shared->name_bytes = 0;
+    }
+    if (shelf_is_cluttered(&shared->shelf, machine))
         release(&series->shelf);
 }
 
@@ -66,6 +72,8 @@ static bool analyse(const struct series *series, const struct auxc2c_analyze_opt
                     struct installment *installment, struct error *error)
 {
     struct recording_options opening = series->options;
+    /* More would be no faster on a few seconds, and a shelf is for one thread. */
+    opening.workers = 1;
     opening.paths.shelf = &installment->shelf->shelf;
     struct recording *recording =
         recording_open(descriptor_path_of(installment->file).text, &opening, error);

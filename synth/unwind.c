@@ -13,12 +13,13 @@ enum {
     GO_INFO_SINCE_1_18 = 2,
 };
 
-/* libdw's handles are not thread-safe, so each unwinder opens its own. */
+/* libdw's handles are not thread-safe, so each unwinder opens its own; but a shelf has one thread.
+ */
 struct frame_source {
     struct binary *binary;
     Elf *elf;
     Dwarf_CFI *cfi;
-    bool is_go, has_goroutine_register;
+    bool is_borrowed, is_go, has_goroutine_register;
 };
 
 /* Where a frame keeps one of its caller's registers. */
@@ -64,6 +65,8 @@ void unwinder_release(struct unwinder *unwinder)
 {
     for (size_t i = 0; i < unwinder->binaries.count; i++) {
         struct frame_source *source = table_at(&unwinder->binaries, i);
+        if (source->is_borrowed)
+            continue;
         dwarf_cfi_end(source->cfi);
         elf_end(source->elf);
     }
@@ -86,8 +89,10 @@ static const struct frame_source *source_of(struct unwinder *unwinder, struct bi
     bool added;
     struct frame_source *source = table_insert(&unwinder->binaries, &binary, &added);
     if (source && added) {
-        source->elf = binary_begin_elf(binary);
-        source->cfi = source->elf ? dwarf_getcfi_elf(source->elf) : NULL;
+        source->is_borrowed = machine_shelf(unwinder->reader->machine);
+        source->elf = source->is_borrowed ? binary_elf(binary) : binary_begin_elf(binary);
+        if (source->elf)
+            source->cfi = source->is_borrowed ? binary_cfi(binary) : dwarf_getcfi_elf(source->elf);
         GElf_Shdr header;
         source->is_go = source->elf && elf_section_named(source->elf, ".note.go.buildid", &header);
         source->has_goroutine_register = source->is_go && is_recent_go(source->elf);

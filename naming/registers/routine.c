@@ -223,13 +223,9 @@ bool routine_frame_address(const struct routine *routine, uint64_t pc, int base,
     *address = (struct frame_address){.anchor = base};
     if (!is_stack && base != (is_x86 ? X86_FRAME_POINTER : AARCH64_FRAME_POINTER))
         return base == ANCHOR_CFA;
-    if (!module->has_sought_eh_frame) {
-        module->has_sought_eh_frame = true;
-        module->eh_frame = dwarf_getcfi_elf(binary_elf(module->binary));
-    }
     int rule_base;
     int64_t distance;
-    bool has_rule = frame_rule(module->eh_frame, pc, &rule_base, &distance) ||
+    bool has_rule = frame_rule(binary_cfi(module->binary), pc, &rule_base, &distance) ||
                     (module->info && frame_rule(dwarf_getcfi(binary_dwarf(module->binary)), pc,
                                                 &rule_base, &distance));
     if (!has_rule || rule_base != base)

@@ -27,6 +27,7 @@ struct binary *binary_create(const struct binary_identity *identity, struct bina
     once_init(&binary->reading_patch_sites);
     once_init(&binary->reading_table);
     once_init(&binary->opening_elf);
+    once_init(&binary->opening_cfi);
     once_init(&binary->opening_dwarf);
     return binary;
 }
@@ -34,6 +35,7 @@ struct binary *binary_create(const struct binary_identity *identity, struct bina
 void binary_destroy(struct binary *binary)
 {
     debug_data_close(binary->debug_data);
+    dwarf_cfi_end(binary->cfi);
     elf_end(binary->elf);
     symbol_table_free(&binary->symbols);
     symbol_table_free(&binary->frames);
@@ -274,6 +276,16 @@ Elf *binary_elf(struct binary *binary)
         once_end(&binary->opening_elf);
     }
     return binary->elf;
+}
+
+Dwarf_CFI *binary_cfi(struct binary *binary)
+{
+    Elf *elf = binary_elf(binary);
+    if (elf && once_begin(&binary->opening_cfi)) {
+        binary->cfi = dwarf_getcfi_elf(elf);
+        once_end(&binary->opening_cfi);
+    }
+    return binary->cfi;
 }
 
 bool binary_links(struct binary *binary, const char *symbol)

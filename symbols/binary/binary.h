@@ -34,6 +34,8 @@ bool binary_links(struct binary *binary, const char *symbol);
 bool binary_links_part(struct binary *binary, const char *text);
 /* Whether the program itself may write there. */
 bool binary_may_hold_variable(struct binary *binary, uint64_t address);
+/* Its .eh_frame. */
+Dwarf_CFI *binary_cfi(struct binary *binary);
 /* From the binary or its separate debug file. */
 Dwarf *binary_dwarf(struct binary *binary);
 /* That and what belongs to it; also there if the DWARF cannot be read. */
