@@ -72,7 +72,7 @@ size_t insn_format(enum arch arch, const uint8_t *code, size_t size, uint64_t ad
     struct insn insn;
     if (!insn_decode(arch, code, size, address, &insn))
         return 0;
-    aarch64_format(aarch64_word(code), &insn, out);
+    aarch64_format(aarch64_word(code), address, &insn, out);
     return insn.length;
 }
 

@@ -30,15 +30,15 @@ static bool is_word_character(char character)
     return isalnum((unsigned char)character) || character == '_';
 }
 
-/* Compilers disagree on the columns of what is not ASCII. */
-static bool starts_token(const char *line, size_t column)
+/* Its start or, from clang, its end. Compilers disagree on the columns of what is not ASCII. */
+static bool is_at_token(const char *line, size_t column)
 {
     for (size_t i = 0; i < column; i++)
         if (!line[i] || (line[i] & 0x80))
             return line[i];
     const char *at = line + column - 1;
     return !isspace((unsigned char)*at) &&
-           (at == line || !is_word_character(*at) || !is_word_character(at[-1]));
+           (at == line || !is_word_character(*at) || !is_word_character(at[-1]) || at[1] == ';');
 }
 
 static bool rows_fit(struct fitting *fitting)
@@ -59,7 +59,7 @@ static bool rows_fit(struct fitting *fitting)
         if ((size_t)number > source->lines.count)
             return false;
         const char *line = source->lines.items[number - 1];
-        if (has_columns && column > 0 ? !starts_token(line, (size_t)column)
+        if (has_columns && column > 0 ? !is_at_token(line, (size_t)column)
                                       : !line[strspn(line, " \t")])
             return false;
     }

@@ -299,8 +299,7 @@ static size_t append_user_chain(struct refiner *refiner, const struct sample *sa
     for (size_t i = first; i < chain.count && count < capacity; i++) {
         struct code_place entry = {place.pid, place.time, word_at(chain, i)};
         if (!refiner_may_return_to(refiner, entry.pid, entry.time, entry.ip)) {
-            if (is_checked)
-                break;
+            is_doubtful = is_checked;
             continue;
         }
         place.ip = entry.ip - 1;

@@ -1,4 +1,4 @@
-/* AArch64 assembly for branches and common accesses; anything else is shown as its word. */
+/* AArch64 assembly for branches and common accesses. What has no text is shown as its word. */
 #include <inttypes.h>
 
 #include "decoder/insn/backends.h"
@@ -130,14 +130,19 @@ static bool put_access(uint32_t word, const struct insn *insn, struct buffer *ou
     return true;
 }
 
-static bool put_direct_branch(uint32_t word, const struct insn *insn, struct buffer *out)
+const char *aarch64_condition(unsigned code)
 {
     static const char conditions[16][3] = {"eq", "ne", "cs", "cc", "mi", "pl", "vs", "vc",
                                            "hi", "ls", "ge", "lt", "gt", "le", "al", "nv"};
+    return conditions[code & 15];
+}
+
+static bool put_direct_branch(uint32_t word, const struct insn *insn, struct buffer *out)
+{
     if ((word & 0x7c000000) == 0x14000000) {
         buffer_puts(out, insn->flow == FLOW_CALL ? "bl " : "b ");
     } else if ((word & 0xff000010) == 0x54000000) {
-        buffer_printf(out, "b.%s ", conditions[word & 15]);
+        buffer_printf(out, "b.%s ", aarch64_condition(word));
     } else if ((word & 0x7c000000) == 0x34000000) {
         bool tests_bit = a64_bit(word, 25);
         buffer_printf(out, "%cb%sz ", tests_bit ? 't' : 'c', a64_bit(word, 24) ? "n" : "");
@@ -151,9 +156,10 @@ static bool put_direct_branch(uint32_t word, const struct insn *insn, struct buf
     return true;
 }
 
-void aarch64_format(uint32_t word, const struct insn *insn, struct buffer *out)
+void aarch64_format(uint32_t word, uint64_t address, const struct insn *insn, struct buffer *out)
 {
-    if (put_access(word, insn, out) || put_direct_branch(word, insn, out))
+    if (put_access(word, insn, out) || put_direct_branch(word, insn, out) ||
+        aarch64_format_integer(word, address, out))
         return;
     if (word == 0xd65f03c0)
         buffer_puts(out, "ret");

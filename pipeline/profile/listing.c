@@ -21,6 +21,7 @@ struct lister {
     struct function_listing *listing;
     VEC(uint64_t) known; /* addresses at which an instruction is known to start, ascending */
     uint64_t start, end;
+    enum arch arch;
     struct buffer plain, text;
 };
 
@@ -86,8 +87,9 @@ static const char *with_symbols(struct lister *lister, const struct shown_insn *
         if (value == insn->target && value >= lister->start && value < lister->end &&
             (value != lister->start || lister->listing->extent.kind == EXTENT_BLOCK))
             buffer_printf(out, "%" PRIx64, value - lister->listing->extent.bias);
-        else if (before == '-' || !say_address(lister, value, before == '$' || *end == '(',
-                                               insn->has_access || insn->target))
+        else if (before == '-' ||
+                 !say_address(lister, value, before == '$' || before == '#' || *end == '(',
+                              insn->has_access || insn->target))
             buffer_append(out, number, (size_t)(end - number));
         at = end;
     }
@@ -102,7 +104,7 @@ static size_t read_insn(struct lister *lister, uint64_t limit, struct shown_insn
 {
     const struct recording *recording = lister->scope->recording;
     const struct code_place *place = &lister->listing->place;
-    enum arch arch = recording_code_arch(recording);
+    enum arch arch = lister->arch;
     uint8_t bytes[INSN_MAX_LENGTH];
     struct insn insn;
     size_t size = recording_read_code(recording, place->pid, place->time, listed->ip, bytes,
@@ -152,6 +154,26 @@ static int order_addresses(const void *first, const void *second)
     return compare_u64(*(const uint64_t *)first, *(const uint64_t *)second);
 }
 
+/* A 64-bit machine also runs 32-bit code. Without a binary, that shows only in what ran. */
+static enum arch arch_of_code(const struct lister *lister)
+{
+    const struct recording *recording = lister->scope->recording;
+    const struct code_place *place = &lister->listing->place;
+    enum arch arch = recording_code_arch(recording);
+    struct image_address image;
+    if (machine_image_address(recording->machine, place->pid, place->time, place->ip, &image))
+        return binary_arch(image.binary);
+    for (size_t i = 0; arch == ARCH_AARCH64 && i < lister->known.count; i++) {
+        uint64_t ip = lister->known.items[i];
+        uint8_t word[4] = {0};
+        recording_read_code(recording, place->pid, place->time, ip, word, sizeof word);
+        if (ip % sizeof word ||
+            (load_u32(word) && !insn_decode(arch, word, sizeof word, ip, &(struct insn){0})))
+            return ARCH_ARM;
+    }
+    return arch;
+}
+
 /* A caller is given by the last byte of its call. */
 static uint64_t start_of_insn(const struct lister *lister, uint64_t ip)
 {
@@ -160,9 +182,7 @@ static uint64_t start_of_insn(const struct lister *lister, uint64_t ip)
     uint8_t bytes[INSN_MAX_LENGTH];
     size_t size = recording_read_code(recording, place->pid, place->time,
                                       ip + 1 - INSN_LONGEST_CALL, bytes, INSN_LONGEST_CALL);
-    size_t length = size == INSN_LONGEST_CALL
-                        ? insn_final_call(recording_code_arch(recording), bytes, size)
-                        : 0;
+    size_t length = size == INSN_LONGEST_CALL ? insn_final_call(lister->arch, bytes, size) : 0;
     return length ? ip + 1 - length : ip;
 }
 
@@ -180,12 +200,12 @@ static bool find_bounds(struct lister *lister, const struct profile_function *fu
             ok = ok && VEC_PUSH(&lister->known, address);
     }
     VEC_SORT(&lister->known, order_addresses);
+    lister->arch = arch_of_code(lister);
     lister->end = add_saturating(ip, 1);
     if (extent->kind != EXTENT_MISSING)
         lister->end = max_u64(lister->end, min_u64(add_saturating(start, extent->size),
                                                    add_saturating(ip, FARTHEST)));
-    if (is_whole && (extent->kind == EXTENT_FUNCTION ||
-                     recording_code_arch(lister->scope->recording) == ARCH_AARCH64))
+    if (is_whole && (extent->kind == EXTENT_FUNCTION || lister->arch == ARCH_AARCH64))
         lister->start = start;
     else if (lister->known.count && lister->known.items[0] <= ip)
         lister->start = lister->known.items[0];
@@ -225,6 +245,7 @@ bool listing_make(const struct profile_scope *scope, const struct analysis *anal
     bool ok =
         function_name_at(scope->recording, scope->namer, &listing->arena, place, &listing->name) &&
         find_bounds(&lister, function) && read_insns(&lister);
+    listing->has_decoder = insn_has_decoder(lister.arch);
     VEC_FREE(&lister.known);
     buffer_free(&lister.plain);
     buffer_free(&lister.text);

@@ -32,6 +32,7 @@ struct function_listing {
     struct function_extent extent;
     struct function_name name;
     struct code_cost cost;
+    bool has_decoder;
     bool has_code; /* else it lists only the addresses that were sampled */
     VEC(struct shown_insn) insns;
     struct arena arena;

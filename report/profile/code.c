@@ -185,7 +185,10 @@ void show_sheet_trouble(struct page *page, const struct code_sheet *sheet)
 {
     struct buffer *text = page_draft(page);
     const struct source_text *source = sheet->source;
-    if (!sheet->shows_source && !sheet->listing.has_code)
+    if (!sheet->shows_source && !sheet->listing.has_decoder)
+        buffer_puts(text,
+                    "Only x86 and AArch64 code is disassembled; these are the sampled addresses.");
+    else if (!sheet->shows_source && !sheet->listing.has_code)
         buffer_printf(text, "The code of %s is not to be had here. %s",
                       sheet->listing.name.binary ? sheet->listing.name.binary : "this address",
                       text_compare(sheet->listing.name.binary, "[kernel]")

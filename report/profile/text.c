@@ -91,7 +91,7 @@ static bool show_annotated(struct page *page, const struct profile_scope *scope,
         code_sheet_choose(&sheet, code_sheet_hottest(&sheet));
         if (page->line_count)
             page_end_line(page);
-        if (sheet.line_costs.count) {
+        if (!sheet.source || sheet.source->fit != SOURCE_DIFFERS) {
             show_sheet(page, &sheet, true);
             page_end_line(page);
         }

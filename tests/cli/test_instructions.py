@@ -76,6 +76,9 @@ class Decoders(harness.Case):
             mnemonic, label = instruction.mnemonic, f"{instruction}: {ours}"
             self.assertIsNotNone(ours, label)
             self.assertEqual(ours["flow"], a64_flow(mnemonic), label)
+            if not (ours["accesses"] or ours["target"] or ours["text"].startswith(".inst")):
+                self.assertEqual(ours["text"].replace(" 0x", " "),
+                                 f"{mnemonic} {instruction.operands}".replace(" 0x", " ").strip())
             if ours["target"]:
                 self.assertEqual(ours["target"], int(instruction.operands.split()[-1], 16), label)
             written = {n for n in range(32) if ours["written"] >> n & 1}
@@ -103,6 +106,9 @@ class Decoders(harness.Case):
         libc = library("aarch64-linux-gnu-gcc", "libc.so.6")
         pairs = self.check_aarch64(disassemble("aarch64", "-d", *PART_OF_LIBC, libc))
         self.assertGreater(len(pairs), 5000)
+        spelled = {instruction.mnemonic for instruction, ours in pairs
+                   if ours and not ours["text"].startswith(".inst")}
+        self.assertLessEqual({"add", "adrp", "and", "cmp", "csel", "lsl", "mov", "mul"}, spelled)
         for instruction, ours in pairs:
             if ours and ours["accesses"] and not ours["text"].startswith(".inst"):
                 self.assertEqual(ours["text"], f"{instruction.mnemonic} {instruction.operands}")
