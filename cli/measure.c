@@ -72,8 +72,7 @@ static int run_measure(void *values, char **operands)
     options->report.measure = measure_findings;
     options->report.measure_context = options;
     options->record.build_id_cache = options->report.input.build_id_cache;
-    options->record.divert_output =
-        options->report.json || text_compare(options->report.html, "-") == 0;
+    options->record.divert_output = options->report.json || report_file_on_stdout(&options->report);
     struct recording_name name;
     if (!recording_name_claim(&name, &options->record, true))
         return EXIT_TROUBLE;

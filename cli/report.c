@@ -1,6 +1,8 @@
 #include <locale.h>
 #include <signal.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <time.h>
 
 #include "cli/commands.h"
 #include "cli/report_output.h"
@@ -92,9 +94,31 @@ static void warn_of_missing_code(const struct report_job *job)
     warnings_free(&missing);
 }
 
-static int write_html(const struct report_job *job)
+/* A recording's own clock tells no date, but its file was last written as it ended. */
+static uint64_t end_of_recording(const char *path)
 {
-    return job->options->html ? output_html(&job->settings.view, job->options->html) : EXIT_DONE;
+    struct stat status;
+    if (stat(path, &status) != 0 || !S_ISREG(status.st_mode))
+        clock_gettime(CLOCK_REALTIME, &status.st_mtim);
+    return (uint64_t)status.st_mtim.tv_sec * 1000000000 + (uint64_t)status.st_mtim.tv_nsec;
+}
+
+static bool asks_for_files(const struct report_options *options)
+{
+    return options->html || options->pprof;
+}
+
+static int write_files(const struct report_job *job)
+{
+    const struct view *view = &job->settings.view;
+    const struct report_options *options = job->options;
+    int status = options->html ? output_html(view, options->html) : EXIT_DONE;
+    if (status != EXIT_DONE || !options->pprof)
+        return status;
+    /* An empty profile would pass for an all-clear. */
+    if (view->analysis->why_inconclusive)
+        console_warn(view->analysis->why_inconclusive);
+    return output_pprof(view->analysis, end_of_recording(view->analysis->path), options->pprof);
 }
 
 static bool asks_for_stdout(const struct report_options *options)
@@ -151,8 +175,8 @@ static int print_report(struct report_job *job)
     adopt_analysis(job);
     int status = add_costs(job);
     if (status == EXIT_DONE)
-        status = write_html(job);
-    if (status != EXIT_DONE || (options->html && !asks_for_stdout(options)))
+        status = write_files(job);
+    if (status != EXIT_DONE || (asks_for_files(options) && !asks_for_stdout(options)))
         return status;
     return write_stdout(job);
 }
@@ -177,13 +201,14 @@ static int browse_report(struct report_job *job)
     adopt_analysis(job);
     if (request.had_nothing)
         return output_text(&job->settings.view, TEXT_BRIEF);
-    return write_html(job);
+    return write_files(job);
 }
 
 static bool wants_viewer(const struct report_options *options)
 {
-    return options->tui || (!asks_for_stdout(options) && !options->html && !options->measure &&
-                            !options->gate.rules.count && output_is_interactive());
+    return options->tui ||
+           (!asks_for_stdout(options) && !asks_for_files(options) && !options->measure &&
+            !options->gate.rules.count && output_is_interactive());
 }
 
 static bool read_settings(const struct report_options *options, struct report_settings *settings)

@@ -1,5 +1,7 @@
 #include "cli/report_options.h"
 
+#include "base/text.h"
+
 #define VALUE(member) offsetof(struct report_options, member)
 
 const struct option_spec report_output_options[] = {
@@ -10,6 +12,9 @@ const struct option_spec report_output_options[] = {
     {"json", 0, OPTION_FLAG, VALUE(json), NULL, "Print the report as JSON"},
     {"html", 0, OPTION_OUTPUT, VALUE(html), "FILE",
      "Write the report as one self-contained web page; - is stdout, and a file already there "
+     "becomes FILE.old"},
+    {"pprof", 0, OPTION_OUTPUT, VALUE(pprof), "FILE",
+     "Write the findings and waits as a pprof profile; - is stdout, and a file already there "
      "becomes FILE.old"},
     {"source-root", 0, OPTION_FOLDER, VALUE(source_root), "DIR",
      "Where the sources are, for the patch and the source in the viewer and the web page "
@@ -68,3 +73,10 @@ const struct option_spec report_table_options[] = {
      "Accepted as in perf; call chains are shown as deep as they were recorded"},
     {0},
 };
+
+const char *report_file_on_stdout(const struct report_options *options)
+{
+    return text_compare(options->html, "-") == 0    ? "--html"
+           : text_compare(options->pprof, "-") == 0 ? "--pprof"
+                                                    : NULL;
+}

@@ -11,7 +11,7 @@ struct report_options {
 
     bool brief, stdio, tui, json, stats;
     bool profile;
-    const char *html, *source_root, *event, *annotate;
+    const char *html, *pprof, *source_root, *event, *annotate;
     uint64_t top;
 
     uint64_t line_size;
@@ -46,6 +46,8 @@ extern const struct option_spec report_table_options[];
     {"Symbols", input_symbol_options, (at) + offsetof(struct report_options, input)}
 /* clang-format on */
 
+/* The option, "--html" or "--pprof", whose file is standard output; or NULL. */
+const char *report_file_on_stdout(const struct report_options *options);
 /* Says what is wrong with the options, so that `run` can stop before it records. */
 bool report_options_check(const struct report_options *options);
 /* Analyses the recording at `path` (NULL: perf.data) and shows it. Returns the exit status. */

@@ -13,6 +13,7 @@
 #include "report/html/html.h"
 #include "report/json/json.h"
 #include "report/page/terminal.h"
+#include "report/pprof/pprof.h"
 
 enum {
     USUAL_WIDTH = 80,
@@ -119,4 +120,20 @@ static bool write_html(FILE *out, const void *view, struct error *error)
 int output_html(const struct view *view, const char *path)
 {
     return output_to_file(path, write_html, view);
+}
+
+struct dated_analysis {
+    const struct analysis *analysis;
+    uint64_t end_ns;
+};
+
+static bool write_pprof(FILE *out, const void *context, struct error *error)
+{
+    const struct dated_analysis *dated = context;
+    return report_pprof(out, dated->analysis, dated->end_ns, error);
+}
+
+int output_pprof(const struct analysis *analysis, uint64_t end_ns, const char *path)
+{
+    return output_to_file(path, write_pprof, &(struct dated_analysis){analysis, end_ns});
 }

@@ -12,6 +12,8 @@ int output_profile(const struct profile_scope *scope, const struct view *view,
 int output_json(const struct view *view);
 int output_json_line(const struct view *view, uint64_t end_ns);
 int output_html(const struct view *view, const char *path);
+/* `end_ns` is when the recording ended, since 1970. */
+int output_pprof(const struct analysis *analysis, uint64_t end_ns, const char *path);
 
 typedef bool file_filler(FILE *out, const void *context, struct error *error);
 /* Writes the file as base/output_file.h has it, and says so. */

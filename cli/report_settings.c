@@ -197,10 +197,11 @@ static bool check_choices(const struct report_options *options, struct error *er
     if (options->tui && options->gate.rules.count)
         return FAIL(error, ERROR_USAGE,
                     "--fail-on does not go with --tui, which can change the analysis");
-    if (options->html && strcmp(options->html, "-") == 0 &&
-        (options->tui || options->json || is_text || options->profile || options->event ||
-         options->annotate))
-        return FAIL(error, ERROR_USAGE, "--html - takes all of stdout; name a file instead");
+    if (report_file_on_stdout(options) &&
+        (text_compare(options->html, options->pprof) == 0 || options->tui || options->json ||
+         is_text || options->profile || options->event || options->annotate))
+        return FAIL(error, ERROR_USAGE, "%s - takes all of stdout; name a file instead",
+                    report_file_on_stdout(options));
     if (size && (size < 16 || size > MAX_LINE_SIZE || (size & (size - 1))))
         return FAIL(error, ERROR_USAGE, "--line-size takes a power of two from 16 to %d",
                     MAX_LINE_SIZE);

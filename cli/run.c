@@ -1,4 +1,3 @@
-#include "base/text.h"
 #include "cli/commands.h"
 #include "cli/recording_name.h"
 #include "cli/report_options.h"
@@ -27,8 +26,7 @@ static int run(void *values, char **operands)
         return EXIT_TROUBLE;
     options->record.build_id_cache = options->report.input.build_id_cache;
     options->record.verbose = options->report.input.verbose;
-    options->record.divert_output =
-        options->report.json || text_compare(options->report.html, "-") == 0;
+    options->record.divert_output = options->report.json || report_file_on_stdout(&options->report);
     struct recording_name name;
     if (!recording_name_claim(&name, &options->record, true))
         return EXIT_TROUBLE;

@@ -17,6 +17,11 @@ auxc2c_require_module(libzstd 1.4.8 "libzstd-dev, libzstd-devel")
 auxc2c_require_module(libarchive 3.4.3 "libarchive-dev, libarchive-devel")
 auxc2c_require_module(json-c 0.15 "libjson-c-dev, json-c-devel")
 auxc2c_require_module(ncursesw 6.2 "libncurses-dev, ncurses-devel")
+auxc2c_require_module(libprotobuf-c 1.3 "libprotobuf-c-dev, protobuf-c-devel")
+find_program(PROTOC_C protoc-c)
+if(NOT PROTOC_C)
+  list(APPEND auxc2c_lacks "protoc-c is missing (protobuf-c-compiler)")
+endif()
 auxc2c_require_library(ZYDIS Zydis "libzydis-dev, zydis-devel"
                        HEADERS Zydis/Zydis.h LIBRARIES Zydis LEAST 4.0
                        VERSION Zydis/Zydis.h "define ZYDIS_VERSION [^x]*x000(.)000(.)")
@@ -40,7 +45,7 @@ auxc2c_report_lacks()
 
 pkg_check_modules(required REQUIRED IMPORTED_TARGET
                   libdw libelf zlib libzstd libarchive)
-pkg_check_modules(frontend REQUIRED IMPORTED_TARGET json-c ncursesw)
+pkg_check_modules(frontend REQUIRED IMPORTED_TARGET json-c ncursesw libprotobuf-c)
 if(AUXC2C_TESTS)
   auxc2c_check_module(cmocka 1.1.5 "libcmocka-dev, libcmocka-devel")
   if(lack)

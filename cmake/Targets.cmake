@@ -20,11 +20,22 @@ if(AUXC2C_SANITIZE)
   target_link_options(auxc2c_core PUBLIC -fsanitize=${AUXC2C_SANITIZE})
 endif()
 
+# The messages of pprof's format. Generated code is not held to our warnings.
+set(generated ${PROJECT_BINARY_DIR}/generated)
+file(MAKE_DIRECTORY ${generated})
+add_custom_command(OUTPUT ${generated}/pprof.pb-c.c ${generated}/pprof.pb-c.h VERBATIM
+                   COMMAND ${PROTOC_C} --c_out=${generated} pprof.proto
+                   WORKING_DIRECTORY ${PROJECT_SOURCE_DIR}/report/pprof
+                   DEPENDS ${PROJECT_SOURCE_DIR}/report/pprof/pprof.proto)
+add_library(auxc2c_messages STATIC ${generated}/pprof.pb-c.c)
+target_include_directories(auxc2c_messages SYSTEM PUBLIC ${generated})
+target_link_libraries(auxc2c_messages PUBLIC PkgConfig::frontend)
+
 # What only the program needs; a library of its own so that tests can link it.
 auxc2c_sources_of(frontend_sources collect patch experiment report tui cli)
 list(FILTER frontend_sources EXCLUDE REGEX "/(cli/main|collect/preload/[^/]+)\\.c$")
 add_library(auxc2c_frontend STATIC ${frontend_sources} collect/preload/fitness.c)
-target_link_libraries(auxc2c_frontend PUBLIC auxc2c_core PkgConfig::frontend)
+target_link_libraries(auxc2c_frontend PUBLIC auxc2c_core auxc2c_messages PkgConfig::frontend)
 
 add_executable(auxc2c cli/main.c)
 target_link_libraries(auxc2c PRIVATE auxc2c_frontend)
