@@ -317,6 +317,8 @@ struct analysis {
     double share_below_floor;
     SPAN(const struct gist) undecided; /* shared, but perhaps in turns */
     wait_span waits, minor_waits;      /* the latter are too small to list */
+    const char *why_waits_unknown;     /* why some or all lock waits could not be seen; or NULL */
+    bool waits_were_hidden;            /* the recorder tried to see those */
     bool waits_lead;                   /* the first outweighs every finding */
     SPAN(const struct line *) lines;
     SPAN(const struct hint) hints;

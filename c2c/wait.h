@@ -13,9 +13,12 @@ const char *wait_kind_name(enum wait_kind kind);
 
 /* Code that waited, or that was waited for. */
 struct wait_party {
-    const struct code_name *code;           /* the user's own where that is known; never NULL */
-    uint64_t ip;                            /* of `code` */
-    double share;                           /* of the wait */
+    const struct code_name *code; /* the user's own where that is known; never NULL */
+    uint64_t ip;                  /* of `code`, in this process at this time */
+    uint32_t pid;
+    uint64_t time;
+    double share;      /* of the wait */
+    const char *doing; /* what a holder mostly did meanwhile: "asleep in fsync"; or NULL */
     SPAN(const struct code_name *) callers; /* of `code`, innermost first; may be empty */
 };
 
@@ -44,4 +47,13 @@ typedef SPAN(const struct wait) wait_span;
 static inline const char *party_name(const struct wait_party *party)
 {
     return code_label(party->code) ? code_label(party->code) : "unknown code";
+}
+
+/* Counts through the waiters and then the holders; NULL past the end. */
+static inline const struct wait_party *wait_party_at(const struct wait *wait, size_t index)
+{
+    if (index < wait->waiters.count)
+        return &wait->waiters.items[index];
+    index -= wait->waiters.count;
+    return index < wait->holders.count ? &wait->holders.items[index] : NULL;
 }

@@ -72,9 +72,8 @@ static bool load(const struct diff_options *options, const char *path, struct di
 
 static int status_of_comparison(const struct comparison *comparison)
 {
-    VEC_EACH (difference, &comparison->differences)
-        if (difference->change == CHANGE_NEW || difference->change == CHANGE_WORSE)
-            return EXIT_FOUND;
+    if (comparison_is_worse(comparison))
+        return EXIT_FOUND;
     if (comparison->is_conclusive)
         return EXIT_DONE;
     const struct digest *blind = comparison->before->could_hide > comparison->after->could_hide
@@ -83,6 +82,10 @@ static int status_of_comparison(const struct comparison *comparison)
     if (blind->why_inconclusive)
         console_note("%s could not have shown contention. %s", blind->path,
                      blind->why_inconclusive);
+    else if (comparison->before->waits_were_hidden || comparison->after->waits_were_hidden)
+        console_note(
+            "%s could not see all lock waits; its report says why",
+            (comparison->before->waits_were_hidden ? comparison->before : comparison->after)->path);
     else
         console_note(
             "%s has a blind spot that could hide a finding of %.1f%%; its report says which",
@@ -104,7 +107,7 @@ static int run_diff(void *values, char **operands)
                   (options->json ? comparison_json : comparison_text)(stdout, &comparison, &error);
         status = ok ? status_of_comparison(&comparison) : console_fail("%s", error.message);
     }
-    VEC_FREE(&comparison.differences);
+    comparison_free(&comparison);
     digest_free(&before);
     digest_free(&after);
     return status;
@@ -129,7 +132,8 @@ const struct command diff_command = {
     .operands = "BEFORE AFTER",
     .summary = "Say whether a fix worked",
     .description =
-        "Compares the wall and CPU time of two runs, and their findings by name, so rebuilding and "
+        "Compares the wall and CPU time of two runs, and their findings and waits by name, so "
+        "rebuilding and "
         "ASLR do not matter. Each side is a recording, an archive or a report saved with --json. A "
         "change counts only when the finding's share moves by more than the sampling noise, and "
         "not merely because the run got faster or slower.\n\n"

@@ -10,11 +10,11 @@ enum {
 #define VALUE(member) offsetof(struct gate_options, member)
 
 const struct option_spec gate_option_specs[] = {
-    {"fail-on", 0, OPTION_TEXT_LIST, VALUE(rules), "false-sharing|true-sharing|any",
+    {"fail-on", 0, OPTION_TEXT_LIST, VALUE(rules), "false-sharing|true-sharing|any|lock-wait",
      "Exit with 1 if there is such a finding; with :PERCENT, only one that has that share of the "
-     "cost. Exit with 3 if a blind spot could hide one"},
+     "cost. any is any finding, and no wait. Exit with 3 if a blind spot could hide one"},
     {"accept", 0, OPTION_TEXT_LIST, VALUE(accepted), "NAME",
-     "Let the finding with this name or id pass"},
+     "Let the finding or wait with this name or id pass"},
     {"accept-file", 0, OPTION_TEXT_FILES, VALUE(accepted_files), "FILE",
      "The same for each line of FILE; # starts a comment line"},
     {0},
@@ -54,6 +54,13 @@ static void tell_of_unused(struct gate *gate, const struct analysis *analysis)
         gate_mark_used(gate, gist->name);
         gate_mark_used(gate, gist->id);
     }
+    const wait_span lists[] = {analysis->waits, analysis->minor_waits};
+    for (size_t i = 0; i < COUNT_OF(lists); i++) {
+        VEC_EACH (wait, &lists[i]) {
+            gate_mark_used(gate, wait->name);
+            gate_mark_used(gate, wait->id);
+        }
+    }
     size_t unused = 0;
     for (size_t i = 0; i < gate->accepted.count; i++) {
         const struct acceptance *entry = table_at(&gate->accepted, i);
@@ -74,6 +81,12 @@ static int apply(const struct gate *gate, const struct analysis *analysis)
             console_note("--fail-on: %s, %.1f%% of the cost: %s", verdict_name(finding->verdict),
                          100 * finding->share, finding->name);
     }
+    const wait_span lists[] = {analysis->waits, analysis->minor_waits};
+    for (size_t i = 0; i < COUNT_OF(lists); i++)
+        VEC_EACH (wait, &lists[i])
+            if (gate_stops_wait(gate, wait, i == 0) && stopped++ < MOST_NAMED)
+                console_note("--fail-on: lock-wait, %.1f%% of thread time: %s", 100 * wait->share,
+                             wait->name);
     if (stopped > MOST_NAMED)
         console_note("--fail-on: and %zu more", stopped - MOST_NAMED);
     if (result.share_below_floor > 0)
@@ -82,6 +95,8 @@ static int apply(const struct gate *gate, const struct analysis *analysis)
                      100 * result.share_below_floor);
     if (result.is_failed)
         return EXIT_FOUND;
+    if (result.lacks_waits)
+        console_note("--fail-on: %s", analysis->why_waits_unknown);
     if (result.blind_spot)
         console_note(
             "--fail-on: this recording could not have shown contention of up to %.1f%%. %s %s",
@@ -92,7 +107,8 @@ static int apply(const struct gate *gate, const struct analysis *analysis)
             "--fail-on: %.1f%% of the cost is contention of a kind that the samples do not "
             "tell. Record for longer.",
             100 * result.unclear_share);
-    return result.blind_spot || result.unclear_share > 0 ? EXIT_BLIND : EXIT_DONE;
+    return result.lacks_waits || result.blind_spot || result.unclear_share > 0 ? EXIT_BLIND
+                                                                               : EXIT_DONE;
 }
 
 int gate_status(const struct gate_options *options, const struct analysis *analysis)

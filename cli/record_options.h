@@ -10,7 +10,7 @@ struct record_options {
     const char *output, *source;
     struct text_list events;
     uint64_t frequency, period, load_latency;
-    bool call_graph, heap;
+    bool call_graph, heap, no_waits;
     const char *unwinding;
     bool all_user, all_kernel, user_registers, interrupt_registers, branch_stack, snapshots;
     bool addresses, weights, physical_addresses, is_always_on;

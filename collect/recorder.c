@@ -208,6 +208,8 @@ static bool drain_round(struct recorder *recorder, enum aux_moment moment, struc
     uint64_t before = recorder->kept_bytes;
     return drain_and_mend(recorder, moment == AUX_END, error) &&
            drain_traces(recorder, moment, error) &&
+           sleep_log_drain(&recorder->watch.sleeps,
+                           moment == AUX_END || recorder->end == END_AT_SIZE_LIMIT, error) &&
            (recorder->kept_bytes == before ||
             perf_writer_user_record(recorder->writer, RECORD_FINISHED_ROUND, "", 0, error));
 }

@@ -12,6 +12,7 @@ struct record_request {
     uint64_t period;           /* or events between samples */
     uint64_t load_latency;     /* cycles: faster loads are not sampled */
     bool call_graph, heap;
+    bool no_waits;        /* threads that sleep are not looked at */
     uint32_t stack_bytes; /* to unwind the call graph from, instead of following frame pointers */
     bool all_user, all_kernel;
     uint64_t tick_fields; /* more bits of sample_type, which hardware sources have anyway */

@@ -30,6 +30,7 @@ struct module_set *module_set_create(void)
     if (modules)
         *modules = (struct module_set){.users = 1,
                                        .by_binary = TABLE_OF(struct module_entry, struct binary *),
+                                       .sections = TABLE_OF(struct section_entry, uint64_t),
                                        .walks = TABLE_OF(struct walk_entry, uint64_t)};
     return modules;
 }
@@ -52,6 +53,7 @@ void module_set_release(struct module_set *modules)
         module_destroy(module_at(modules, i));
     table_free(&modules->by_binary);
     table_free(&modules->walks);
+    table_free(&modules->sections);
     store_free(&modules->store);
     free(modules);
 }

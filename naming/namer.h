@@ -9,7 +9,14 @@
 
 struct namer;
 
-/* One sampled access. */
+/* How the code at a query's `ip` came by the address. */
+enum query_form {
+    QUERY_ACCESS,
+    QUERY_PARAMETER, /* it was the first argument of the function there */
+    QUERY_ARGUMENT,  /* it is the first argument of the call that ends there */
+};
+
+/* One sampled access, or a lock that a function is working on. */
 struct data_query {
     uint32_t pid, tid;
     uint64_t time, address; /* 0 asks what the code alone says */
@@ -17,6 +24,7 @@ struct data_query {
     uint32_t size;          /* 0 if not known */
     uint64_t ip;            /* of the instruction that made it; 0 if not known exactly */
     bool is_store;
+    enum query_form form;
     SPAN(const uint64_t) callers; /* return addresses, innermost first */
 };
 

@@ -3,10 +3,17 @@
 
 #include "naming/module.h"
 #include "naming/runtimes.h"
+#include "naming/sections.h"
 
 struct walk_entry {
     uint64_t key; /* a hash of the instruction and of its callers */
     const struct walk_result *result;
+};
+
+struct section_entry {
+    uint64_t key;
+    SPAN(struct lock_call) calls; /* at the binary's own addresses */
+    bool takes_any;               /* where the key is a whole routine's */
 };
 
 /* What is known of binaries. The namers of machines that share a shelf share this too. */
@@ -14,7 +21,8 @@ struct module_set {
     struct name_store store;
     unsigned users;
     struct table by_binary;
-    struct table walks; /* what is known of each instruction's address */
+    struct table sections; /* the locks that are open at each instruction */
+    struct table walks;    /* what is known of each instruction's address */
 };
 
 struct namer {

@@ -130,5 +130,6 @@ enum own_part_tag {
     PART_USAGE,           /* the kernel's count of the target's CPU time */
     PART_SHARED_SPACES,   /* processes that use another's address space */
     PART_RUNTIME_NAMES,   /* the objects and code of Java and Python */
-    PART_KERNEL = 14,     /* the kernel's sampled functions, and where its data lies */
+    PART_SLEEPS,          /* where threads were found asleep */
+    PART_KERNEL,          /* the kernel's sampled functions, and where its data lies */
 };

@@ -2,6 +2,7 @@
 
 #include "base/limits.h"
 #include "symbols/heap/heap.h"
+#include "synth/sleeps.h"
 
 struct question_sink {
     _Alignas(128) struct sample_sink sink; /* first, so that the sink leads back here */
@@ -38,6 +39,19 @@ static bool collect(struct recording *recording, const struct source *source, he
     return ok;
 }
 
+static bool collect_futexes(const struct recording *recording, heap_questions *all,
+                            struct error *error)
+{
+    struct sleep_evidence evidence;
+    bool ok = sleeps_read(recording->file, &evidence, error);
+    VEC_EACH (sleep, &evidence.sleeps)
+        if (ok && sleep->address)
+            ok = VEC_PUSH(all, (struct heap_question){sleep->time, sleep->address}) ||
+                 FAIL_MEMORY(error);
+    sleeps_free(&evidence);
+    return ok;
+}
+
 bool ask_heap_of_samples(struct recording *recording, const struct source *source,
                          struct error *error)
 {
@@ -45,7 +59,8 @@ bool ask_heap_of_samples(struct recording *recording, const struct source *sourc
     /* Where the samples outweigh the log, it is cheaper to keep every block. */
     bool pays = source && source->sample_estimate < machine_heap_log_size(recording->machine) /
                                                         sizeof(struct heap_question);
-    bool ok = !pays || collect(recording, source, &questions, error);
+    bool ok = !pays || (collect(recording, source, &questions, error) &&
+                        collect_futexes(recording, &questions, error));
     if (!ok)
         VEC_FREE(&questions);
     machine_heap_expect(recording->machine, questions);

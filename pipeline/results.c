@@ -12,6 +12,8 @@ _Static_assert((int)AUXC2C_BY_PID == (int)COALESCE_PID && (int)AUXC2C_BY_TID == 
                    (int)AUXC2C_BY_BINARY == (int)COALESCE_BINARY,
                "coalesce keys cross the API unchanged");
 
+_Static_assert((int)AUXC2C_SPIN_WAIT == (int)WAIT_SPIN, "kinds of wait cross the API unchanged");
+
 static const struct finding *finding_at(const struct auxc2c_analysis *handle, size_t index)
 {
     const struct analysis *analysis = handle ? analysis_of(handle) : NULL;
@@ -52,6 +54,10 @@ enum auxc2c_status auxc2c_get_summary(const struct auxc2c_analysis *analysis,
         .finding_count = inner->findings.count,
         .warning_count = inner->warnings.count,
         .warnings = inner->warnings.items,
+        .wait_count = inner->waits.count,
+        .blocked_seconds = inner->account.blocked,
+        .spinning_seconds = inner->account.spinning,
+        .why_waits_unknown = inner->why_waits_unknown,
     };
     return sized_export(summary, &ours, sizeof ours);
 }
@@ -128,6 +134,64 @@ enum auxc2c_status auxc2c_get_access(const struct auxc2c_analysis *analysis, siz
         .cpu_count = inner->cpus.count,
     };
     return sized_export(access, &ours, sizeof ours);
+}
+
+static const struct wait *wait_at(const struct auxc2c_analysis *handle, size_t index)
+{
+    const struct analysis *analysis = handle ? analysis_of(handle) : NULL;
+    return analysis && index < analysis->waits.count ? &analysis->waits.items[index] : NULL;
+}
+
+enum auxc2c_status auxc2c_get_wait(const struct auxc2c_analysis *analysis, size_t wait_index,
+                                   struct auxc2c_wait *wait)
+{
+    const struct wait *inner = wait_at(analysis, wait_index);
+    if (!inner)
+        return AUXC2C_BAD_ARGUMENT;
+    struct auxc2c_wait ours = {
+        .id = inner->id,
+        .name = inner->name,
+        .kind = inner->kind,
+        .thread_count = inner->thread_count,
+        .what = inner->what,
+        .seconds = inner->seconds,
+        .share = inner->share,
+        .advice = inner->advice,
+        .waiter_count = inner->waiters.count,
+        .holder_count = inner->holders.count,
+    };
+    return sized_export(wait, &ours, sizeof ours);
+}
+
+static enum auxc2c_status export_party(party_span parties, size_t index,
+                                       struct auxc2c_wait_party *party)
+{
+    if (index >= parties.count)
+        return AUXC2C_BAD_ARGUMENT;
+    const struct wait_party *inner = &parties.items[index];
+    struct auxc2c_wait_party ours = {
+        .binary = inner->code->binary,
+        .function = code_function(inner->code),
+        .source = inner->code->source,
+        .ip = inner->ip,
+        .share = inner->share,
+        .doing = inner->doing,
+    };
+    return sized_export(party, &ours, sizeof ours);
+}
+
+enum auxc2c_status auxc2c_get_waiter(const struct auxc2c_analysis *analysis, size_t wait_index,
+                                     size_t waiter_index, struct auxc2c_wait_party *waiter)
+{
+    const struct wait *wait = wait_at(analysis, wait_index);
+    return wait ? export_party(wait->waiters, waiter_index, waiter) : AUXC2C_BAD_ARGUMENT;
+}
+
+enum auxc2c_status auxc2c_get_holder(const struct auxc2c_analysis *analysis, size_t wait_index,
+                                     size_t holder_index, struct auxc2c_wait_party *holder)
+{
+    const struct wait *wait = wait_at(analysis, wait_index);
+    return wait ? export_party(wait->holders, holder_index, holder) : AUXC2C_BAD_ARGUMENT;
 }
 
 const char *auxc2c_verdict_name(uint32_t verdict)

@@ -10,6 +10,7 @@ const struct pane *tab_pane(enum tab tab)
         [TAB_CALLS] = &calls_pane,   [TAB_PROFILE] = &profile_pane,
         [TAB_MEMORY] = &memory_pane, [TAB_CALLERS] = &callers_pane,
         [TAB_SOURCE] = &source_pane, [TAB_ASSEMBLY] = &assembly_pane,
+        [TAB_WAITS] = &waits_pane,
     };
     return panes[tab];
 }

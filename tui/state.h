@@ -14,6 +14,7 @@ enum tab {
     TAB_SUMMARY,
     TAB_PROFILE,
     TAB_MEMORY,
+    TAB_WAITS,
     TAB_CALLS,
     TAB_MAP,
     TAB_ACCESSES,
@@ -54,6 +55,7 @@ struct viewer {
     struct memory_tab memory;
     struct callers_tab callers;
     struct call_view *calls;
+    struct rows wait_rows, party_rows;
     bool shows_help, shows_perf_columns, previews_callers;
     struct list lists[LIST_KINDS];
     struct filters filters;
@@ -120,6 +122,9 @@ struct rows *current_rows(struct viewer *viewer);
 void forget_panes(struct viewer *viewer);
 /* Selects the next row that has `text`. */
 bool pane_find(struct viewer *viewer, const char *text);
+
+/* waits.c */
+extern const struct pane waits_pane;
 
 /* code_view.c */
 /* Shows the function around an instruction, over the tab. For a return address, pass it less one.

@@ -153,6 +153,8 @@ static bool browse(struct viewer *viewer, struct error *error)
         return false;
     if (viewer->request->had_nothing)
         return true;
+    if (viewer->view.analysis->waits_lead)
+        go_to_tab(viewer, TAB_WAITS);
     draw_viewer(viewer);
     while (!viewer->done && !viewer->out_of_memory && !page_failed(&viewer->page))
         handle_press(viewer, next_press(viewer));

@@ -6,11 +6,9 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "c2c/compare/wait_diff.h"
 #include "c2c/model/account.h"
 #include "c2c/model/thresholds.h"
-
-/* Standard errors. High, because a report has many findings and samples are not independent. */
-static const double SIGNIFICANT = 3.5;
 
 /* Clocks end runs more evenly than work does. */
 static const double SAME_DURATION = 0.02;
@@ -55,7 +53,11 @@ bool digest_of_analysis(const struct analysis *analysis, struct digest *digest, 
     digest->why_inconclusive = analysis->why_inconclusive;
     digest->ticks = analysis->ticks;
     digest->time = (struct digest_time){
-        analysis->account.wall, analysis->account.cpu, analysis->account.kernel,
+        analysis->account.wall,
+        analysis->account.cpu,
+        analysis->account.kernel,
+        analysis->account.blocked,
+        analysis->account.spinning,
         analysis->share_basis == SHARE_OF_CPU_TIME ? (double)analysis->total_cost / 1e9 : 0};
     digest->could_hide = account_blindest(&analysis->account)->could_hold;
     bool ok = (keep_text(digest, &digest->path) && keep_text(digest, &digest->source) &&
@@ -69,12 +71,15 @@ bool digest_of_analysis(const struct analysis *analysis, struct digest *digest, 
         ok = ok && add_gist(digest, gist, RANK_BELOW_FLOOR, error);
     VEC_EACH (gist, &analysis->undecided)
         ok = ok && add_gist(digest, gist, RANK_UNDECIDED, error);
-    return ok;
+    digest->waits_were_hidden = analysis->waits_were_hidden;
+    return ok && digest_add_waits(digest, analysis->waits, true, error) &&
+           digest_add_waits(digest, analysis->minor_waits, false, error);
 }
 
 void digest_free(struct digest *digest)
 {
     VEC_FREE(&digest->findings);
+    VEC_FREE(&digest->waits);
     arena_free(&digest->arena);
 }
 
@@ -257,15 +262,19 @@ static bool match(struct comparison *comparison, bool *taken, bool exact)
     return ok;
 }
 
+int order_changes(enum change a, enum change b)
+{
+    return compare_u64(a == CHANGE_SAME ? CHANGE_FIXED + 1 : a,
+                       b == CHANGE_SAME ? CHANGE_FIXED + 1 : b);
+}
+
 static int order_differences(const void *first, const void *second)
 {
     const struct difference *a = first, *b = second;
     double x = fmax(share_of(a->before), share_of(a->after));
     double y = fmax(share_of(b->before), share_of(b->after));
-    if (a->change != b->change && (a->change == CHANGE_SAME || b->change == CHANGE_SAME))
-        return a->change == CHANGE_SAME ? 1 : -1;
     if (a->change != b->change)
-        return compare_u64(a->change, b->change);
+        return order_changes(a->change, b->change);
     return x != y ? (x < y) - (x > y) : strcmp(a->name, b->name);
 }
 
@@ -301,5 +310,21 @@ bool compare_digests(const struct digest *before, const struct digest *after,
     VEC_EACH (difference, &comparison->differences)
         comparison->is_conclusive &= !difference->is_unknown;
     VEC_SORT(&comparison->differences, order_differences);
-    return ok || FAIL_MEMORY(error);
+    return (ok && compare_waits(comparison)) || FAIL_MEMORY(error);
+}
+
+void comparison_free(struct comparison *comparison)
+{
+    VEC_FREE(&comparison->differences);
+    VEC_FREE(&comparison->waits);
+}
+
+bool comparison_is_worse(const struct comparison *comparison)
+{
+    bool is_worse = false;
+    VEC_EACH (difference, &comparison->differences)
+        is_worse |= difference->change < CHANGE_SAME;
+    VEC_EACH (difference, &comparison->waits)
+        is_worse |= difference->change < CHANGE_SAME;
+    return is_worse;
 }

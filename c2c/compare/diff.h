@@ -16,10 +16,20 @@ struct digest_entry {
     enum digest_rank rank;
 };
 
+struct digest_wait {
+    const char *name;
+    enum wait_kind kind;
+    double seconds, share;
+    uint64_t ticks;
+    const char *waiters[4]; /* the first of them; NULL after the last */
+    bool is_listed;
+};
+
 /* Seconds; 0 or less if not known. */
 struct digest_time {
     double wall, cpu, kernel;
-    double sampled; /* what the shares are shares of, if that is time */
+    double blocked, spinning; /* here 0 is known */
+    double sampled;           /* what the shares are shares of, if that is time */
 };
 
 /* What a comparison needs of a report, whether analysed now or saved as JSON. */
@@ -30,6 +40,8 @@ struct digest {
     double could_hide;            /* the largest share that a blind spot could hold */
     struct digest_time time;
     VEC(struct digest_entry) findings;
+    VEC(struct digest_wait) waits;
+    bool waits_were_hidden;
     struct arena arena;
 };
 
@@ -50,9 +62,22 @@ struct difference {
     double noise;     /* the least change of share that would have counted */
 };
 
+struct wait_difference {
+    const struct digest_wait *before, *after; /* NULL on the side that lacks it */
+    enum change change;
+    bool is_unknown; /* the other side did not watch for it */
+    double noise;
+};
+
+static inline const struct digest_wait *wait_of_difference(const struct wait_difference *difference)
+{
+    return difference->after ? difference->after : difference->before;
+}
+
 struct comparison {
     const struct digest *before, *after;
     VEC(struct difference) differences; /* by change, then by share */
+    VEC(struct wait_difference) waits;  /* the same */
     /* What is too small to tell apart is compared as one. */
     struct digest_entry small_before, small_after;
     bool is_conclusive;
@@ -66,9 +91,14 @@ bool digest_of_analysis(const struct analysis *analysis, struct digest *digest,
 bool digest_add(struct digest *digest, struct digest_entry entry, struct error *error);
 void digest_free(struct digest *digest);
 
-/* Refuses different sources. Free `differences` either way. */
+/* Refuses different sources. Free the comparison either way. */
 bool compare_digests(const struct digest *before, const struct digest *after,
                      struct comparison *comparison, struct error *error);
+void comparison_free(struct comparison *comparison);
+/* Whether anything is new or worse. */
+bool comparison_is_worse(const struct comparison *comparison);
+/* As they are listed: from new to fixed, and then what is the same. */
+int order_changes(enum change a, enum change b);
 /* Negative where shares are not of time. Accepts NULL for an entry that is absent. */
 double digest_seconds(const struct digest *digest, const struct digest_entry *entry);
 const char *change_name(enum change change);

@@ -15,6 +15,7 @@ static const struct rule_name {
 } rule_names[] = {
     {"false-sharing", 1u << VERDICT_FALSE_SHARING | 1u << VERDICT_MIXED},
     {"true-sharing", 1u << VERDICT_TRUE_SHARING | 1u << VERDICT_MIXED},
+    {"lock-wait", 1u << GATE_LOCK_WAIT},
     {"any", (2u << VERDICT_UNCLEAR) - 1},
 };
 
@@ -35,7 +36,7 @@ static const char *add_rule(struct gate *gate, const char *text)
             return NULL;
         text = end + (*end == '%');
     }
-    for (unsigned verdict = 0; verdict <= VERDICT_UNCLEAR; verdict++) {
+    for (unsigned verdict = 0; verdict <= GATE_LOCK_WAIT; verdict++) {
         bool is_stricter =
             !(gate->verdicts & 1u << verdict) || percent / 100 < gate->least_share[verdict];
         if ((verdicts & 1u << verdict) && is_stricter)
@@ -50,10 +51,11 @@ bool gate_add_rules(struct gate *gate, const char *rules, struct error *error)
     for (const char *at = rules; (at = add_rule(gate, at)); at++)
         if (!*at)
             return true;
-    return FAIL(error, ERROR_USAGE,
-                "--fail-on takes false-sharing, true-sharing or any, each with an optional "
-                ":PERCENT from 0 to 100, not '%s'",
-                rules);
+    return FAIL(
+        error, ERROR_USAGE,
+        "--fail-on takes false-sharing, true-sharing, any or lock-wait, each with an optional "
+        ":PERCENT from 0 to 100, not '%s'",
+        rules);
 }
 
 static bool hash_name(const char *name, uint64_t *hash)
@@ -118,6 +120,16 @@ bool gate_stops(const struct gate *gate, const struct gist *gist)
            gist->share >= gate->least_share[gist->verdict] && !is_accepted(gate, gist);
 }
 
+/* Spinning on a lock is waiting for it too. A minor wait counts only if the rule names a share. */
+bool gate_stops_wait(const struct gate *gate, const struct wait *wait, bool is_listed)
+{
+    double least = gate->least_share[GATE_LOCK_WAIT];
+    return (gate->verdicts & 1u << GATE_LOCK_WAIT) &&
+           (wait->kind == WAIT_LOCK || (wait->data && wait->data->is_lock)) &&
+           (least > 0 ? wait->share >= least : is_listed) &&
+           !is_accepted(gate, &(struct gist){.id = wait->id, .name = wait->name});
+}
+
 /* The least share that fails the gate; `usual` stands in for a rule without one. */
 static double stake_of(const struct gate *gate, enum verdict verdict, double usual)
 {
@@ -149,6 +161,11 @@ struct gate_result gate_apply(const struct gate *gate, const struct analysis *an
         stake = fmin(stake, stake_of(gate, verdict, USUAL_STAKE));
     }
     result.is_failed |= result.share_below_floor > 0;
+    VEC_EACH (wait, &analysis->waits)
+        result.is_failed |= gate_stops_wait(gate, wait, true);
+    VEC_EACH (wait, &analysis->minor_waits)
+        result.is_failed |= gate_stops_wait(gate, wait, false);
+    result.lacks_waits = (gate->verdicts & 1u << GATE_LOCK_WAIT) && analysis->why_waits_unknown;
     const struct blind_spot *blindest = account_blindest(&analysis->account);
     result.blind_spot = blindest->could_hold > stake ? blindest : NULL;
     unclear = fmax(unclear, sums[VERDICT_UNCLEAR]);

@@ -170,6 +170,15 @@ void account_for_time(const struct analysis_setup *setup, const struct survey *s
         hide(account, cause, account->harmless, cause != BLIND_FEW);
 }
 
+void account_for_turns(struct account *account)
+{
+    struct blind_spot *alone = &account->blind_spots[BLIND_ALONE];
+    double explained = fmin(alone->share, ratio(account->blocked, account->cpu));
+    alone->could_hold *= 1 - ratio(explained, alone->share);
+    alone->share -= explained;
+    account->harmless += explained;
+}
+
 const struct blind_spot *account_blindest(const struct account *account)
 {
     const struct blind_spot *blindest = account->blind_spots;

@@ -49,6 +49,9 @@ enum {
 #define NOTABLE_SHARE 0.01
 /* Threads meet at locks for about this long as any program starts, however little it then runs. */
 #define LEAST_WAIT_SECONDS 0.01
+/* Standard errors, for `diff`. High: a report has many findings, and samples are not independent.
+ */
+#define SIGNIFICANT 3.5
 /* What a blind spot must not be able to hide, where the user names no share. */
 #define USUAL_STAKE 0.05
 /* Any program spends some time in the kernel, so that hides a finding only when it is most. */

@@ -63,12 +63,17 @@ static bool allows(const id_list *list, uint32_t id)
     return !list->count || ids_contain(list->items, list->count, id);
 }
 
+bool filter_allows_thread(const struct sample_filter *filter, uint32_t pid, uint32_t tid)
+{
+    return allows(&filter->pids, pid) && allows(&filter->tids, tid);
+}
+
 static bool passes(const struct sample_filter *filter, const struct recording *recording,
                    const struct sample *sample)
 {
     if (sample->time < filter->from_time ||
         (filter->until_time && sample->time > filter->until_time) ||
-        !allows(&filter->pids, sample->pid) || !allows(&filter->tids, sample->tid) ||
+        !filter_allows_thread(filter, sample->pid, sample->tid) ||
         !allows(&filter->cpus, sample->cpu))
         return false;
     if (!filter->cgroups.count)

@@ -17,6 +17,7 @@ bool filter_add_cgroup(struct sample_filter *filter, const struct perf_file *fil
 void filter_free(struct sample_filter *filter);
 
 bool filter_is_empty(const struct sample_filter *filter);
+bool filter_allows_thread(const struct sample_filter *filter, uint32_t pid, uint32_t tid);
 /* Copies the samples that pass to `kept`, and returns how many. */
 size_t filter_samples(const struct sample_filter *filter, const struct recording *recording,
                       const struct sample *samples, size_t count, struct sample *kept);

@@ -35,10 +35,12 @@ void watch_init(struct watch *watch, const struct record_request *request,
     watch->kernel.is_asked_often = request->is_live;
     jit_runtimes_init(&watch->jit_files, events->system);
     runtimes_init(&watch->runtimes, events->system, writer, warnings);
+    sleep_log_init(&watch->sleeps, request, &watch->processes, &watch->binaries, writer, warnings);
 }
 
 void watch_free(struct watch *watch)
 {
+    sleep_log_free(&watch->sleeps);
     membership_free(&watch->membership);
     processes_free(&watch->processes);
     mapped_binaries_free(&watch->binaries);
@@ -79,8 +81,10 @@ static bool see_code_mapping(struct watch *watch, const struct sideband_record *
     watch->saw_newcomer |= origin.is_binary && watch->binaries.files.count > known;
     process->containers |= origin.container;
     uint64_t end = mapping->start + mapping->length;
+    if (origin.is_binary && !range_set_add(&process->binary_code, mapping->start, end))
+        return false;
     if (origin.build == NO_BUILD)
-        return origin.is_binary || process_add_generated_code(process, mapping->start, end);
+        return origin.is_binary || range_set_add(&process->generated_code, mapping->start, end);
     /* Which code ran is hidden in a trace until it is decoded. */
     if (watch->events->aux_size)
         return watch->request->system_wide || mapped_binaries_want(&watch->binaries, origin.build);
@@ -137,7 +141,7 @@ static bool see_fork(struct watch *watch, const struct sideband_record *fork, st
 static bool see_sideband(struct watch *watch, const struct sideband_record *record,
                          struct error *error)
 {
-    if (!runtimes_see_sideband(&watch->runtimes, record))
+    if (!runtimes_see_sideband(&watch->runtimes, record) || !sleep_log_see(&watch->sleeps, record))
         return FAIL_MEMORY(error);
     if (record->type == RECORD_FORK)
         return see_fork(watch, record, error);
@@ -258,7 +262,7 @@ static const struct event_attr *attr_of(struct watch *watch, const struct perf_r
 static bool see_generated_code(struct watch *watch, struct process *process,
                                struct sample_origin sample, uint64_t ip)
 {
-    if (!process_has_generated_code(process, ip))
+    if (!range_set_has(&process->generated_code, ip))
         return true;
     if (!process->has_run_generated_code && !jit_runtimes_add(&watch->jit_files, process->pid))
         return false;

@@ -10,6 +10,7 @@
 #include "collect/capture/kernel_capture.h"
 #include "collect/capture/map_check.h"
 #include "collect/capture/runtimes/runtimes.h"
+#include "collect/capture/sleeps/sleep_log.h"
 #include "collect/events/events.h"
 #include "collect/target/membership.h"
 #include "collect/target/processes.h"
@@ -26,6 +27,7 @@ struct watch {
     struct kernel_capture kernel;
     struct jit_runtimes jit_files;
     struct runtimes runtimes;
+    struct sleep_log sleeps;
     struct table event_ids;               /* which event each id in a sample stands for */
     VEC(struct sideband_record) sideband; /* of the round */
     id_list strangers; /* sampled in the last round, but not known to have started */

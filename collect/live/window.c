@@ -40,7 +40,8 @@ static bool is_lasting(const struct perf_record *record)
                            BIT(RECORD_TEXT_POKE) | BIT(RECORD_AUX_OUTPUT_HW_ID);
     if (record->type < 64)
         return types & BIT(record->type);
-    return taken_note_tag(record, NULL);
+    uint32_t tag = taken_note_tag(record, NULL);
+    return tag && tag != PART_SLEEPS;
 }
 
 bool window_add(struct slice_window *window, const struct buffer *records, struct usage_part usage)

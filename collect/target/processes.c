@@ -26,6 +26,7 @@ void processes_free(struct processes *processes)
     for (size_t i = 0; i < processes->by_pid.count; i++) {
         struct process *process = table_at(&processes->by_pid, i);
         VEC_FREE(&process->generated_code);
+        VEC_FREE(&process->binary_code);
         VEC_FREE(&process->unsampled);
     }
     table_free(&processes->by_pid);
@@ -43,6 +44,7 @@ static struct process *start_afresh(struct processes *processes, uint32_t pid)
     struct process *process = processes_get(processes, pid);
     if (process) {
         VEC_FREE(&process->generated_code);
+        VEC_FREE(&process->binary_code);
         VEC_FREE(&process->unsampled);
         *process = (struct process){.pid = pid, .is_described = true};
     }
@@ -66,6 +68,9 @@ bool processes_see_fork(struct processes *processes, const struct sideband_recor
     child->containers = parent->containers;
     VEC_EACH (range, &parent->generated_code)
         if (!VEC_PUSH(&child->generated_code, *range))
+            return false;
+    VEC_EACH (range, &parent->binary_code)
+        if (!VEC_PUSH(&child->binary_code, *range))
             return false;
     VEC_EACH (range, &parent->unsampled)
         if (!VEC_PUSH(&child->unsampled, *range))
@@ -103,28 +108,27 @@ struct process *processes_see_sample(struct processes *processes,
 }
 
 /* The index of the first range that ends at or after `address`. */
-static size_t first_reaching(const struct process *process, uint64_t address)
+static size_t first_reaching(const range_set *set, uint64_t address)
 {
     size_t low = 0;
-    SEARCH_PAST(low, process->generated_code.count,
-                process->generated_code.items[low].end < address);
+    SEARCH_PAST(low, set->count, set->items[low].end < address);
     return low;
 }
 
-bool process_add_generated_code(struct process *process, uint64_t start, uint64_t end)
+bool range_set_add(range_set *set, uint64_t start, uint64_t end)
 {
-    size_t count = process->generated_code.count;
-    if (!VEC_RESERVE(&process->generated_code, count + 1))
+    size_t count = set->count;
+    if (!VEC_RESERVE(set, count + 1))
         return false;
-    struct address_range *ranges = process->generated_code.items;
-    size_t first = first_reaching(process, start), after = first;
+    struct address_range *ranges = set->items;
+    size_t first = first_reaching(set, start), after = first;
     for (; after < count && ranges[after].start <= end; after++) {
         start = min_u64(start, ranges[after].start);
         end = max_u64(end, ranges[after].end);
     }
     memmove(&ranges[first + 1], &ranges[after], (count - after) * sizeof *ranges);
     ranges[first] = (struct address_range){start, end};
-    process->generated_code.count = first + 1 + count - after;
+    set->count = first + 1 + count - after;
     return true;
 }
 
@@ -156,11 +160,10 @@ bool process_add_binary(struct process *process, struct binary_range range)
     return VEC_PUSH(&process->unsampled, range);
 }
 
-bool process_has_generated_code(const struct process *process, uint64_t address)
+bool range_set_has(const range_set *set, uint64_t address)
 {
-    size_t index = first_reaching(process, add_saturating(address, 1));
-    return index < process->generated_code.count &&
-           process->generated_code.items[index].start <= address;
+    size_t index = first_reaching(set, add_saturating(address, 1));
+    return index < set->count && set->items[index].start <= address;
 }
 
 bool processes_write_inner_ids(const struct processes *processes, struct perf_writer *writer,

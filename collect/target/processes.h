@@ -9,6 +9,8 @@ struct address_range {
     uint64_t start, end;
 };
 
+typedef VEC(struct address_range) range_set; /* ascending and apart */
+
 struct binary_range {
     uint64_t start, end;
     uint32_t build; /* as code_origin gives it */
@@ -21,9 +23,9 @@ struct process {
     bool is_sampled, is_contained, has_kept_program;
     bool has_run_generated_code;
     uint64_t containers; /* that its binaries are from, as code_origin gives them */
-    VEC(struct address_range) generated_code; /* ascending and apart */
-    VEC(struct binary_range) unsampled;       /* in the order of their mapping */
-    uint64_t last_page;                       /* of code that is in none of those */
+    range_set generated_code, binary_code;
+    VEC(struct binary_range) unsampled; /* in the order of their mapping */
+    uint64_t last_page;                 /* of code that is in none of those */
 };
 
 struct processes {
@@ -43,11 +45,11 @@ bool processes_see_exec(struct processes *processes, uint32_t pid);
 /* At a thread's first sample, notes the ids by which its container knows it. */
 struct process *processes_see_sample(struct processes *processes,
                                      const struct sample_origin *sample);
-bool process_add_generated_code(struct process *process, uint64_t start, uint64_t end);
+bool range_set_add(range_set *set, uint64_t start, uint64_t end);
 bool process_add_binary(struct process *process, struct binary_range range);
 
 /* The build that was last mapped at the address, if that has had no sample yet; else UINT32_MAX. */
 uint32_t process_first_sample(struct process *process, uint64_t address);
-bool process_has_generated_code(const struct process *process, uint64_t address);
+bool range_set_has(const range_set *set, uint64_t address);
 bool processes_write_inner_ids(const struct processes *processes, struct perf_writer *writer,
                                struct error *error);

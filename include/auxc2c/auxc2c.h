@@ -203,7 +203,7 @@ struct auxc2c_analyze_options {
     uint32_t line_size;   /* a power of two from 16 to 512; default: the recording's */
     uint32_t coalesce;    /* what keeps accesses apart; default: AUXC2C_BY_INSTRUCTION */
     uint32_t double_line; /* non-zero doubles the line size */
-    uint32_t show_all;    /* non-zero keeps findings below a thousandth of the cost */
+    uint32_t show_all;    /* non-zero keeps minor findings and waits */
     /* Only samples that pass all of these count. */
     uint64_t from_time, until_time; /* nanoseconds on the recording's clock */
     const char *pids, *tids, *cpus; /* lists such as "4000,4002-4005" */
@@ -240,6 +240,10 @@ struct auxc2c_summary {
     const char *const *warnings;
     double share_below_floor; /* of findings too small to be listed without `show_all` */
     double could_hide;        /* the largest share that a finding in a blind spot could have */
+    size_t wait_count;
+    double blocked_seconds,
+        spinning_seconds;          /* asleep on locks, and spinning; negative if not known */
+    const char *why_waits_unknown; /* NULL if all lock waits could be seen */
 };
 
 struct auxc2c_finding {
@@ -279,9 +283,36 @@ struct auxc2c_access {
     size_t tid_count, cpu_count;
 };
 
+enum auxc2c_wait_kind {
+    AUXC2C_LOCK_WAIT,
+    AUXC2C_SPIN_WAIT,
+};
+
+struct auxc2c_wait {
+    size_t size;
+    const char *id, *name;
+    uint32_t kind; /* enum auxc2c_wait_kind */
+    uint32_t thread_count;
+    const char *what; /* "mutex", "rwlock", ... */
+    double seconds;   /* summed over the threads */
+    double share;     /* of the time that the threads ran or slept on locks */
+    const char *advice;
+    size_t waiter_count, holder_count;
+};
+
+/* A function that waited, or that held the lock or wrote what a spin read. */
+struct auxc2c_wait_party {
+    size_t size;
+    const char *binary, *function, *source;
+    uint64_t ip;
+    double share;      /* of the wait */
+    const char *doing; /* what a holder mostly did meanwhile: "asleep in fsync" */
+};
+
 /*
- * Findings and their lines come costliest first, accesses by offset. Each function returns
- * AUXC2C_BAD_ARGUMENT for an index past the end, which makes it a loop's condition.
+ * Findings, their lines, waits and their parties come costliest first, accesses by offset. Each
+ * function returns AUXC2C_BAD_ARGUMENT for an index past the end, which makes it a loop's
+ * condition.
  */
 AUXC2C_API enum auxc2c_status auxc2c_get_summary(const struct auxc2c_analysis *analysis,
                                                  struct auxc2c_summary *summary);
@@ -294,6 +325,14 @@ AUXC2C_API enum auxc2c_status auxc2c_get_line(const struct auxc2c_analysis *anal
 AUXC2C_API enum auxc2c_status auxc2c_get_access(const struct auxc2c_analysis *analysis,
                                                 size_t finding_index, size_t line_index,
                                                 size_t access_index, struct auxc2c_access *access);
+AUXC2C_API enum auxc2c_status auxc2c_get_wait(const struct auxc2c_analysis *analysis,
+                                              size_t wait_index, struct auxc2c_wait *wait);
+AUXC2C_API enum auxc2c_status auxc2c_get_waiter(const struct auxc2c_analysis *analysis,
+                                                size_t wait_index, size_t waiter_index,
+                                                struct auxc2c_wait_party *waiter);
+AUXC2C_API enum auxc2c_status auxc2c_get_holder(const struct auxc2c_analysis *analysis,
+                                                size_t wait_index, size_t holder_index,
+                                                struct auxc2c_wait_party *holder);
 
 /* "false-sharing", "true-sharing", "mixed" or "unclear"; NULL for another value. */
 AUXC2C_API const char *auxc2c_verdict_name(uint32_t verdict);

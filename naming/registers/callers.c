@@ -118,14 +118,9 @@ static void append_lock_entry(struct activation_chain *chain)
 static bool append_caller(struct activation_chain *chain, struct site site)
 {
     const struct routine *routine = routine_at(site.module, site.address);
-    uint64_t call = site.address;
+    uint64_t call = routine ? routine_instruction_at(routine, site.address) : 0;
     struct insn insn;
-    if (!routine)
-        return false;
-    while (call > routine->start && site.address - call < INSN_MAX_LENGTH &&
-           !code_region_has(&routine->code, call))
-        call--;
-    if (!code_region_decode(&routine->code, call, &insn) || insn.flow != FLOW_CALL ||
+    if (!routine || !code_region_decode(&routine->code, call, &insn) || insn.flow != FLOW_CALL ||
         call + insn.length != site.address + 1)
         return false;
     struct caller_search search = {chain->items[chain->count - 1].routine, ROUTE_BUDGET, false};
@@ -141,7 +136,8 @@ const struct walk_result *walk_of_query(struct namer *namer, const struct data_q
 {
     struct site sites[MAX_CALLERS + 1];
     size_t count = 0, wanted = 1 + (with_callers ? min_u64(query->callers.count, MAX_CALLERS) : 0);
-    uint64_t key = query->is_store;
+    uint64_t key =
+        query->form == QUERY_ACCESS ? query->is_store : BIT(32 + query->form) | query->size;
     for (; count < wanted; count++) {
         uint64_t address = count ? query->callers.items[count - 1] - 1 : query->ip;
         if (!namer_site(namer, query->pid, query->time, address, &sites[count]))
@@ -158,7 +154,14 @@ const struct walk_result *walk_of_query(struct namer *namer, const struct data_q
         return NULL;
     for (size_t i = 1; i < count && append_caller(&chain, sites[i]);)
         i++;
-    if (!chain.items[0].routine->symbol && sites[0].module->is_library)
+    const struct routine *routine = chain.items[0].routine;
+    if (query->form != QUERY_ACCESS) {
+        uint64_t pc = query->form == QUERY_PARAMETER
+                          ? routine->start
+                          : routine_instruction_at(routine, sites[0].address);
+        return entry->result = walk_argument(&chain.items[0], pc, (uint16_t)query->size);
+    }
+    if (!routine->symbol && sites[0].module->is_library)
         append_lock_entry(&chain);
     return entry->result = walk_access(&chain.items[0], sites[0].address, query->is_store);
 }

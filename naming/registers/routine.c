@@ -196,6 +196,15 @@ struct routine *routine_at(struct module *module, uint64_t pc)
     return entry && entry->routine && entry->routine->code.map ? entry->routine : NULL;
 }
 
+uint64_t routine_instruction_at(const struct routine *routine, uint64_t address)
+{
+    uint64_t start = address;
+    while (start > routine->start && address - start < INSN_MAX_LENGTH &&
+           !code_region_has(&routine->code, start))
+        start--;
+    return start;
+}
+
 /* The canonical frame address is `*base` + `*offset`. */
 static bool frame_rule(Dwarf_CFI *table, uint64_t pc, int *base, int64_t *offset)
 {

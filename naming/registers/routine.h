@@ -44,6 +44,9 @@ struct routine {
 /* NULL where there is no code that can be decoded. */
 struct routine *routine_at(struct module *module, uint64_t pc);
 
+/* The start of the instruction that has a byte at `address`. */
+uint64_t routine_instruction_at(const struct routine *routine, uint64_t address);
+
 struct frame_address {
     int anchor;
     int64_t offset;

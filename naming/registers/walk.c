@@ -144,6 +144,35 @@ static const struct insn_access *choose_access(const struct insn *insn, bool is_
     return chosen;
 }
 
+static void keep_value(struct code_moment at, struct value *value, struct walk_result *result)
+{
+    const struct routine *routine = at.activation->routine;
+    result->is_on_stack = value->kind == NUMBER_FRAME;
+    result->is_on_goroutine_stack = result->is_on_stack && routine->language == LANGUAGE_GO;
+    result->needs_caller = at.walk->needs_caller;
+    walk_leave_frame(at, value);
+    result->pointers.items =
+        store_copy(routine->module->store, value->pointers, value->count, sizeof *value->pointers);
+    result->pointers.count = result->pointers.items ? value->count : 0;
+}
+
+const struct walk_result *walk_argument(const struct activation *activation, uint64_t pc,
+                                        uint16_t size)
+{
+    const struct routine *routine = activation->routine;
+    struct walk_result *result = STORE_NEW(routine->module->store, struct walk_result);
+    if (!result || !code_region_has(&routine->code, pc))
+        return result;
+    struct definition_walk walk = {.budget = BUDGET};
+    struct code_moment at = {&walk, activation, pc};
+    struct value value;
+    walk_register(at, argument_register(routine->arch, 0), &value);
+    result->size = size;
+    result->global = value_is_constant(&value) ? value.number.offset : 0;
+    keep_value(at, &value, result);
+    return result;
+}
+
 const struct walk_result *walk_access(const struct activation *activation, uint64_t pc,
                                       bool is_store)
 {
@@ -168,11 +197,6 @@ const struct walk_result *walk_access(const struct activation *activation, uint6
     }
     result->size = access->size;
     result->is_thread_local = access->address.thread_local;
-    result->is_on_stack = value.kind == NUMBER_FRAME;
-    result->is_on_goroutine_stack = result->is_on_stack && routine->language == LANGUAGE_GO;
-    result->needs_caller = walk.needs_caller;
-    walk_leave_frame(at, &value);
-    result->pointers.items = store_copy(store, value.pointers, value.count, sizeof *value.pointers);
-    result->pointers.count = result->pointers.items ? value.count : 0;
+    keep_value(at, &value, result);
     return result;
 }

@@ -3,6 +3,7 @@
 #include "pipeline/findings/judge.h"
 #include "pipeline/findings/kernel_time.h"
 #include "pipeline/findings/waits.h"
+#include "pipeline/locks/locks.h"
 #include "pipeline/words/doubts.h"
 
 static void describe_recording(struct builder *builder, const struct cpu_usage *usage,
@@ -105,10 +106,12 @@ bool conclude(const struct analysis_setup *setup, const struct survey *survey,
                                  !analysis->findings.count);
         account_for_time(setup, survey, &usage, &judged, &analysis->account);
         build_kernel_time(&builder, &usage, &analysis->kernel);
+        ok = find_lock_waits(&builder, analysis, &warnings, error);
+        account_for_turns(&analysis->account);
         keep_waits(&builder, analysis);
         builder.failed |= !describe_doubts(&usage, arena, analysis, &warnings);
         keep_warnings(&builder, &warnings, analysis);
-        ok = !builder.failed || FAIL_MEMORY(error);
+        ok = ok && (!builder.failed || FAIL_MEMORY(error));
     }
     warnings_free(&warnings);
     VEC_FREE(&builder.ids);

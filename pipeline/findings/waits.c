@@ -15,27 +15,39 @@ static int longest_first(const void *a, const void *b)
                                 : strcmp(x->name, y->name);
 }
 
-/* Without the kernel's count, the ticks tell how long the threads ran. */
-static double seconds_running(const struct analysis *analysis)
+double seconds_running(const struct builder *builder, const struct analysis *analysis)
 {
-    if (analysis->account.cpu >= 0)
+    bool has_ticks = analysis->source && analysis->share_basis == SHARE_OF_CPU_TIME;
+    if (analysis->account.cpu >= 0 &&
+        (!has_ticks || filter_is_empty(&builder->exam->setup->filter)))
         return analysis->account.cpu;
-    return analysis->share_basis == SHARE_OF_CPU_TIME ? (double)analysis->total_cost / 1e9 : 0;
+    return has_ticks ? (double)analysis->total_cost / 1e9 : 0;
+}
+
+bool wait_is_notable(double seconds, double all)
+{
+    return seconds >= NOTABLE_SHARE * all && seconds >= LEAST_WAIT_SECONDS;
 }
 
 void keep_waits(struct builder *builder, struct analysis *analysis)
 {
-    double running = seconds_running(analysis), all = running + fmax(analysis->account.blocked, 0);
+    double running = seconds_running(builder, analysis),
+           all = running + fmax(analysis->account.blocked, 0);
     size_t listed = 0;
+    double sum = 0;
     VEC_SORT(&builder->waits, longest_first);
     VEC_EACH (wait, &builder->waits) {
         wait->share = wait->seconds < all ? wait->seconds / all : 1;
         wait->id = arena_printf(builder->arena, "%012" PRIx64,
                                 hash_u64(hash_combine(hash_string(wait->name), wait->kind)) >> 16);
         builder->failed |= !wait->id;
-        listed += builder->exam->setup->show_all ||
-                  (wait->share >= NOTABLE_SHARE && wait->seconds >= LEAST_WAIT_SECONDS);
+        listed += builder->exam->setup->show_all || wait_is_notable(wait->seconds, all);
+        sum += wait->seconds;
     }
+    /* Many small waits are no all-clear. */
+    for (bool is_spread = !listed;
+         is_spread && listed < builder->waits.count && wait_is_notable(sum, all);)
+        sum -= builder->waits.items[listed++].seconds;
     wait_span kept;
     BUILDER_KEEP(builder, &kept, &builder->waits);
     if (!kept.count)

@@ -31,11 +31,11 @@ static bool has_seconds(const struct comparison *comparison)
     return comparison->before->time.sampled > 0 && comparison->after->time.sampled > 0;
 }
 
-static void append_seconds(struct buffer *text, const struct digest *digest,
-                           const struct digest_entry *entry)
+/* This and append_share() take a negative number for what is absent. */
+static void append_seconds(struct buffer *text, double seconds)
 {
-    if (entry)
-        buffer_printf(text, "%8.3f s", digest_seconds(digest, entry));
+    if (seconds >= 0)
+        buffer_printf(text, "%8.3f s", seconds);
     else
         buffer_printf(text, "%10s", "-");
 }
@@ -52,10 +52,10 @@ static void append_side(struct buffer *text, const char *label, const struct dig
     buffer_puts(text, "\n");
 }
 
-static void append_share(struct buffer *text, const struct digest_entry *entry)
+static void append_share(struct buffer *text, double share)
 {
-    if (entry)
-        buffer_printf(text, "%7.1f%%", 100 * entry->share);
+    if (share >= 0)
+        buffer_printf(text, "%7.1f%%", 100 * share);
     else
         buffer_printf(text, "%8s", "-");
 }
@@ -68,11 +68,13 @@ static void append_difference(struct buffer *text, const struct comparison *comp
     buffer_printf(text, "%-8s",
                   difference->is_unknown ? "unknown" : change_name(difference->change));
     if (has_seconds(comparison)) {
-        append_seconds(text, comparison->before, difference->before);
-        append_seconds(text, comparison->after, difference->after);
+        append_seconds(
+            text, difference->before ? digest_seconds(comparison->before, difference->before) : -1);
+        append_seconds(
+            text, difference->after ? digest_seconds(comparison->after, difference->after) : -1);
     }
-    append_share(text, difference->before);
-    append_share(text, difference->after);
+    append_share(text, difference->before ? difference->before->share : -1);
+    append_share(text, difference->after ? difference->after->share : -1);
     buffer_printf(text, "%7.1f%%  ", 100 * difference->noise);
     text_append_printable(text, difference->name, false);
     if (was || now) {
@@ -87,6 +89,25 @@ static void append_difference(struct buffer *text, const struct comparison *comp
     buffer_puts(text, "\n");
 }
 
+static void append_waits(struct buffer *text, const struct comparison *comparison)
+{
+    if (comparison->waits.count)
+        buffer_printf(text, "\n%-8s%10s%10s%8s%8s%8s  %s\n", "Change", "Before", "After", "Before",
+                      "After", "Noise", "Wait");
+    VEC_EACH (difference, &comparison->waits) {
+        const struct digest_wait *sides[] = {difference->before, difference->after};
+        buffer_printf(text, "%-8s",
+                      difference->is_unknown ? "unknown" : change_name(difference->change));
+        for (size_t i = 0; i < COUNT_OF(sides); i++)
+            append_seconds(text, sides[i] ? sides[i]->seconds : -1);
+        for (size_t i = 0; i < COUNT_OF(sides); i++)
+            append_share(text, sides[i] ? sides[i]->share : -1);
+        buffer_printf(text, "%7.1f%%  ", 100 * difference->noise);
+        text_append_printable(text, wait_of_difference(difference)->name, false);
+        buffer_printf(text, " (%s)\n", wait_kind_name(wait_of_difference(difference)->kind));
+    }
+}
+
 static void append_summary(struct buffer *text, const struct comparison *comparison)
 {
     size_t counts[CHANGE_FIXED + 1] = {0};
@@ -95,12 +116,19 @@ static void append_summary(struct buffer *text, const struct comparison *compari
         counts[difference->change]++;
         has_any_by_speed |= difference->is_by_speed;
     }
+    bool has_unknown_waits = false;
+    VEC_EACH (difference, &comparison->waits) {
+        counts[difference->change] += !difference->is_unknown;
+        has_unknown_waits |= difference->is_unknown;
+    }
+    if (has_unknown_waits)
+        buffer_puts(text, "A wait is unknown where the other side did not watch for it.\n");
     if (has_any_by_speed)
         buffer_puts(text,
                     "A share that moved only with the length of the run counts as the same.\n");
     if (!comparison->is_conclusive) {
         buffer_puts(text, "Inconclusive: a blind spot could hide a change.\n");
-    } else if (!comparison->differences.count) {
+    } else if (!comparison->differences.count && !comparison->waits.count) {
         buffer_puts(text, "No contention in either.\n");
     } else {
         const char *separator = "";
@@ -110,7 +138,8 @@ static void append_summary(struct buffer *text, const struct comparison *compari
                 separator = ", ";
             }
         }
-        buffer_puts(text, ". A share must move by more than the noise to count.\n");
+        buffer_puts(text,
+                    *separator ? ". A share must move by more than the noise to count.\n" : "");
     }
 }
 
@@ -126,6 +155,7 @@ bool comparison_text(FILE *out, const struct comparison *comparison, struct erro
                       "Noise", "Finding");
     VEC_EACH (difference, &comparison->differences)
         append_difference(&text, comparison, difference);
+    append_waits(&text, comparison);
     buffer_puts(&text, "\n");
     append_summary(&text, comparison);
     bool ok = !text.failed || FAIL_MEMORY(error);
@@ -142,8 +172,8 @@ static void put_time(struct json_builder *b, json_object *parent, const char *ke
     put_real(b, to, "wall", time->wall > 0 ? time->wall : -1);
     put_real(b, to, "cpu", time->cpu > 0 ? time->cpu : -1);
     put_real(b, to, "kernel", time->cpu > 0 ? time->kernel : -1);
-    put_null(b, to, "blocked");
-    put_null(b, to, "spinning");
+    put_real(b, to, "blocked", time->blocked);
+    put_real(b, to, "spinning", time->spinning);
 }
 
 static void put_difference(struct json_builder *b, json_object *list,
@@ -163,6 +193,23 @@ static void put_difference(struct json_builder *b, json_object *list,
     put_text(b, to, "verdict_after", after ? after->verdict : NULL);
 }
 
+static void put_wait(struct json_builder *b, json_object *list,
+                     const struct wait_difference *difference)
+{
+    const struct digest_wait *before = difference->before, *after = difference->after;
+    json_object *to = put_object(b, list, NULL);
+    put_text(b, to, "name", wait_of_difference(difference)->name);
+    put_text(b, to, "kind", wait_kind_name(wait_of_difference(difference)->kind));
+    put_text(b, to, "change", change_name(difference->change));
+    put_bool(b, to, "unknown", difference->is_unknown);
+    double absent = difference->is_unknown ? -1 : 0;
+    put_real(b, to, "before", before ? before->share : absent);
+    put_real(b, to, "after", after ? after->share : absent);
+    put_real(b, to, "seconds_before", before ? before->seconds : absent);
+    put_real(b, to, "seconds_after", after ? after->seconds : absent);
+    put_real(b, to, "noise", difference->noise);
+}
+
 bool comparison_json(FILE *out, const struct comparison *comparison, struct error *error)
 {
     struct json_builder b = {0};
@@ -178,5 +225,8 @@ bool comparison_json(FILE *out, const struct comparison *comparison, struct erro
     json_object *list = put_array(&b, root, "findings");
     VEC_EACH (difference, &comparison->differences)
         put_difference(&b, list, comparison, difference);
+    list = put_array(&b, root, "waits");
+    VEC_EACH (difference, &comparison->waits)
+        put_wait(&b, list, difference);
     return json_print_and_free(out, &b, root, error);
 }

@@ -22,7 +22,7 @@ enum style headline_style(const struct analysis *analysis)
 {
     if (!is_clean(analysis) || analysis->waits.count)
         return STYLE_STRONG;
-    return analysis->why_inconclusive ? STYLE_WARNING : STYLE_GOOD;
+    return analysis->why_inconclusive || analysis->waits_were_hidden ? STYLE_WARNING : STYLE_GOOD;
 }
 
 static void say_findings(struct buffer *out, const struct analysis *analysis)
@@ -75,6 +75,8 @@ const char *say_headline(struct buffer *out, const struct analysis *analysis)
         buffer_puts(out, !analysis->source ? "This recording has no memory samples."
                          : analysis->why_inconclusive
                              ? "Inconclusive: this recording could not have shown contention."
+                         : analysis->waits_were_hidden
+                             ? "No cache line was fought over, but lock waits could not be seen."
                              : "No contention found.");
     }
     return buffer_text(out);

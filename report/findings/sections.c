@@ -53,6 +53,7 @@ void show_headline(struct page *page, const struct analysis *analysis, bool is_b
                            is_brief && analysis->findings.count ? LEAST_PART : NOTABLE_SHARE));
     show_if_any(page, STYLE_PLAIN, say_below_floor(page_draft(page), analysis));
     show_if_any(page, STYLE_FAINT, say_minor_waits(page_draft(page), analysis));
+    show_if_any(page, STYLE_FAINT, say_unknown_waits(page_draft(page), analysis, is_brief));
 }
 
 void show_labelled(struct page *page, enum style style, const char *label, const char *text)

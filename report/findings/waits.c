@@ -53,6 +53,15 @@ const char *say_waits(struct buffer *out, const struct analysis *analysis)
     return buffer_text(out);
 }
 
+const char *say_unknown_waits(struct buffer *out, const struct analysis *analysis, bool is_brief)
+{
+    if (analysis->why_waits_unknown &&
+        (analysis->waits_were_hidden ||
+         (analysis->source && !(is_brief && analysis->findings.count))))
+        buffer_puts(out, analysis->why_waits_unknown);
+    return buffer_text(out);
+}
+
 const char *say_minor_waits(struct buffer *out, const struct analysis *analysis)
 {
     double seconds = 0, share = 0;
@@ -100,7 +109,29 @@ static const char *say_party(struct buffer *out, const struct wait_party *party,
         buffer_puts(out, " from ");
         name_shorten(out, caller ? caller : "unknown code", CALLER_WIDTH);
     }
+    if (party->doing)
+        buffer_printf(out, "; mostly %s", party->doing);
     return buffer_text(out);
+}
+
+static void start_party(struct page *page, const char *label, const struct wait_party *party)
+{
+    page_pad_to(page, INDENT);
+    page_put(page, STYLE_STRONG, label);
+    page_pad_to(page, PARTY_COLUMN);
+    page_fit(page, STYLE_STRONG, say_share(page_draft(page), party->share), 5, ALIGN_RIGHT);
+}
+
+void put_party_row(struct page *page, const struct wait *wait, size_t index)
+{
+    const struct wait_party *party = wait_party_at(wait, index);
+    start_party(page,
+                index == 0 && wait->waiters.count ? kinds[wait->kind].waiters
+                : index == wait->waiters.count    ? kinds[wait->kind].holders
+                                                  : "",
+                party);
+    page_pad_to(page, page->column + 2);
+    page_put(page, STYLE_NAME, say_party(page_draft(page), party, true));
 }
 
 static void show_parties(struct page *page, const char *label, party_span parties, bool in_full)
@@ -109,11 +140,7 @@ static void show_parties(struct page *page, const char *label, party_span partie
     if (!count)
         show_labelled(page, STYLE_STRONG, label, "None was seen.");
     for (size_t i = 0; i < count; i++) {
-        page_pad_to(page, INDENT);
-        page_put(page, STYLE_STRONG, i ? "" : label);
-        page_pad_to(page, PARTY_COLUMN);
-        page_fit(page, STYLE_STRONG, say_share(page_draft(page), parties.items[i].share), 5,
-                 ALIGN_RIGHT);
+        start_party(page, i ? "" : label, &parties.items[i]);
         page_paragraph(page, STYLE_NAME, page->column + 2,
                        say_party(page_draft(page), &parties.items[i], in_full));
     }
@@ -152,18 +179,22 @@ void show_wait_body(struct page *page, const struct view *view, const struct wai
         show_labelled(page, STYLE_GOOD, "Fix", wait->advice);
 }
 
+void put_wait_row(struct page *page, const struct wait *wait)
+{
+    page_fit(page, STYLE_PLAIN, say_seconds(page_draft(page), wait->seconds), 9, ALIGN_RIGHT);
+    page_fit(page, STYLE_PLAIN, say_share(page_draft(page), wait->share), 7, ALIGN_RIGHT);
+    page_pad_to(page, page->column + 2);
+    page_put_name(page, STYLE_NAME, say_wait_title(page_draft(page), wait),
+                  page_columns_left(page));
+}
+
 static void show_smaller_waits(struct page *page, wait_span waits)
 {
     page_end_line(page);
     page_heading(page, STYLE_STRONG, say_count(page_draft(page), waits.count, "smaller wait"),
                  NULL);
     for (size_t i = 0; i < min_u64(waits.count, LISTED_WAITS); i++) {
-        const struct wait *wait = &waits.items[i];
-        page_fit(page, STYLE_PLAIN, say_seconds(page_draft(page), wait->seconds), 9, ALIGN_RIGHT);
-        page_fit(page, STYLE_PLAIN, say_share(page_draft(page), wait->share), 7, ALIGN_RIGHT);
-        page_pad_to(page, page->column + 2);
-        page_put_name(page, STYLE_NAME, say_wait_title(page_draft(page), wait),
-                      page_columns_left(page));
+        put_wait_row(page, &waits.items[i]);
         page_end_line(page);
     }
     page_paragraph(page, STYLE_FAINT, INDENT,

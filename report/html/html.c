@@ -193,6 +193,7 @@ static void write_head(struct html *html)
                      say_blind_spot(page_draft(page), analysis, cause, NOTABLE_SHARE));
     html_element(html, "p", STYLE_PLAIN, say_below_floor(page_draft(page), analysis));
     html_element(html, "p", STYLE_FAINT, say_minor_waits(page_draft(page), analysis));
+    html_element(html, "p", STYLE_FAINT, say_unknown_waits(page_draft(page), analysis, false));
     VEC_EACH (warning, &analysis->warnings)
         html_element(html, "p", STYLE_WARNING, *warning);
 }

@@ -45,14 +45,20 @@ const char *sample_field_name(unsigned bit)
 
 const char *own_part_name(uint32_t tag)
 {
-    static const char *const names[] = {
-        [PART_RECORDER] = "recorder",           [PART_HEAP] = "allocations",
-        [PART_CODE] = "captured code",          [PART_VDSO] = "vdso",
-        [PART_NAMESPACES] = "namespaces",       [PART_CONTENT_HASHES] = "content hashes",
-        [PART_JIT_NAMES] = "jit names",         [PART_FILE_IDENTITIES] = "file identities",
-        [PART_CLOCK_MAP] = "clock map",         [PART_USAGE] = "CPU time",
-        [PART_SHARED_SPACES] = "shared spaces", [PART_RUNTIME_NAMES] = "runtime names",
-        [PART_KERNEL] = "kernel functions"};
+    static const char *const names[] = {[PART_RECORDER] = "recorder",
+                                        [PART_HEAP] = "allocations",
+                                        [PART_CODE] = "captured code",
+                                        [PART_VDSO] = "vdso",
+                                        [PART_NAMESPACES] = "namespaces",
+                                        [PART_CONTENT_HASHES] = "content hashes",
+                                        [PART_JIT_NAMES] = "jit names",
+                                        [PART_FILE_IDENTITIES] = "file identities",
+                                        [PART_CLOCK_MAP] = "clock map",
+                                        [PART_USAGE] = "CPU time",
+                                        [PART_SHARED_SPACES] = "shared spaces",
+                                        [PART_RUNTIME_NAMES] = "runtime names",
+                                        [PART_SLEEPS] = "sleeps",
+                                        [PART_KERNEL] = "kernel functions"};
     return tag < COUNT_OF(names) ? names[tag] : NULL;
 }
 

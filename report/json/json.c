@@ -135,6 +135,8 @@ static void put_head(struct json_builder *b, json_object *to, const struct analy
     put_text(b, to, "evidence", analysis->is_measured ? "measured" : "inferred");
     put_bool(b, to, "conclusive", !analysis->why_inconclusive);
     put_text(b, to, "why_inconclusive", analysis->why_inconclusive);
+    put_bool(b, to, "waits_hidden", analysis->waits_were_hidden);
+    put_text(b, to, "why_waits_unknown", analysis->why_waits_unknown);
     put_text(b, to, "share_basis", share_basis_name(analysis->share_basis));
     put_bool(b, to, "latency_filtered", analysis->latency_is_filtered);
     put_text(b, to, "arch", arches[analysis->arch]);

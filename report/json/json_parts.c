@@ -340,6 +340,7 @@ static void put_parties(struct json_builder *b, json_object *to, const char *nam
         json_object *place = put_object(b, places, NULL);
         put_code(b, place, party->ip, party->code);
         put_real(b, place, "share", party->share);
+        put_text(b, place, "doing", party->doing);
         json_object *callers = put_array(b, place, "callers");
         VEC_EACH (caller, &party->callers)
             put_text(b, callers, NULL, code_label(*caller));

@@ -5,6 +5,7 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "c2c/compare/wait_diff.h"
 
 enum {
     LARGEST_REPORT = 1 << 30,
@@ -87,6 +88,38 @@ static double seconds_member(const json_object *parent, const char *key, double 
     return seconds > 0 && seconds < 1e12 ? seconds : 0;
 }
 
+static double seconds_if_known(const json_object *parent, const char *key)
+{
+    return member(parent, key, json_type_double) ? seconds_member(parent, key, 1) : -1;
+}
+
+static bool read_waits(const char *path, const json_object *parent, bool are_listed,
+                       struct digest *digest, struct error *error)
+{
+    const json_object *waits = member(parent, "waits", json_type_array);
+    for (size_t i = 0; waits && i < json_object_array_length(waits); i++) {
+        const json_object *wait = json_object_array_get_idx(waits, i);
+        const json_object *share = member(wait, "share", json_type_double);
+        const json_object *waiters = member(wait, "waiters", json_type_array);
+        bool is_spin = !text_compare(text_member(wait, "kind"), wait_kind_name(WAIT_SPIN));
+        struct digest_wait entry = {text_member(wait, "name"),
+                                    is_spin ? WAIT_SPIN : WAIT_LOCK,
+                                    seconds_member(wait, "seconds", 1),
+                                    json_object_get_double(share),
+                                    json_object_get_uint64(member(wait, "ticks", json_type_int)),
+                                    .is_listed = are_listed};
+        for (size_t at = 0; waiters && at < COUNT_OF(entry.waiters); at++)
+            entry.waiters[at] = json_object_get_string(json_object_array_get_idx(waiters, at));
+        if (!entry.name || !share || !(entry.share >= 0 && entry.share <= 1))
+            return FAIL(error, ERROR_INPUT,
+                        "%s: wait %zu has no name, or no share from 0 to 1; " SAVE_AGAIN, path,
+                        i + 1);
+        if (!digest_add_wait(digest, entry, error))
+            return false;
+    }
+    return true;
+}
+
 static struct digest_time read_time(const json_object *root, const json_object *totals)
 {
     const json_object *time = member(root, "time", json_type_object);
@@ -98,6 +131,8 @@ static struct digest_time read_time(const json_object *root, const json_object *
         .wall = time ? seconds_member(time, "wall", 1) : sampled_span,
         .cpu = seconds_member(time, "cpu", 1),
         .kernel = seconds_member(time, "kernel", 1),
+        .blocked = seconds_if_known(time, "blocked"),
+        .spinning = seconds_if_known(time, "spinning"),
         .sampled = is_of_time ? seconds_member(totals, "cost", 1e-9) : 0,
     };
 }
@@ -133,7 +168,11 @@ static bool read_report(const char *path, const json_object *root, struct digest
         member(member(root, "account", json_type_object), "could_hide", json_type_double);
     digest->could_hide =
         could_hide ? json_object_get_double(could_hide) : digest->why_inconclusive != NULL;
-    return read_findings(path, findings, RANK_LISTED, digest, error) &&
+    digest->waits_were_hidden =
+        json_object_get_boolean(member(root, "waits_hidden", json_type_boolean));
+    return read_waits(path, root, true, digest, error) &&
+           read_waits(path, member(root, "below_floor", json_type_object), false, digest, error) &&
+           read_findings(path, findings, RANK_LISTED, digest, error) &&
            read_findings(
                path,
                member(member(root, "below_floor", json_type_object), "findings", json_type_array),

@@ -1,4 +1,5 @@
 /* Puts the input into a sound recording as one of our own parts, and asks what it says. */
+#include <auxc2c/auxc2c.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -81,6 +82,17 @@ static void ask(struct machine *machine, uint64_t time, uint64_t address)
     namer_destroy(namer);
 }
 
+static void analyse(const char *path)
+{
+    struct auxc2c_recording *recording = NULL;
+    struct auxc2c_analysis *analysis = NULL;
+    fuzz_require(auxc2c_open(path, NULL, &recording, NULL) == AUXC2C_OK &&
+                     auxc2c_analyze(recording, NULL, &analysis, NULL) == AUXC2C_OK,
+                 "an analysis, whatever the sleeps");
+    auxc2c_analysis_free(analysis);
+    auxc2c_close(recording);
+}
+
 void fuzz_part(const uint8_t *bytes, size_t size)
 {
     static const uint64_t times[] = {0, 150, 1000, UINT64_MAX};
@@ -92,6 +104,8 @@ void fuzz_part(const uint8_t *bytes, size_t size)
     struct warnings warnings = WARNINGS_EMPTY;
     const char *path = sandbox_path("recording");
     write_recording(path, bytes[0] % TAGS, bytes + 1, size - 1);
+    if (bytes[0] % TAGS == PART_SLEEPS)
+        analyse(path);
     struct perf_file *file = perf_file_open(path, NULL, &warnings, &error);
     struct machine *machine = file ? machine_create(file, NULL, &warnings, &error) : NULL;
     if (machine) {

@@ -183,6 +183,9 @@ def parts() -> Inputs:
                     (2, 0xFFFFFFFF81000000, 8, b"fput\0\xfb\x65\x48\xff\x07\x9d\x90\xc3"),
                     (1, 0xFFFFFFFF81000010, 16, b"fget\0"), (4, 0, 4096, b"\0"),
                     (3, 0xFFFFFFFFC0000000, 0, b"[m].text\0"), (5, 0xFFFFFFFF81000000, 1, b"\0")]),
+            "sleeps": b"\x0d" + struct.pack("<4I4Q4I2HI2Q2I2H2Q4s", 9, 1, 1, 1, 100, 150, 90,
+                                            0x30000, 1000, 1000, 1001, 5, 1, 0, 4, 0x10000,
+                                            0x7000, 2, 4, 0, 1, 0x7010, 0x10048, b"Lock"),
             "identities": b"\x08" + bytes(range(80))}
 
 

@@ -114,7 +114,7 @@ static void read_saved_report(const char *path)
         is_meant_as_saved_report(path) && digest_of_saved_report(&input, &digest, &error))
         compare_digests(&digest, &digest, &comparison, &error);
     input_file_close(&input);
-    VEC_FREE(&comparison.differences);
+    comparison_free(&comparison);
     digest_free(&digest);
 }
 

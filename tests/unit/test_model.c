@@ -210,7 +210,7 @@ static unsigned changes_between(const char *path, struct crowd first, struct cro
         changes |= 1u << each->change;
         *across_floor += each->before && each->after && each->before->rank != each->after->rank;
     }
-    VEC_FREE(&comparison.differences);
+    comparison_free(&comparison);
     digest_free(&before);
     digest_free(&after);
     return changes;

@@ -213,16 +213,16 @@ static void code_ranges_agree_with_a_bitmap(void **state)
 {
     (void)state;
     uint64_t seed = 1;
-    struct process process = {0};
+    range_set code = {0};
     bool is_code[512] = {0};
     for (int step = 0; step < 100; step++) {
         uint64_t start = random_below(&seed, 490), end = start + 1 + random_below(&seed, 20);
-        assert_true(process_add_generated_code(&process, start, end));
+        assert_true(range_set_add(&code, start, end));
         memset(is_code + start, true, end - start);
         for (size_t address = 0; address < COUNT_OF(is_code); address++)
-            assert_int_equal(process_has_generated_code(&process, address), is_code[address]);
+            assert_int_equal(range_set_has(&code, address), is_code[address]);
     }
-    VEC_FREE(&process.generated_code);
+    VEC_FREE(&code);
 }
 
 static void open_with_runtime(struct fixture *fixture, void **state, const char *more)

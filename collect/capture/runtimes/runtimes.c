@@ -6,10 +6,9 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "collect/capture/exports.h"
 #include "collect/capture/runtimes/reader.h"
-#include "collect/target/process_files.h"
 #include "collect/target/procfs.h"
-#include "symbols/binary/elf_file.h"
 
 enum {
     /* A read takes a microsecond or two, so this is a few percent of one CPU. */
@@ -102,50 +101,14 @@ static bool add(struct runtimes *runtimes, uint32_t pid, const struct runtime_re
     return true;
 }
 
-static bool find_bias(Elf *elf, const struct mmap_record *mapping, uint64_t *bias)
-{
-    GElf_Phdr segment;
-    for (int i = 0; gelf_getphdr(elf, i, &segment); i++) {
-        if (segment.p_type == PT_LOAD && (segment.p_flags & PF_X) &&
-            segment.p_offset < mapping->file_offset + mapping->length &&
-            mapping->file_offset < segment.p_offset + segment.p_filesz) {
-            *bias = mapping->start - mapping->file_offset + segment.p_offset - segment.p_vaddr;
-            return true;
-        }
-    }
-    return false;
-}
-
-static bool find_exports(Elf *elf, uint64_t bias, const char *const *names, uint64_t *exports)
-{
-    GElf_Shdr header;
-    GElf_Sym symbol;
-    Elf_Scn *section = elf_section_named(elf, ".dynsym", &header);
-    Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
-    for (int i = 0; data && gelf_getsym(data, i, &symbol); i++) {
-        const char *name = elf_strptr(elf, header.sh_link, symbol.st_name);
-        for (size_t at = 0; name && symbol.st_shndx != SHN_UNDEF && names[at]; at++)
-            if (strcmp(name, names[at]) == 0)
-                exports[at] = bias + symbol.st_value;
-    }
-    for (size_t at = 0; names[at]; at++)
-        if (!exports[at])
-            return false;
-    return true;
-}
-
 static bool see_file(struct runtimes *runtimes, const struct sideband_record *record,
                      const struct runtime_reader *reader)
 {
-    int fd = mapped_file_open(runtimes->system, record->pid, &record->mmap);
-    struct elf_file *file = fd >= 0 ? elf_file_from_fd(fd) : NULL;
-    Elf *elf = file ? elf_file_begin(file) : NULL;
-    uint64_t bias, exports[MOST_EXPORTS] = {0};
-    bool is_known = elf && gelf_getclass(elf) == ELFCLASS64 &&
-                    find_bias(elf, &record->mmap, &bias) &&
-                    find_exports(elf, bias, reader->symbols, exports);
-    elf_end(elf);
-    elf_file_close(file);
+    struct exported_symbol symbols[MOST_EXPORTS] = {{0}};
+    uint64_t exports[MOST_EXPORTS];
+    bool is_known = mapped_exports(runtimes->system, record, reader->symbols, symbols);
+    for (size_t i = 0; i < MOST_EXPORTS; i++)
+        exports[i] = symbols[i].address;
     return (!is_known && !reader->if_unknown) ||
            add(runtimes, record->pid, reader, is_known ? exports : NULL);
 }
