@@ -9,7 +9,7 @@
 #include "synth/timer/plan.h"
 
 enum {
-    SPARE_BYTES = 4 << 20,
+    SPARE_BYTES = 2 << 20,
 };
 
 struct shared_shelf {

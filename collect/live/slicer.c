@@ -10,6 +10,7 @@
 
 enum {
     HARMLESS_BYTES = 256 << 10,
+    HARMLESS_PROCESSES = 200,
 };
 
 bool slicer_init(struct slicer *slicer, struct recorder *recorder, uint64_t most_bytes,
@@ -22,7 +23,6 @@ bool slicer_init(struct slicer *slicer, struct recorder *recorder, uint64_t most
                    .omits_idle = request->system_wide && !request->cgroup},
         .most_bytes = most_bytes,
         .lasting_warnings = recorder->warnings->list.count,
-        .run_began = monotonic_now(),
     };
     struct slice_window *window = &slicer->window;
     return perf_writer_take(recorder->writer, &window->opening, &window->opening_parts, error);
@@ -33,6 +33,14 @@ void slicer_free(struct slicer *slicer)
     window_free(&slicer->window);
     buffer_free(&slicer->parts);
     arena_free(&slicer->arena);
+}
+
+static void begin_run(struct slicer *slicer, size_t described_bytes)
+{
+    slicer->run_began = monotonic_now();
+    slicer->described_bytes = described_bytes;
+    slicer->described_processes = slicer->recorder->watch.processes.by_pid.count;
+    slicer->lasting_bytes = 0;
 }
 
 bool slicer_cut(struct slicer *slicer, struct error *error)
@@ -48,11 +56,15 @@ bool slicer_cut(struct slicer *slicer, struct error *error)
               (window_add(window, &records, usage) || FAIL_MEMORY(error));
     buffer_free(&records);
     recorder->traces.clocks.pairs.count = 0;
+    if (!ok)
+        return false;
+    size_t lasting = window->slices.items[window->slices.count - 1].lasting.size;
     /* The very first slice has the first description in it. */
-    if (ok)
-        *(slicer->described_bytes ? &slicer->lasting_bytes : &slicer->described_bytes) +=
-            window->slices.items[window->slices.count - 1].lasting.size;
-    return ok;
+    if (slicer->run_began)
+        slicer->lasting_bytes += lasting;
+    else
+        begin_run(slicer, lasting);
+    return true;
 }
 
 int slicer_make_file(const struct slicer *slicer, size_t first, struct error *error)
@@ -73,7 +85,10 @@ static bool has_piled_up(const struct slicer *slicer)
     uint64_t age = monotonic_now() - slicer->run_began;
     uint64_t excess =
         slicer->lasting_bytes - min_u64(slicer->lasting_bytes, slicer->described_bytes);
-    return age >= LONGEST_RUN || (age >= SHORTEST_RUN && excess > HARMLESS_BYTES) ||
+    size_t processes = slicer->recorder->watch.processes.by_pid.count;
+    bool has_doubled =
+        excess > HARMLESS_BYTES || processes > 2 * slicer->described_processes + HARMLESS_PROCESSES;
+    return age >= LONGEST_RUN || (age >= SHORTEST_RUN && has_doubled) ||
            excess > slicer->most_bytes / 8;
 }
 
@@ -116,9 +131,7 @@ bool slicer_tidy(struct slicer *slicer, struct error *error)
         forget_warnings(slicer);
         ok = recorder_start_afresh(recorder, &pids, error) &&
              perf_writer_take(recorder->writer, &description, &slicer->parts, error);
-        slicer->run_began = monotonic_now();
-        slicer->described_bytes = description.size;
-        slicer->lasting_bytes = 0;
+        begin_run(slicer, description.size);
         ok = (window_start_afresh(&slicer->window, &slicer->parts, &description) ||
               FAIL_MEMORY(error)) &&
              ok;

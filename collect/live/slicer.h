@@ -18,6 +18,7 @@ struct slicer {
     /* Since the recorder last started afresh. */
     uint64_t run_began;
     uint64_t described_bytes, lasting_bytes;
+    size_t described_processes;
 };
 
 /* Call once the recorder is prepared. The slicer must be freed whatever the result. */
