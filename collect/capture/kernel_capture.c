@@ -91,6 +91,8 @@ static bool take_symbol(void *context, const struct kallsyms_line *symbol)
         note_per_cpu_symbol(search, symbol);
     if (symbol->name[0] == '$')
         return true;
+    if (!symbol->address && symbol->type == 'T')
+        return false; /* the addresses are hidden */
     SEARCH_PAST(next, search->places.count, search->places.items[next].address < symbol->address);
     struct surroundings *below = next ? &search->places.items[next - 1] : NULL;
     if (below && (!below->end || symbol->address < below->end))

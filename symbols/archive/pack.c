@@ -197,11 +197,16 @@ static bool records_kernel(const struct perf_file *file)
     return false;
 }
 
-/* A recording that names its own functions needs the list only for the data of decoded ticks. */
+/* The timer's recordings name their own functions, and have data only where there is code. */
 static bool needs_kallsyms(struct kernel *kernel)
 {
-    return !kernel->kept.functions.count ||
-           (kernel->kept.has_code && !binary_file(kernel->vmlinux));
+    bool lacks_file = !binary_file(kernel->vmlinux);
+    VEC_EACH (module, &kernel->modules)
+        lacks_file |= !binary_file(*module);
+    VEC_EACH (event, &kernel->file->events)
+        if (event->attr.type != PERF_TYPE_SOFTWARE)
+            return true;
+    return !kernel->kept.functions.count || (kernel->kept.has_code && lacks_file);
 }
 
 static bool add_kernel(struct packer *packer, struct error *error)

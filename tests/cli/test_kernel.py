@@ -182,6 +182,12 @@ class Reports(SmallKernel):
             self.assertEqual(struct.pack("<Q", FILE) in inside, is_kept)
             self.assertNotIn("kallsyms", run("tar", "-tf", archive).stdout)
 
+    def test_an_archive_has_kallsyms_where_nothing_else_names_the_data(self):
+        path = self.record(("count_packet", 0), ("count_packet", 1), kcore=True)
+        archive = self.folder / "symbols.tar.zst"
+        auxc2c("archive", "-i", path, "--kallsyms", path.parent / "proc/kallsyms", "-o", archive)
+        self.assertEqual(list(self.in_kernel(archive)), ["net_statistics"])
+
     def test_the_kernel_alone_leaves_user_code_unsampled(self):
         self.in_kernel(self.record(("fput", FILE), None, "-k"))
         self.assertEqual(self.report["kernel"]["share"], 1)
