@@ -21,9 +21,9 @@ static const struct kernel_cure cures[] = {
      "send batches, or give each pair of threads its own"},
     {"sock socket sk skb tcp udp unix inet", "use one socket or one connection's two ends",
      "give each thread its own (SO_REUSEPORT), or send and receive in batches"},
-    {"files fdtable", "open and close descriptors in one table",
+    {"fdtable fd", "open and close descriptors in one table",
      "keep descriptors open, and reuse them"},
-    {"fdget fdput fget fput file", "use one file descriptor",
+    {"fdget fdput fget fput", "use one file descriptor",
      "make fewer and larger calls, or open() the file in each thread if they need no common "
      "offset"},
     {"dentry lockref dput mount vfsmount mnt", "look up the same paths",
@@ -48,6 +48,14 @@ static const struct kernel_cure *cure_by_name(const char *name)
     return NULL;
 }
 
+/* As words in a function's name, "file" and "files" say nothing of what is shared. */
+static const struct kernel_cure *cure_by_type(const char *type)
+{
+    return cure_by_name(text_compare(type, "struct file") == 0           ? "fput"
+                        : text_compare(type, "struct files_struct") == 0 ? "fdtable"
+                                                                         : type);
+}
+
 static const struct kernel_cure *cure_by_code(const struct access *access)
 {
     const struct kernel_cure *cure = cure_by_name(access->code->symbol);
@@ -65,7 +73,7 @@ static const struct kernel_cure *cure_for(const struct finding *finding)
                                            "make fewer and larger calls, or give each thread its "
                                            "own of what the calls work on"};
     const struct data_name *data = finding->fields.items->example->data;
-    const struct kernel_cure *pages = cure_by_name("page"), *best = cure_by_name(data->type);
+    const struct kernel_cure *pages = cure_by_name("page"), *best = cure_by_type(data->type);
     if (!best && data->kind == OBJECT_GLOBAL)
         best = cure_by_name(data->object);
     VEC_EACH (field, &finding->fields) {
