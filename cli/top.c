@@ -16,6 +16,7 @@
 
 enum {
     USUAL_WINDOW_BYTES = 32 << 20,
+    USUAL_PROFILES = 1000,
 };
 
 static const struct option_spec window_options[] = {
@@ -32,6 +33,10 @@ static const struct option_spec output_options[] = {
     {"brief", 0, OPTION_FLAG, AT(report.brief), NULL,
      "Print each report's findings as text (the default, unless on a terminal)"},
     {"stdio", 0, OPTION_FLAG, AT(report.stdio), NULL, "The same, with the tables of perf c2c"},
+    {"pprof", 0, OPTION_CACHE, AT(profiles.path), "DIR",
+     "Write a pprof profile of each --window of time there; then nothing is printed unless asked"},
+    {"keep", 0, OPTION_NUMBER, AT(profiles.most_profiles), "N",
+     "Remove the oldest of those profiles beyond this many (default 1000)"},
     {"top", 0, OPTION_NUMBER, AT(report.top), "N", "Print only the N costliest findings"},
     {"show-all", 0, OPTION_FLAG, AT(report.show_all), NULL,
      "Show findings below a thousandth of the cost too"},
@@ -50,6 +55,8 @@ static const struct option_spec sampling_options[] = {
     {"ldlat", 'l', OPTION_NUMBER, AT(record.load_latency), "CYCLES",
      "With a hardware source, sample only loads at least this slow"},
     {"all-user", 'u', OPTION_FLAG, AT(record.all_user), NULL, "Leave out the kernel's code"},
+    {"no-waits", 0, OPTION_FLAG, AT(record.no_waits), NULL,
+     "Do not look for threads that sleep on locks"},
     {"call-chains", 'g', OPTION_FLAG, AT(record.call_graph), NULL,
      "Take call chains, by frame pointers"},
     {"call-graph", 0, OPTION_OPTIONAL_TEXT, AT(record.unwinding), "fp|dwarf",
@@ -88,14 +95,15 @@ static bool plan_feed(const struct top_options *options, struct record_request *
         return FAIL(error, ERROR_USAGE,
                     "--source %s: a trace takes longer to decode than to make; use `auxc2c run`",
                     request->source);
-    bool opens_viewer =
-        !report->json && !report->brief && !report->stdio && output_is_interactive();
+    bool prints = report->json || report->brief || report->stdio;
+    bool opens_viewer = !prints && output_is_interactive();
     *feeding = (struct feed_settings){
         .first_interval_ns = nanoseconds(opens_viewer ? fmin(FIRST_GLANCE, interval) : interval),
         .interval_ns = nanoseconds(interval),
         .window_ns = nanoseconds(window),
         .window_bytes = request->max_size ? request->max_size : USUAL_WINDOW_BYTES,
-        .wants_windows = true,
+        .wants_windows = opens_viewer || prints || !options->profiles.path,
+        .wants_stretches = options->profiles.path,
         .takes_terminal = opens_viewer,
     };
     request->max_size = 0;
@@ -112,9 +120,14 @@ static int run(void *values, char **operands)
     struct report_settings settings = {0};
     struct error error;
     options->record.build_id_cache = options->report.input.build_id_cache;
+    if (options->profiles.most_profiles && !options->profiles.path)
+        return console_fail("--keep counts the profiles of --pprof DIR; give that too");
+    if (!options->profiles.most_profiles)
+        options->profiles.most_profiles = USUAL_PROFILES;
     setlocale(LC_CTYPE, "");
     bool ok = record_request_parse(&options->record, operands, &request, &error) &&
               plan_feed(options, &request, &feeding, &error) &&
+              (!options->profiles.path || profile_folder_prepare(&options->profiles, &error)) &&
               report_settings_parse(&options->report, &settings, &error) &&
               ((settings.view.patch = patch_create(options->report.source_root, &error)) ||
                !options->report.source_root);
@@ -133,7 +146,7 @@ const struct command top_command = {
         "Opens the viewer on the last five seconds of CMD, or of what -p, --cgroup or -a choose, "
         "and brings it up to date each second. z pauses the screen, and w saves those seconds as "
         "a recording. When the target exits, the last view stays. Nothing else is written to "
-        "disk.\n\n"
+        "disk, unless --pprof asks for it.\n\n"
         "Under the viewer CMD gets no input from the terminal, and the end of its output is shown "
         "afterwards; what you have redirected stays so. Quitting sends it a SIGTERM. Without a "
         "terminal, or with --json or --brief, each report is printed instead, and CMD's standard "
@@ -143,7 +156,9 @@ const struct command top_command = {
                 "# Look for small findings in a service, over half a minute\n"
                 "auxc2c top -G system.slice/db.service --window 30s\n"
                 "# Log a report on each ten seconds of the whole machine\n"
-                "auxc2c top -a --json --interval 10s > contention.jsonl",
+                "auxc2c top -a --json --interval 10s > contention.jsonl\n"
+                "# Write a profile every half minute, for Pyroscope or Parca\n"
+                "auxc2c top -a --window 30s --pprof /var/lib/auxc2c",
     .groups = groups,
     .values_size = sizeof(struct top_options),
     .runs_program = true,

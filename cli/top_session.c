@@ -83,6 +83,31 @@ static bool analyse(struct top_session *session, const struct feed_event *event,
     return ok;
 }
 
+static void tell_new_warnings(struct top_session *session, const struct analysis *analysis)
+{
+    VEC_EACH (warning, &analysis->warnings) {
+        size_t before = session->told.list.count;
+        warnings_add(&session->told, "%s", *warning);
+        if (session->told.list.count > before)
+            console_warn(*warning);
+    }
+}
+
+static void write_profile(struct top_session *session, const struct feed_event *event,
+                          const struct auxc2c_analyze_options *options)
+{
+    struct installment installment;
+    struct error error;
+    if (!analyse(session, event, options, &installment))
+        return;
+    const struct analysis *analysis = analysis_of(installment.analysis);
+    if (!session->feed.is_apart)
+        tell_new_warnings(session, analysis);
+    if (!profile_folder_add(&session->options->profiles, analysis, event->end_ns, &error))
+        fail(session, &error);
+    installment_free(&installment);
+}
+
 /* Deals with the next event. True if that was a window, which is then the caller's. */
 static bool take_event(struct top_session *session, const struct auxc2c_analyze_options *options,
                        struct feed_event *event, struct installment *installment)
@@ -95,6 +120,10 @@ static bool take_event(struct top_session *session, const struct auxc2c_analyze_
     }
     if (event->kind == FEED_WINDOW && session->wants_windows && !session->has_failed)
         return analyse(session, event, options, installment);
+    if (event->kind == FEED_STRETCH && !session->has_failed) {
+        write_profile(session, event, options);
+        return false;
+    }
     if (event->kind == FEED_STARTED)
         tell_of_source(&session->options->record, event->source, event->text);
     else if (event->kind == FEED_ENDED)
@@ -152,16 +181,6 @@ static int browse(struct top_session *session)
         fail(session, &error);
     installment_free(&source->first);
     return request.ending_signal;
-}
-
-static void tell_new_warnings(struct top_session *session, const struct analysis *analysis)
-{
-    VEC_EACH (warning, &analysis->warnings) {
-        size_t before = session->told.list.count;
-        warnings_add(&session->told, "%s", *warning);
-        if (session->told.list.count > before)
-            console_warn(*warning);
-    }
 }
 
 static int print_window(const struct top_session *session, const struct view *view, uint64_t end_ns)

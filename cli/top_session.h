@@ -1,6 +1,7 @@
 /* A running `top`: the recorder's windows, analysed and handed to the viewer or printed. */
 #pragma once
 
+#include "cli/profile_folder.h"
 #include "cli/record_options.h"
 #include "cli/report_settings.h"
 #include "collect/live/feed.h"
@@ -9,6 +10,7 @@ struct top_options {
     struct record_options record;
     struct report_options report;
     double window, interval;
+    struct profile_folder profiles;
 };
 
 /* Returns the exit status. */

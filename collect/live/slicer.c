@@ -51,7 +51,8 @@ bool slicer_cut(struct slicer *slicer, struct error *error)
     struct usage_part usage = recorder_measure_slice(recorder);
     buffer_truncate(&slicer->parts, 0);
     arena_free(&slicer->arena);
-    bool ok = recorder_write_parts(recorder, &slicer->arena, &slicer->features, error) &&
+    bool ok = sleep_log_write(&recorder->watch.sleeps, error) &&
+              recorder_write_parts(recorder, &slicer->arena, &slicer->features, error) &&
               perf_writer_take(recorder->writer, &records, &slicer->parts, error) &&
               (window_add(window, &records, usage) || FAIL_MEMORY(error));
     buffer_free(&records);

@@ -3,6 +3,7 @@
 #include "base/table.h"
 #include "collect/events/kernel_records.h"
 #include "collect/live/heirs.h"
+#include "perfdata/sleep_part.h"
 #include "perfdata/taken.h"
 
 /* The recorder's present parts say the same, or more. */
@@ -44,16 +45,35 @@ static bool is_lasting(const struct perf_record *record)
     return tag && tag != PART_SLEEPS;
 }
 
+static bool note_pid(id_list *pids, uint32_t pid)
+{
+    return (pids->count && pids->items[pids->count - 1] == pid) || VEC_PUSH(pids, pid);
+}
+
+static bool note_pids(const struct event_plan *plan, const struct perf_record *record,
+                      id_list *pids)
+{
+    struct sample_origin sample;
+    struct cursor part;
+    if (record->type == RECORD_SAMPLE)
+        return !kernel_sample_origin(plan, record, &sample) || note_pid(pids, sample.pid);
+    if (taken_note_tag(record, &part) != PART_SLEEPS)
+        return true;
+    const uint8_t *sleep = part.at + sizeof(struct sleep_head);
+    for (uint32_t left = load_u32(part.at + offsetof(struct sleep_head, sleep_count)); left;
+         left--, sleep += sizeof(struct stored_sleep))
+        if (!note_pid(pids, load_u32(sleep + offsetof(struct stored_sleep, pid))))
+            return false;
+    return true;
+}
+
 bool window_add(struct slice_window *window, const struct buffer *records, struct usage_part usage)
 {
     struct window_slice slice = {.usage = usage};
     struct cursor rest = records_in(records);
     bool ok = true;
     for (struct perf_record record; ok && taken_record_next(&rest, &record);) {
-        struct sample_origin sample;
-        if (record.type == RECORD_SAMPLE && kernel_sample_origin(window->plan, &record, &sample) &&
-            !(slice.pids.count && slice.pids.items[slice.pids.count - 1] == sample.pid))
-            ok = VEC_PUSH(&slice.pids, sample.pid);
+        ok = note_pids(window->plan, &record, &slice.pids);
         /* A slice is one round, since its records change their order. */
         if (record.type != RECORD_FINISHED_ROUND)
             buffer_append(is_lasting(&record) ? &slice.lasting : &slice.passing, record.bytes,

@@ -11,7 +11,7 @@
 struct window_slice {
     struct buffer lasting; /* mappings, tasks and code, which later samples need too */
     struct buffer passing; /* samples, and all else that is about this slice alone */
-    id_list pids;          /* that were sampled */
+    id_list pids;          /* that were sampled, or found asleep */
     struct usage_part usage;
     /* Set if the recorder started afresh after this slice: */
     bool is_last_of_run;

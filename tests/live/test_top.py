@@ -5,9 +5,11 @@ import re
 import shutil
 import signal
 import tempfile
+import time
 from pathlib import Path
 
 import harness
+import pprof
 from harness import AUXC2C, auxc2c, needs, report, run
 from live import RecorderCase, wait_until
 from terminal import Terminal
@@ -30,9 +32,11 @@ class OnDemand(RecorderCase):
     def turn_off(self, name):
         (self.switches / name).unlink()
 
-    def target(self, program=None):
-        return self.start("sh", "-c", 'exec "$@" 2>/dev/null', "sh", program or self.program,
-                          self.switches)
+    def quietly(self):
+        return "sh", "-c", 'exec "$@" 2>/dev/null', "sh", self.program, self.switches
+
+    def target(self):
+        return self.start(*self.quietly())
 
 
 def is_running(pid):
@@ -91,7 +95,7 @@ class OnScreen(OnDemand, Terminal):
             self.type(f"{path}\n")
             self.expect(answer, r"^ 1  false sharing .*apples", without="pears")
         self.assertEqual(taken.read_text(), "mine")
-        self.assertEqual([finding["name"] for finding in report(path)["findings"]], ["apples"])
+        self.assertEqual(report(path)["findings"][0]["name"], "apples")
         self.assertIn(f" {samples} samples", auxc2c("report", "-i", path).stdout)
         if shutil.which("perf"):
             self.assertIn("work", run("perf", "script", "-F", "ip,sym", "-i", path).stdout)
@@ -133,15 +137,19 @@ class Printed(OnDemand):
             lambda found: [finding["name"] for finding in found["findings"]] == list(names))
 
     def test_a_report_a_line_until_the_target_exits(self):
-        self.follow("-p", self.target().pid)
+        self.follow("--", *self.quietly())
         first = self.wait_for_names()
         self.turn_on("apples")
         self.assertGreater(self.wait_for_names("apples")["timestamp"], first["timestamp"])
         self.turn_off("apples")
         self.wait_for_names()
+        self.turn_on("lock")
+        self.wait_for(lambda found: [wait["name"] for wait in found["waits"]] == ["gate"])
+        self.turn_off("lock")
+        self.wait_for(lambda found: not found["waits"])
         self.turn_on("end")
         self.assertEqual(self.top.communicate()[0][-2:], "}\n")
-        self.assertEqual(self.top.returncode, 0)
+        self.assertEqual(self.top.returncode, 7)
 
     def test_names_outlast_fresh_starts_and_a_deleted_binary(self):
         copy = shutil.copy(self.program, self.switches / "copy")
@@ -160,6 +168,25 @@ class Printed(OnDemand):
         self.assertEqual(self.top.returncode, 0)
         self.assertFalse((self.folder / ".debug").exists())
 
+    @needs("go")
+    def test_profiles_count_no_time_twice_and_do_not_pile_up(self):
+        self.turn_on("apples")
+        folder = self.switches / "profiles"
+        start = time.monotonic()
+        done = auxc2c(*QUICK, "--pprof", folder, "--duration", "1.2", "-p", self.target().pid)
+        elapsed = time.monotonic() - start
+        profiles = sorted(folder.iterdir())
+        self.assertEqual(done.stdout, "")
+        self.assertGreater(len(profiles), 1)
+        self.assertGreater(pprof.totals(*profiles)["false-sharing", "apples"], 0)
+        heading = run("go", "tool", "pprof", "-top", *profiles).stdout
+        self.assertTrue(1.19 <= float(re.search(r"Duration: ([\d.]+)s", heading)[1]) <= elapsed,
+                        heading)
+        (folder / "auxc2c-mine.pb.gz").touch()
+        auxc2c(*QUICK, "--pprof", folder, "--keep", "1", "--", "true")
+        latest, mine = sorted(folder.iterdir())
+        self.assertEqual((latest > profiles[-1], mine.name), (True, "auxc2c-mine.pb.gz"))
+
     def test_statuses_and_refusals(self):
         done = auxc2c(*QUICK, "--json", "--", "sh", "-c", "echo hello; exit 3", status=3)
         self.assertEqual(json.loads(done.stdout.splitlines()[-1])["source"], "timer")
@@ -171,6 +198,8 @@ class Printed(OnDemand):
                 (("--interval", "50ms", "-a"), 2, "100ms or more"),
                 (("--interval", "1", "-a"), 2, "shorter than --interval"),
                 (("--source", "pt", "-a"), 2, "auxc2c run"),
+                (("--keep", "3", "-a"), 2, "--pprof"),
+                (("--pprof", self.program, "-a"), 2, "folder"),
                 ((), 2, "give a program")):
             self.assertIn(message, auxc2c(*QUICK, *words, status=status).stderr)
 

@@ -101,7 +101,7 @@ bool sleep_log_see(struct sleep_log *log, const struct sideband_record *record)
                                                              .is_spawning = is_thread});
 }
 
-static bool write_part(struct sleep_log *log, struct error *error)
+bool sleep_log_write(struct sleep_log *log, struct error *error)
 {
     struct buffer *part = &log->scratch;
     buffer_truncate(part, 0);
@@ -206,9 +206,9 @@ bool sleep_log_drain(struct sleep_log *log, bool is_last, struct error *error)
     VEC_EACH (sighting, &log->taken.sightings) {
         if (!add_sighting(log, sighting))
             return FAIL_MEMORY(error);
-        if (log->sleeps.size + log->stacks.size > FULL_PART && !write_part(log, error))
+        if (log->sleeps.size + log->stacks.size > FULL_PART && !sleep_log_write(log, error))
             return false;
     }
     bool is_due = is_last || monotonic_now() - log->written_at >= WRITE_EVERY_NS;
-    return (!is_due || write_part(log, error)) && mapped_binaries_save(log->binaries, error);
+    return (!is_due || sleep_log_write(log, error)) && mapped_binaries_save(log->binaries, error);
 }

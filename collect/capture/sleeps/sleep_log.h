@@ -34,3 +34,5 @@ void sleep_log_free(struct sleep_log *log);
 bool sleep_log_see(struct sleep_log *log, const struct sideband_record *record);
 /* Writes what has been found, a few times a second. After `is_last` nothing more is looked at. */
 bool sleep_log_drain(struct sleep_log *log, bool is_last, struct error *error);
+/* Writes what has been drained now, as at the end of a slice. */
+bool sleep_log_write(struct sleep_log *log, struct error *error);
