@@ -10,6 +10,7 @@
 struct inject_values {
     struct input_options input;
     const char *output;
+    bool strips;
 };
 
 #define VALUE(member) offsetof(struct inject_values, member)
@@ -17,6 +18,8 @@ struct inject_values {
 static const struct option_spec output_options[] = {
     {"output", 'o', OPTION_OUTPUT, VALUE(output), "FILE",
      "The file to write, or - for standard output; one that is already there is kept as FILE.old"},
+    {"strip", 0, OPTION_FLAG, VALUE(strips), NULL,
+     "Leave out the recorded samples and context switches"},
     {0},
 };
 
@@ -33,7 +36,7 @@ static int run_inject(void *opaque, char **operands)
     struct auxc2c_recording *handle = input_open(&values->input, ITRACE_FOR_INJECT, &progress);
     if (!handle)
         return EXIT_TROUBLE;
-    bool ok = inject_write(recording_of(handle), values->output, &samples, &error);
+    bool ok = inject_write(recording_of(handle), values->output, values->strips, &samples, &error);
     progress_line_clear(&progress);
     int status = input_close(handle, ok ? NULL : &error);
     if (ok)

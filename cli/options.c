@@ -1,10 +1,12 @@
 #include "cli/options.h"
 
 #include <ctype.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
 #include "base/text.h"
+#include "cli/perf_flags.h"
 #include "cli/suggest.h"
 
 /* In nanoseconds, this still fits 64 bits. */
@@ -15,6 +17,8 @@ struct parser {
     char **next;
     void *values;
     struct error *error;
+    bool is_past_dashes;
+    char flag[64]; /* the latest, as it was typed */
 };
 
 /* Whether a group before the option's own has its name, or else its letter. */
@@ -220,6 +224,7 @@ static bool is_switch(const struct option_spec *spec)
 static bool parse_name(struct parser *parser, const char *word)
 {
     size_t length = strcspn(word, "=");
+    snprintf(parser->flag, sizeof parser->flag, "--%.*s", (int)length, word);
     struct suggestion suggestion = {.typed = word, .length = length};
     for (struct bound_option option = {0}; options_next(parser->command, &option);) {
         const char *name = option.spec->name;
@@ -241,6 +246,10 @@ static bool parse_letters(struct parser *parser, const char *letters)
 {
     for (; *letters; letters++) {
         struct bound_option option = {0};
+        snprintf(parser->flag, sizeof parser->flag, "-%c", *letters);
+        /* There perf c2c passes them on to perf record, which reads them otherwise. */
+        if (parser->is_past_dashes && strchr("uk", *letters))
+            return FAIL(parser->error, ERROR_USAGE, "-%c must come before --", *letters);
         do {
             if (!options_next(parser->command, &option))
                 return FAIL(parser->error, ERROR_USAGE, "unknown option -%c", *letters);
@@ -253,10 +262,22 @@ static bool parse_letters(struct parser *parser, const char *letters)
     return true;
 }
 
+/* Adds the way to do it here, if the flag that was refused is one of perf's. */
+static bool refuse(const struct parser *parser)
+{
+    struct error *error = parser->error;
+    const char *advice = perf_flag_advice(parser->command->name, parser->flag);
+    if (advice && text_starts_with(error->message, "unknown option"))
+        error_set(error, ERROR_USAGE, "perf's %s is absent: %s", parser->flag, advice);
+    else if (advice)
+        error_set(error, ERROR_USAGE, "%s; unlike in perf, %s", error->message, advice);
+    return false;
+}
+
 bool options_parse(const struct command *command, char **words, void *values, bool *wants_help,
                    struct error *error)
 {
-    struct parser parser = {command, words, values, error};
+    struct parser parser = {.command = command, .next = words, .values = values, .error = error};
     char **operand = words;
     for (bool ended = false; *parser.next;) {
         char *word = *parser.next++;
@@ -266,6 +287,7 @@ bool options_parse(const struct command *command, char **words, void *values, bo
             *operand++ = word;
             ended = ended || command->runs_program;
         } else if (strcmp(word, "--") == 0) {
+            parser.is_past_dashes = true;
             /* perf c2c takes the options of perf record there. */
             ended = !command->runs_program || !*parser.next || !looks_like_option(*parser.next);
         } else if (strcmp(word, "--help") == 0 || strcmp(word, "-h") == 0) {
@@ -273,7 +295,7 @@ bool options_parse(const struct command *command, char **words, void *values, bo
             break;
         } else if (!(word[1] == '-' ? parse_name(&parser, word + 2)
                                     : parse_letters(&parser, word + 1))) {
-            return false;
+            return refuse(&parser);
         }
     }
     *operand = NULL;

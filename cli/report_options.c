@@ -58,7 +58,7 @@ const struct option_spec report_analysis_options[] = {
 const struct option_spec report_table_options[] = {
     {"display", 'd', OPTION_TEXT, VALUE(display), "tot|lcl|rmt|peer",
      "Rank the lines by all, local or remote HITMs, or by peer snoops (default: whichever the "
-     "recording has)"},
+     "recording has). Except with tot, the tables list only lines that have one"},
     {"coalesce", 'c', OPTION_TEXT, VALUE(coalesce), "KEYS",
      "What keeps accesses to one offset apart: any of pid,tid,iaddr,dso (default: iaddr)"},
     {"node-info", 'N', OPTION_COUNT, VALUE(node_info), NULL,

@@ -201,6 +201,7 @@ void module_frames(struct module *module, uint64_t pc, struct code_name *name)
         frames[i].is_allocator = is_allocator(function);
         if (i + 1 == count)
             break;
+        frames[i].linkage_name = die_linkage_name(function);
         die_number(function, DW_AT_call_line, &line);
         frames[i + 1].file =
             die_full_path(module->store, &unit, die_file(function, DW_AT_call_file));

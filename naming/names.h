@@ -4,8 +4,9 @@
 #include "base/vec.h"
 
 struct code_frame {
-    const char *function; /* demangled, without parameters */
-    const char *file;     /* the full path */
+    const char *function;     /* demangled, without parameters */
+    const char *linkage_name; /* mangled; only of an inlined function, and not always */
+    const char *file;         /* the full path */
     uint32_t line;
     bool is_library;   /* also a project's own inlined wrapper of an atomic */
     bool is_allocator; /* it takes a number and returns untyped memory, as xmalloc does */

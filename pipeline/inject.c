@@ -21,6 +21,7 @@ struct inject {
     struct injected_event *events;
     struct buffer bytes;
     uint64_t made;
+    bool strips;
 };
 
 static uint64_t first_free_id(const struct perf_file *file)
@@ -50,6 +51,9 @@ static struct event_attr injected_attr(const struct recording *recording,
         attr.sample_type |= PERF_SAMPLE_CALLCHAIN;
     if (event->recorded && file->aux_kind && itrace_has(&recording->itrace, 'L'))
         attr.sample_type |= PERF_SAMPLE_BRANCH_STACK;
+    /* Only then does perf list the instructions between the branches. */
+    if ((attr.sample_type & PERF_SAMPLE_BRANCH_STACK) && !attr.branch_sample_type)
+        attr.branch_sample_type = PERF_SAMPLE_BRANCH_ANY;
     return attr;
 }
 
@@ -89,8 +93,11 @@ static bool write_bytes(struct inject *inject, struct error *error)
 }
 
 /* The round markers go too: the samples no longer lie between them. */
-static bool is_kept(uint32_t type)
+static bool is_kept(const struct inject *inject, uint32_t type)
 {
+    if (inject->strips &&
+        (type == RECORD_SWITCH || type == RECORD_SWITCH_CPU_WIDE || type == RECORD_ITRACE_START))
+        return false;
     if (type >= RECORD_HEADER_ATTR)
         return type == RECORD_ID_INDEX || type == RECORD_TIME_CONV;
     return type != RECORD_SAMPLE && type != RECORD_AUX && perf_record_name(type);
@@ -104,7 +111,7 @@ static bool copy_sideband(void *context, const struct perf_record *record, uint3
     const struct event_attr *first = &inject->recording->file->events.items->attr;
     bool needs_id = record->type < RECORD_HEADER_ATTR && (first->flags & ATTR_SAMPLE_ID_ALL) &&
                     !(first->sample_type & PERF_SAMPLE_IDENTIFIER);
-    if (!is_kept(record->type) || record->size > UINT16_MAX - 8)
+    if (!is_kept(inject, record->type) || record->size > UINT16_MAX - 8)
         return true;
     struct perf_event_header header = {record->type, record->misc,
                                        (uint16_t)(record->size + (needs_id ? 8 : 0))};
@@ -178,11 +185,11 @@ static bool write_samples(struct sample_sink *sink, const struct sample *samples
 {
     struct inject *inject = (struct inject *)sink;
     for (const struct sample *sample = samples; sample < samples + count; sample++) {
-        if ((sample->flags & SAMPLE_RECORDED) && sample->record &&
-            inject->recording->events.items[sample->event].recorded)
-            encode_recorded(inject, sample);
-        else
+        if (!(sample->flags & SAMPLE_RECORDED) || !sample->record ||
+            !inject->recording->events.items[sample->event].recorded)
             encode_synthesised(inject, sample);
+        else if (!inject->strips)
+            encode_recorded(inject, sample);
     }
     return write_bytes(inject, error);
 }
@@ -203,13 +210,25 @@ static bool copy_parts(struct inject *inject, struct error *error)
     return ok;
 }
 
-bool inject_write(struct recording *recording, const char *path, uint64_t *samples,
+static bool makes_samples(const struct recording *recording)
+{
+    return recording->file->aux_kind || (recording->events.count > recording->file->events.count &&
+                                         (recording_listed_kinds(recording) & BIT(SAMPLE_MEMORY)));
+}
+
+bool inject_write(struct recording *recording, const char *path, bool strips, uint64_t *samples,
                   struct error *error)
 {
+    if (strips && !makes_samples(recording))
+        return FAIL(error, ERROR_USAGE,
+                    "%s: --strip would leave no sample, since none is synthesised here; leave it "
+                    "out, or choose some with --itrace",
+                    recording->file->path);
     struct inject inject = {
         .sink = {.kinds = recording_listed_kinds(recording) & ~(uint32_t)BIT(SAMPLE_ERROR),
                  .deliver = write_samples},
         .recording = recording,
+        .strips = strips,
         .writer = perf_writer_create(path, NULL, error),
     };
     bool ok = inject.writer && add_events(&inject, error) &&

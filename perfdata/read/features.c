@@ -216,8 +216,14 @@ static bool is_known(uint64_t feature)
 
 void notice_feature(struct reader *reader, uint64_t feature, struct region section)
 {
+    struct perf_file_private *private = reader->private;
+    if (feature < NAMED_FEATURES && section.start <= section.end &&
+        !(private->has_section & BIT(feature))) {
+        private->has_section |= BIT(feature);
+        private->sections[feature] = section;
+    }
     if (feature == FEATURE_COMMAND_LINE && section.start < section.end)
-        reader->out_of_memory |= !VEC_PUSH(&reader->private->command_lines, section);
+        reader->out_of_memory |= !VEC_PUSH(&private->command_lines, section);
 }
 
 bool read_feature(struct reader *reader, uint64_t feature, struct region section,

@@ -175,6 +175,7 @@ bool read_header(struct reader *reader, uint32_t stream, struct region *records,
     *records = (struct region){stream, file->is_pipe ? header.size : header.data.offset, size};
     if (file->is_pipe)
         return true;
+    reader->private->data = header.data;
     if (!read_attrs(reader, stream, &header, error))
         return false;
     if (header.data.offset > size || header.data.offset < HEADER_WITHOUT_FEATURES)

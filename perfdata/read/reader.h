@@ -53,6 +53,9 @@ struct perf_file_private {
     VEC(struct stream) streams; /* the files, and then their spools */
     size_t file_count;
     VEC(struct region) command_lines; /* a section and a note may each hold one */
+    struct section data;
+    struct region sections[NAMED_FEATURES];
+    uint64_t has_section; /* a bit for each of those */
     VEC(struct perf_event) events;
     struct event_index index;
     VEC(struct build_id_entry) build_ids;

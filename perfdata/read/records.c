@@ -332,13 +332,19 @@ bool index_record(struct reader *reader, const struct perf_record *record, uint3
     return ok;
 }
 
+const struct perf_event *perf_record_event(const struct perf_file *file,
+                                           const struct perf_record *record)
+{
+    return event_of_trailer(file->private, record, false);
+}
+
 struct sideband_record perf_record_stamp(const struct perf_file *file,
                                          const struct perf_record *record)
 {
     struct sideband_record stamp = {.pid = UNKNOWN_ID, .tid = UNKNOWN_ID, .cpu = UNKNOWN_ID};
     struct cursor body =
         cursor_over(record->bytes + RECORD_HEADER_SIZE, record->size - (size_t)RECORD_HEADER_SIZE);
-    const struct perf_event *event = event_of_trailer(file->private, record, false);
+    const struct perf_event *event = perf_record_event(file, record);
     if (event && record->type < RECORD_HEADER_ATTR)
         take_trailer(&body, &event->attr, &stamp);
     return stamp;

@@ -4,7 +4,7 @@ enum {
     /* perf 6.1 reads this much of an attr, whatever size it claims. */
     LEAST_ATTR_SIZE = 128,
     LARGEST_RECORD = UINT16_MAX & ~7,
-    END_OF_FEATURES = 32,
+    END_OF_FEATURES = NAMED_FEATURES,
 };
 
 bool stream_put_start(const struct file_summary *summary, struct buffer *out)
@@ -42,11 +42,26 @@ static void put_feature_record(const struct file_summary *summary, unsigned feat
         buffer_truncate(out, begin);
 }
 
+/* In a pipe perf does not take the names from their section. */
+static void put_event_name(const struct perf_event *event, struct buffer *out)
+{
+    const uint64_t name_update = 2;
+    size_t begin = record_begin(out, RECORD_EVENT_UPDATE, 0);
+    buffer_u64(out, name_update);
+    buffer_u64(out, event->ids.items[0]);
+    buffer_append(out, event->name, strnlen(event->name, LARGEST_RECORD / 2));
+    buffer_u8(out, 0);
+    record_end(out, begin);
+}
+
 void stream_put_features(const struct file_summary *summary, struct buffer *out)
 {
     for (unsigned feature = FEATURE_HOSTNAME; feature <= END_OF_FEATURES; feature++)
         if (feature != FEATURE_AUXTRACE && feature != FEATURE_SAMPLE_TIME)
             put_feature_record(summary, feature, out);
+    for (size_t i = 0; i < summary->event_count; i++)
+        if (summary->events[i].ids.count)
+            put_event_name(&summary->events[i], out);
 }
 
 /* The entries of the section are records already, but for their type. */

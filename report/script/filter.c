@@ -134,6 +134,11 @@ static bool has_name(const name_list *list, const char *name)
     return false;
 }
 
+static bool has_binary(const name_list *list, const char *path)
+{
+    return path && (has_name(list, path) || has_name(list, text_base_name(path)));
+}
+
 bool sample_filter_accepts(struct script *script, const struct sample *sample)
 {
     const struct filter *filter = &script->filter;
@@ -151,10 +156,10 @@ bool sample_filter_accepts(struct script *script, const struct sample *sample)
     if (!filter->symbols.count && !filter->binaries.count)
         return true;
     const struct named_address *place = place_of(script, sample, sample->ip);
-    const char *binary = place->binary.text;
     return (!filter->symbols.count || has_name(&filter->symbols, place->symbol.text)) &&
-           (!filter->binaries.count || has_name(&filter->binaries, binary) ||
-            (binary && has_name(&filter->binaries, text_base_name(binary))));
+           (!filter->binaries.count || has_binary(&filter->binaries, place->binary.text) ||
+            (place->in_kernel && place->mapping &&
+             has_binary(&filter->binaries, place->mapping->path)));
 }
 
 void sample_filter_free(struct filter *filter)

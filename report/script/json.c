@@ -1,5 +1,7 @@
 /* A sample as one line of JSON. Building json-c objects would cost ten times the decoding. */
 #include "base/text.h"
+#include "report/script/branch_path.h"
+#include "report/script/call_chain.h"
 #include "report/script/state.h"
 #include "synth/data_source.h"
 
@@ -28,7 +30,10 @@ static struct members open_members(struct printer *out, char bracket)
     return (struct members){out, false};
 }
 
-/* The text is already printable, so only two characters need escaping. */
+/*
+ * The text is already printable, so only two characters need escaping, and tabs and line ends
+ * where they are ours.
+ */
 void print_json_string(struct printer *out, const char *text)
 {
     if (!text) {
@@ -36,9 +41,9 @@ void print_json_string(struct printer *out, const char *text)
         return;
     }
     print_char(out, '"');
-    for (size_t size; size = strcspn(text, "\"\\"), print_bytes(out, text, size), text[size];) {
+    for (size_t size; size = strcspn(text, "\"\\\t\n"), print_bytes(out, text, size), text[size];) {
         print_char(out, '\\');
-        print_char(out, text[size]);
+        print_char(out, text[size] == '\t' ? 't' : text[size] == '\n' ? 'n' : text[size]);
         text += size + 1;
     }
     print_char(out, '"');
@@ -72,7 +77,7 @@ static void put_id(struct printer *out, uint32_t id)
 }
 
 static void put_names(struct script *script, struct members *members, const struct sample *sample,
-                      uint64_t address, uint32_t fields)
+                      uint64_t address, uint64_t fields)
 {
     if (fields & (FIELD_SYM | FIELD_DSO)) {
         const struct named_address *place = place_of(script, sample, address);
@@ -90,16 +95,18 @@ static void put_names(struct script *script, struct members *members, const stru
 }
 
 static void put_place(struct script *script, struct printer *out, const struct sample *sample,
-                      uint64_t address, uint32_t fields)
+                      uint64_t address, uint64_t fields)
 {
     struct members place = open_members(out, '{');
     put_address(next(&place, "ip"), address);
     put_names(script, &place, sample, address, fields);
+    if (fields & FIELD_BRSTACKOFF)
+        put_address(next(&place, "offset"), offset_in_binary(script, sample, address));
     print_char(out, '}');
 }
 
 static void put_context(struct script *script, struct members *line, const struct sample *sample,
-                        uint32_t fields)
+                        uint64_t fields)
 {
     if (fields & FIELD_COMM)
         print_json_string(next(line, "comm"), comm_of(script, sample).text);
@@ -110,7 +117,8 @@ static void put_context(struct script *script, struct members *line, const struc
     if (fields & FIELD_CPU)
         put_id(next(line, "cpu"), sample->cpu);
     if (fields & FIELD_TIME)
-        put_number(next(line, "time"), sample->time);
+        put_number(next(line, "time"),
+                   sample->kind == SAMPLE_ERROR ? sample->time : shown_time(script, sample->time));
     if (fields & FIELD_PERIOD)
         put_number(next(line, "period"), sample->period);
     if (fields & FIELD_EVENT)
@@ -124,13 +132,14 @@ static void put_context(struct script *script, struct members *line, const struc
 }
 
 static void put_access(struct script *script, struct members *line, const struct sample *sample,
-                       const struct perf_sample *parsed, uint32_t fields)
+                       const struct perf_sample *parsed, uint64_t fields)
 {
     if (fields & FIELD_ADDR)
         put_address(next(line, "addr"), sample->address);
     if ((fields & FIELD_ADDR) && (fields & (FIELD_SYM | FIELD_DSO)) &&
         script->styles[sample->event].names_address)
-        put_place(script, next(line, "target"), sample, sample->address, fields);
+        put_place(script, next(line, "target"), sample, sample->address,
+                  fields & ~FIELD_BRSTACKOFF);
     if (fields & FIELD_DATA_SRC) {
         put_address(next(line, "data_src"), sample->data_source);
         buffer_truncate(&script->scratch, 0);
@@ -162,10 +171,11 @@ static void put_registers(const struct script *script, struct printer *out,
 }
 
 static void put_branch_stack(struct script *script, struct printer *out,
-                             const struct sample *sample, struct words stack, uint32_t fields)
+                             const struct sample *sample, struct words stack, uint64_t fields)
 {
-    uint32_t names =
+    uint64_t names =
         fields & FIELD_BRSTACKSYM ? FIELD_SYM | FIELD_SYMOFF | (fields & FIELD_DSO) : 0;
+    names |= fields & FIELD_BRSTACKOFF;
     struct members array = open_members(out, '[');
     for (size_t i = 0; i + 2 < stack.count; i += 3) {
         struct members branch = open_members(next(&array, NULL), '{');
@@ -178,35 +188,76 @@ static void put_branch_stack(struct script *script, struct printer *out,
     print_char(out, ']');
 }
 
+static void put_frame(struct script *script, struct printer *out, const struct sample *sample,
+                      const struct listed_frame *frame, uint64_t fields)
+{
+    struct members place = open_members(out, '{');
+    put_address(next(&place, "ip"), frame->address);
+    if (!frame->is_inlined)
+        put_names(script, &place, sample, frame->address,
+                  frame->source ? fields & ~FIELD_SRCLINE : fields);
+    else if (fields & FIELD_SYM)
+        print_json_string(next(&place, "sym"), inlined_label(script, frame->source).text);
+    if (frame->source && (fields & FIELD_SRCLINE))
+        print_json_string(next(&place, "srcline"), source_line_text(script, frame->source));
+    if (frame->is_inlined)
+        print_text(next(&place, "inlined"), "true");
+    print_char(out, '}');
+}
+
 static void put_call_chain(struct script *script, struct printer *out, const struct sample *sample,
-                           struct words chain, uint32_t fields)
+                           struct words chain, uint64_t fields)
 {
     struct members array = open_members(out, '[');
-    for (size_t i = 0; i < chain.count; i++)
-        if (!is_context_marker(word_at(chain, i)))
-            put_place(script, next(&array, NULL), sample, word_at(chain, i), fields);
+    for (struct frame_cursor frames = frames_of(script, sample, chain); frames_next(&frames);)
+        put_frame(script, next(&array, NULL), sample, &frames.frame, fields);
     print_char(out, ']');
 }
 
-static void put_instruction(struct script *script, struct members *line,
-                            const struct sample *sample, uint32_t fields)
+static void put_code(struct printer *out, const uint8_t bytes[16], size_t size)
 {
-    uint8_t bytes[16];
-    char hex[2 * sizeof bytes + 1];
-    size_t size = instruction_of(script, sample, bytes);
+    char hex[2 * 16 + 1];
     for (size_t i = 0; i < size; i++)
         snprintf(hex + 2 * i, 3, "%02x", bytes[i]);
+    print_json_string(out, size ? hex : NULL);
+}
+
+static void put_instruction(struct script *script, struct members *line,
+                            const struct sample *sample, uint64_t fields)
+{
+    uint8_t bytes[16];
+    size_t size = instruction_of(script, sample, bytes);
     if (fields & FIELD_INSNLEN)
         put_number(next(line, "insnlen"), size ? size : sample->insn_length);
     if (fields & FIELD_INSN)
-        print_json_string(next(line, "insn"), size ? hex : NULL);
+        put_code(next(line, "insn"), bytes, size);
+    if (fields & FIELD_DISASM)
+        print_json_string(next(line, "disasm"), disassembly_of(script, sample->ip, bytes, size));
+}
+
+static void put_step(void *array, const struct listed_step *step)
+{
+    if (step->kind != STEP_PLAIN && step->kind != STEP_BRANCH)
+        return;
+    struct members object = open_members(next(array, NULL), '{');
+    put_address(next(&object, "ip"), step->address);
+    put_code(next(&object, "insn"), step->bytes, step->length);
+    print_char(object.out, '}');
+}
+
+static void put_branch_path(struct script *script, struct printer *out, const struct sample *sample,
+                            struct words stack)
+{
+    struct members array = open_members(out, '[');
+    branch_path_walk(script, sample, stack, put_step, &array);
+    print_char(out, ']');
 }
 
 static void put_details(struct script *script, struct members *line, const struct sample *sample,
                         const struct sample_extras *extras)
 {
     const struct event_style *style = &script->styles[sample->event];
-    uint32_t fields = style->fields;
+    uint64_t fields = style->fields;
     if ((fields & FIELD_CALLINDENT) && style->is_branch)
         put_number(next(line, "callindent"), script->call_indent.depth);
     if (fields & FIELD_SYNTH)
@@ -215,9 +266,15 @@ static void put_details(struct script *script, struct members *line, const struc
         put_registers(script, next(line, "iregs"), &extras->parsed.interrupt_registers);
     if (fields & FIELD_UREGS)
         put_registers(script, next(line, "uregs"), &extras->parsed.user_registers);
-    if (fields & (FIELD_BRSTACK | FIELD_BRSTACKSYM))
+    if (fields & BRANCH_LIST_FIELDS)
         put_branch_stack(script, next(line, "brstack"), sample, extras->detail.branches, fields);
-    if (fields & (FIELD_INSN | FIELD_INSNLEN))
+    if (fields & BRANCH_PATH_FIELDS)
+        put_branch_path(script, next(line, "brstackinsn"), sample, extras->detail.branches);
+    if (fields & FIELD_MISC)
+        print_json_string(next(line, "misc"), misc_text(RECORD_SAMPLE, extras->misc).text);
+    if (fields & FIELD_SRCCODE)
+        print_json_string(next(line, "srccode"), source_code_at(script, sample, sample->ip));
+    if (fields & INSTRUCTION_FIELDS)
         put_instruction(script, line, sample, fields);
     if (fields & FIELD_IPC) {
         put_number(next(line, "instructions"), extras->detail.instructions);
@@ -238,10 +295,19 @@ void print_sample_json(struct script *script, const struct sample *sample)
         put_context(script, &line, sample,
                     FIELD_PID | FIELD_TID | FIELD_CPU | FIELD_TIME | FIELD_IP);
     } else {
-        uint32_t fields = script->styles[sample->event].fields;
+        uint64_t fields = script->styles[sample->event].fields;
         put_context(script, &line, sample, fields);
         put_access(script, &line, sample, &extras.parsed, fields);
         put_details(script, &line, sample, &extras);
     }
+    print_text(script->out, "}\n");
+}
+
+void print_record_json(struct script *script, const struct other_record *record)
+{
+    struct members line = open_members(script->out, '{');
+    print_json_string(next(&line, "record"), record->text);
+    print_json_string(next(&line, "comm"), record->comm.text);
+    put_context(script, &line, record->stamp, FIELD_PID | FIELD_TID | FIELD_CPU | FIELD_TIME);
     print_text(script->out, "}\n");
 }

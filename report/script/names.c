@@ -1,4 +1,5 @@
 /* The names that `script` prints, remembered so that a line costs few look-ups. */
+#include <limits.h>
 #include <stdlib.h>
 
 #include "base/demangle.h"
@@ -7,13 +8,14 @@
 #include "report/script/state.h"
 
 struct known_label {
-    const char *original;
+    const void *original;
     struct label label;
 };
 
 bool names_init(struct script *script)
 {
     script->labels = TABLE_OF(struct known_label, const char *);
+    source_code_init(&script->source_code);
     script->places = calloc(PLACE_SLOTS, sizeof *script->places);
     return script->places;
 }
@@ -22,13 +24,14 @@ void names_free(struct script *script)
 {
     if (script->namer)
         namer_destroy(script->namer);
+    source_code_free(&script->source_code);
     free(script->places);
     table_free(&script->labels);
     interned_free(&script->texts);
     buffer_free(&script->scratch);
 }
 
-static struct label make_label(struct script *script, const char *text)
+struct label label_of_passing(struct script *script, const char *text)
 {
     buffer_truncate(&script->scratch, 0);
     text_append_printable(&script->scratch, text, false);
@@ -42,10 +45,10 @@ static struct label remembered_label(struct script *script, const char *text, bo
     bool added;
     struct known_label *known = table_insert(&script->labels, &text, &added);
     if (!known)
-        return make_label(script, text);
+        return label_of_passing(script, text);
     if (added) {
         char *plain = demangle ? demangle_symbol(text) : NULL;
-        known->label = make_label(script, plain ? plain : text);
+        known->label = label_of_passing(script, plain ? plain : text);
         free(plain);
     }
     return known->label;
@@ -56,19 +59,52 @@ struct label label_of(struct script *script, const char *lasting_text)
     return remembered_label(script, lasting_text, false);
 }
 
+struct label inlined_label(struct script *script, const struct code_frame *frame)
+{
+    const char *name =
+        script->options->no_demangle && frame->linkage_name ? frame->linkage_name : frame->function;
+    return name ? label_of(script, name) : (struct label){0};
+}
+
+struct label unnamed_thread(struct script *script, uint32_t tid)
+{
+    char made_up[16] = "swapper";
+    if (tid)
+        snprintf(made_up, sizeof made_up, ":%d", (int)tid);
+    return label_of_passing(script, made_up);
+}
+
 struct label comm_of(struct script *script, const struct sample *sample)
 {
     if (script->last_comm.label.text && script->last_comm.tid == sample->tid &&
         script->last_comm.time == sample->time)
         return script->last_comm.label;
     const char *comm = machine_thread(script->recording->machine, sample->tid, sample->time).comm;
-    char made_up[16] = "swapper";
-    if (!comm && sample->tid)
-        snprintf(made_up, sizeof made_up, ":%d", (int)sample->tid);
     script->last_comm.tid = sample->tid;
     script->last_comm.time = sample->time;
-    script->last_comm.label = comm ? label_of(script, comm) : make_label(script, made_up);
+    script->last_comm.label = comm ? label_of(script, comm) : unnamed_thread(script, sample->tid);
     return script->last_comm.label;
+}
+
+/* perf knows the path only of a module whose build-id was recorded. The others are "[nfsv3]". */
+static struct label module_label(struct script *script, const struct mapping *mapping)
+{
+    const char *name = text_base_name(mapping->path), *ending = strstr(name, ".ko");
+    bool by_path = !ending || script->options->json || script->options->kernel_paths;
+    const struct known_label *earlier = table_find(&script->labels, &mapping);
+    if (earlier)
+        return earlier->label;
+    VEC_EACH (entry, &script->recording->file->features.build_ids)
+        by_path |= strcmp(entry->path, mapping->path) == 0;
+    char text[NAME_MAX + 3];
+    snprintf(text, sizeof text, "[%.*s]", ending ? (int)(ending - name) : 0, name);
+    for (char *dash = text; (dash = strchr(dash, '-'));)
+        *dash = '_';
+    struct label label = label_of_passing(script, by_path ? mapping->path : text);
+    struct known_label *known = table_insert(&script->labels, &mapping, NULL);
+    if (known)
+        known->label = label;
+    return label;
 }
 
 static struct label binary_label(struct script *script, const struct mapping *mapping, uint32_t pid)
@@ -77,10 +113,12 @@ static struct label binary_label(struct script *script, const struct mapping *ma
     char jit_map[32];
     if (text_starts_with(mapping->path, kernel))
         return label_of(script, kernel);
+    if (mapping->kind == MAPPING_KERNEL)
+        return module_label(script, mapping);
     if (mapping->kind != MAPPING_ANONYMOUS || !mapping->executable)
         return label_of(script, mapping->path);
     snprintf(jit_map, sizeof jit_map, "/tmp/perf-%u.map", pid);
-    return make_label(script, jit_map);
+    return label_of_passing(script, jit_map);
 }
 
 static void fill_place(struct script *script, const struct sample *sample, uint64_t address,
@@ -90,8 +128,12 @@ static void fill_place(struct script *script, const struct sample *sample, uint6
     struct memory_span span;
     struct symbol symbol;
     machine_span(machine, sample->pid, sample->time, address, &span);
-    *place = (struct named_address){
-        .address = address, .pid = sample->pid, .is_filled = true, .binary_offset = address};
+    *place = (struct named_address){.address = address,
+                                    .pid = sample->pid,
+                                    .is_filled = true,
+                                    .in_kernel = machine_is_kernel_address(machine, address),
+                                    .mapping = span.mapping,
+                                    .binary_offset = address};
     const struct mapping *mapping = span.mapping;
     /* Time 0 asks for the last mapping, and code made at run time is renamed in place. */
     bool is_lasting = sample->time && (!mapping || mapping->kind != MAPPING_ANONYMOUS);
@@ -103,7 +145,7 @@ static void fill_place(struct script *script, const struct sample *sample, uint6
         place->binary_offset = address - mapping->start + mapping->file_offset;
     if (script->needs_symbols && address &&
         machine_symbol(machine, sample->pid, sample->time, address, &symbol)) {
-        place->symbol = remembered_label(script, symbol.name, true);
+        place->symbol = remembered_label(script, symbol.name, !script->options->no_demangle);
         place->symbol_offset = address - symbol.start;
     }
 }
@@ -116,7 +158,19 @@ struct named_address *place_of(struct script *script, const struct sample *sampl
     return place;
 }
 
-const char *source_line_of(struct script *script, const struct sample *sample, uint64_t address)
+uint64_t offset_in_binary(struct script *script, const struct sample *sample, uint64_t address)
+{
+    const struct named_address *place = place_of(script, sample, address);
+    struct image_address image;
+    if (place->mapping && machine_image_address(script->recording->machine, sample->pid,
+                                                sample->time, address, &image))
+        return image.address;
+    return place->in_kernel && place->mapping ? address - place->mapping->start
+                                              : place->binary_offset;
+}
+
+const struct code_name *code_name_of(struct script *script, const struct sample *sample,
+                                     uint64_t address)
 {
     struct error error;
     if (!script->namer)
@@ -125,12 +179,25 @@ const char *source_line_of(struct script *script, const struct sample *sample, u
         script->namer ? namer_code(script->namer, sample->pid, sample->time, address, &error)
                       : NULL;
     script->out_of_memory |= !name;
-    if (!name || !name->frames.count || !name->frames.items->file)
+    return name;
+}
+
+const char *source_line_text(struct script *script, const struct code_frame *frame)
+{
+    if (!frame->file)
         return NULL;
     buffer_truncate(&script->scratch, 0);
-    text_append_printable(&script->scratch, text_base_name(name->frames.items->file), false);
-    buffer_printf(&script->scratch, ":%u", name->frames.items->line);
+    text_append_printable(
+        &script->scratch,
+        script->options->full_source_paths ? frame->file : text_base_name(frame->file), false);
+    buffer_printf(&script->scratch, ":%u", frame->line);
     return buffer_text(&script->scratch);
+}
+
+const char *source_line_of(struct script *script, const struct sample *sample, uint64_t address)
+{
+    const struct code_name *name = code_name_of(script, sample, address);
+    return name && name->frames.count ? source_line_text(script, name->frames.items) : NULL;
 }
 
 size_t instruction_of(struct script *script, const struct sample *sample, uint8_t bytes[16])
@@ -142,4 +209,14 @@ size_t instruction_of(struct script *script, const struct sample *sample, uint8_
     struct insn insn;
     return size && insn_decode(machine_arch(machine), bytes, size, sample->ip, &insn) ? insn.length
                                                                                       : 0;
+}
+
+const char *disassembly_of(struct script *script, uint64_t address, const uint8_t *bytes,
+                           size_t size)
+{
+    buffer_truncate(&script->scratch, 0);
+    return size && insn_format(machine_arch(script->recording->machine), bytes, size, address,
+                               &script->scratch)
+               ? buffer_text(&script->scratch)
+               : NULL;
 }

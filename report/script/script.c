@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "perfdata/perf_text.h"
 #include "report/script/state.h"
 #include "synth/payload_text.h"
 #include "synth/refine.h"
@@ -25,6 +26,8 @@ void gather_extras(struct script *script, const struct sample *sample, struct sa
     sample_detail(script->recording, sample, &extras->detail);
     if (!sample_parse_record(script->recording, sample, &extras->parsed))
         extras->parsed = (struct perf_sample){.interrupt_registers = extras->detail.registers};
+    extras->misc =
+        sample->record && (sample->flags & SAMPLE_RECORDED) ? load_u16(sample->record + 4) : 0;
     if (sample->kind != SAMPLE_ERROR && script->styles[sample->event].is_unwound)
         extras->detail.callchain = unwound_chain(script, sample);
     if (sample->kind == SAMPLE_ERROR || extras->detail.text)
@@ -36,6 +39,16 @@ void gather_extras(struct script *script, const struct sample *sample, struct sa
         extras->detail.text = buffer_text(&script->payload);
         script->out_of_memory |= script->payload.failed;
     }
+}
+
+uint64_t shown_time(struct script *script, uint64_t time)
+{
+    const struct script_options *options = script->options;
+    if (!options->relative_times && !options->delta_times)
+        return time;
+    uint64_t base = script->time_base ? script->time_base : time;
+    script->time_base = options->delta_times ? time : base;
+    return time - min_u64(base, time);
 }
 
 static inline void print_sample(struct script *script, const struct sample *sample)
@@ -58,8 +71,11 @@ static bool print_samples(struct sample_sink *sink, const struct sample *samples
     /* Another core has just written them. */
     for (size_t at = 0; at < count * sizeof *samples; at += 64)
         __builtin_prefetch((const char *)samples + at);
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
+        if (script->listed.records.count && !record_list_print(script, samples[i].time, error))
+            return false;
         print_sample(script, &samples[i]);
+    }
     if (script->out_of_memory || script->scratch.failed)
         return FAIL_MEMORY(error);
     return printer_check(script->out, error);
@@ -132,9 +148,11 @@ static bool can_print_in_parallel(const struct script *script)
 {
     for (size_t i = 0; i < script->recording->events.count; i++)
         if (script->styles[i].is_unwound ||
-            (script->styles[i].fields & (FIELD_DATA_SRC | FIELD_SRCLINE)))
+            (script->styles[i].fields & (FIELD_DATA_SRC | FIELD_SRCLINE | FIELD_SRCCODE)))
             return false;
-    return !script->recording->itrace.skip && !script->call_indent.is_active;
+    return !script->recording->itrace.skip && !script->call_indent.is_active &&
+           !script->listed.records.count && !script->options->relative_times &&
+           !script->options->delta_times;
 }
 
 static bool parse_options(struct script *script, const struct perf_file *file, struct error *error)
@@ -148,8 +166,23 @@ static bool parse_options(struct script *script, const struct perf_file *file, s
 bool script_check(const struct script_options *options, struct error *error)
 {
     struct script script = {.options = options};
+    if (options->relative_times && options->delta_times)
+        return FAIL(error, ERROR_USAGE, "--reltime cannot go with --deltatime; choose one of them");
+    if (options->json && (options->header || options->header_only))
+        return FAIL(error, ERROR_USAGE,
+                    "the header has no JSON form here; use `auxc2c info --json`");
     bool ok = parse_options(&script, NULL, error);
     sample_filter_free(&script.filter);
+    return ok;
+}
+
+static bool print_header(struct script *script, struct error *error)
+{
+    struct buffer text = {0};
+    bool ok = perf_text_header(script->recording->file, script->options->full_header, &text, error);
+    if (ok)
+        print_bytes(script->out, text.bytes, text.size);
+    buffer_free(&text);
     return ok;
 }
 
@@ -162,16 +195,23 @@ static bool run(struct script *script, struct error *error)
         return false;
     if (script->options->as_trace_events)
         return print_trace_events(script, error);
-    if (!style_events(script, error) || !call_indent_start(script, error))
+    if ((script->options->header || script->options->header_only) && !print_header(script, error))
+        return false;
+    if (script->options->header_only)
+        return printer_finish(script->out, error);
+    if (!record_list_gather(script, error) || !style_events(script, error) ||
+        !call_indent_start(script, error))
         return false;
     script->needs_symbols = script->filter.symbols.count || script->call_indent.is_active;
     script->sink.ignores_records = true;
     for (size_t i = 0; i < recording->events.count; i++) {
-        script->needs_symbols |= !!(script->styles[i].fields & (FIELD_SYM | FIELD_BRSTACKSYM));
+        script->needs_symbols |=
+            !!(script->styles[i].fields & (FIELD_SYM | FIELD_BRSTACKSYM | BRANCH_PATH_FIELDS));
         script->sink.ignores_records &= !script->styles[i].needs_extras;
     }
     if (!recording_render(recording, &script->sink,
-                          can_print_in_parallel(script) ? &renderer : NULL, error)) {
+                          can_print_in_parallel(script) ? &renderer : NULL, error) ||
+        !record_list_print(script, UINT64_MAX, error)) {
         printer_flush(script->out);
         return false;
     }
@@ -190,6 +230,7 @@ bool script_write(struct recording *recording, const struct script_options *opti
     };
     bool ok = run(&script, error);
     free(script.styles);
+    record_list_free(&script.listed);
     call_indent_free(&script.call_indent);
     free_caches(&script);
     sample_filter_free(&script.filter);

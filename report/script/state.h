@@ -5,39 +5,49 @@
 #include "naming/namer.h"
 #include "report/printer.h"
 #include "report/script/call_indent.h"
+#include "report/script/records.h"
 #include "report/script/script.h"
+#include "report/script/source_code.h"
 
-enum field {
-    FIELD_COMM = 1 << 0,
-    FIELD_PID = 1 << 1,
-    FIELD_TID = 1 << 2,
-    FIELD_CPU = 1 << 3,
-    FIELD_TIME = 1 << 4,
-    FIELD_PERIOD = 1 << 5,
-    FIELD_EVENT = 1 << 6,
-    FIELD_FLAGS = 1 << 7,
-    FIELD_SYNTH = 1 << 8,
-    FIELD_ADDR = 1 << 9,
-    FIELD_DATA_SRC = 1 << 10,
-    FIELD_WEIGHT = 1 << 11,
-    FIELD_INS_LAT = 1 << 12,
-    FIELD_IP = 1 << 13,
-    FIELD_SYM = 1 << 14,
-    FIELD_SYMOFF = 1 << 15,
-    FIELD_DSO = 1 << 16,
-    FIELD_SRCLINE = 1 << 17,
-    FIELD_IREGS = 1 << 18,
-    FIELD_UREGS = 1 << 19,
-    FIELD_BRSTACK = 1 << 20,
-    FIELD_BRSTACKSYM = 1 << 21,
-    FIELD_INSNLEN = 1 << 22,
-    FIELD_INSN = 1 << 23,
-    FIELD_PHYS_ADDR = 1 << 24,
-    FIELD_DATA_PAGE_SIZE = 1 << 25,
-    FIELD_CODE_PAGE_SIZE = 1 << 26,
-    FIELD_IPC = 1 << 27,
-    FIELD_CALLINDENT = 1 << 28,
-};
+#define FIELD_COMM BIT(0)
+#define FIELD_PID BIT(1)
+#define FIELD_TID BIT(2)
+#define FIELD_CPU BIT(3)
+#define FIELD_TIME BIT(4)
+#define FIELD_PERIOD BIT(5)
+#define FIELD_EVENT BIT(6)
+#define FIELD_FLAGS BIT(7)
+#define FIELD_SYNTH BIT(8)
+#define FIELD_ADDR BIT(9)
+#define FIELD_DATA_SRC BIT(10)
+#define FIELD_WEIGHT BIT(11)
+#define FIELD_INS_LAT BIT(12)
+#define FIELD_IP BIT(13)
+#define FIELD_SYM BIT(14)
+#define FIELD_SYMOFF BIT(15)
+#define FIELD_DSO BIT(16)
+#define FIELD_SRCLINE BIT(17)
+#define FIELD_IREGS BIT(18)
+#define FIELD_UREGS BIT(19)
+#define FIELD_BRSTACK BIT(20)
+#define FIELD_BRSTACKSYM BIT(21)
+#define FIELD_INSNLEN BIT(22)
+#define FIELD_INSN BIT(23)
+#define FIELD_PHYS_ADDR BIT(24)
+#define FIELD_DATA_PAGE_SIZE BIT(25)
+#define FIELD_CODE_PAGE_SIZE BIT(26)
+#define FIELD_IPC BIT(27)
+#define FIELD_CALLINDENT BIT(28)
+#define FIELD_MISC BIT(29)
+#define FIELD_SRCCODE BIT(30)
+#define FIELD_BRSTACKOFF BIT(31)
+#define FIELD_BRSTACKINSN BIT(32)
+#define FIELD_BRSTACKINSNLEN BIT(33)
+#define FIELD_DISASM BIT(34)
+
+#define BRANCH_PATH_FIELDS (FIELD_BRSTACKINSN | FIELD_BRSTACKINSNLEN)
+#define BRANCH_LIST_FIELDS (FIELD_BRSTACK | FIELD_BRSTACKSYM | FIELD_BRSTACKOFF)
+#define INSTRUCTION_FIELDS (FIELD_INSN | FIELD_INSNLEN | FIELD_DISASM)
 
 /* The prefixes of -F, which choose fields for one type of event. */
 enum event_class {
@@ -51,7 +61,7 @@ enum event_class {
 
 struct field_choice {
     bool replaces_defaults;
-    uint32_t added, removed;
+    uint64_t added, removed;
 };
 
 /* Printable text with its length. */
@@ -61,9 +71,10 @@ struct label {
 };
 
 struct event_style {
-    uint32_t fields;
+    uint64_t fields;
     struct label name;
     bool needs_extras;    /* a line needs more than `struct sample` holds */
+    bool has_own_start;   /* that of an earlier line will not do */
     bool is_hidden;       /* by an empty -F */
     bool is_branch;       /* shown as "from => to" */
     bool names_address;   /* its `addr` is followed by symbol and binary */
@@ -89,11 +100,12 @@ struct filter {
 struct named_address {
     uint64_t address, first_time, last_time;
     uint32_t pid;
-    bool is_filled;
+    bool is_filled, in_kernel;
     struct label symbol, binary;
+    const struct mapping *mapping; /* or NULL */
     uint64_t symbol_offset;
     uint64_t binary_offset; /* into its file; the address itself outside user-space files */
-    uint32_t text_fields;   /* that `text` was made for; 0 if there is none */
+    uint64_t text_fields;   /* that `text` was made for; 0 if there is none */
     uint32_t text_size;
     char text[2 * PRINTER_WIDEST]; /* the names, as they follow the address in a line */
 };
@@ -132,6 +144,9 @@ struct script {
     bool needs_symbols, out_of_memory;
     struct line_start last_start;
     struct call_indent call_indent;
+    struct record_list listed;
+    struct source_code source_code;
+    uint64_t time_base; /* for --reltime and --deltatime */
     /* names.c */
     struct interned texts;
     struct table labels;
@@ -159,13 +174,23 @@ void sample_filter_free(struct filter *filter);
 bool names_init(struct script *script);
 void names_free(struct script *script);
 struct label label_of(struct script *script, const char *lasting_text);
+struct label label_of_passing(struct script *script, const char *text);
+struct label inlined_label(struct script *script, const struct code_frame *frame);
+struct label unnamed_thread(struct script *script, uint32_t tid);
 struct label comm_of(struct script *script, const struct sample *sample);
 struct named_address *place_of(struct script *script, const struct sample *sample,
                                uint64_t address);
+/* The address as the binary's own symbols have it, or its offset in a binary that is missing. */
+uint64_t offset_in_binary(struct script *script, const struct sample *sample, uint64_t address);
+const struct code_name *code_name_of(struct script *script, const struct sample *sample,
+                                     uint64_t address);
 /* "file.c:12", or NULL. */
+const char *source_line_text(struct script *script, const struct code_frame *frame);
 const char *source_line_of(struct script *script, const struct sample *sample, uint64_t address);
 /* Copies the sample's instruction and returns its length, or 0. */
 size_t instruction_of(struct script *script, const struct sample *sample, uint8_t bytes[16]);
+const char *disassembly_of(struct script *script, uint64_t address, const uint8_t *bytes,
+                           size_t size);
 
 static inline struct named_address *place_slot(struct script *script, uint32_t pid,
                                                uint64_t address)
@@ -191,21 +216,30 @@ struct short_text {
 struct short_text branch_flags_text(unsigned flags);
 struct short_text register_name(enum arch arch, unsigned number);
 struct short_text page_size_text(uint64_t size);
-
-static inline bool is_context_marker(uint64_t entry)
-{
-    return entry >= (uint64_t)PERF_CONTEXT_MAX;
-}
+struct short_text misc_text(uint32_t record_type, uint16_t misc);
 
 /* A sample's rarely used parts; the registers are filled in for synthesised samples too. */
 struct sample_extras {
     struct sample_detail detail;
     struct perf_sample parsed;
+    uint16_t misc;
+};
+
+/* A record that is no sample. `stamp` has its time, ids and event. */
+struct other_record {
+    const struct sample *stamp;
+    struct label comm;
+    struct short_text misc;
+    const char *text;
 };
 
 /* script.c, text.c and json.c */
 void gather_extras(struct script *script, const struct sample *sample,
                    struct sample_extras *extras);
+/* Call once for each time that is printed. */
+uint64_t shown_time(struct script *script, uint64_t time);
+void print_record_text(struct script *script, const struct other_record *record);
+void print_record_json(struct script *script, const struct other_record *record);
 void print_sample_text(struct script *script, const struct sample *sample);
 /*
  * The same text, into a printer's `memory`, for as many samples as are plain branches that start

@@ -1,19 +1,20 @@
 /* A sample in perf script's layout, down to the spaces, because other programs parse it. */
 #include <inttypes.h>
 
+#include "report/script/branch_path.h"
+#include "report/script/call_chain.h"
 #include "report/script/state.h"
 #include "synth/data_source.h"
 
-enum {
-    NAME_FIELDS = FIELD_SYM | FIELD_DSO,
-};
+#define NAME_FIELDS (FIELD_SYM | FIELD_DSO)
+#define RARE_BRANCH_FIELDS (FIELD_IPC | FIELD_SRCLINE | FIELD_SRCCODE | INSTRUCTION_FIELDS)
 
 struct script_line {
     struct script *script;
     struct printer *out;
     const struct sample *sample;
     const struct event_style *style;
-    uint32_t fields;
+    uint64_t fields;
     const struct sample_extras *extras;
 };
 
@@ -56,12 +57,12 @@ static void print_task(const struct script_line *line)
     print_char(out, ' ');
 }
 
-__attribute__((noinline)) static void format_start(const struct script_line *line)
+static void print_moment(const struct script_line *line, struct label comm, const char *misc)
 {
     struct printer *out = line->out;
     const struct sample *sample = line->sample;
     if (line->fields & FIELD_COMM) {
-        print_label(out, comm_of(line->script, sample), line->style->has_call_chains ? 0 : 16);
+        print_label(out, comm, line->style->has_call_chains ? 0 : 16);
         print_char(out, ' ');
     }
     if (line->fields & (FIELD_PID | FIELD_TID))
@@ -73,10 +74,22 @@ __attribute__((noinline)) static void format_start(const struct script_line *lin
         print_decimal(out, sample->cpu, 3, '0');
         print_text(out, "] ");
     }
+    if (line->fields & FIELD_MISC)
+        print_format(out, "%-6s", misc);
     if (line->fields & FIELD_TIME) {
-        print_time(out, sample->time, 5, line->script->options->nanoseconds);
+        print_time(out, shown_time(line->script, sample->time), 5,
+                   line->script->options->nanoseconds);
         print_text(out, ": ");
     }
+}
+
+__attribute__((noinline)) static void format_start(const struct script_line *line)
+{
+    struct printer *out = line->out;
+    const struct sample *sample = line->sample;
+    print_moment(
+        line, line->fields & FIELD_COMM ? comm_of(line->script, sample) : (struct label){0},
+        line->fields & FIELD_MISC ? misc_text(RECORD_SAMPLE, line->extras->misc).text : "");
     if (line->fields & FIELD_PERIOD) {
         print_decimal(out, sample->period, 10, ' ');
         print_char(out, ' ');
@@ -94,7 +107,7 @@ __attribute__((noinline)) static void format_start(const struct script_line *lin
 }
 
 /* What the start of the sample's line is made from. */
-static inline struct start_key key_of(const struct sample *sample, uint32_t fields)
+static inline struct start_key key_of(const struct sample *sample, uint64_t fields)
 {
     return (struct start_key){.time = fields & (FIELD_TIME | FIELD_COMM) ? sample->time : 0,
                               .period = fields & FIELD_PERIOD ? sample->period : 0,
@@ -125,7 +138,8 @@ static inline void print_start(const struct script_line *line)
     size_t before = out->size, flushes = out->flushes;
     format_start(line);
     last->size = out->size - before;
-    last->is_filled = out->flushes == flushes && last->size <= sizeof last->text;
+    last->is_filled =
+        !line->style->has_own_start && out->flushes == flushes && last->size <= sizeof last->text;
     last->key = key;
     if (last->is_filled)
         memcpy(last->text, room, last->size);
@@ -183,11 +197,21 @@ static inline void print_names(const struct script_line *line, uint64_t address)
         print_place(line, address);
 }
 
-static void print_source_line(const struct script_line *line, uint64_t address)
+/* perf looks for an address only in the half of memory that the CPU's mode names. */
+static void print_no_names(const struct script_line *line)
+{
+    print_text(line->out, line->fields & FIELD_SYM ? " [unknown]" : "");
+    print_text(line->out, line->fields & FIELD_DSO ? " ([unknown])" : "");
+}
+
+/* `frame` is one of several inlined at the address, or NULL. */
+static void print_source_line(const struct script_line *line, uint64_t address,
+                              const struct code_frame *frame)
 {
     if (!(line->fields & FIELD_SRCLINE))
         return;
-    const char *source = source_line_of(line->script, line->sample, address);
+    const char *source = frame ? source_line_text(line->script, frame)
+                               : source_line_of(line->script, line->sample, address);
     if (source) {
         print_text(line->out, "\n  ");
         print_text(line->out, source);
@@ -201,23 +225,48 @@ static void print_source_line(const struct script_line *line, uint64_t address)
     }
 }
 
+static void print_frame(const struct script_line *line, const struct listed_frame *frame)
+{
+    const struct named_address *place = place_of(line->script, line->sample, frame->address);
+    print_wide_hex(line->out, frame->is_stray ? frame->address : place->binary_offset);
+    if (frame->is_stray) {
+        print_no_names(line);
+        return;
+    }
+    if (!frame->is_inlined) {
+        print_names(line, frame->address);
+    } else if (line->fields & FIELD_SYM) {
+        struct named_address inlined = {.symbol = inlined_label(line->script, frame->source),
+                                        .symbol_offset = place->symbol_offset};
+        print_char(line->out, ' ');
+        print_symbol(line->out, &inlined, line->fields & FIELD_SYMOFF);
+    }
+    print_source_line(line, frame->address, frame->source);
+    if (frame->is_inlined)
+        print_text(line->out, " (inlined)");
+}
+
 static void print_call_chain(const struct script_line *line)
 {
-    struct words chain = line->extras->detail.callchain;
+    struct frame_cursor frames =
+        frames_of(line->script, line->sample, line->extras->detail.callchain);
     print_char(line->out, '\n');
-    for (size_t i = 0; i < chain.count; i++) {
-        uint64_t address = word_at(chain, i);
-        if (is_context_marker(address))
-            continue;
+    while (frames_next(&frames)) {
         print_char(line->out, '\t');
-        print_wide_hex(line->out, place_of(line->script, line->sample, address)->binary_offset);
-        print_names(line, address);
-        print_source_line(line, address);
+        print_frame(line, &frames.frame);
         print_char(line->out, '\n');
     }
 }
 
-/* True if it was the ip alone rather than a call chain. */
+static inline bool is_stray(const struct script_line *line)
+{
+    const struct sample *sample = line->sample;
+    return (sample->flags & SAMPLE_RECORDED) && (line->fields & (NAME_FIELDS | FIELD_SRCLINE)) &&
+           place_of(line->script, sample, sample->ip)->in_kernel ==
+               !(sample->flags & SAMPLE_KERNEL);
+}
+
+/* True if it was the ip alone, with its names, rather than a call chain. */
 static inline bool print_ip(const struct script_line *line)
 {
     if (!(line->fields & FIELD_IP))
@@ -228,6 +277,10 @@ static inline bool print_ip(const struct script_line *line)
     }
     print_char(line->out, ' ');
     print_wide_hex(line->out, line->sample->ip);
+    if (!line->style->is_branch && UNLIKELY(is_stray(line))) {
+        print_no_names(line);
+        return false;
+    }
     print_names(line, line->sample->ip);
     return true;
 }
@@ -270,8 +323,11 @@ static void print_branch_end(const struct script_line *line, uint64_t address)
     if (line->fields & FIELD_BRSTACK) {
         print_text(line->out, "0x");
         print_hex(line->out, address, 0);
-    } else {
+    } else if (line->fields & FIELD_BRSTACKSYM) {
         print_symbol(line->out, place_of(line->script, line->sample, address), true);
+    } else {
+        print_text(line->out, "0x");
+        print_hex(line->out, offset_in_binary(line->script, line->sample, address), 0);
     }
     if (line->fields & FIELD_DSO)
         print_binary(line->out, place_of(line->script, line->sample, address));
@@ -286,7 +342,7 @@ static void print_branch_stack(const struct script_line *line)
     struct words stack = line->extras->detail.branches;
     for (size_t i = 0; i + 2 < stack.count; i += 3) {
         uint64_t flags = word_at(stack, i + 2);
-        if (line->fields & FIELD_BRSTACK)
+        if ((line->fields & FIELD_BRSTACK) || !(line->fields & FIELD_BRSTACKSYM))
             print_char(line->out, ' ');
         print_branch_end(line, word_at(stack, i));
         print_branch_end(line, word_at(stack, i + 1));
@@ -303,20 +359,32 @@ static void print_branch_stack(const struct script_line *line)
 static void print_instruction(const struct script_line *line)
 {
     uint8_t bytes[16];
-    if (!(line->fields & (FIELD_INSN | FIELD_INSNLEN)))
+    if (!(line->fields & INSTRUCTION_FIELDS))
         return;
     size_t size = instruction_of(line->script, line->sample, bytes);
     if (line->fields & FIELD_INSNLEN) {
         print_text(line->out, " ilen: ");
         print_decimal(line->out, size ? size : line->sample->insn_length, 0, ' ');
     }
-    if (!(line->fields & FIELD_INSN) || !size)
-        return;
-    print_text(line->out, " insn:");
-    for (size_t i = 0; i < size; i++) {
+    for (size_t i = 0; i < size && (line->fields & FIELD_INSN); i++) {
+        print_text(line->out, i ? "" : " insn:");
         print_text(line->out, bytes[i] < 16 ? " 0" : " ");
         print_hex(line->out, bytes[i], 0);
     }
+    const char *text = line->fields & FIELD_DISASM
+                           ? disassembly_of(line->script, line->sample->ip, bytes, size)
+                           : NULL;
+    if (text) {
+        print_text(line->out, "\t\t");
+        print_text(line->out, text);
+    }
+}
+
+static void print_instructions(const struct script_line *line)
+{
+    print_instruction(line);
+    if (line->fields & BRANCH_PATH_FIELDS)
+        print_branch_path(line->script, line->sample, line->extras->detail.branches, line->fields);
 }
 
 static void print_ipc(const struct script_line *line)
@@ -338,11 +406,11 @@ static void print_branch(const struct script_line *line)
         print_text(line->out, " => ");
         print_address(line);
     }
-    if (!(line->fields & (FIELD_IPC | FIELD_SRCLINE | FIELD_INSN | FIELD_INSNLEN)))
+    if (!(line->fields & RARE_BRANCH_FIELDS))
         return;
     print_ipc(line);
     if (is_single)
-        print_source_line(line, line->sample->ip);
+        print_source_line(line, line->sample->ip, NULL);
     print_instruction(line);
 }
 
@@ -350,7 +418,7 @@ static void print_other(const struct script_line *line)
 {
     struct printer *out = line->out;
     const struct perf_sample *parsed = &line->extras->parsed;
-    uint32_t fields = line->fields;
+    uint64_t fields = line->fields;
     if ((fields & FIELD_SYNTH) && line->extras->detail.text)
         print_untrusted(out, line->extras->detail.text);
     if (fields & FIELD_ADDR)
@@ -362,14 +430,14 @@ static void print_other(const struct script_line *line)
     if (fields & FIELD_INS_LAT)
         print_decimal(out, parsed->instruction_latency, 16, ' ');
     if (print_ip(line))
-        print_source_line(line, line->sample->ip);
+        print_source_line(line, line->sample->ip, NULL);
     if (fields & FIELD_IREGS)
         print_registers(line, &parsed->interrupt_registers);
     if (fields & FIELD_UREGS)
         print_registers(line, &parsed->user_registers);
-    if (fields & (FIELD_BRSTACK | FIELD_BRSTACKSYM))
+    if (fields & BRANCH_LIST_FIELDS)
         print_branch_stack(line);
-    print_instruction(line);
+    print_instructions(line);
     if (fields & FIELD_PHYS_ADDR)
         print_wide_hex(out, line->sample->physical);
     if (fields & FIELD_DATA_PAGE_SIZE)
@@ -413,11 +481,22 @@ void print_sample_text(struct script *script, const struct sample *sample)
     else
         print_other(&line);
     print_char(line.out, '\n');
+    if (UNLIKELY(style->fields & FIELD_SRCCODE))
+        print_source_code(script, sample, sample->ip);
+}
+
+void print_record_text(struct script *script, const struct other_record *record)
+{
+    const struct event_style *style = &script->styles[record->stamp->event];
+    struct script_line line = {script, script->out, record->stamp, style, style->fields, NULL};
+    print_moment(&line, record->comm, record->misc.text);
+    print_text(line.out, record->text);
+    print_char(line.out, '\n');
 }
 
 /* NULL unless they are at hand. */
 static inline char *put_names(struct script *script, const struct sample *sample, uint64_t address,
-                              uint32_t fields, char *at)
+                              uint64_t fields, char *at)
 {
     const struct named_address *place = known_place(script, sample, address);
     return place && place->text_fields == fields
@@ -428,13 +507,13 @@ static inline char *put_names(struct script *script, const struct sample *sample
 size_t print_usual_branches(struct script *script, const struct sample *samples, size_t count,
                             size_t *ends)
 {
-    const uint32_t wanted = FIELD_IP | FIELD_ADDR;
-    const uint32_t rare = FIELD_IPC | FIELD_SRCLINE | FIELD_INSN | FIELD_INSNLEN;
+    const uint64_t wanted = FIELD_IP | FIELD_ADDR;
     const struct line_start *last = &script->last_start;
     if (!last->is_filled)
         return 0;
     const struct event_style style = script->styles[last->key.event];
-    if (!style.is_branch || style.needs_extras || (style.fields & (wanted | rare)) != wanted)
+    if (!style.is_branch || style.needs_extras ||
+        (style.fields & (wanted | RARE_BRANCH_FIELDS)) != wanted)
         return 0;
     struct printer *out = script->out;
     char *line = out->bytes + out->size;

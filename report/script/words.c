@@ -89,3 +89,22 @@ struct short_text page_size_text(uint64_t size)
         snprintf(result.text, sizeof result.text, "%" PRIu64 "%c", size, *unit);
     return result;
 }
+
+struct short_text misc_text(uint32_t record_type, uint16_t misc)
+{
+    static const char *const modes[] = {"", "K", "U", "KUH", "G", "KGg", "UG", "KUHGg"};
+    /* One bit, which each type of record reads in its own way. */
+    bool is_marked = misc & PERF_RECORD_MISC_MMAP_DATA;
+    bool is_mapping = record_type == RECORD_MMAP || record_type == RECORD_MMAP2;
+    bool is_switch = record_type == RECORD_SWITCH || record_type == RECORD_SWITCH_CPU_WIDE;
+    const char *mark = !is_marked                         ? ""
+                       : is_mapping                       ? "M"
+                       : record_type == RECORD_COMM       ? "E"
+                       : !is_switch                       ? ""
+                       : misc & PERF_RECORD_MISC_EXACT_IP ? "Sp"
+                                                          : "S";
+    struct short_text result;
+    snprintf(result.text, sizeof result.text, "%s%s", modes[misc & PERF_RECORD_MISC_CPUMODE_MASK],
+             mark);
+    return result;
+}

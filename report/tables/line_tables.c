@@ -33,6 +33,14 @@ static int by_metric(const void *left, const void *right)
                                   : compare_u64(a->index, b->index);
 }
 
+/* A source that knows no snoops still lists its lines, unless remote ones are asked for. */
+static bool needs_snoop(const struct view *view)
+{
+    if (view->show_all || view->display == DISPLAY_DEFAULT || view->display == DISPLAY_TOTAL_HITM)
+        return false;
+    return view->display == DISPLAY_REMOTE_HITM || view_has_levels(view);
+}
+
 static bool rank_lines(struct tables *tables)
 {
     const struct view *view = tables->view;
@@ -42,7 +50,8 @@ static bool rank_lines(struct tables *tables)
     for (size_t i = 0; i < analysis->lines.count; i++) {
         const struct line *line = analysis->lines.items[i];
         struct ranked_line ranked = {counts_sum(&line->counts, metric), i};
-        if (line->finding < end && !VEC_PUSH(&tables->lines, ranked))
+        if (line->finding < end && (ranked.metric || !needs_snoop(view)) &&
+            !VEC_PUSH(&tables->lines, ranked))
             return false;
     }
     VEC_SORT(&tables->lines, by_metric);
@@ -137,6 +146,17 @@ static void show_pareto(const struct tables *tables)
     }
 }
 
+static void show_none_snooped(struct page *page, const struct view *view)
+{
+    page_end_line(page);
+    page_printf(page, STYLE_FAINT, "No line has a %s; --show-all lists %s",
+                view->display == DISPLAY_PEER          ? "peer snoop"
+                : view->display == DISPLAY_REMOTE_HITM ? "remote HITM"
+                                                       : "local HITM",
+                say_count(page_draft(page), view->analysis->lines.count, "other line"));
+    page_end_line(page);
+}
+
 bool show_line_tables(struct page *page, const struct view *view, FILE *out, bool colour)
 {
     struct tables tables = {.page = page, .view = view, .out = out, .colour = colour};
@@ -146,6 +166,8 @@ bool show_line_tables(struct page *page, const struct view *view, FILE *out, boo
         show_lines(&tables);
         page_end_line(page);
         show_pareto(&tables);
+    } else if (ranked && view->analysis->lines.count && needs_snoop(view)) {
+        show_none_snooped(page, view);
     }
     VEC_FREE(&tables.lines);
     return ranked;

@@ -295,12 +295,22 @@ static bool index_space(struct spaces *spaces, struct space *space)
            index_mappings(space, true, &space->history, &spaces->arena);
 }
 
+/* An old pipe does not name its architecture. */
+static bool is_narrow(const struct space *kernel, enum arch arch)
+{
+    uint64_t highest = 0;
+    VEC_EACH (placed, &kernel->mappings)
+        highest = max_u64(highest, placed->mapping.start);
+    return arch == ARCH_I386 || arch == ARCH_ARM ||
+           (arch == ARCH_UNKNOWN && highest >= BIT(30) && highest <= UINT32_MAX);
+}
+
 static uint64_t find_kernel_start(const struct space *kernel, enum arch arch)
 {
     /* Below this, an Arm address is a user pointer with a tag in its top byte. */
     if (arch == ARCH_AARCH64)
         return UINT64_C(0xff) << 56;
-    if (arch != ARCH_I386 && arch != ARCH_ARM)
+    if (!is_narrow(kernel, arch))
         return BIT(63);
     uint64_t start = 0xc0000000;
     VEC_EACH (placed, &kernel->mappings)

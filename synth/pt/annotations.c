@@ -166,12 +166,16 @@ void pt_annotations_free(struct pt_source *source)
 void pt_annotations_add(const struct source *source, const struct sample *sample,
                         struct sample_detail *detail)
 {
-    const struct table *table = &((const struct pt_source *)source)->annotations.by_sample;
+    const struct pt_source *pt = (const struct pt_source *)source;
+    const struct table *table = &pt->annotations.by_sample;
     struct sample_key key = {sample->time, sample->ip, sample->tid};
     const struct annotation *entry = table->count ? table_find(table, &key) : NULL;
     if (entry && !detail->callchain.count)
         detail->callchain = entry->callchain;
     if (entry && !detail->branches.count)
         detail->branches = entry->branches;
+    /* Where the trace knows no caller, the chain is the sample's own place. */
+    if (!detail->callchain.count && itrace_has(&pt->plan.itrace, 'G'))
+        detail->callchain = (struct words){(const uint8_t *)&sample->ip, 1};
 }
 #endif

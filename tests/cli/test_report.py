@@ -135,11 +135,12 @@ class Text(Planted):
             self.assertEqual(ours[label], theirs[label], label)
 
     def test_display_ranks_the_lines(self):
-        def ranked(display):
-            table = text(self.server, "-d", display).split("Line Table")[1].split("Pareto")[0]
+        def ranked(*options):
+            table = text(self.server, "-d", *options).split("Line Table")[1].split("Pareto")[0]
             return re.findall(r"sharing +(\w+)$", table, re.M)
         self.assertEqual(ranked("tot"), ["tally", "requests", "buckets", "buckets"])
-        self.assertEqual(ranked("rmt"), ["tally", "buckets", "buckets", "requests"])
+        self.assertEqual(ranked("rmt"), ["tally", "buckets", "buckets"])
+        self.assertEqual(ranked("rmt", "--show-all")[:4], ["tally", "buckets", "buckets", "requests"])
 
     def test_table_options(self):
         def pareto(*options):

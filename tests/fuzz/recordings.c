@@ -64,6 +64,23 @@ static void script_text(struct auxc2c_recording *handle, FILE *out)
                  &error);
 }
 
+static void script_records(struct auxc2c_recording *handle, FILE *out)
+{
+    static const char *const fields[] = {"+misc,+srccode,+brstackoff,+brstackinsn,+disasm"};
+    struct script_options options = {.fields = {fields, 1},
+                                     .header = true,
+                                     .full_header = true,
+                                     .delta_times = true,
+                                     .shows_mappings = true,
+                                     .shows_tasks = true,
+                                     .shows_switches = true,
+                                     .shows_losses = true,
+                                     .shows_namespaces = true,
+                                     .shows_cgroups = true};
+    struct error error;
+    script_write(recording_of(handle), &options, out, &error);
+}
+
 static void script_json(struct auxc2c_recording *handle, FILE *out)
 {
     struct error error;
@@ -86,7 +103,7 @@ static void inject(struct auxc2c_recording *handle, FILE *out)
     (void)out;
     struct error error;
     uint64_t samples;
-    inject_write(recording_of(handle), sandbox_path("injected"), &samples, &error);
+    inject_write(recording_of(handle), sandbox_path("injected"), false, &samples, &error);
     unlink(sandbox_path("injected"));
 }
 
@@ -102,6 +119,7 @@ static const struct action {
     {script_text, "i100tqeGL"},
     {script_calls, "beZT"},
     {report, "MZ"},
+    {script_records, "i100il4"},
 };
 
 static void act_on(const char *path, uint8_t choice)

@@ -13,7 +13,7 @@ from recode import AUXTRACE, Recording
 
 Inputs = Dict[str, bytes]
 
-ACTIONS = 8  # in recordings.c
+ACTIONS = 9  # in recordings.c
 RECORDING_TARGETS = "container", "spe", "pt", "coresight", "archive"
 PT_SCENARIOS = [
     "branch", "branch tsc mtc cyc ptw pwr_evt event cpus=2 psb_period=300 interrupt_period=200",

@@ -1,4 +1,4 @@
-"""The flags that record shares with perf record, beside the installed perf."""
+"""The flags that record and script share with perf, beside the installed perf."""
 import json
 import re
 import subprocess
@@ -31,7 +31,7 @@ class Flags(RecorderCase):
             self.assertIn(b"noise\n", done.stderr)
             ours, theirs = (run(reader, "script", "-i", "-", "-F", "comm,tid,time,event,ip,sym",
                                 input=done.stdout, text=False) for reader in (AUXC2C, "perf"))
-            self.assertRegex(ours.stdout, b"cpu-clock:u.* count")
+            self.assertRegex(ours.stdout, b"cpu-clock.* count")
             # A function of libc has several names.
             self.assertEqual(*([line.split()[:5] for line in listed.stdout.splitlines()]
                                for listed in (ours, theirs)))
@@ -90,6 +90,23 @@ class Flags(RecorderCase):
         flags += ("--phys-data",) if harness.may_sample(whole_cpu=True) else ()
         self.assertEqual(self.record("-q", "--", *flags, "-m", "8,16", "--", "true").stderr, "")
         self.assertEqual(fields(self.data), plain | fields(self.record_by_perf(*flags, "true")))
+
+    @needs("c++")
+    def test_inlined_frames_and_mangled_names(self):
+        def chains(*command):
+            """Those of the loop, without the addresses, which perf's versions give differently."""
+            text = run(*command, "-i", self.data, "--max-stack", 2, "-F", "ip,sym").stdout
+            text = re.sub(r"\((long)?\)", "", text)  # perf 6.12 adds the parameters
+            return {tuple(line.split(maxsplit=1)[1] for line in chain.strip().splitlines())
+                    for chain in text.split("\n\n") if re.search(r"serve(El)?\n", chain)}
+        self.record("--call-graph", "dwarf,1024", self.compile("inlined_calls.cpp", "-O1"))
+        self.assertIn(("shop::add (inlined)", "shop::scan (inlined)", "shop::serve",
+                       "shop::open (inlined)", "main"), chains(AUXC2C, "script"))
+        for flags in ("--inline",), ("--inline", "--no-demangle"), ("--no-inline", "--no-demangle"):
+            self.assertEqual(chains(AUXC2C, "script", *flags), chains("perf", "script", *flags))
+        frames = [each["callchain"] for each in samples(self.data, "--inline")]
+        self.assertIn({"sym": "shop::add", "inlined": True},
+                      [{key: chain[0].get(key) for key in ("sym", "inlined")} for chain in frames])
 
     def test_a_delay_in_milliseconds(self):
         command = "sh", "-c", f"{self.compile('deep_calls.c', '-O1')} 1 && exec sleep 0.3"
