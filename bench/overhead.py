@@ -1,13 +1,12 @@
 #!/usr/bin/env python3
-"""What the timer costs a CPU-bound program, and `report` beside `perf report` on its samples."""
+"""`report` beside `perf report` on the timer's samples."""
 import argparse
 import json
 import os
-import statistics
 import tempfile
 from pathlib import Path
 
-from measure import AUXC2C, ROOT, Command, once, run, side_by_side
+from measure import AUXC2C, ROOT, Command, run, side_by_side
 
 FREQUENCY = 25_000
 BUSY_THREADS = 2
@@ -18,13 +17,6 @@ def compress(folder: Path) -> Command:
     text = b"".join(path.read_bytes() for path in sorted(ROOT.glob("[c-s]*/**/*.[ch]")))
     (folder / "text").write_bytes((text[:1 << 20].ljust(1 << 20)) * 6)
     return ["xz", f"-T{BUSY_THREADS}", "--block-size=512KiB", "-c", folder / "text"]
-
-
-def slowdown(program: Command, data: Path, rounds: int) -> None:
-    recorded = [AUXC2C, "record", "--source", "timer", "-o", data, "--", *program]
-    ratios = sorted(once(recorded).seconds / once(program).seconds for _ in range(rounds))
-    print(f"xz -T2 under record, its start and finish included: {statistics.median(ratios) - 1:.1%} "
-          f"slower (target 5%); {rounds} pairs from {ratios[0] - 1:.1%} to {ratios[-1] - 1:.1%}")
 
 
 def reporting(program: Command, data: Path, samples: int, scattered: float) -> None:
@@ -50,14 +42,12 @@ def reporting(program: Command, data: Path, samples: int, scattered: float) -> N
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--rounds", type=int, default=31, help="pairs of runs for the slowdown")
     parser.add_argument("--samples", type=int, default=1_200_000,
                         help="timer ticks; those in the kernel give no sample")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         program = compress(folder)
-        slowdown(program, folder / "short.data", options.rounds)
         for scattered in 0, 0.5:
             reporting(program, folder / "long.data", options.samples, scattered)
 

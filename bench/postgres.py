@@ -78,8 +78,8 @@ def rates(folder: Path, stretches: list[Stretch]) -> list[float]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--seconds", type=float, default=2, help="length of a stretch")
-    parser.add_argument("--rounds", type=int, default=31, help="recorded stretches")
+    parser.add_argument("--seconds", type=float, default=5, help="length of a stretch")
+    parser.add_argument("--rounds", type=int, default=21, help="recorded stretches")
     options = parser.parse_args()
     programs = find_programs()
     with tempfile.TemporaryDirectory() as name, server(programs, Path(name)) as postmaster:
@@ -100,7 +100,7 @@ def main() -> None:
                    for rate, before, after in zip(recorded, plain, plain[1:]))
     print(f"{BACKENDS} backends: {statistics.median(plain):.0f} transactions a second alone, "
           f"{statistics.median(recorded):.0f} while recorded")
-    print(f"cost {statistics.median(costs):.1%} (target 5%); "
+    print(f"cost {statistics.median(costs):.1%}; "
           f"the {len(costs)} rounds range from {costs[0]:.1%} to {costs[-1]:.1%}")
 
 

@@ -303,7 +303,8 @@ struct analysis {
     uint64_t first_time, last_time;
     uint32_t thread_count, cpu_count; /* that were sampled */
     uint64_t total_cost;
-    uint64_t ticks; /* independent samples behind `total_cost` */
+    uint64_t ticks;           /* independent samples behind `total_cost` */
+    uint64_t effective_ticks; /* fewer, where they stand for different periods */
     struct counts totals;
     struct counts contended_totals; /* over `lines` */
     /* Over every line with a HITM or peer load, contended or not, as perf c2c sums them. */

@@ -33,7 +33,7 @@ const struct option_spec record_sampling_options[] = {
     {"event", 'e', OPTION_TEXT_LIST, AT(events), "EVENT",
      "Sample this event instead of the source's own; `-e list` shows them"},
     {"freq", 'F', OPTION_NUMBER_OR_MAX, AT(frequency), "HZ",
-     "Samples a second on each busy CPU, or max for as many as the kernel allows"},
+     "A steady number of samples a second on each busy CPU, or max for the kernel's limit"},
     {"heap", 0, OPTION_FLAG, AT(heap), NULL,
      "Track the program's allocations, to give heap blocks their size and allocation site"},
     {"no-waits", 0, OPTION_FLAG, AT(no_waits), NULL,

@@ -107,7 +107,7 @@ static bool plan_feed(const struct top_options *options, struct record_request *
         .takes_terminal = opens_viewer,
     };
     request->max_size = 0;
-    request->is_plain = true;
+    request->is_plain = request->is_steady = true;
     request->divert_output = !opens_viewer;
     return true;
 }

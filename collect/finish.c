@@ -43,6 +43,10 @@ static bool write_settings(const struct recorder *recorder, part_writer *write, 
     buffer_printf(&text, "source=%s\n", recorder->source->name);
     if (recorder->events.plan.frequency)
         buffer_printf(&text, "frequency=%" PRIu64 "\n", recorder->events.plan.frequency);
+    const struct slow_rate *slow = &recorder->events.plan.slow;
+    if (slow->period)
+        buffer_printf(&text, "slow_period=%" PRIu64 "\nslow_sweep=%" PRIu64 "\n", slow->period,
+                      slow->sweep_ns);
     buffer_printf(&text, "cpus=%zu\ntarget=%s\n", recorder->allowed_cpus,
                   request_records_program(request) ? "program"
                   : request->only_threads          ? "threads"

@@ -173,6 +173,7 @@ static bool drain(struct recorder *recorder, struct error *error)
         return FAIL_MEMORY(error);
     if (!watch_sideband(&recorder->watch, recorder->round.items, &recorder->round.count, error))
         return false;
+    pace_follow(&recorder->pace, &recorder->events, recorder->round.items, recorder->round.count);
     size_t size = fitting_size(recorder, recorder->round.items, recorder->round.count);
     if (size < recorder->round.count)
         recorder->end = END_AT_SIZE_LIMIT;

@@ -9,6 +9,7 @@ struct record_request {
     const char *source;        /* a name from the table of sources; NULL takes the best */
     SPAN(const char *) events; /* -e */
     uint64_t frequency;        /* samples a second for each busy CPU */
+    bool is_steady;            /* without a frequency, the timer keeps its first one */
     uint64_t period;           /* or events between samples */
     uint64_t load_latency;     /* cycles: faster loads are not sampled */
     bool call_graph, heap;

@@ -6,6 +6,7 @@
 #include "collect/capture/stack_trim.h"
 #include "collect/capture/watch.h"
 #include "collect/events/aux_drain.h"
+#include "collect/events/pace.h"
 #include "collect/recorder.h"
 #include "collect/source.h"
 #include "collect/target/program.h"
@@ -27,6 +28,7 @@ struct recorder {
     const struct collect_source *source;
     struct buffer passed_over;
     struct event_set events;
+    struct pace pace;
     struct perf_writer *writer;
     struct stack_trim trim;
     struct watch watch;

@@ -39,8 +39,7 @@ bool recorder_store(struct recorder *recorder, uint8_t *records, size_t size, st
     if (!request->compression_level)
         perf_writer_set_level(recorder->writer, size > LARGE_ROUND ? HURRIED_LEVEL : USUAL_LEVEL);
     /* Whoever asks for call chains wants them for every tick. */
-    if (recorder_compresses(recorder) && records_timer(recorder) && !request->call_graph &&
-        recorder->events.plan.events.count == 1)
+    if (recorder_compresses(recorder) && records_timer(recorder) && !request->call_graph)
         size = stack_trim_records(&recorder->trim, records, size);
     return perf_writer_records(recorder->writer, records, size, error);
 }

@@ -63,6 +63,8 @@ static void part_by_ticks(struct recorder *recorder, uint64_t unfollowed)
             timers += watch->forks * recorder->events.rings.count;
         uint64_t period = watch->samples ? ticked / watch->samples
                                          : recorder->events.plan.events.items[0].attr.period;
+        if (recorder->pace.has_been_slow)
+            period = recorder->events.plan.slow.period;
         usage->user_ns =
             min_u64(usage->user_ns, watch->tick_ns + (usage->lost_samples + timers) * period +
                                         usage->unrecorded_ns + unfollowed);

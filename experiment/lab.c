@@ -122,6 +122,8 @@ void lab_tell(const struct lab *lab, bool is_passing, const char *format, ...)
 static int record_program(const struct lab *lab, const struct lab_run *run, struct error *error)
 {
     struct record_request request = *run->request;
+    /* Runs of different lengths are compared, so sampling must cost each of them alike. */
+    request.is_steady = true;
     struct warnings warnings = WARNINGS_EMPTY;
     request.program = run->arguments;
     request.output = lab->recording;

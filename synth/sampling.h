@@ -25,6 +25,9 @@ enum snoop_meaning {
 struct sampling {
     enum sample_trigger trigger;
     uint64_t tick_ns; /* for TRIGGER_TIME; else 0 */
+    /* If the rate may fall: the least period of a slow tick, and how long two CPUs may then be
+     * sampled in step. Else 0. */
+    uint64_t slow_tick_ns, slow_sweep_ns;
     enum share_basis share_basis;
     enum snoop_meaning local_snoops, remote_snoops;
     bool latency_is_filtered; /* only loads above a threshold were sampled */
@@ -43,6 +46,11 @@ enum transfer {
 };
 
 enum transfer sampling_transfer(const struct sampling *sampling, unsigned flags, unsigned level);
+
+static inline bool sampling_is_slow(const struct sampling *sampling, const struct sample *sample)
+{
+    return sampling->slow_tick_ns && sample->period >= sampling->slow_tick_ns;
+}
 
 static inline bool sampling_sees_snoops(const struct sampling *sampling)
 {

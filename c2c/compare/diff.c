@@ -52,6 +52,7 @@ bool digest_of_analysis(const struct analysis *analysis, struct digest *digest, 
     digest->source = analysis->source;
     digest->why_inconclusive = analysis->why_inconclusive;
     digest->ticks = analysis->ticks;
+    digest->effective_ticks = analysis->effective_ticks;
     digest->time = (struct digest_time){
         analysis->account.wall,
         analysis->account.cpu,
@@ -109,8 +110,8 @@ double digest_seconds(const struct digest *digest, const struct digest_entry *en
  */
 static double noise_between(const struct comparison *comparison, double before, double after)
 {
-    double first = (double)max_u64(comparison->before->ticks, 1);
-    double second = (double)max_u64(comparison->after->ticks, 1);
+    double first = (double)max_u64(comparison->before->effective_ticks, 1);
+    double second = (double)max_u64(comparison->after->effective_ticks, 1);
     double pooled = (before * first + after * second) / (first + second);
     double counting = SIGNIFICANT * sqrt(pooled * (1 - pooled) * (1 / first + 1 / second));
     double between_runs = fmax(0.002, fmin(0.2, 0.4 * fmax(before, after)));

@@ -37,6 +37,7 @@ struct digest {
     const char *path, *source;
     const char *why_inconclusive; /* NULL if it is conclusive */
     uint64_t ticks;               /* independent samples behind the shares */
+    uint64_t effective_ticks;     /* as in the analysis */
     double could_hide;            /* the largest share that a blind spot could hold */
     struct digest_time time;
     VEC(struct digest_entry) findings;

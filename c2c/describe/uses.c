@@ -68,10 +68,11 @@ static struct use use_of_row(const struct examination *exam, const struct row *r
         .transfer = sampling_transfer(&exam->setup->source->sampling, key->flags, key->level),
     };
     /* Ticks land all over a loop that runs freely, and pile up behind an access that misses. */
-    uint64_t tick_ns = exam->setup->source->sampling.tick_ns;
-    use.stalls =
-        tick_ns ? (double)row->cost >= (1 - LEAST_PART) * (double)row->samples * (double)tick_ns
-                : use.transfer == TRANSFER_POSSIBLE;
+    const struct sampling *sampling = &exam->setup->source->sampling;
+    double ticked = (double)(row->samples - row->slow_samples) * (double)sampling->tick_ns +
+                    (double)row->slow_samples * (double)sampling->slow_tick_ns;
+    use.stalls = sampling->tick_ns ? (double)row->cost >= (1 - LEAST_PART) * ticked
+                                   : use.transfer == TRANSFER_POSSIBLE;
     uint32_t size = key->size ? (uint32_t)key->size - key->before : consult_instruction(exam, &use);
     use.size = (uint16_t)min_u64(size, line_size - use.offset);
     use.straddles = key->before || use.size < size;

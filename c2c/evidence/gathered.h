@@ -24,7 +24,8 @@ struct row {
     uint64_t samples, cost;
     uint64_t latency, timed_samples;
     uint64_t first_time, last_time;
-    uint64_t cpus; /* a bit for each, from `first_cpu` on */
+    uint64_t cpus;         /* a bit for each, from `first_cpu` on */
+    uint32_t slow_samples; /* those of ticks at the timer's slow rate */
 };
 
 enum {
@@ -72,6 +73,7 @@ static inline void row_add(struct row *row, const struct row *more)
     row->last_time = max_u64(row->last_time, more->last_time);
     row->first_time = row->samples ? min_u64(row->first_time, more->first_time) : more->first_time;
     row->samples += more->samples;
+    row->slow_samples += more->slow_samples;
     row->cpus |= more->cpus;
     row->cost = add_saturating(row->cost, more->cost);
     row->latency += more->latency;

@@ -36,6 +36,17 @@ static double part_lost(const struct analysis_setup *setup, const struct survey 
     return 1 - (1 - ratio(samples, samples + kept)) * (1 - ratio(gaps, gaps + buffers));
 }
 
+/* With two rates a lost tick may have had either period, so the time that is missing decides. */
+static double part_lost_at_two_rates(const struct sampling *sampling, const struct survey *survey,
+                                     const struct cpu_usage *usage, double sampled_ns)
+{
+    double count = (double)usage->lost_samples, seen = (double)survey->cost;
+    double missing = sampled_ns > 0 ? sampled_ns - seen : INFINITY;
+    double lost = fmax(count * (double)sampling->tick_ns,
+                       fmin(missing, count * (double)sampling->slow_tick_ns));
+    return ratio(lost, lost + seen);
+}
+
 /* The time that left no sample. */
 static void hide_unsampled(const struct analysis_setup *setup, const struct survey *survey,
                            const struct cpu_usage *usage, struct account *account)
@@ -43,10 +54,13 @@ static void hide_unsampled(const struct analysis_setup *setup, const struct surv
     bool is_whole = usage->is_known && filter_is_empty(&setup->filter);
     double all = is_whole ? (double)usage->user_ns + (double)usage->kernel_ns : 0;
     double lost = part_lost(setup, survey, usage);
-    double ticked =
-        setup->source->sampling.tick_ns && lost < 1 ? (double)survey->cost / (1 - lost) : 0;
     double cut = ratio((double)usage->unrecorded_ns, all);
     double kernel = usage->samples_kernel ? 0 : ratio((double)usage->kernel_ns, all) * (1 - cut);
+    if (survey->coverage.slow_ticks && usage->lost_samples && filter_is_empty(&setup->filter))
+        lost = part_lost_at_two_rates(&setup->source->sampling, survey, usage,
+                                      all * (1 - cut - (survey->coverage.in_kernel ? 0 : kernel)));
+    double ticked =
+        setup->source->sampling.tick_ns && lost < 1 ? (double)survey->cost / (1 - lost) : 0;
     double ticked_there = ticked * ratio((double)survey->coverage.in_kernel, (double)survey->cost);
     hide(account, BLIND_CUT, cut, usage->is_cut_short ? 1 : cut);
     hide(account, BLIND_KERNEL, fmax(kernel - ratio(ticked_there, all), 0), 0);
@@ -111,7 +125,7 @@ static enum blind_cause total_blindness(const struct analysis_setup *setup,
         return BLIND_ONE_CPU;
     if (sampling->omits_llc_hits)
         return BLIND_NEAR_CORES;
-    if (SAMPLES_TO_SHOW > USUAL_STAKE * (double)survey->ticks ||
+    if (SAMPLES_TO_SHOW > USUAL_STAKE * (double)survey_effective_ticks(survey) ||
         (sampling->local_snoops == SNOOP_EXACT && count[COUNT_LOADS]))
         return BLIND_CAUSES;
     /* Without snoops, contention shows only when both of its sides are sampled. */
@@ -160,7 +174,7 @@ void account_for_time(const struct analysis_setup *setup, const struct survey *s
 
     /* Threads that had to take turns at the CPUs might have fought as they did side by side. */
     const struct coverage *ticks = &survey->coverage;
-    double least = ratio(SAMPLES_TO_SHOW, fmax((double)survey->ticks, 1));
+    double least = ratio(SAMPLES_TO_SHOW, fmax((double)survey_effective_ticks(survey), 1));
     double alone = account->harmless * ticks->alternating;
     hide(account, BLIND_ALONE, alone,
          alone * ratio(account->contended + least, fmax(ticks->together, least)));

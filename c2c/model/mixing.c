@@ -156,6 +156,7 @@ static struct testimony hear_hardware(const struct scene *scene, struct exchange
         exchange->stalled_cost =
             add_saturating(exchange->stalled_cost, use->stalls ? row->cost : 0);
         exchange->samples += row->samples;
+        exchange_add_slow(exchange, row->slow_samples, row->first_time, row->last_time);
         heard.writes += use->writes ? row->samples : 0;
         heard.loads += loads;
         if (use->transfer == TRANSFER_CERTAIN) {

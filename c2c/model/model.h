@@ -11,7 +11,8 @@
 /* What the whole recording says about how to read one line. */
 struct backdrop {
     uint64_t first_time, last_time, cost;
-    uint64_t blur_ns;     /* threads may be sampled in step, so that shorter lags never occur */
+    uint64_t blur_ns; /* threads may be sampled in step, so that shorter lags never occur */
+    uint64_t slow_blur_ns, slow_sweep_ns; /* the same at a slow rate, and for how long */
     bool is_blur_certain; /* else it is a mean over the recording, and may be longer anywhere */
     bool shows_transfers; /* the hardware reported one somewhere */
     bool sees_transfers;  /* it would report every one that a sampled load made */
@@ -95,6 +96,7 @@ struct exchange {
     uint64_t switches; /* all others */
     uint64_t returns;  /* switches to a thread that had had the line before */
     uint64_t conflicts, atomic_conflicts;
+    uint64_t slow_samples, first_slow, last_slow; /* of ticks at the slow rate, and their times */
     bool is_recycled;
     /* The switches within each lag, and how many threads that ignore each other would make. */
     float meetings[LAG_SCALES], by_chance[LAG_SCALES];
@@ -178,6 +180,7 @@ double clash_staying(const struct scene *scene, const contact_list *contacts,
                      const struct clash *clash);
 
 /* verdict.c */
+void exchange_add_slow(struct exchange *sum, uint64_t samples, uint64_t first, uint64_t last);
 void exchange_add(struct exchange *sum, const struct exchange *more);
 bool exchange_stands_alone(const struct exchange *exchange);
 enum standing model_rule(const struct backdrop *backdrop, const struct exchange *exchange,

@@ -4,6 +4,15 @@
 #include "c2c/model/model.h"
 #include "c2c/model/thresholds.h"
 
+void exchange_add_slow(struct exchange *sum, uint64_t samples, uint64_t first, uint64_t last)
+{
+    if (!samples)
+        return;
+    sum->first_slow = sum->slow_samples ? min_u64(sum->first_slow, first) : first;
+    sum->last_slow = max_u64(sum->last_slow, last);
+    sum->slow_samples += samples;
+}
+
 void exchange_add(struct exchange *sum, const struct exchange *more)
 {
     sum->lines += more->lines;
@@ -11,6 +20,7 @@ void exchange_add(struct exchange *sum, const struct exchange *more)
     sum->stake = add_saturating(sum->stake, more->stake);
     sum->stalled_cost = add_saturating(sum->stalled_cost, more->stalled_cost);
     sum->samples += more->samples;
+    exchange_add_slow(sum, more->slow_samples, more->first_slow, more->last_slow);
     sum->snoops += more->snoops;
     sum->turns += more->turns;
     sum->switches += more->switches;
@@ -40,17 +50,21 @@ static bool falls_short(const struct exchange *exchange, unsigned scale)
 }
 
 /* The finest lag that the sampling does not blur, and that could part two turns. */
-static unsigned sharpest_scale(const struct backdrop *backdrop)
+static unsigned sharpest_scale(const struct backdrop *backdrop, const struct exchange *exchange)
 {
+    /* Slow ticks drift past each other, so given time they meet at lags far under their period. */
+    bool is_in_step = (double)exchange->slow_samples > MOSTLY * (double)exchange->samples &&
+                      exchange->last_slow - exchange->first_slow < backdrop->slow_sweep_ns;
+    uint64_t blur = is_in_step ? backdrop->slow_blur_ns : backdrop->blur_ns;
     unsigned scale = 0;
-    while (scale + 1 < LAG_SCALES && lag_of(scale) < max_u64(backdrop->blur_ns, SHORT_TURN_NS))
+    while (scale + 1 < LAG_SCALES && lag_of(scale) < max_u64(blur, SHORT_TURN_NS))
         scale++;
     return scale;
 }
 
 static bool keep_their_distance(const struct backdrop *backdrop, const struct exchange *exchange)
 {
-    for (unsigned scale = sharpest_scale(backdrop); scale < LAG_SCALES; scale++)
+    for (unsigned scale = sharpest_scale(backdrop, exchange); scale < LAG_SCALES; scale++)
         if (exchange->by_chance[scale] >= EXPECTED_MEETINGS &&
             (backdrop->is_blur_certain || exchange->meetings[scale] > 0))
             return falls_short(exchange, scale);
@@ -87,8 +101,8 @@ static bool is_fight(const struct backdrop *backdrop, const struct exchange *exc
 {
     bool needs_no_lock = verdict == VERDICT_FALSE_SHARING || verdict == VERDICT_MIXED ||
                          is_most((double)exchange->atomic_conflicts, (double)exchange->conflicts);
-    bool meet_often =
-        SHORTFALL * exchange->meetings[sharpest_scale(backdrop)] >= (float)exchange->switches;
+    bool meet_often = SHORTFALL * exchange->meetings[sharpest_scale(backdrop, exchange)] >=
+                      (float)exchange->switches;
     if (resolution <= AT_ONCE_NS)
         return true;
     if (!is_revisited(exchange))

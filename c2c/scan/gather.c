@@ -75,6 +75,7 @@ static bool add_piece(struct gather_worker *worker, const struct sample *sample,
                       .first_time = sample->time,
                       .last_time = sample->time,
                       .cpus = BIT(moment.cpu)};
+    one.slow_samples = sampling_is_slow(&worker->setup->source->sampling, sample);
     one.latency = sample->latency;
     one.timed_samples = sample->latency != 0;
     row_add(table_at(&worker->gathered.rows, moment.row), &one);
@@ -164,6 +165,7 @@ enum {
     SHAPE_SIZE_SHIFT = 4,
     SHAPE_FLAGS_SHIFT = 20,
     SHAPE_GOROUTINE_SHIFT = 36,
+    CPU_IS_SLOW_SHIFT = 63,
 };
 
 bool gather_put_off(struct gather_worker *worker, const struct located_batch *batch,
@@ -178,7 +180,9 @@ bool gather_put_off(struct gather_worker *worker, const struct located_batch *ba
         struct journal_entry entry = {{
             [JOURNAL_TIME] = sample->time,
             [JOURNAL_TASK] = (uint64_t)sample->pid << 32 | sample->tid,
-            [JOURNAL_CPU] = sample->cpu,
+            [JOURNAL_CPU] = (uint64_t)sampling_is_slow(&worker->setup->source->sampling, sample)
+                                << CPU_IS_SLOW_SHIFT |
+                            sample->cpu,
             [JOURNAL_CHAIN] = origin->chain,
             [JOURNAL_BLOCK] = origin->block,
             [JOURNAL_MEMORY] =
@@ -206,6 +210,7 @@ static bool add_entry(struct gather_worker *worker, const uint64_t *words, uint6
         .time = words[JOURNAL_TIME],
         .ip = words[JOURNAL_IP],
         .address = words[JOURNAL_ADDRESS],
+        .period = words[JOURNAL_CPU] >> CPU_IS_SLOW_SHIFT ? UINT64_MAX : 0,
         .cost = shape & SHAPE_HAS_COST ? words[JOURNAL_COST] : 0,
         .pid = (uint32_t)(words[JOURNAL_TASK] >> 32),
         .tid = (uint32_t)words[JOURNAL_TASK],

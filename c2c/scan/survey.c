@@ -1,5 +1,7 @@
 #include "c2c/scan/survey.h"
 
+#include <math.h>
+
 enum {
     CLASS_COUNT = 1 << SAMPLE_FLAG_BITS,
     REUSED_FLAGS = 0xf << 3,
@@ -246,7 +248,7 @@ void survey_worker_destroy(struct survey_worker *worker)
     table_free(&worker->marked);
     table_free(&worker->threads);
     table_free(&worker->cpus);
-    free(worker->coverage.periods.items);
+    coverage_free(&worker->coverage);
     kernel_tally_free(&worker->kernel);
     free(worker->events_used);
     free(worker);
@@ -394,6 +396,16 @@ bool survey_covers(const struct survey *forecast, const struct survey *survey)
         if (!survey_wants(forecast, load_u64(table_at(&survey->marked, i))))
             return false;
     return true;
+}
+
+uint64_t survey_effective_ticks(const struct survey *survey)
+{
+    const struct coverage *ticks = &survey->coverage;
+    if (!ticks->slow_cost || ticks->slow_ticks >= survey->ticks)
+        return survey->ticks;
+    double slow = fmin(1, (double)ticks->slow_cost / (double)survey->cost), fast = 1 - slow;
+    return (uint64_t)llround(1 / (slow * slow / (double)ticks->slow_ticks +
+                                  fast * fast / (double)(survey->ticks - ticks->slow_ticks)));
 }
 
 void survey_free(struct survey *survey)

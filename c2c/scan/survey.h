@@ -50,6 +50,8 @@ bool survey_take(struct survey_worker *worker, const struct located_batch *batch
  * succeeds. */
 bool survey_finish(const struct analysis_setup *setup, struct survey_worker *const *workers,
                    size_t count, unsigned one_in, struct survey *survey, struct error *error);
+/* How many ticks of one period would give shares that are as exact. */
+uint64_t survey_effective_ticks(const struct survey *survey);
 void survey_free(struct survey *survey);
 
 /* For a survey of a part of the recording: whether the rest is unlikely to add candidates. */

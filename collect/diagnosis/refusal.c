@@ -5,6 +5,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/text.h"
+
 enum {
     CAPABILITY_PERFMON = 38,
     /* Debian and Ubuntu add levels above this one, which yield to CAP_SYS_ADMIN alone. */
@@ -71,10 +73,29 @@ static void explain_permission(const struct system *system, const struct event_a
                     "AppArmor or lockdown) forbids it; the audit log or dmesg names the rule.");
 }
 
-static void explain_open(const struct system *system, const struct event_attr *attr,
+static void explain_descriptors(const struct event_plan *plan, const struct target *target,
+                                bool is_of_system, struct buffer *out)
+{
+    size_t cpus = 0, threads = target->tasks.count, needed = plan_descriptors(plan, threads);
+    VEC_EACH (event, &plan->events)
+        cpus = max_u64(cpus, event->cpus.count);
+    buffer_printf(out, "%zu thread%s on %zu CPU%s need%s %zu open files. ", threads,
+                  text_plural(threads), cpus, text_plural(cpus), threads == 1 ? "s" : "", needed);
+    if (is_of_system)
+        buffer_puts(out, "Raise fs.file-max.");
+    else
+        buffer_printf(out, "Allow `ulimit -n %zu`, by nofile in /etc/security/limits.conf.",
+                      needed);
+    if (threads > 1)
+        buffer_puts(out, " Or record whole CPUs, which needs a few for each: as root with -p for "
+                         "the timer, or with -a or --cgroup.");
+}
+
+static void explain_open(const struct system *system, const struct event_plan *plan,
                          const struct target *target, const struct open_failure *failure,
                          struct buffer *out)
 {
+    const struct event_attr *attr = &plan->events.items[failure->event].attr;
     switch (failure->number) {
     case EACCES:
     case EPERM:
@@ -92,10 +113,7 @@ static void explain_open(const struct system *system, const struct event_attr *a
         break;
     case EMFILE:
     case ENFILE:
-        buffer_printf(out,
-                      "Each of the %zu threads needs a descriptor on each CPU. Raise `ulimit -Hn`, "
-                      "or record with -a or --cgroup, which need one for each CPU.",
-                      target->tasks.count);
+        explain_descriptors(plan, target, failure->number == ENFILE, out);
         break;
     case ENODATA:
         buffer_puts(out, "This CPU samples loads only in a group with an auxiliary event. Leave "
@@ -129,7 +147,7 @@ void refusal_explain(const struct system *system, const struct event_plan *plan,
     const struct planned_event *event = &plan->events.items[failure->event];
     struct buffer advice = {0};
     if (failure->step == STEP_OPEN)
-        explain_open(system, &event->attr, target, failure, &advice);
+        explain_open(system, plan, target, failure, &advice);
     else if (failure->step == STEP_MAP_AUX && strcmp(event->pmu.name, "cs_etm") == 0 &&
              failure->number != EPERM)
         buffer_puts(&advice, "The trace has no sink to go to. Load coresight_tmc or "

@@ -7,6 +7,7 @@
 
 #include "collect/diagnosis/refusal.h"
 #include "collect/events/fallback.h"
+#include "collect/events/two_rates.h"
 
 enum {
     USUAL_RING_SIZE = 2 << 20, /* a second of timer samples */
@@ -68,20 +69,23 @@ static bool connect_to_ring(struct attempt *attempt, struct event_descriptor *de
     return learn_id(events, descriptor) || note_failure(attempt, STEP_CONTROL, descriptor->event);
 }
 
-static int open_event(struct attempt *attempt, size_t index, uint32_t tid, uint32_t cpu)
+static int open_event(struct attempt *attempt, const struct event_descriptor *wanted)
 {
     const struct event_set *events = attempt->events;
+    uint32_t index = wanted->event, cpu = events->rings.items[wanted->ring].cpu;
     const struct planned_event *event = &events->plan.events.items[index];
     struct event_attr attr = attempt->attrs[index];
     attr.size = sizeof attr;
     attr.period += event->period_step * (cpu % DISTINCT_PERIODS);
+    if (wanted->is_slow)
+        slow_attr(&events->plan, cpu, &attr);
     attr.flags |= ATTR_WATERMARK;
     attr.wakeup = (uint32_t)(events->ring_size / 2);
     if (event->has_aux && !events->snapshots)
         attr.aux_watermark = (uint32_t)(events->aux_size / 4);
     int cgroup_fd = attempt->target->cgroup_fd;
     int fd = events->system->event_open(
-        events->system->context, &attr, cgroup_fd >= 0 ? cgroup_fd : (int)tid, (int)cpu,
+        events->system->context, &attr, cgroup_fd >= 0 ? cgroup_fd : (int)wanted->tid, (int)cpu,
         event->group_leader == index ? -1 : attempt->fds[event->group_leader],
         fallback_open_flags(&events->plan) | (cgroup_fd >= 0 ? PERF_FLAG_PID_CGROUP : 0));
     attempt->failure.known_size = attr.size;
@@ -117,16 +121,19 @@ static bool open_task_on_cpu(struct attempt *attempt, const struct target_task *
     uint32_t cpu = events->rings.items[ring].cpu;
     size_t first = events->descriptors.count;
     attempt->failure.task = task;
-    for (size_t index = 0; index < events->plan.events.count; index++) {
+    size_t count = events->plan.events.count;
+    for (size_t turn = 0; turn < count + (events->plan.slow.period != 0); turn++) {
+        uint32_t index = (uint32_t)(turn % count);
         const struct planned_event *event = &events->plan.events.items[index];
         if (!ids_contain(event->cpus.items, event->cpus.count, cpu))
             continue;
         if (!VEC_RESERVE(&events->descriptors, events->descriptors.count + 1))
             return note_failure(attempt, STEP_OPEN, index);
-        int fd = attempt->fds[index] = open_event(attempt, index, task->tid, cpu);
-        if (fd >= 0) {
-            events->descriptors.items[events->descriptors.count++] = (struct event_descriptor){
-                .fd = fd, .event = (uint32_t)index, .ring = ring, .tid = task->tid};
+        struct event_descriptor descriptor = {
+            .event = index, .ring = ring, .tid = task->tid, .is_slow = turn == count};
+        descriptor.fd = attempt->fds[index] = open_event(attempt, &descriptor);
+        if (descriptor.fd >= 0) {
+            events->descriptors.items[events->descriptors.count++] = descriptor;
             continue;
         }
         /* ENODEV is how a group says that its leader went with the thread. */
@@ -303,6 +310,7 @@ bool events_open(struct event_set *events, const struct record_request *request,
 {
     raise_limit(RLIMIT_NOFILE);
     raise_limit(RLIMIT_MEMLOCK);
+    plan_slow_rate(&events->plan, request, target->tasks.count);
     struct attempt attempt = {.events = events, .target = target};
     if (!prepare_rings(events, request))
         return FAIL_MEMORY(error);
@@ -352,10 +360,12 @@ void events_close(struct event_set *events)
     *events = (struct event_set){0};
 }
 
-void events_enable(const struct event_set *events, bool enable)
+void events_enable(struct event_set *events, bool enable)
 {
+    events->is_over = !enable;
     VEC_EACH (descriptor, &events->descriptors)
-        if (events->plan.events.items[descriptor->event].group_leader == descriptor->event)
+        if (events->plan.events.items[descriptor->event].group_leader == descriptor->event &&
+            (!enable || descriptor_is_due(events, descriptor)))
             events->system->control(events->system->context, descriptor->fd,
                                     enable ? PERF_EVENT_IOC_ENABLE : PERF_EVENT_IOC_DISABLE, 0);
 }

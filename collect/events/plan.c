@@ -10,6 +10,7 @@
 enum {
     /* Enough for the stack slots of a small function, and the return address beyond them. */
     STACK_WINDOW = 256,
+    OTHER_DESCRIPTORS = 256, /* mostly for binaries */
 };
 
 struct planned_event *plan_add_event(struct event_plan *plan, const struct record_request *request,
@@ -194,6 +195,14 @@ bool plan_complete(struct event_plan *plan, const struct system *system,
                      "Only the threads of -t were sampled, so what they share with other threads "
                      "may not show. Use -p for all of a process.");
     return true;
+}
+
+size_t plan_descriptors(const struct event_plan *plan, size_t tasks)
+{
+    size_t each = 1 + (plan->slow.period ? plan->events.items->cpus.count : 0); /* with its meter */
+    VEC_EACH (event, &plan->events)
+        each += event->cpus.count;
+    return tasks * each + OTHER_DESCRIPTORS;
 }
 
 bool plan_sees_kernel(const struct event_plan *plan)

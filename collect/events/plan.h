@@ -25,7 +25,11 @@ struct planned_event {
 /* Starts as EVENT_PLAN_EMPTY. */
 struct event_plan {
     VEC(struct planned_event) events;
-    uint64_t frequency;       /* as it will really be; 0 if the source counts events instead */
+    uint64_t frequency; /* as it will really be; 0 if the source counts events instead */
+    struct slow_rate {
+        uint64_t period, step; /* as in the first event; 0 if it has only one rate */
+        uint64_t sweep_ns;     /* in this time, any two CPUs' ticks have met at every lag */
+    } slow;
     struct warnings warnings; /* shown only if this plan is the one that opens */
     struct arena arena;       /* for names */
     const char *caveat;       /* what these events cannot show, for `doctor`; or NULL */
@@ -56,5 +60,7 @@ void plan_tick_in_kernel(struct planned_event *ticks, bool only_there);
 /* Adds what is the same for every source: the CPUs, sideband, clock, inheritance and start. */
 bool plan_complete(struct event_plan *plan, const struct system *system,
                    const struct record_request *request, struct error *error);
+/* How many files the recorder must be able to open, with this plan on so many tasks. */
+size_t plan_descriptors(const struct event_plan *plan, size_t tasks);
 bool plan_sees_kernel(const struct event_plan *plan);
 void event_plan_free(struct event_plan *plan);

@@ -28,6 +28,7 @@ static void describe_recording(struct builder *builder, const struct cpu_usage *
         .cpu_count = survey->cpu_count,
         .total_cost = survey->cost,
         .ticks = survey->ticks,
+        .effective_ticks = survey_effective_ticks(survey),
         .totals = survey->totals,
         .snooped_lines = survey->snooped_lines,
         .lost = add_saturating(usage->lost_samples, survey->scan.lost),
@@ -68,6 +69,8 @@ static struct backdrop backdrop_of(const struct sampling *sampling, const struct
         .last_time = survey->last_time,
         .cost = survey->cost,
         .blur_ns = interval,
+        .slow_blur_ns = sampling->slow_tick_ns,
+        .slow_sweep_ns = sampling->slow_sweep_ns,
         .is_blur_certain = sampling->tick_ns,
         .shows_transfers = survey->transfers,
         .sees_transfers =

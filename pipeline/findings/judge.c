@@ -215,7 +215,8 @@ static struct gist gist_of(struct builder *builder, const char *name, const stru
         .ticks = ruling->samples,
     };
     if (tick_ns)
-        gist.ticks = max_u64(1, (uint64_t)(gist.share * (double)exam->survey->ticks + 0.5));
+        gist.ticks =
+            max_u64(1, (uint64_t)(gist.share * (double)survey_effective_ticks(exam->survey) + 0.5));
     builder->failed |= !gist.id;
     return gist;
 }

@@ -61,6 +61,7 @@ static void put_totals(struct json_builder *b, json_object *to, const struct ana
     put_count(b, totals, "decode_errors", analysis->decode_errors);
     put_count(b, totals, "cost", analysis->total_cost);
     put_count(b, totals, "ticks", analysis->ticks);
+    put_count(b, totals, "effective_ticks", analysis->effective_ticks);
     put_count(b, totals, "threads", analysis->thread_count);
     put_count(b, totals, "cpus", analysis->cpu_count);
     put_count(b, totals, "findings", analysis->findings.count);

@@ -155,7 +155,9 @@ static bool read_report(const char *path, const json_object *root, struct digest
                     "it again without --top",
                     path);
 
+    const json_object *effective = member(totals, "effective_ticks", json_type_int);
     digest->ticks = json_object_get_uint64(ticks);
+    digest->effective_ticks = json_object_get_uint64(effective ? effective : ticks);
     digest->time = read_time(root, totals);
     digest->path = path;
     const char *source = text_member(root, "source"), *why = text_member(root, "why_inconclusive");

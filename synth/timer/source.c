@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "symbols/binary/shelf.h"
 #include "synth/timer/job.h"
 #include "synth/timer/timer.h"
@@ -74,6 +75,14 @@ static void place_registers(uint64_t mask, uint8_t places[REGISTER_COUNT])
         places[reg] = (uint8_t)__builtin_popcountll(mask & (BIT(reg) - 1));
 }
 
+/* 0 if the recorder left none that makes sense. */
+static uint64_t recorder_duration(const struct perf_file *file, const char *key, uint64_t least)
+{
+    const char *text = perf_file_recorder_value(file, key);
+    uint64_t value;
+    return text && text_to_u64(text, &value) && value > least && value < BIT(48) ? value : 0;
+}
+
 static bool set_up(struct timer_source *timer, struct recording *recording,
                    const struct perf_event *clock, struct error *error)
 {
@@ -85,6 +94,9 @@ static bool set_up(struct timer_source *timer, struct recording *recording,
                                     .sampling = {.trigger = TRIGGER_TIME,
                                                  .share_basis = SHARE_OF_CPU_TIME,
                                                  .tick_ns = timer_tick_cost(clock, 0)}};
+    struct sampling *sampling = &timer->source.sampling;
+    sampling->slow_tick_ns = recorder_duration(file, "slow_period", sampling->tick_ns);
+    sampling->slow_sweep_ns = recorder_duration(file, "slow_sweep", 0);
     VEC_EACH (other, &recording->sources)
         timer->source.repeats_trace |= (*other)->takes_in_ticks;
     const struct shelf *shelf = machine_shelf(recording->machine);

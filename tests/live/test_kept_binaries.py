@@ -5,7 +5,7 @@ import shutil
 import signal
 
 from harness import AUXC2C, auxc2c, main, needs, report, run
-from live import RecorderCase, fields, wait_until
+from live import RecorderCase, fields, records, wait_until
 
 NO_ID = "-Wl,--build-id=none"
 
@@ -140,7 +140,8 @@ class OneFolder(PluginCase):
         runs, paths = {}, {"apple": self.home / "perf.data", "berry": self.home / "perf.data.2"}
         for name, path in paths.items():
             runs[name] = self.start_run(name)
-            wait_until(lambda: path.exists() and path.stat().st_size > 200000, "samples")
+            wait_until(lambda: path.exists() and path.stat().st_size > 1000 and
+                       records(path).get("SAMPLE", 0) > 400, "samples", pause=0.1)
         self.assertIn("another auxc2c",
                       auxc2c("record", "-o", paths["apple"], "true", status=2).stderr)
         for name, path in paths.items():

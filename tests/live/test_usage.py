@@ -5,6 +5,7 @@ import resource
 import shutil
 import signal
 import unittest
+from collections import Counter
 from pathlib import Path
 
 from harness import AUXC2C, auxc2c, main, may_sample, needs, report, run
@@ -38,6 +39,13 @@ class Launched(UsageCase):
         self.assertAlmostEqual(usage["user"], self.ticks(in_kernel=[False]), delta=0.01)
         self.assertGreater(usage["user"], 4 * usage["kernel"])
         self.assertEqual((usage["unrecorded"], usage["cut"]), (0, None))
+
+    def test_the_slow_rate_reaches_old_threads_and_new_ones(self):
+        done = self.record("-u", "sh", "-c", f"{self.spenders} user 0.8; {self.spenders} user 0.1")
+        self.assert_total(sum(map(float, done.stdout.split())))
+        self.assertAlmostEqual(self.usage()["user"], self.ticks(), delta=0.06)
+        slow = Counter(sample["tid"] for sample in samples(self.data) if sample["period"] > 2e6)
+        self.assertEqual(sum(count > 10 for count in slow.values()), 4, slow)
 
     def test_kernel_time_is_told_apart(self):
         usage = self.assert_total(float(self.record(self.spenders, "kernel", 0.15).stdout))

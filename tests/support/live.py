@@ -26,12 +26,12 @@ def fields(result):
             for access in line["accesses"]}
 
 
-def wait_until(condition, what):
+def wait_until(condition, what, pause=0.01):
     deadline = time.monotonic() + 60
     while not condition():
         if time.monotonic() > deadline:
             raise AssertionError(f"waited in vain for {what}")
-        time.sleep(0.01)
+        time.sleep(pause)
 
 
 class RecorderCase(LiveCase):
@@ -63,9 +63,9 @@ class RecorderCase(LiveCase):
 
     def wait_for_samples(self, count=600):
         """Waits until the recording has grown by about this many."""
-        wait_until(self.data.exists, "the recording")
-        wanted = self.data.stat().st_size + 470 * count
-        wait_until(lambda: self.data.stat().st_size > wanted, "samples")
+        wait_until(lambda: self.data.exists() and self.data.stat().st_size > 1000, "the recording")
+        wanted = records(self.data).get("SAMPLE", 0) + count
+        wait_until(lambda: records(self.data).get("SAMPLE", 0) > wanted, "samples", pause=0.1)
 
     @staticmethod
     def order(puppet, letter):

@@ -89,6 +89,7 @@ class Machine:
     only_perfmon: int = 0
     contained: int = 0
     virtual: bool = False
+    cpus: int = 4
     line: int = COUNTERS  # what the program's loops bump
 
     def but(self, **changes):
@@ -97,7 +98,7 @@ class Machine:
     def settings(self):
         return [f"{key}={getattr(self, key)}"
                 for key in ("cpu", "kernel", "paranoid", "capable", "seccomp", "only_perfmon",
-                            "contained")]
+                            "contained", "cpus")]
 
     def processor_files(self):
         if self.cpu >= NEOVERSE:
@@ -113,16 +114,16 @@ class Machine:
         capabilities = self.capable * (1 << 38 | (not self.only_perfmon) << 21)
         files = {
             f"{DEVICES}/software/type": 1,
-            "sys/devices/system/cpu/online": "0-3",
+            "sys/devices/system/cpu/online": f"0-{self.cpus - 1}",
             "sys/devices/system/cpu/cpu0/cache/index0/coherency_line_size": 64,
-            "sys/devices/system/node/node0/cpulist": "0-3",
+            "sys/devices/system/node/node0/cpulist": f"0-{self.cpus - 1}",
             "proc/sys/kernel/osrelease": f"{self.kernel // 100}.{self.kernel % 100}.0",
             "proc/sys/kernel/perf_event_paranoid": self.paranoid,
             "proc/self/status": f"CapEff:\t{capabilities:016x}\nSeccomp:\t{2 * self.seccomp}",
             "proc/kallsyms": "ffffffff81000000 T _text\nffffffff82000000 T _etext",
             "proc/modules": "loop 32768 0 - Live 0xffffffffc0000000",
             **self.processor_files(), **self.files}
-        for cpu in range(4):
+        for cpu in range(self.cpus):
             files.update(under(f"sys/devices/system/cpu/cpu{cpu}/topology",
                                {"thread_siblings_list": cpu, "physical_package_id": 0}))
         for name, text in files.items():

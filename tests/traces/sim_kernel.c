@@ -3,6 +3,7 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <unistd.h>
@@ -15,7 +16,7 @@ enum {
 
 static struct sim_event *event_of(struct sim_kernel *kernel, int fd)
 {
-    if (fd < SIM_FIRST_FD || fd >= SIM_FIRST_FD + SIM_MOST_EVENTS ||
+    if (fd < SIM_FIRST_FD || (size_t)(fd - SIM_FIRST_FD) >= kernel->event_count ||
         !kernel->events[fd - SIM_FIRST_FD].is_open)
         plant_fail("the recorder used descriptor %d, which is not open", fd);
     return &kernel->events[fd - SIM_FIRST_FD];
@@ -42,11 +43,11 @@ static int sim_open(void *context, struct event_attr *attr, int pid, int cpu, in
                     unsigned long flags)
 {
     struct sim_kernel *kernel = context;
-    if (pid > 0)
+    if (pid > 0 && !(kernel->settings.crowd && kernel->pid))
         adopt(kernel, pid);
     struct sim_event *leader = group_fd == -1 ? NULL : event_of(kernel, group_fd);
     int number = sim_check_event(kernel, attr, pid, cpu, leader, flags);
-    for (int i = 0; !number && i < SIM_MOST_EVENTS; i++) {
+    for (size_t i = kernel->first_free; !number && i < kernel->settings.open_limit; i++) {
         struct sim_event *event = &kernel->events[i];
         if (event->is_open)
             continue;
@@ -57,7 +58,9 @@ static int sim_open(void *context, struct event_attr *attr, int pid, int cpu, in
                                     .pid = pid,
                                     .cpu = cpu,
                                     .leader = leader ? leader : event};
-        return SIM_FIRST_FD + i;
+        kernel->first_free = i + 1;
+        kernel->event_count = max_u64(kernel->event_count, i + 1);
+        return SIM_FIRST_FD + (int)i;
     }
     return fail_with(number ? number : EMFILE);
 }
@@ -114,7 +117,7 @@ static void *sim_map(void *context, int fd, size_t size, uint64_t offset, bool w
 static void stop_player(struct sim_kernel *kernel)
 {
     pthread_mutex_lock(&kernel->lock);
-    bool runs = kernel->has_started && !kernel->is_stopping;
+    bool runs = kernel->has_started && !kernel->is_stopping && !kernel->settings.crowd;
     kernel->is_stopping |= runs;
     pthread_mutex_unlock(&kernel->lock);
     if (runs)
@@ -174,12 +177,14 @@ static int sim_poll(void *context, struct pollfd *fds, size_t count, int timeout
 {
     struct sim_kernel *kernel = context;
     pthread_mutex_lock(&kernel->lock);
+    if (kernel->settings.crowd)
+        sim_crowd_sleep(kernel, timeout_ms);
     if (!kernel->has_started && pthread_create(&kernel->player, NULL, sim_play, kernel) != 0)
         plant_fail("cannot start the simulated program");
     kernel->has_started = true;
     do {
         pthread_mutex_unlock(&kernel->lock);
-        poll(&fds[count - 1], 1, timeout_ms ? 1 : 0);
+        poll(&fds[count - 1], 1, timeout_ms && !kernel->settings.crowd ? 1 : 0);
         pthread_mutex_lock(&kernel->lock);
     } while (kernel->is_flooding);
     for (size_t i = 0; i + 1 < count; i++)
@@ -190,7 +195,9 @@ static int sim_poll(void *context, struct pollfd *fds, size_t count, int timeout
 
 static void sim_close(void *context, int fd)
 {
-    event_of(context, fd)->is_open = false;
+    struct sim_kernel *kernel = context;
+    event_of(kernel, fd)->is_open = false;
+    kernel->first_free = min_u64(kernel->first_free, (size_t)(fd - SIM_FIRST_FD));
 }
 
 /* It runs far faster than CLOCK_MONOTONIC, so that drift shows within a short run. */
@@ -224,6 +231,10 @@ void sim_kernel_init(struct sim_kernel *kernel)
     system->read = sim_read;
     system->close = sim_close;
     system->counter = sim_counter;
+    kernel->events = calloc(kernel->settings.open_limit, sizeof *kernel->events);
+    if (!kernel->events)
+        plant_fail("out of memory");
+    kernel->pid = (int)kernel->settings.pid;
     kernel->time = BOOT_TIME;
     kernel->booted = monotonic_now();
     pthread_mutex_init(&kernel->lock, NULL);
@@ -232,10 +243,11 @@ void sim_kernel_init(struct sim_kernel *kernel)
 void sim_kernel_finish(struct sim_kernel *kernel)
 {
     stop_player(kernel);
-    for (size_t i = 0; i < SIM_MOST_EVENTS; i++)
+    for (size_t i = 0; i < kernel->event_count; i++)
         if (kernel->events[i].is_open)
             plant_fail("the recorder left an event open");
     if (kernel->locked)
         plant_fail("the recorder left a ring mapped");
+    free(kernel->events);
     pthread_mutex_destroy(&kernel->lock);
 }

@@ -23,14 +23,14 @@ enum sim_cpu {
 
 /* The described machines' sysfs must agree with these. */
 enum {
-    SIM_CPUS = 4,
+    SIM_CPUS = 4, /* unless the settings say otherwise */
     SIM_TYPE_PT = 8,
     SIM_TYPE_ETM,
     SIM_TYPE_ATOM,
     SIM_TYPE_IBS,
     SIM_TYPE_SPE,
     SIM_FIRST_FD = 100000,
-    SIM_MOST_EVENTS = 256,
+    SIM_OPEN_LIMIT = 4096,
 };
 
 struct sim_ring {
@@ -46,6 +46,7 @@ struct sim_event {
     unsigned enablings;
     struct event_attr attr;
     uint64_t id;
+    uint64_t counted; /* nanoseconds, in a crowd */
     int pid, cpu;
     struct sim_event *leader; /* itself if it is in no group */
     struct sim_ring own_ring, *ring;
@@ -65,12 +66,23 @@ struct sim_settings {
     uint64_t no_clock; /* the counter is not what the kernel keeps time by */
     /* Where each thread spends three of four ticks in an x86-64 kernel, and its RDI there. */
     uint64_t kernel_ips[2], arguments[2];
+    uint64_t cpus, open_limit;
+    uint64_t crowd;      /* every CPU is busy, for this many milliseconds: see sim_crowd.c */
+    uint64_t pid;        /* whose threads those are, if it is not launched */
+    uint64_t fight_from; /* from this millisecond on, two of them share the line */
+    uint64_t tick_cost;  /* the nanoseconds that a tick takes the recorder; 0 to measure them */
     const char *program; /* the ELF file that the threads run */
 };
 
 struct sim_tally {
     uint64_t samples, lost, truncations, wraps, trace_bytes;
-    uint64_t interrupts; /* raised by PEBS records that went into a trace */
+    uint64_t interrupts;  /* raised by PEBS records that went into a trace */
+    uint64_t recorder_ns; /* its CPU time, in a crowd */
+};
+
+struct sim_crowd {
+    uint64_t start;
+    uint64_t woke, samples; /* the recorder's CPU time, and the tally, when it last slept */
 };
 
 struct sim_kernel {
@@ -78,7 +90,9 @@ struct sim_kernel {
     struct sim_settings settings;
     pthread_mutex_t lock; /* guards all but the rings' memory, which is shared as the real one is */
     pthread_t player;
-    struct sim_event events[SIM_MOST_EVENTS];
+    struct sim_event *events;
+    size_t event_count, first_free; /* how many were ever open at once; none before it is free */
+    struct sim_crowd crowd;
     uint64_t last_id, locked, time;
     uint64_t booted; /* by CLOCK_MONOTONIC */
     int pid;
@@ -98,6 +112,12 @@ int sim_check_event(const struct sim_kernel *kernel, struct event_attr *attr, in
 uint64_t sim_real_time(const struct sim_kernel *kernel);
 /* The thread that fills the rings. */
 void *sim_play(void *context);
+/* In its place, for a crowd. */
+void sim_crowd_sleep(struct sim_kernel *kernel, int timeout_ms);
+/* The exec and the mappings with which sim_play begins. */
+void sim_start_program(struct sim_kernel *kernel);
+/* The address after the bump of the first or the second thread, on x86. */
+uint64_t sim_after_bump(uint32_t thread);
 
 static inline bool sim_is_trace(const struct event_attr *attr)
 {

@@ -24,8 +24,11 @@ static void copy_in(struct sim_kernel *kernel, uint8_t *ring, size_t ring_size, 
                     const char *bytes, size_t size)
 {
     kernel->tally.wraps += head % ring_size + size > ring_size;
-    for (size_t i = 0; i < size; i++)
-        ring[(head + i) % ring_size] = (uint8_t)bytes[i];
+    for (size_t done = 0, step; done < size; done += step) {
+        size_t at = (head + done) % ring_size;
+        step = min_u64(size - done, ring_size - at);
+        memcpy(ring + at, bytes + done, step);
+    }
 }
 
 static void encode(const struct sim_kernel *kernel, const struct sim_event *event,

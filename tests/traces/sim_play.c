@@ -44,8 +44,8 @@ struct play {
 
 /* NOLINTBEGIN(bugprone-macro-parentheses): `event` is a name being declared */
 #define EACH_EVENT(event, kernel, thread)                                                          \
-    for (struct sim_event *event = (kernel)->events; event < (kernel)->events + SIM_MOST_EVENTS;   \
-         event++)                                                                                  \
+    for (struct sim_event *event = (kernel)->events;                                               \
+         event < (kernel)->events + (kernel)->event_count; event++)                                \
         if (event->is_open && event->cpu == (int)(thread)->cpu && !(kernel)->is_stopping)
 /* NOLINTEND(bugprone-macro-parentheses) */
 
@@ -162,8 +162,12 @@ static void move_into_block(struct play *play)
 
 static void start_process(struct play *play)
 {
+    uint32_t pid = (uint32_t)play->kernel->pid;
+    for (uint32_t i = 0; i < COUNT_OF(play->threads); i++)
+        play->threads[i] =
+            (struct sim_thread){pid, pid + i, 1 + i, LOOP + i * LOOP_STRIDE, COUNTERS + 8 * i};
     const struct sim_thread *first = play->threads, *second = first + 1;
-    for (size_t i = 0; i < SIM_MOST_EVENTS; i++)
+    for (size_t i = 0; i < play->kernel->event_count; i++)
         if (play->kernel->events[i].attr.flags & ATTR_ENABLE_ON_EXEC)
             play->kernel->events[i].is_enabled = true;
     buffer_append(&play->bytes, (uint32_t[]){first->pid, first->tid}, 8);
@@ -179,6 +183,18 @@ static void start_process(struct play *play)
         move_into_block(play);
     start_thread(play, first);
     start_thread(play, second);
+}
+
+void sim_start_program(struct sim_kernel *kernel)
+{
+    struct play play = {.kernel = kernel};
+    start_process(&play);
+    buffer_free(&play.bytes);
+}
+
+uint64_t sim_after_bump(uint32_t thread)
+{
+    return LOOP + thread * LOOP_STRIDE + X86_BUMP_SIZE;
 }
 
 static struct plant_access access_of(const struct play *play, const struct sim_thread *thread,
@@ -381,10 +397,6 @@ void *sim_play(void *context)
     if (!file_slurp(kernel->settings.program, 1 << 20, &play.program, &error))
         plant_fail("%s", error.message);
     pthread_mutex_lock(&kernel->lock);
-    uint32_t pid = (uint32_t)kernel->pid;
-    for (uint32_t i = 0; i < COUNT_OF(play.threads); i++)
-        play.threads[i] =
-            (struct sim_thread){pid, pid + i, 1 + i, LOOP + i * LOOP_STRIDE, COUNTERS + 8 * i};
     start_process(&play);
     for (unsigned slice = 0; slice < SLICES && !kernel->is_stopping; slice++) {
         kernel->is_flooding = kernel->settings.flood && slice >= 20 && slice < SLICES - 40;

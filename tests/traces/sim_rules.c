@@ -159,7 +159,7 @@ int sim_check_event(const struct sim_kernel *kernel, struct event_attr *attr, in
         number = check_rights(settings, attr, pid);
     if (!number && leader && pid > 0 && (uint64_t)pid == settings->exiting)
         number = settings->kernel >= 612 ? ENODEV : ESRCH;
-    if (!number && (cpu < 0 || cpu >= SIM_CPUS))
+    if (!number && (cpu < 0 || (uint64_t)cpu >= settings->cpus))
         number = EINVAL;
     if (!number && leader &&
         (leader->leader != leader || leader->cpu != cpu || leader->pid != pid ||

@@ -36,6 +36,12 @@ static void read_setting(struct sim_settings *settings, const char *word)
                  {"no_clock=", &settings->no_clock},
                  {"only_perfmon=", &settings->only_perfmon},
                  {"contained=", &settings->contained},
+                 {"cpus=", &settings->cpus},
+                 {"open_limit=", &settings->open_limit},
+                 {"crowd=", &settings->crowd},
+                 {"fight_from=", &settings->fight_from},
+                 {"tick_cost=", &settings->tick_cost},
+                 {"pid=", &settings->pid},
                  {"exiting=", &settings->exiting},
                  {"kernel_ip0=", &settings->kernel_ips[0]},
                  {"kernel_ip1=", &settings->kernel_ips[1]},
@@ -71,15 +77,16 @@ static int record(struct sim_kernel *kernel, bool is_top, char **words)
     if (kernel->has_started)
         printf("{\"samples\": %" PRIu64 ", \"lost\": %" PRIu64 ", \"truncations\": %" PRIu64
                ", \"wraps\": %" PRIu64 ", \"trace_bytes\": %" PRIu64 ", \"interrupts\": %" PRIu64
-               "}\n",
+               ", \"recorder_ns\": %" PRIu64 "}\n",
                tally->samples, tally->lost, tally->truncations, tally->wraps, tally->trace_bytes,
-               tally->interrupts);
+               tally->interrupts, tally->recorder_ns);
     return status;
 }
 
 int main(int count, char **words)
 {
-    static struct sim_kernel kernel;
+    static struct sim_kernel kernel = {
+        .settings = {.cpus = SIM_CPUS, .open_limit = SIM_OPEN_LIMIT}};
     static char sysfs[PATH_MAX], procfs[PATH_MAX], program[PATH_MAX];
     int next = 2;
     while (next < count && strchr(words[next], '='))
