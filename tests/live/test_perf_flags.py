@@ -99,7 +99,7 @@ class Flags(RecorderCase):
             text = re.sub(r"\((long)?\)", "", text)  # perf 6.12 adds the parameters
             return {tuple(line.split(maxsplit=1)[1] for line in chain.strip().splitlines())
                     for chain in text.split("\n\n") if re.search(r"serve(El)?\n", chain)}
-        self.record("--call-graph", "dwarf,1024", self.compile("inlined_calls.cpp", "-O1"))
+        self.record("-u", "--call-graph", "dwarf,1024", self.compile("inlined_calls.cpp", "-O1"))
         self.assertIn(("shop::add (inlined)", "shop::scan (inlined)", "shop::serve",
                        "shop::open (inlined)", "main"), chains(AUXC2C, "script"))
         for flags in ("--inline",), ("--inline", "--no-demangle"), ("--no-inline", "--no-demangle"):
