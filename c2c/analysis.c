@@ -1,5 +1,10 @@
 #include "c2c/analysis.h"
 
+#include <inttypes.h>
+#include <stdio.h>
+
+#include "base/hash.h"
+
 #include "base/text.h"
 
 const char *verdict_name(enum verdict verdict)
@@ -69,4 +74,26 @@ struct own_place access_own_place(const struct access *access)
         }
     }
     return (struct own_place){access->code, access->ip};
+}
+
+enum verdict verdict_named(const char *name)
+{
+    enum verdict verdict = 0;
+    while (verdict < VERDICT_UNCLEAR && text_compare(name, verdict_name(verdict)) != 0)
+        verdict++;
+    return verdict;
+}
+
+enum share_basis share_basis_named(const char *name)
+{
+    return text_compare(name, share_basis_name(SHARE_OF_CPU_TIME)) == 0  ? SHARE_OF_CPU_TIME
+           : text_compare(name, share_basis_name(SHARE_OF_LATENCY)) == 0 ? SHARE_OF_LATENCY
+                                                                         : SHARE_OF_ACCESSES;
+}
+
+struct finding_id finding_id(const char *name)
+{
+    struct finding_id id;
+    snprintf(id.text, sizeof id.text, "%012" PRIx64, hash_string(name) >> 16);
+    return id;
 }

@@ -29,6 +29,16 @@ const char *verdict_name(enum verdict verdict);
 const char *confidence_name(enum confidence confidence);
 const char *share_basis_name(enum share_basis basis);
 const char *object_kind_name(enum object_kind kind);
+/* The other way. Any other word, or NULL, gives unclear and accesses. */
+enum verdict verdict_named(const char *name);
+enum share_basis share_basis_named(const char *name);
+
+struct finding_id {
+    char text[13];
+};
+
+/* A hash of the name. */
+struct finding_id finding_id(const char *name);
 /* What a share is a share of: "CPU time". */
 const char *share_basis_label(enum share_basis basis);
 
@@ -289,6 +299,7 @@ enum coalesce_key {
 
 struct analysis {
     const char *path;
+    const char *host;   /* that was recorded; or NULL */
     const char *source; /* "pebs", ...; NULL if the recording has no memory samples */
     enum arch arch;
     SPAN(const char *) events;    /* the names of those that gave memory samples */

@@ -13,6 +13,7 @@ const struct command *const all_commands[] = {
     &dump_command,
     &info_command,
     &diff_command,
+    &merge_command,
     &archive_command,
     &doctor_command,
     &generate_command,

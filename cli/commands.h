@@ -12,6 +12,7 @@ extern const struct command inject_command;
 extern const struct command dump_command;
 extern const struct command info_command;
 extern const struct command diff_command;
+extern const struct command merge_command;
 extern const struct command measure_command;
 extern const struct command fix_command;
 extern const struct command doctor_command;

@@ -10,8 +10,10 @@
 #include "base/output_file.h"
 #include "cli/command.h"
 #include "cli/console.h"
+#include "report/findings/merged.h"
 #include "report/html/html.h"
 #include "report/json/json.h"
+#include "report/json/merged.h"
 #include "report/page/terminal.h"
 #include "report/pprof/pprof.h"
 
@@ -79,6 +81,16 @@ int output_json_line(const struct view *view, uint64_t end_ns)
     struct error error;
     return finish(stdout, "the report",
                   report_json_line(stdout, view->analysis, end_ns, view->top, &error), &error);
+}
+
+int output_merged(const struct digest *merged, bool as_json, size_t top)
+{
+    struct error error;
+    struct text_format format = format_for_stdout(TEXT_BRIEF);
+    return finish(stdout, "the report",
+                  as_json ? merged_json(stdout, merged, &error)
+                          : merged_text(stdout, merged, top, &format, &error),
+                  &error);
 }
 
 static int fill_file(const struct output_file *file, file_filler *fill, const void *context)

@@ -55,13 +55,16 @@ foreach(target auxc2c_core auxc2c_frontend auxc2c auxc2c-heap)
   target_compile_options(${target} PRIVATE ${strict_warnings})
 endforeach()
 
-# libauxc2c.so.1: whatever of the core the functions in the version script reach.
+# libauxc2c.so.1: whatever the functions in the version script reach.
 set(version_script ${PROJECT_SOURCE_DIR}/tests/abi/libauxc2c.map)
-add_library(auxc2c_library SHARED ${version_script})
+auxc2c_sources_of(library_sources report/library)
+add_library(auxc2c_library SHARED ${version_script} ${library_sources})
+target_compile_options(auxc2c_library PRIVATE ${strict_warnings})
 target_link_libraries(auxc2c_library PRIVATE
-                      -Wl,--whole-archive $<BUILD_INTERFACE:auxc2c_core> -Wl,--no-whole-archive)
+                      -Wl,--whole-archive $<BUILD_INTERFACE:auxc2c_core> -Wl,--no-whole-archive
+                      $<BUILD_INTERFACE:auxc2c_frontend>)
 target_link_options(auxc2c_library PRIVATE LINKER:--version-script=${version_script}
-                    LINKER:--gc-sections)
+                    LINKER:--gc-sections LINKER:--as-needed)
 set_target_properties(auxc2c_library PROPERTIES
                       OUTPUT_NAME auxc2c EXPORT_NAME auxc2c LINKER_LANGUAGE C
                       VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}

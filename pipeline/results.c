@@ -14,6 +14,10 @@ _Static_assert((int)AUXC2C_BY_PID == (int)COALESCE_PID && (int)AUXC2C_BY_TID == 
 
 _Static_assert((int)AUXC2C_SPIN_WAIT == (int)WAIT_SPIN, "kinds of wait cross the API unchanged");
 
+_Static_assert((int)AUXC2C_EDIT_RANGES == (int)EDIT_RANGES &&
+                   (int)AUXC2C_EDIT_ROWS == (int)EDIT_ROWS,
+               "kinds of edit cross the API unchanged");
+
 static const struct finding *finding_at(const struct auxc2c_analysis *handle, size_t index)
 {
     const struct analysis *analysis = handle ? analysis_of(handle) : NULL;
@@ -80,6 +84,7 @@ enum auxc2c_status auxc2c_get_finding(const struct auxc2c_analysis *analysis, si
         .proposed_code = inner->advice.code,
         .line_count = inner->lines.count,
         .advice_notes = inner->advice.notes,
+        .edit_count = inner->advice.edits.count,
     };
     return sized_export(finding, &ours, sizeof ours);
 }
@@ -134,6 +139,51 @@ enum auxc2c_status auxc2c_get_access(const struct auxc2c_analysis *analysis, siz
         .cpu_count = inner->cpus.count,
     };
     return sized_export(access, &ours, sizeof ours);
+}
+
+static const struct edit *edit_at(const struct auxc2c_analysis *handle, size_t finding_index,
+                                  size_t index)
+{
+    const struct finding *finding = finding_at(handle, finding_index);
+    return finding && index < finding->advice.edits.count ? &finding->advice.edits.items[index]
+                                                          : NULL;
+}
+
+enum auxc2c_status auxc2c_get_edit(const struct auxc2c_analysis *analysis, size_t finding_index,
+                                   size_t edit_index, struct auxc2c_edit *edit)
+{
+    const struct edit *inner = edit_at(analysis, finding_index, edit_index);
+    if (!inner)
+        return AUXC2C_BAD_ARGUMENT;
+    struct auxc2c_edit ours = {
+        .kind = inner->kind,
+        .is_ready = edit_is_ready(inner),
+        .target = inner->target ? inner->target->name : NULL,
+        .path = inner->target ? inner->target->path : NULL,
+        .line = inner->target ? inner->target->line : 0,
+        .type = inner->type ? inner->type->name : NULL,
+        .factor = inner->factor,
+        .old_size = inner->old_size,
+        .new_size = inner->new_size,
+        .gap_count = inner->gaps.count,
+    };
+    return sized_export(edit, &ours, sizeof ours);
+}
+
+enum auxc2c_status auxc2c_get_gap(const struct auxc2c_analysis *analysis, size_t finding_index,
+                                  size_t edit_index, size_t gap_index, struct auxc2c_gap *gap)
+{
+    const struct edit *edit = edit_at(analysis, finding_index, edit_index);
+    if (!edit || gap_index >= edit->gaps.count)
+        return AUXC2C_BAD_ARGUMENT;
+    const struct gap *inner = &edit->gaps.items[gap_index];
+    bool is_at_end = inner->before >= edit->type->members.count;
+    struct auxc2c_gap ours = {
+        .before = is_at_end ? NULL : edit->type->members.items[inner->before].name,
+        .member_index = inner->before,
+        .bytes = edit->aligns ? 0 : inner->bytes,
+    };
+    return sized_export(gap, &ours, sizeof ours);
 }
 
 static const struct wait *wait_at(const struct auxc2c_analysis *handle, size_t index)

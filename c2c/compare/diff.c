@@ -5,9 +5,7 @@
 #include <stdlib.h>
 
 #include "base/hash.h"
-#include "base/text.h"
 #include "c2c/compare/wait_diff.h"
-#include "c2c/model/account.h"
 #include "c2c/model/thresholds.h"
 
 /* Clocks end runs more evenly than work does. */
@@ -19,69 +17,6 @@ const char *change_name(enum change change)
 {
     static const char *const names[] = {"new", "worse", "same", "better", "fixed"};
     return names[change];
-}
-
-static bool keep_text(struct digest *digest, const char **text)
-{
-    return !*text || (*text = arena_strdup(&digest->arena, *text));
-}
-
-bool digest_add(struct digest *digest, struct digest_entry entry, struct error *error)
-{
-    return (keep_text(digest, &entry.name) && keep_text(digest, &entry.verdict) &&
-            VEC_PUSH(&digest->findings, entry)) ||
-           FAIL_MEMORY(error);
-}
-
-/* The name is kept as a saved report has it. */
-static bool add_gist(struct digest *digest, const struct gist *gist, enum digest_rank rank,
-                     struct error *error)
-{
-    struct buffer name = {0};
-    text_append_printable(&name, gist->name, false);
-    struct digest_entry entry = {buffer_text(&name), verdict_name(gist->verdict), gist->share,
-                                 rank};
-    bool ok = name.failed ? FAIL_MEMORY(error) : digest_add(digest, entry, error);
-    buffer_free(&name);
-    return ok;
-}
-
-bool digest_of_analysis(const struct analysis *analysis, struct digest *digest, struct error *error)
-{
-    digest->path = analysis->path;
-    digest->source = analysis->source;
-    digest->why_inconclusive = analysis->why_inconclusive;
-    digest->ticks = analysis->ticks;
-    digest->effective_ticks = analysis->effective_ticks;
-    digest->time = (struct digest_time){
-        analysis->account.wall,
-        analysis->account.cpu,
-        analysis->account.kernel,
-        analysis->account.blocked,
-        analysis->account.spinning,
-        analysis->share_basis == SHARE_OF_CPU_TIME ? (double)analysis->total_cost / 1e9 : 0};
-    digest->could_hide = account_blindest(&analysis->account)->could_hold;
-    bool ok = (keep_text(digest, &digest->path) && keep_text(digest, &digest->source) &&
-               keep_text(digest, &digest->why_inconclusive)) ||
-              FAIL_MEMORY(error);
-    VEC_EACH (finding, &analysis->findings) {
-        struct gist gist = finding_gist(finding);
-        ok = ok && add_gist(digest, &gist, RANK_LISTED, error);
-    }
-    VEC_EACH (gist, &analysis->below_floor)
-        ok = ok && add_gist(digest, gist, RANK_BELOW_FLOOR, error);
-    VEC_EACH (gist, &analysis->undecided)
-        ok = ok && add_gist(digest, gist, RANK_UNDECIDED, error);
-    digest->waits_were_hidden = analysis->waits_were_hidden;
-    return ok && digest_add_waits(digest, analysis->waits, true, error) &&
-           digest_add_waits(digest, analysis->minor_waits, false, error);
-}
-
-void digest_free(struct digest *digest)
-{
-    VEC_FREE(&digest->findings);
-    VEC_FREE(&digest->waits);
-    arena_free(&digest->arena);
 }
 
 void name_without_lines(const char *name, struct buffer *out)
@@ -97,11 +32,6 @@ void name_without_lines(const char *name, struct buffer *out)
 static double share_of(const struct digest_entry *entry)
 {
     return entry ? entry->share : 0;
-}
-
-double digest_seconds(const struct digest *digest, const struct digest_entry *entry)
-{
-    return digest->time.sampled > 0 ? share_of(entry) * digest->time.sampled : -1;
 }
 
 /*

@@ -5,43 +5,6 @@
 #include "base/text.h"
 #include "c2c/model/thresholds.h"
 
-enum {
-    /* No more than these can each have the least share that is shown. */
-    MOST_COMPARED = 1000,
-};
-
-static bool keep_printable(struct digest *digest, const char **text)
-{
-    struct buffer shown = {0};
-    text_append_printable(&shown, *text, false);
-    *text = shown.failed ? NULL : arena_strdup(&digest->arena, buffer_text(&shown));
-    buffer_free(&shown);
-    return *text;
-}
-
-bool digest_add_wait(struct digest *digest, struct digest_wait wait, struct error *error)
-{
-    if (digest->waits.count == MOST_COMPARED)
-        return true;
-    bool ok = keep_printable(digest, &wait.name);
-    for (size_t i = 0; i < COUNT_OF(wait.waiters) && wait.waiters[i]; i++)
-        ok = ok && keep_printable(digest, &wait.waiters[i]);
-    return (ok && VEC_PUSH(&digest->waits, wait)) || FAIL_MEMORY(error);
-}
-
-bool digest_add_waits(struct digest *digest, wait_span waits, bool are_listed, struct error *error)
-{
-    VEC_EACH (wait, &waits) {
-        struct digest_wait entry = {wait->name,  wait->kind,  wait->seconds,
-                                    wait->share, wait->ticks, .is_listed = are_listed};
-        for (size_t i = 0; i < min_u64(wait->waiters.count, COUNT_OF(entry.waiters)); i++)
-            entry.waiters[i] = party_name(&wait->waiters.items[i]);
-        if (!digest_add_wait(digest, entry, error))
-            return false;
-    }
-    return true;
-}
-
 static bool have_one_name(const struct digest_wait *a, const struct digest_wait *b)
 {
     struct buffer first = {0}, second = {0};
@@ -137,7 +100,7 @@ static int order_differences(const void *first, const void *second)
 
 bool compare_waits(struct comparison *comparison)
 {
-    bool taken[MOST_COMPARED] = {0}, ok = true;
+    bool taken[MOST_COMPARED_WAITS] = {0}, ok = true;
     VEC_EACH (wait, &comparison->before->waits)
         ok = ok && VEC_PUSH(&comparison->waits, (struct wait_difference){.before = wait});
     pair_up(comparison, taken, are_identical);

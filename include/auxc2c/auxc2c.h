@@ -24,6 +24,8 @@ extern "C" {
 
 struct auxc2c_recording;
 struct auxc2c_analysis;
+struct auxc2c_digest;
+struct auxc2c_diff;
 
 enum auxc2c_status {
     AUXC2C_OK,
@@ -257,6 +259,7 @@ struct auxc2c_finding {
     const char *advice, *proposed_code;
     size_t line_count;
     const char *advice_notes; /* what did not fit in `advice`, alternatives and cautions; or NULL */
+    size_t edit_count;
 };
 
 struct auxc2c_line {
@@ -281,6 +284,37 @@ struct auxc2c_access {
     const char *binary, *function, *source;
     const uint32_t *tids, *cpus;
     size_t tid_count, cpu_count;
+};
+
+/* Later versions may add kinds. */
+enum auxc2c_edit_kind {
+    AUXC2C_EDIT_RECORD,   /* gaps between its members, or after the last */
+    AUXC2C_EDIT_VARIABLE, /* it starts a line */
+    AUXC2C_EDIT_ELEMENTS, /* each becomes the first of `factor` */
+    AUXC2C_EDIT_ROWS,     /* each gets `factor` more elements */
+    AUXC2C_EDIT_BLOCKS,   /* each is allocated a line longer */
+    AUXC2C_EDIT_VALUES,   /* that a pointer leads to need a padded type */
+    AUXC2C_EDIT_LOCAL,    /* it leaves the stack */
+    AUXC2C_EDIT_RANGES,   /* the work is dealt out differently, and the layout stays */
+};
+
+struct auxc2c_edit {
+    size_t size;
+    uint32_t kind;     /* enum auxc2c_edit_kind */
+    uint32_t is_ready; /* as a layout it is safe; auxc2c_make_patch() also checks the source */
+    const char *target, *path; /* the type, variable, array or call, and where it is declared */
+    uint64_t line;
+    const char *type;
+    uint64_t factor, old_size, new_size;
+    size_t gap_count;
+};
+
+/* What parts a member of a record from those before it. */
+struct auxc2c_gap {
+    size_t size;
+    const char *before; /* the member's name; NULL at the record's end, or if it has none */
+    size_t member_index;
+    uint64_t bytes; /* of padding; 0 where the member is aligned to a line instead */
 };
 
 enum auxc2c_wait_kind {
@@ -325,6 +359,12 @@ AUXC2C_API enum auxc2c_status auxc2c_get_line(const struct auxc2c_analysis *anal
 AUXC2C_API enum auxc2c_status auxc2c_get_access(const struct auxc2c_analysis *analysis,
                                                 size_t finding_index, size_t line_index,
                                                 size_t access_index, struct auxc2c_access *access);
+AUXC2C_API enum auxc2c_status auxc2c_get_edit(const struct auxc2c_analysis *analysis,
+                                              size_t finding_index, size_t edit_index,
+                                              struct auxc2c_edit *edit);
+AUXC2C_API enum auxc2c_status auxc2c_get_gap(const struct auxc2c_analysis *analysis,
+                                             size_t finding_index, size_t edit_index,
+                                             size_t gap_index, struct auxc2c_gap *gap);
 AUXC2C_API enum auxc2c_status auxc2c_get_wait(const struct auxc2c_analysis *analysis,
                                               size_t wait_index, struct auxc2c_wait *wait);
 AUXC2C_API enum auxc2c_status auxc2c_get_waiter(const struct auxc2c_analysis *analysis,
@@ -333,6 +373,78 @@ AUXC2C_API enum auxc2c_status auxc2c_get_waiter(const struct auxc2c_analysis *an
 AUXC2C_API enum auxc2c_status auxc2c_get_holder(const struct auxc2c_analysis *analysis,
                                                 size_t wait_index, size_t holder_index,
                                                 struct auxc2c_wait_party *holder);
+
+/* Texts. Release each with free(); on failure it is NULL. */
+
+/* What `auxc2c report --json` prints, with an empty profile. */
+AUXC2C_API enum auxc2c_status auxc2c_analysis_json(const struct auxc2c_analysis *analysis,
+                                                   char **json, struct auxc2c_error *error);
+
+#define AUXC2C_ALL_FINDINGS SIZE_MAX
+
+/*
+ * What `auxc2c fix` prints for the sources in `source_root`, by default the current folder, which
+ * it never writes to. `left_alone` may be NULL; it gets a line for each finding with an edit that
+ * was not made, with the reason, or NULL if there is none.
+ */
+AUXC2C_API enum auxc2c_status auxc2c_make_patch(const struct auxc2c_analysis *analysis,
+                                                size_t finding_index, const char *source_root,
+                                                char **patch, char **left_alone,
+                                                struct auxc2c_error *error);
+
+/* Comparing two reports, as `auxc2c diff` does */
+
+/* A digest is what a comparison needs of a report. It outlasts its analysis. */
+AUXC2C_API enum auxc2c_status auxc2c_digest_analysis(const struct auxc2c_analysis *analysis,
+                                                     struct auxc2c_digest **digest,
+                                                     struct auxc2c_error *error);
+/* Of a report that was saved as JSON, or merged. */
+AUXC2C_API enum auxc2c_status auxc2c_digest_file(const char *path, struct auxc2c_digest **digest,
+                                                 struct auxc2c_error *error);
+/* Free its diffs first. Accepts NULL. */
+AUXC2C_API void auxc2c_digest_free(struct auxc2c_digest *digest);
+
+/* Refuses reports of different sources. */
+AUXC2C_API enum auxc2c_status auxc2c_compare(const struct auxc2c_digest *before,
+                                             const struct auxc2c_digest *after,
+                                             struct auxc2c_diff **diff, struct auxc2c_error *error);
+/* Accepts NULL. */
+AUXC2C_API void auxc2c_diff_free(struct auxc2c_diff *diff);
+
+struct auxc2c_diff_summary {
+    size_t size;
+    uint32_t is_worse;      /* something is new or worse */
+    uint32_t is_conclusive; /* no blind spot could hide a change */
+    size_t difference_count;
+};
+
+enum auxc2c_change {
+    AUXC2C_NEW,
+    AUXC2C_WORSE,
+    AUXC2C_SAME,
+    AUXC2C_BETTER,
+    AUXC2C_FIXED,
+};
+
+struct auxc2c_difference {
+    size_t size;
+    const char *name;
+    const char *wait_kind; /* "lock" or "spin"; NULL for a finding */
+    uint32_t change;       /* enum auxc2c_change */
+    uint32_t is_unknown;   /* a blind spot could explain it, so `change` is AUXC2C_SAME */
+    double share_before, share_after;
+    double seconds_before, seconds_after; /* negative if not known */
+    double noise;                         /* the least change of share that would have counted */
+};
+
+AUXC2C_API enum auxc2c_status auxc2c_get_diff_summary(const struct auxc2c_diff *diff,
+                                                      struct auxc2c_diff_summary *summary);
+/* Findings come before waits, and among each the changes first. */
+AUXC2C_API enum auxc2c_status auxc2c_get_difference(const struct auxc2c_diff *diff, size_t index,
+                                                    struct auxc2c_difference *difference);
+/* What `auxc2c diff --json` prints. Release it with free(). */
+AUXC2C_API enum auxc2c_status auxc2c_diff_json(const struct auxc2c_diff *diff, char **json,
+                                               struct auxc2c_error *error);
 
 /* "false-sharing", "true-sharing", "mixed" or "unclear"; NULL for another value. */
 AUXC2C_API const char *auxc2c_verdict_name(uint32_t verdict);

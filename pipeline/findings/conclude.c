@@ -16,6 +16,7 @@ static void describe_recording(struct builder *builder, const struct cpu_usage *
     uint64_t attempts = survey->scan.resolved + survey->scan.unresolved;
     *analysis = (struct analysis){
         .path = recording->file->path,
+        .host = recording->file->features.hostname,
         .source = source ? source->name : NULL,
         .arch = machine_arch(recording->machine),
         .share_basis = source ? source->sampling.share_basis : SHARE_OF_ACCESSES,

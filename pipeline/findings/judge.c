@@ -208,7 +208,7 @@ static struct gist gist_of(struct builder *builder, const char *name, const stru
     const struct examination *exam = builder->exam;
     uint64_t tick_ns = exam->setup->source->sampling.tick_ns;
     struct gist gist = {
-        .id = arena_printf(builder->arena, "%012" PRIx64, hash_string(name) >> 16),
+        .id = arena_strdup(builder->arena, finding_id(name).text),
         .name = builder_copy(builder, name, strlen(name) + 1, 1),
         .verdict = ruling_verdict(ruling),
         .share = share_of_cost(exam->survey, ruling->cost),

@@ -3,7 +3,7 @@
 #include <inttypes.h>
 
 #include "base/text.h"
-#include "report/json/json_builder.h"
+#include "report/json/json_parts.h"
 
 static void append_time(struct buffer *text, const char *label, double before, double after)
 {
@@ -165,17 +165,6 @@ bool comparison_text(FILE *out, const struct comparison *comparison, struct erro
     return ok;
 }
 
-static void put_time(struct json_builder *b, json_object *parent, const char *key,
-                     const struct digest_time *time)
-{
-    json_object *to = put_object(b, parent, key);
-    put_real(b, to, "wall", time->wall > 0 ? time->wall : -1);
-    put_real(b, to, "cpu", time->cpu > 0 ? time->cpu : -1);
-    put_real(b, to, "kernel", time->cpu > 0 ? time->kernel : -1);
-    put_real(b, to, "blocked", time->blocked);
-    put_real(b, to, "spinning", time->spinning);
-}
-
 static void put_difference(struct json_builder *b, json_object *list,
                            const struct comparison *comparison, const struct difference *difference)
 {
@@ -219,8 +208,8 @@ bool comparison_json(FILE *out, const struct comparison *comparison, struct erro
     put_count(&b, root, "schema", 1);
     put_bool(&b, root, "conclusive", comparison->is_conclusive);
     json_object *time = put_object(&b, root, "time");
-    put_time(&b, time, "before", &comparison->before->time);
-    put_time(&b, time, "after", &comparison->after->time);
+    json_digest_time(&b, time, "before", &comparison->before->time);
+    json_digest_time(&b, time, "after", &comparison->after->time);
     put_bool(&b, time, "same_duration", comparison->has_same_duration);
     json_object *list = put_array(&b, root, "findings");
     VEC_EACH (difference, &comparison->differences)

@@ -132,6 +132,7 @@ static void put_head(struct json_builder *b, json_object *to, const struct analy
     put_count(b, to, "schema", 1);
     put_text(b, to, "version", AUXC2C_VERSION);
     put_text(b, to, "path", analysis->path);
+    put_text(b, to, "host", analysis->host);
     put_text(b, to, "source", analysis->source);
     put_text(b, to, "evidence", analysis->is_measured ? "measured" : "inferred");
     put_bool(b, to, "conclusive", !analysis->why_inconclusive);

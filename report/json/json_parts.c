@@ -366,3 +366,14 @@ void json_wait(struct json_builder *b, json_object *to, const struct wait *wait)
     put_text(b, to, "evidence", wait->evidence);
     put_text(b, to, "advice", wait->advice);
 }
+
+void json_digest_time(struct json_builder *b, json_object *parent, const char *key,
+                      const struct digest_time *time)
+{
+    json_object *to = put_object(b, parent, key);
+    put_real(b, to, "wall", time->wall > 0 ? time->wall : -1);
+    put_real(b, to, "cpu", time->cpu > 0 ? time->cpu : -1);
+    put_real(b, to, "kernel", time->cpu > 0 ? time->kernel : -1);
+    put_real(b, to, "blocked", time->blocked);
+    put_real(b, to, "spinning", time->spinning);
+}

@@ -5,7 +5,6 @@
 
 #include "base/files.h"
 #include "base/text.h"
-#include "c2c/compare/wait_diff.h"
 
 enum {
     LARGEST_REPORT = 1 << 30,
@@ -62,14 +61,40 @@ static const char *text_member(const json_object *parent, const char *key)
     return json_object_get_string(member(parent, key, json_type_string));
 }
 
+static uint64_t count_member(const json_object *parent, const char *key)
+{
+    return json_object_get_uint64(member(parent, key, json_type_int));
+}
+
+static struct spread spread_of(const json_object *entry)
+{
+    const json_object *worst = member(entry, "worst", json_type_object);
+    double share = json_object_get_double(member(worst, "share", json_type_double));
+    return (struct spread){count_member(entry, "runs"), count_member(entry, "hosts"),
+                           text_member(worst, "path"), text_member(worst, "host"),
+                           share > 0 && share <= 1 ? share : 0};
+}
+
+static void read_names(const json_object *parent, const char *key, const char **names)
+{
+    const json_object *list = member(parent, key, json_type_array);
+    for (size_t i = 0; list && i < KEPT_PARTIES; i++)
+        names[i] = json_object_get_string(json_object_array_get_idx(list, i));
+}
+
 static bool read_findings(const char *path, const json_object *findings, enum digest_rank rank,
                           struct digest *digest, struct error *error)
 {
     for (size_t i = 0; findings && i < json_object_array_length(findings); i++) {
         const json_object *finding = json_object_array_get_idx(findings, i);
         const json_object *share = member(finding, "share", json_type_double);
-        struct digest_entry entry = {text_member(finding, "name"), text_member(finding, "verdict"),
-                                     json_object_get_double(share), rank};
+        struct digest_entry entry = {text_member(finding, "name"),
+                                     text_member(finding, "verdict"),
+                                     json_object_get_double(share),
+                                     rank,
+                                     count_member(finding, "ticks"),
+                                     text_member(finding, "advice"),
+                                     spread_of(finding)};
         if (!entry.name || !share || !(entry.share >= 0 && entry.share <= 1))
             return FAIL(error, ERROR_INPUT,
                         "%s: finding %zu has no name, or no share from 0 to 1; save the report "
@@ -100,16 +125,14 @@ static bool read_waits(const char *path, const json_object *parent, bool are_lis
     for (size_t i = 0; waits && i < json_object_array_length(waits); i++) {
         const json_object *wait = json_object_array_get_idx(waits, i);
         const json_object *share = member(wait, "share", json_type_double);
-        const json_object *waiters = member(wait, "waiters", json_type_array);
         bool is_spin = !text_compare(text_member(wait, "kind"), wait_kind_name(WAIT_SPIN));
-        struct digest_wait entry = {text_member(wait, "name"),
-                                    is_spin ? WAIT_SPIN : WAIT_LOCK,
-                                    seconds_member(wait, "seconds", 1),
-                                    json_object_get_double(share),
-                                    json_object_get_uint64(member(wait, "ticks", json_type_int)),
-                                    .is_listed = are_listed};
-        for (size_t at = 0; waiters && at < COUNT_OF(entry.waiters); at++)
-            entry.waiters[at] = json_object_get_string(json_object_array_get_idx(waiters, at));
+        struct digest_wait entry = {
+            text_member(wait, "name"),          is_spin ? WAIT_SPIN : WAIT_LOCK,
+            seconds_member(wait, "seconds", 1), json_object_get_double(share),
+            count_member(wait, "ticks"),        .is_listed = are_listed,
+            .spread = spread_of(wait)};
+        read_names(wait, "waiters", entry.waiters);
+        read_names(wait, "holders", entry.holders);
         if (!entry.name || !share || !(entry.share >= 0 && entry.share <= 1))
             return FAIL(error, ERROR_INPUT,
                         "%s: wait %zu has no name, or no share from 0 to 1; " SAVE_AGAIN, path,
@@ -148,8 +171,7 @@ static bool read_report(const char *path, const json_object *root, struct digest
         !conclusive)
         return FAIL(error, ERROR_INPUT,
                     "%s: not a report of schema 1; save one with 'auxc2c report --json'", path);
-    if (json_object_get_uint64(member(totals, "findings", json_type_int)) >
-        json_object_array_length(findings))
+    if (count_member(totals, "findings") > json_object_array_length(findings))
         return FAIL(error, ERROR_INPUT,
                     "%s: it lists only its top findings, so the rest would seem new or fixed; save "
                     "it again without --top",
@@ -160,11 +182,20 @@ static bool read_report(const char *path, const json_object *root, struct digest
     digest->effective_ticks = json_object_get_uint64(effective ? effective : ticks);
     digest->time = read_time(root, totals);
     digest->path = path;
-    const char *source = text_member(root, "source"), *why = text_member(root, "why_inconclusive");
-    if (source && !(digest->source = arena_strdup(&digest->arena, source)))
-        return FAIL_MEMORY(error);
-    if (!json_object_get_boolean(conclusive) &&
-        !(digest->why_inconclusive = arena_strdup(&digest->arena, why ? why : "Record it again.")))
+    digest->source = text_member(root, "source");
+    digest->host = text_member(root, "host");
+    digest->share_basis = text_member(root, "share_basis");
+    digest->line_size = (uint32_t)min_u64(count_member(root, "line_size"), UINT32_MAX);
+    digest->cost = (double)count_member(totals, "cost");
+    digest->spread =
+        (struct spread){.runs = count_member(root, "runs"), .hosts = count_member(root, "hosts")};
+    digest->blind_runs = count_member(root, "inconclusive_runs");
+    const char *why = text_member(root, "why_inconclusive");
+    if (!json_object_get_boolean(conclusive))
+        digest->why_inconclusive = why ? why : "Record it again.";
+    if (!digest_keep_text(digest, &digest->source) || !digest_keep_text(digest, &digest->host) ||
+        !digest_keep_text(digest, &digest->share_basis) ||
+        !digest_keep_text(digest, &digest->why_inconclusive))
         return FAIL_MEMORY(error);
     const json_object *could_hide =
         member(member(root, "account", json_type_object), "could_hide", json_type_double);

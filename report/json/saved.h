@@ -2,7 +2,7 @@
 #pragma once
 
 #include "base/input_file.h"
-#include "c2c/compare/diff.h"
+#include "c2c/compare/digest.h"
 
 bool starts_like_json(const char *path);
 /* That, or text of any kind, of which digest_of_saved_report can say what is wrong. */

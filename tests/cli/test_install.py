@@ -1,10 +1,11 @@
 """What `cmake --install` gives: the program, the library, the man pages and completion."""
+import json
 import os
 import re
 import unittest
 
 import harness
-from planted import PlantedCase, side
+from planted import BACKGROUND, PlantedCase, side
 
 CACHE = (harness.BUILD / "CMakeCache.txt").read_text()
 
@@ -31,6 +32,29 @@ class Installed(PlantedCase):
                          "tally: false-sharing, 100%\n  +0 tally.rx\n  +8 tally.tx\n")
         self.assertEqual(harness.run(build / "count_samples", self.recording).stdout,
                          "200 user, 200 kernel, 0 with registers\n")
+
+    def test_the_library_gives_what_the_commands_print(self):
+        program, baseline = self.folder / "client", self.folder / "baseline.json"
+        harness.run("cc", f"-I{self.prefix}/include", harness.PROGRAMS / "texts_client.c",
+                    self.library, "-o", program, f"-Wl,-rpath,{self.library.parent}")
+        baseline.write_text(json.dumps(harness.report(self.plant(BACKGROUND))))
+
+        def ask(what, saved=baseline, root=harness.PROGRAMS, **how):
+            return harness.run(program, what, self.recording, saved, root, **how)
+
+        ours, theirs = json.loads(ask("json").stdout), harness.report(self.recording)
+        keys = [key for key in theirs if not key.startswith("profile")]
+        self.assertEqual([ours[key] for key in keys], [theirs[key] for key in keys])
+        self.assertEqual(ask("diff").stdout,
+                         harness.auxc2c("diff", "--json", baseline, self.recording, status=1).stdout)
+        self.assertEqual(ask("changes").stdout, "worse 1, conclusive 1\ntally: 0, 0.00 to 1.00\n")
+        self.assertRegex(ask("edits").stdout, r"^0, ready 1, \S*layouts.c:\d+\n  before tx\n$")
+        patch = harness.auxc2c("fix", "-i", self.recording, "--source-root", harness.PROGRAMS).stdout
+        self.assertIn("_Alignas(64)", patch)
+        self.assertEqual(ask("patch").stdout, patch)
+        elsewhere = ask("patch", root=self.prefix)
+        self.assertEqual((elsewhere.stdout, elsewhere.stderr[:7]), ("", "tally: "))
+        self.assertIn("not JSON", ask("diff", saved=harness.ROOT / "LICENSE", status=2).stderr)
 
     def test_an_example_builds_with_pkg_config_as_c_plus_plus(self):
         environment = dict(os.environ, PKG_CONFIG_PATH=self.library.parent / "pkgconfig",

@@ -6,12 +6,9 @@ import pprof
 from disassembly import X86_REGISTERS
 from mapped import symbols
 from planted import BACKGROUND, LINE, PlantedCase, side
-from ticks import ATOMIC_AND_IDLE, IP_REGISTER, PID, needs_x86_assembler, recording_of
+from ticks import IP_REGISTER, PID, WITH_VARIABLES, needs_x86_assembler, recording_of
 
 TICK_NS = 250_000
-DATA = "\n.bss\n.balign 64\n" + "".join(
-    f".globl {name}\n.type {name}, @object\n.size {name}, 64\n{name}: .zero 64\n"
-    for name in ("pair", "total", "rare"))
 
 
 @harness.needs("go")
@@ -61,7 +58,7 @@ class Seconds(harness.Case):
     def test_pprof_finds_the_names_and_seconds_of_the_report(self):
         program, path = self.folder / "program", self.folder / "ticks.data"
         harness.run("cc", "-nostdlib", "-static", "-xassembler", "-", "-o", program,
-                    input=ATOMIC_AND_IDLE + DATA)
+                    input=WITH_VARIABLES)
         at = {name: place[0] for name, place in symbols(program).items()}
 
         def registers(tick, thread):

@@ -19,6 +19,9 @@ idle:        nop
 in_idle:     jmp idle
     .size idle, . - idle
 """
+WITH_VARIABLES = ATOMIC_AND_IDLE + "\n.bss\n.balign 64\n" + "".join(
+    f".globl {name}\n.type {name}, @object\n.size {name}, 64\n{name}: .zero 64\n"
+    for name in ("pair", "total", "rare"))
 
 
 def needs_x86_assembler(case):
