@@ -39,6 +39,7 @@ enum {
     AARCH64_LR = 30,
     AARCH64_SP = 31,
     AARCH64_PC = 32,
+    AARCH64_ADDRESS_BITS = 48, /* those above may hold a signature */
 };
 
 /* base + extend(index) * scale + displacement. A PC-relative one is given as absolute. */
@@ -109,6 +110,13 @@ struct insn_comparison {
     int64_t immediate;
 };
 
+/* What an atomic does to its memory, where that may be nothing at all. */
+enum insn_exchange {
+    EXCHANGE_NONE,
+    EXCHANGE_SWAP,    /* puts a value or some bits there, whatever was there before */
+    EXCHANGE_COMPARE, /* only if it finds the value of the register `expected` */
+};
+
 struct insn {
     uint8_t length;
     enum insn_flow flow;
@@ -119,12 +127,17 @@ struct insn {
     struct insn_access accesses[INSN_MAX_ACCESSES];
     /* A bit for each register that it changes itself, and for each that a callee may. */
     uint32_t written, clobbered;
+    uint32_t read; /* other than for an address; may be left out where assignments tell */
     uint8_t assignment_count; /* what is written without one gets a value that is not followed */
     struct assignment assignments[INSN_MAX_ASSIGNMENTS];
-    bool repeats;  /* a rep prefix: it can be interrupted half-way */
-    bool is_fence; /* it waits for earlier stores */
-    bool may_set_flags;
-    uint8_t condition; /* enum insn_condition */
+    struct operation low_result; /* of the 8 or 16 bits that it writes of one register */
+    bool repeats;                /* a rep prefix: it can be interrupted half-way */
+    bool is_fence;               /* it waits for earlier stores */
+    bool is_pause;               /* it tells the core that the code is only waiting */
+    bool uses_vectors;           /* or floating point */
+    bool may_set_flags, reads_flags;
+    uint8_t exchange, expected; /* enum insn_exchange; the old value goes to `expected` */
+    uint8_t condition;          /* enum insn_condition */
     struct insn_comparison comparison;
 };
 

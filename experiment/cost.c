@@ -68,7 +68,8 @@ static void add_up(struct ledger *ledger)
         const struct sampled_run *usual = &ledger->pairs[i].usual,
                                  *control = &ledger->pairs[i].control;
         ledger->cpu[i] = usual->cpu;
-        ledger->unexplained[i] = usual->sampled - control->sampled;
+        ledger->unexplained[i] =
+            (usual->sampled - usual->spinning) - (control->sampled - control->spinning);
         for (size_t at = 0; at < map->sites.count; at++) {
             ledger->sites[at].usual += usual->at_site[at];
             ledger->sites[at].saved += usual->at_site[at] - control->at_site[at];
@@ -117,22 +118,26 @@ static bool exceeds(const struct ledger *ledger, const double *seconds, double l
     return always || (share.value > least && share.low > 0);
 }
 
-/* A thread that spins does so in the kernel, in code of its own, or reading a finding's data. */
+static bool control_spins_more(const struct ledger *ledger)
+{
+    double more[MOST_PAIRS] = {0};
+    for (size_t i = 0; i < ledger->count; i++)
+        more[i] = ledger->pairs[i].control.spinning - ledger->pairs[i].usual.spinning;
+    return exceeds(ledger, more, GROSS);
+}
+
+/* In all, or away from the findings, where what they save could hide it. */
 static bool control_is_slower(const struct ledger *ledger)
 {
-    double in_all[MOST_PAIRS] = {0}, elsewhere[MOST_PAIRS] = {0}, reading[MOST_PAIRS] = {0};
+    double in_all[MOST_PAIRS] = {0}, elsewhere[MOST_PAIRS] = {0};
     for (size_t i = 0; i < ledger->count; i++) {
         const struct sampled_run *usual = &ledger->pairs[i].usual,
                                  *control = &ledger->pairs[i].control;
         double in_kernel = (control->cpu - control->sampled) - (usual->cpu - usual->sampled);
         in_all[i] = control->cpu - usual->cpu;
         elsewhere[i] = fmax(in_kernel, 0) - ledger->unexplained[i];
-        for (size_t at = 0; at < ledger->map->sites.count; at++)
-            if (ledger->map->sites.items[at].only_reads)
-                reading[i] += control->at_site[at] - usual->at_site[at];
     }
-    return exceeds(ledger, in_all, GROSS) || exceeds(ledger, elsewhere, GROSS) ||
-           exceeds(ledger, reading, GROSS);
+    return exceeds(ledger, in_all, GROSS) || exceeds(ledger, elsewhere, GROSS);
 }
 
 static struct sampled_run total_of(const struct ledger *ledger, bool of_control)
@@ -168,9 +173,11 @@ static const char *why_unfair(const struct ledger *ledger)
         return "On one CPU the program starts fewer threads; give it a fixed number.";
     if (control.side_by_side > GROSS * control.cpu)
         return "The program's threads would not stay on one CPU.";
+    if (control_spins_more(ledger))
+        return "The threads spin while they wait, and on one CPU they spin much longer.";
     if (control_is_slower(ledger))
-        return "On one CPU the program needs more time for its work: its threads spin while they "
-               "wait, or one core's cache is too small for them.";
+        return "On one CPU the program needs more time for its work: one core's cache is too small "
+               "for its threads, or they keep busy while they wait.";
     if (usual.side_by_side < FAINT * ledger->found * usual.sampled)
         return "The threads hardly ran side by side in the repeated runs; is the machine busy?";
     /* A program that mostly sleeps takes the same time too, but has room for its work. */

@@ -27,7 +27,6 @@ struct measured_cost {
 /* An instruction at which a finding was sampled. */
 struct cost_site {
     size_t function;
-    bool only_reads;
 };
 
 /* A finding's part in a site, as a share of the time of the run in which it was found. */
@@ -47,6 +46,7 @@ struct sampled_run {
     double wall, cpu;
     double sampled;      /* the part of `cpu` in user code */
     double side_by_side; /* the part of that during which another CPU ran the program too */
+    double spinning;     /* the part of `sampled` that only waited, and is in neither of these */
     double *in_function, *at_site;
     uint64_t tasks; /* threads and processes */
 };

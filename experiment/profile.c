@@ -31,11 +31,10 @@ static bool add_claim(struct profile_map *map, size_t finding, const struct acce
     const void *function = table_insert(&map->functions, &of_function, NULL);
     const void *site = table_insert(&map->sites, &of_site, &is_new);
     if (!function || !site ||
-        (is_new && !VEC_PUSH(&map->costs.sites,
-                             (struct cost_site){table_index(&map->functions, function), true})))
+        (is_new &&
+         !VEC_PUSH(&map->costs.sites, (struct cost_site){table_index(&map->functions, function)})))
         return false;
     size_t index = table_index(&map->sites, site);
-    map->costs.sites.items[index].only_reads &= !access->writes;
     map->has_kernel_code |= access->code->is_kernel;
     map->costs.function_count = map->functions.count;
     return VEC_PUSH(&map->costs.claims, (struct cost_claim){finding, index, share});
@@ -45,7 +44,8 @@ bool profile_map_make(const struct analysis *analysis, struct profile_map *map, 
 {
     *map = (struct profile_map){.costs.finding_count = analysis->findings.count,
                                 .functions = TABLE_OF(uint64_t, uint64_t),
-                                .sites = TABLE_OF(uint64_t, uint64_t)};
+                                .sites = TABLE_OF(uint64_t, uint64_t),
+                                .spinners = TABLE_OF(uint64_t, uint64_t)};
     double total = (double)max_u64(analysis->total_cost, 1);
     if (analysis->share_basis != SHARE_OF_CPU_TIME)
         total /= LEAST_TIME_PER_SHARE;
@@ -54,6 +54,11 @@ bool profile_map_make(const struct analysis *analysis, struct profile_map *map, 
             VEC_EACH (access, &(*line)->accesses)
                 if (!add_claim(map, i, access, (double)access->cost / total))
                     return FAIL_MEMORY(error);
+    VEC_EACH (wait, &analysis->waits)
+        VEC_EACH (waiter, &wait->waiters)
+            if (wait->kind == WAIT_SPIN &&
+                !table_insert(&map->spinners, &(uint64_t){function_key(waiter->code)}, NULL))
+                return FAIL_MEMORY(error);
     return true;
 }
 
@@ -63,6 +68,7 @@ void profile_map_free(struct profile_map *map)
     VEC_FREE(&map->costs.claims);
     table_free(&map->functions);
     table_free(&map->sites);
+    table_free(&map->spinners);
 }
 
 struct profile_reader {
@@ -84,6 +90,27 @@ static void note_company(struct profile_reader *reader, const struct sample *tic
         reader->trial->side_by_side += seconds;
 }
 
+/* A bounded loop is a wait only where the analysis has found it to be one. */
+static bool is_spinning(const struct profile_map *map, const struct sample *sample,
+                        const struct code_name *code)
+{
+    return (sample->flags & SAMPLE_SPINS) &&
+           (sample->spin.only_waits || table_find(&map->spinners, &(uint64_t){function_key(code)}));
+}
+
+/* The poll's tick has been counted for its function. */
+static void note_spinning(struct profile_reader *reader, const struct sample *poll,
+                          const struct code_name *code)
+{
+    const struct table *functions = &reader->map->functions;
+    const void *function = table_find(functions, &(uint64_t){function_key(code)});
+    double seconds = (double)poll->cost / 1e9;
+    if (function)
+        reader->trial->in_function[table_index(functions, function)] -= seconds;
+    if (function || !(poll->flags & SAMPLE_KERNEL))
+        reader->trial->spinning += seconds;
+}
+
 static bool take_samples(struct sample_sink *sink, const struct sample *samples, size_t count,
                          struct error *error)
 {
@@ -96,6 +123,11 @@ static bool take_samples(struct sample_sink *sink, const struct sample *samples,
             namer_code(reader->namer, sample->pid, sample->time, sample->ip, error);
         if (!code)
             return false;
+        bool spins = is_spinning(reader->map, sample, code);
+        if (spins && sample->kind == SAMPLE_POLL && sample->spin.poll == 0)
+            note_spinning(reader, sample, code);
+        if (spins || sample->kind == SAMPLE_POLL)
+            continue;
         bool is_tick = sample->kind == SAMPLE_PLAIN;
         double seconds = (double)sample->cost / 1e9;
         const struct table *places = is_tick ? &reader->map->functions : &reader->map->sites;
@@ -117,7 +149,8 @@ static bool read_ticks(const struct profile_map *map, struct recording *recordin
                        struct sampled_run *trial, struct error *error)
 {
     struct profile_reader reader = {
-        .sink = {.kinds = BIT(SAMPLE_PLAIN) | BIT(SAMPLE_MEMORY), .deliver = take_samples},
+        .sink = {.kinds = BIT(SAMPLE_PLAIN) | BIT(SAMPLE_MEMORY) | BIT(SAMPLE_POLL),
+                 .deliver = take_samples},
         .map = map,
         .namer = namer_create(recording->machine, error),
         .trial = trial,

@@ -9,6 +9,7 @@ struct profile_map {
     struct cost_map costs;
     bool has_kernel_code;
     struct table functions, sites; /* by hashes of their names; an entry's index is the map's */
+    struct table spinners;         /* the functions that were found to wait so */
 };
 
 /* Free the map either way. */

@@ -62,6 +62,7 @@ static bool prepare_worker(const struct analysis_setup *setup, const struct pass
 {
     bool wants_ticks = pass->survey && setup->source->sampling.tick_ns;
     worker->sink.kinds = 1u << SAMPLE_MEMORY | (wants_ticks ? 1u << SAMPLE_PLAIN : 0);
+    worker->sink.kinds |= pass->guide && setup->source->sampling.tick_ns ? 1u << SAMPLE_POLL : 0;
     worker->sink.deliver = deliver;
     worker->sink.seeks_sharing = true;
     worker->setup = setup;

@@ -110,6 +110,11 @@ struct thread_info machine_thread(const struct machine *machine, uint32_t tid, u
     return thread;
 }
 
+bool machine_has_other_threads(const struct machine *machine, uint32_t pid, uint32_t tid)
+{
+    return tasks_have_others(&machine->tasks, pid, tid);
+}
+
 bool machine_task_on_cpu(const struct machine *machine, uint32_t cpu, uint64_t time,
                          struct switch_record *task, uint64_t *until)
 {

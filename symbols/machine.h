@@ -90,6 +90,8 @@ bool machine_is_recycled(const struct machine *machine, uint32_t pid, uint64_t t
 bool machine_is_alone(const struct machine *machine, uint32_t pid, uint64_t time);
 
 struct thread_info machine_thread(const struct machine *machine, uint32_t tid, uint64_t time);
+/* Whether the process has any thread but this one, at any time. */
+bool machine_has_other_threads(const struct machine *machine, uint32_t pid, uint32_t tid);
 
 /* What `cpu` ran at `time`, by the switch records; `until` gets the time of the next switch. */
 bool machine_task_on_cpu(const struct machine *machine, uint32_t cpu, uint64_t time,

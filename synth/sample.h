@@ -17,6 +17,8 @@ enum sample_kind {
     SAMPLE_CACHE_EVENT, /* f, m, t and a: an access that M also reports */
     SAMPLE_ERROR,       /* a decode error or a gap */
     SAMPLE_KIND_COUNT,
+    /* Never listed: one thing that a spinning tick was polling. Each has the tick's whole cost. */
+    SAMPLE_POLL = SAMPLE_KIND_COUNT,
 };
 
 enum sample_flag {
@@ -36,6 +38,7 @@ enum sample_flag {
     SAMPLE_BLOCKED_ADDRESS = 1 << 13,
     SAMPLE_OTHER_CORE = 1 << 14, /* another core's cache served it, whatever HITM and PEER mean */
     SAMPLE_FLAG_BITS = 15,
+    SAMPLE_SPINS = 1 << 15, /* its tick was spinning; only where SAMPLE_POLL is asked for */
 };
 
 /* Where the data came from: exactly one per sample. */
@@ -89,6 +92,21 @@ struct sample_detail {
     uint64_t cgroup;
 };
 
+enum {
+    SPIN_LOOP_BITS = 25,
+    SPIN_LOOPS = (1 << SPIN_LOOP_BITS) - 1,
+    MOST_POLLS = 4,
+};
+
+/* The loop in which a tick was spinning. */
+struct spin_mark {
+    uint32_t loop : SPIN_LOOP_BITS; /* a hash, and never 0 */
+    uint32_t only_waits : 1;        /* its code can be neither a delay nor a count nor a search */
+    uint32_t answers : 1;           /* its function goes on to write its first poll */
+    uint32_t poll : 2;              /* which of the loop's, the likeliest first */
+    uint32_t depth : 3;             /* how many calls from the loop the tick was */
+};
+
 struct sample {
     uint64_t time; /* 0 if the recording has none */
     uint64_t ip;
@@ -108,8 +126,9 @@ struct sample {
     uint16_t size;          /* of the access; 0 if not known yet */
     uint16_t event;         /* index into the recording's `events` */
     uint8_t kind, level;
-    uint8_t insn_length; /* 0 if not known */
-    uint8_t blindness;   /* of a tick, where SAMPLE_MEMORY is asked for as well */
+    uint8_t insn_length;   /* 0 if not known */
+    uint8_t blindness;     /* of a tick, where SAMPLE_MEMORY is asked for as well */
+    struct spin_mark spin; /* with SAMPLE_SPINS */
     /* What sample_detail() reads, valid only during delivery. `detail` wins if both are set. */
     const uint8_t *record;
     const struct sample_detail *detail;

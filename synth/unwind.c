@@ -7,9 +7,8 @@
 #include "symbols/binary/elf_file.h"
 
 enum {
-    AARCH64_ADDRESS_BITS = 48, /* those above may hold a signature */
-    GO_HEAP_BITS = 40,         /* a goroutine and its stack are on one heap, which spans no more */
-    GO_INFO_FLAGS = 15,        /* the place of the flags in .go.buildinfo */
+    GO_HEAP_BITS = 40,  /* a goroutine and its stack are on one heap, which spans no more */
+    GO_INFO_FLAGS = 15, /* the place of the flags in .go.buildinfo */
     GO_INFO_SINCE_1_18 = 2,
 };
 

@@ -8,6 +8,7 @@ struct gathered gathered_empty(void)
     return (struct gathered){
         .lines = TABLE_OF(struct gathered_line, uint64_t),
         .rows = TABLE_OF(struct row, struct row_key),
+        .polls = TABLE_OF(struct poll_row, struct poll_key),
         .chains = TABLE_OF(struct chain, uint64_t),
     };
 }
@@ -18,8 +19,21 @@ void gathered_free(struct gathered *gathered)
         moments_free(&((struct gathered_line *)table_at(&gathered->lines, i))->moments);
     table_free(&gathered->lines);
     table_free(&gathered->rows);
+    table_free(&gathered->polls);
     table_free(&gathered->chains);
     arena_free(&gathered->arena);
+}
+
+bool gathered_add_poll(struct gathered *gathered, const struct poll_row *more)
+{
+    struct poll_row *row = table_insert(&gathered->polls, &more->key, NULL);
+    if (!row)
+        return false;
+    row->first_time = row->samples ? min_u64(row->first_time, more->first_time) : more->first_time;
+    row->last_time = max_u64(row->last_time, more->last_time);
+    row->samples += more->samples;
+    row->cost = add_saturating(row->cost, more->cost);
+    return true;
 }
 
 const struct chain *chains_keep(struct table *chains, struct arena *arena, uint64_t hash,
@@ -76,6 +90,8 @@ bool gathered_absorb(struct gathered *into, const struct gathered *other)
     }
     for (size_t i = 0; ok && i < other->lines.count; i++)
         ok = absorb_line(into, table_at(&other->lines, i), new_index);
+    for (size_t i = 0; ok && i < other->polls.count; i++)
+        ok = gathered_add_poll(into, table_at(&other->polls, i));
     for (size_t i = 0; ok && i < other->chains.count; i++)
         ok = gathered_keep_chain(into, table_at(&other->chains, i));
     free(new_index);

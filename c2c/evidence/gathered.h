@@ -7,6 +7,7 @@
 #include "base/arena.h"
 #include "base/table.h"
 #include "c2c/evidence/moments.h"
+#include "synth/sample.h"
 
 struct row_key {
     uint64_t line, address, ip;
@@ -26,6 +27,18 @@ struct row {
     uint64_t first_time, last_time;
     uint64_t cpus;         /* a bit for each, from `first_cpu` on */
     uint32_t slow_samples; /* those of ticks at the timer's slow rate */
+    uint32_t loop;         /* with SAMPLE_SPINS: that of its spin_mark */
+};
+
+/* The spinning ticks of one thread on one address, whether or not its line is a candidate. */
+struct poll_row {
+    struct poll_key {
+        uint64_t address, ip, chain;
+        uint32_t pid, tid;
+        struct spin_mark spin;
+        uint16_t flags, size;
+    } key;
+    uint64_t samples, cost, first_time, last_time;
 };
 
 enum {
@@ -49,6 +62,7 @@ struct chain {
 struct gathered {
     struct table lines; /* of gathered_line, in no fixed order */
     struct table rows;
+    struct table polls; /* in no fixed order */
     struct table chains;
     struct arena arena;
 };
@@ -60,7 +74,8 @@ void gathered_free(struct gathered *gathered);
 const struct chain *chains_keep(struct table *chains, struct arena *arena, uint64_t hash,
                                 const uint64_t *callers, size_t count);
 
-/* These three give false without memory. */
+/* These four give false without memory. */
+bool gathered_add_poll(struct gathered *gathered, const struct poll_row *more);
 bool gathered_keep_chain(struct gathered *gathered, const struct chain *chain);
 bool gathered_absorb(struct gathered *into, const struct gathered *other);
 /* Puts the rows in an order that does not depend on which worker saw what, a line at a time. */
@@ -75,6 +90,7 @@ static inline void row_add(struct row *row, const struct row *more)
     row->samples += more->samples;
     row->slow_samples += more->slow_samples;
     row->cpus |= more->cpus;
+    row->loop = more->loop > row->loop ? more->loop : row->loop;
     row->cost = add_saturating(row->cost, more->cost);
     row->latency += more->latency;
     row->timed_samples += more->timed_samples;

@@ -76,6 +76,7 @@ static bool add_piece(struct gather_worker *worker, const struct sample *sample,
                       .last_time = sample->time,
                       .cpus = BIT(moment.cpu)};
     one.slow_samples = sampling_is_slow(&worker->setup->source->sampling, sample);
+    one.loop = sample->spin.loop;
     one.latency = sample->latency;
     one.timed_samples = sample->latency != 0;
     row_add(table_at(&worker->gathered.rows, moment.row), &one);
@@ -134,6 +135,27 @@ static bool add_sample(struct gather_worker *worker, const struct sample *sample
            add_access(worker, sample, &worker->origins.last, line);
 }
 
+static bool add_polls(struct gather_worker *worker, const struct located_batch *batch)
+{
+    for (const struct sample *poll = batch->samples; poll < batch->samples + batch->count; poll++) {
+        if (poll->kind != SAMPLE_POLL)
+            continue;
+        if (!origin_find(&worker->origins, poll))
+            return false;
+        const struct chain *chain = origin_chain(&worker->origins, &worker->origins.last);
+        struct poll_row one = {{poll->address, poll->ip, chain ? chain->hash : 0, poll->pid,
+                                poll->tid, poll->spin, poll->flags, poll->size},
+                               1,
+                               poll->cost,
+                               poll->time,
+                               poll->time};
+        if ((chain && !gathered_keep_chain(&worker->gathered, chain)) ||
+            !gathered_add_poll(&worker->gathered, &one))
+            return false;
+    }
+    return true;
+}
+
 bool gather_take(struct gather_worker *worker, const struct located_batch *batch)
 {
     const struct survey *survey = worker->survey;
@@ -155,7 +177,7 @@ bool gather_take(struct gather_worker *worker, const struct located_batch *batch
         if (is_wanted && !add_sample(worker, access->sample, access->line))
             return false;
     }
-    return true;
+    return !batch->poll_count || add_polls(worker, batch);
 }
 
 /* The shape's low bits are those that change most often. Most accesses of a tick cost nothing. */
@@ -165,6 +187,7 @@ enum {
     SHAPE_SIZE_SHIFT = 4,
     SHAPE_FLAGS_SHIFT = 20,
     SHAPE_GOROUTINE_SHIFT = 36,
+    CPU_LOOP_SHIFT = 32,
     CPU_IS_SLOW_SHIFT = 63,
 };
 
@@ -182,7 +205,7 @@ bool gather_put_off(struct gather_worker *worker, const struct located_batch *ba
             [JOURNAL_TASK] = (uint64_t)sample->pid << 32 | sample->tid,
             [JOURNAL_CPU] = (uint64_t)sampling_is_slow(&worker->setup->source->sampling, sample)
                                 << CPU_IS_SLOW_SHIFT |
-                            sample->cpu,
+                            (uint64_t)sample->spin.loop << CPU_LOOP_SHIFT | sample->cpu,
             [JOURNAL_CHAIN] = origin->chain,
             [JOURNAL_BLOCK] = origin->block,
             [JOURNAL_MEMORY] =
@@ -200,7 +223,8 @@ bool gather_put_off(struct gather_worker *worker, const struct located_batch *ba
         if (!journal_write(&worker->journal, &entry))
             return false;
     }
-    return worker->journal.bytes + worker->origins.bytes <= most_bytes;
+    return (!batch->poll_count || add_polls(worker, batch)) &&
+           worker->journal.bytes + worker->origins.bytes <= most_bytes;
 }
 
 static bool add_entry(struct gather_worker *worker, const uint64_t *words, uint64_t line)
@@ -217,6 +241,7 @@ static bool add_entry(struct gather_worker *worker, const uint64_t *words, uint6
         .cpu = (uint32_t)words[JOURNAL_CPU],
         .flags = (uint16_t)(shape >> SHAPE_FLAGS_SHIFT | (shape & SHAPE_USUAL_FLAGS)),
         .size = (uint16_t)(shape >> SHAPE_SIZE_SHIFT),
+        .spin.loop = (words[JOURNAL_CPU] >> CPU_LOOP_SHIFT) & SPIN_LOOPS,
     };
     struct origin origin = {words[JOURNAL_BLOCK], (uint32_t)words[JOURNAL_CHAIN],
                             (uint32_t)(shape >> SHAPE_GOROUTINE_SHIFT)};

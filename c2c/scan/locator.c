@@ -38,12 +38,14 @@ void locate_batch(struct locator *locator, const struct sample *samples, size_t 
 {
     const unsigned shift = locator->line_shift;
     struct located_access *access = batch->accesses;
-    size_t unmapped = 0, crossing = 0;
+    size_t unmapped = 0, crossing = 0, polls = 0;
     uint64_t unmapped_cost = 0;
     for (const struct sample *sample = samples; sample < samples + count; sample++) {
         uint64_t address = sample->address;
-        if (UNLIKELY(sample->kind != SAMPLE_MEMORY || !address))
+        if (UNLIKELY(sample->kind != SAMPLE_MEMORY || !address)) {
+            polls += sample->kind == SAMPLE_POLL;
             continue;
+        }
         /* Entries are chosen by page but valid by span, so a large mapping soon fills all. */
         struct located_span *span =
             &locator->spans[((address >> 12) + sample->pid) % LOCATOR_ENTRIES];
@@ -63,6 +65,7 @@ void locate_batch(struct locator *locator, const struct sample *samples, size_t 
     batch->count = count;
     batch->access_count = (size_t)(access - batch->accesses);
     batch->crossing_count = crossing;
+    batch->poll_count = polls;
     batch->unmapped_count = unmapped;
     batch->unmapped_cost = unmapped_cost;
 }

@@ -38,6 +38,7 @@ struct located_batch {
     } accesses[SAMPLE_BATCH];
     size_t access_count;
     size_t crossing_count; /* of those that continue on the next line */
+    size_t poll_count;
     size_t unmapped_count;
     uint64_t unmapped_cost;
 };

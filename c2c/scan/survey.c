@@ -150,7 +150,7 @@ static void survey_samples(struct survey_worker *worker, const struct located_ba
             worker->classes[class_of(sample)]++;
             if (tick_ns)
                 continue;
-        } else if (tick_ns) {
+        } else if (tick_ns && sample->kind != SAMPLE_POLL) {
             coverage_note(&worker->coverage, sample);
             if (UNLIKELY(sample->flags & SAMPLE_KERNEL))
                 worker->out_of_memory |=

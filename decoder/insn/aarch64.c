@@ -86,6 +86,7 @@ static void decode_bit_field(uint32_t word, struct insn *insn)
         value = operation_multiple(REGISTER_NONE, source, BIT(shift));
         bits = bits + shift == width ? 64 : bits;
     }
+    insn_reads(insn, source);
     if (operation == BFM || rotation >= width)
         value.kind = OP_UNKNOWN;
     insn_assign(insn, a64_register_or_zero(word, 0), width,
@@ -111,6 +112,7 @@ static bool decode_immediate_data(uint32_t word, uint64_t address, struct insn *
         return true;
     }
     case 2: {
+        insn_reads(insn, a64_register_or_sp(word, 5));
         int64_t amount = (int64_t)(bits_of(word, 10, 21) << (a64_bit(word, 22) ? 12 : 0));
         insn_assign(
             insn, arithmetic_result(word), width_of(word),
@@ -129,6 +131,8 @@ static bool decode_immediate_data(uint32_t word, uint64_t address, struct insn *
         decode_bit_field(word, insn);
         return true;
     default:
+        insn_reads(insn, a64_register_or_zero(word, 5));
+        insn_reads(insn, a64_register_or_zero(word, 16));
         insn_writes(insn, a64_register_or_zero(word, 0));
         return true;
     }
@@ -139,9 +143,13 @@ static void decode_register_data(uint32_t word, struct insn *insn)
     uint8_t result = a64_register_or_zero(word, 0);
     bool compares = (word & 0x1fe00000) == 0x1a400000;
     bool only_sets_flags = (word & 0x1fe02000) == 0x1a000000 && a64_field(word, 10, 15) != 0;
+    uint8_t first = a64_register_or_zero(word, 5), second = a64_register_or_zero(word, 16);
+    bool is_unary = (word & 0x5fe00000) == 0x5ac00000 || (compares && a64_bit(word, 11));
+    insn_reads(insn, first);
+    insn_reads(insn, is_unary ? REGISTER_NONE : second);
+    insn->reads_flags = (word & 0x1f200000) == 0x1a000000 && a64_field(word, 22, 23) != 3;
     if (compares || only_sets_flags)
         return;
-    uint8_t first = a64_register_or_zero(word, 5), second = a64_register_or_zero(word, 16);
     uint64_t sign = a64_bit(word, 30) ? UINT64_MAX : 1;
     struct operation value = {0};
     if ((word & 0x7fe0ffe0) == 0x2a0003e0) { /* mov */
@@ -196,6 +204,10 @@ static void decode_system(uint32_t word, struct insn *insn)
             insn_writes(insn, AARCH64_LR);
         else if (hint >= 8 && hint < 16)
             insn_writes(insn, 17);
+        insn->read = insn->written;
+        insn->is_pause = hint == 1 || hint == 2;    /* yield and wfe */
+    } else if ((word & 0xfffff0ff) == 0xd50330df) { /* isb, which many take for its delay */
+        insn->is_pause = true;
     } else if ((word & 0xfffff2df) == 0xd503329f) { /* dmb and dsb, unless only of loads */
         insn->is_fence = true;
     } else if ((word & 0xffffffe0) == 0xd53bd040) { /* mrs from tpidr_el0 */
@@ -290,6 +302,7 @@ static void find_condition(uint32_t word, struct insn *insn)
     if ((word & 0xff000000) == 0x54000000) {
         uint8_t condition = conditions[a64_field(word, 1, 3)];
         insn->condition = condition ? condition ^ a64_bit(word, 0) : CONDITION_UNKNOWN;
+        insn->reads_flags = true;
     } else if ((word & 0x7c000000) == 0x34000000 && a64_field(word, 0, 4) != 31) {
         unsigned bit = a64_bit(word, 31) * 32u + a64_field(word, 19, 23);
         insn->condition = CONDITION_EQUAL | a64_bit(word, 24);
@@ -305,6 +318,7 @@ static void find_condition(uint32_t word, struct insn *insn)
 static bool decode_by_group(uint32_t word, uint64_t address, struct insn *insn)
 {
     unsigned group = a64_field(word, 25, 28);
+    insn->uses_vectors = (group & 0x6) == 0x6 || group == 2 || group == 0;
     if ((group & 0x5) == 0x4)
         return aarch64_decode_memory(word, address, insn);
     if ((group & 0xe) == 0x8)
@@ -326,6 +340,18 @@ static bool decode_by_group(uint32_t word, uint64_t address, struct insn *insn)
     return true;
 }
 
+/* Known to, that is: hints, barriers, and the integer instructions without an S form. */
+static bool keeps_flags(uint32_t word, const struct insn *insn)
+{
+    bool is_logical = (word & 0x1f000000) == 0x0a000000 || (word & 0x1f800000) == 0x12000000;
+    if (is_logical)
+        return a64_field(word, 29, 30) != 3;
+    bool is_integer = a64_field(word, 26, 28) == 4 || a64_field(word, 25, 27) == 5;
+    if (is_integer || insn->assignment_count)
+        return !a64_bit(word, 29) || insn->access_count;
+    return insn->access_count || (word & 0xffffe01f) == 0xd503201f || insn->flow == FLOW_JUMP;
+}
+
 bool aarch64_decode(uint32_t word, uint64_t address, struct insn *insn)
 {
     if (!decode_by_group(word, address, insn))
@@ -336,9 +362,6 @@ bool aarch64_decode(uint32_t word, uint64_t address, struct insn *insn)
         return true;
     }
     find_comparison(word, insn);
-    /* Loads and stores keep the flags, and so does an assignment without its S bit. */
-    bool is_plain = insn->assignment_count && !a64_bit(word, 29);
-    insn->may_set_flags = insn->repeats || !(insn->access_count || word == AARCH64_NOP ||
-                                             is_plain || insn->flow == FLOW_JUMP);
+    insn->may_set_flags = insn->repeats || !keeps_flags(word, insn);
     return true;
 }

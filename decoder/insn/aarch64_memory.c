@@ -92,16 +92,20 @@ static void decode_ordered(uint32_t word, struct insn *insn)
     if (two && (!exclusive || shift < 2)) {
         add_atomic(insn, word, exclusive ? 8u << shift : 1u << shift);
         insn_writes(insn, status);
+        insn->exchange = exclusive ? EXCHANGE_NONE : EXCHANGE_COMPARE;
+        insn->expected = status;
         if (exclusive && status < 30)
             insn_writes(insn, (uint8_t)(status + 1));
         return;
     }
     add_access(insn, word, (two ? 2u : 1u) << shift, loads)->atomic = exclusive;
     insn->accesses[0].is_pair = two;
-    if (exclusive && !loads) /* it may fail */
+    if (exclusive && !loads) { /* it may fail */
+        insn_reads(insn, a64_register_or_zero(word, 0));
         insn_writes(insn, status);
-    else
+    } else {
         transfer(insn, word, 64, false);
+    }
 }
 
 static void decode_literal(uint32_t word, uint64_t address, struct insn *insn)
@@ -160,6 +164,8 @@ static unsigned decode_transfer(uint32_t word, struct insn *insn)
 static void decode_atomic(uint32_t word, struct insn *insn)
 {
     enum {
+        CLEAR_BITS = 1,
+        SET_BITS = 3,
         SWAP = 8,
         STORE_64 = 9,
         LOAD_ACQUIRE = 12,
@@ -177,6 +183,8 @@ static void decode_atomic(uint32_t word, struct insn *insn)
             insn_writes(insn, a64_register_or_zero(word, 16));
     } else {
         add_atomic(insn, word, operation > SWAP ? 8 : 1u << shift); /* rcw* take whole words */
+        if (operation == SWAP || operation == SET_BITS || operation == CLEAR_BITS)
+            insn->exchange = EXCHANGE_SWAP;
         insn_writes(insn, a64_register_or_zero(word, 0));
     }
 }

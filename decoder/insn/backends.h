@@ -37,6 +37,12 @@ static inline void insn_writes(struct insn *insn, uint8_t reg)
         insn->written |= (uint32_t)BIT(reg);
 }
 
+static inline void insn_reads(struct insn *insn, uint8_t reg)
+{
+    if (reg < REGISTER_COUNT)
+        insn->read |= (uint32_t)BIT(reg);
+}
+
 /* A result in no register, as when AArch64 computes into XZR, is dropped. */
 static inline void insn_assign(struct insn *insn, uint8_t target, unsigned bits,
                                struct operation value)

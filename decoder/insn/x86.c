@@ -281,9 +281,15 @@ static void assign_result(const struct decoded *decoded, struct insn *insn)
         return;
     bool is_unary = decoded->head.operand_count_visible == 1;
     bool is_whole = a == OPERAND_MEMORY ? !insn->accesses[0].atomic : first->size >= 32;
-    if ((read_operand(&decoded->operands[1], &b) || is_unary) && is_whole &&
-        (first->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+    if (!(read_operand(&decoded->operands[1], &b) || is_unary) ||
+        !(first->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
+        return;
+    if (is_whole) {
         insn_assign(insn, a, first->size, result_of(decoded, a, b));
+    } else if (a != OPERAND_MEMORY) {
+        insn->low_result = result_of(decoded, a, b);
+        insn->low_result.bits = (uint8_t)first->size;
+    }
 }
 
 static void find_comparison(const struct decoded *decoded, struct insn *insn)
@@ -292,6 +298,7 @@ static void find_comparison(const struct decoded *decoded, struct insn *insn)
     const ZydisAccessedFlags *flags = head->cpu_flags;
     insn->may_set_flags =
         flags && (flags->modified | flags->set_0 | flags->set_1 | flags->undefined);
+    insn->reads_flags = flags && flags->tested;
     if (head->mnemonic != ZYDIS_MNEMONIC_CMP && head->mnemonic != ZYDIS_MNEMONIC_TEST)
         return;
     const ZydisDecodedOperand *right = &decoded->operands[1];
@@ -315,6 +322,30 @@ static uint8_t condition_of(const ZydisDecodedInstruction *head)
     return is_jcc && condition ? condition | (head->opcode & 1) : CONDITION_UNKNOWN;
 }
 
+static void add_register(const ZydisDecodedOperand *operand, struct insn *insn)
+{
+    ZydisRegister reg = operand->reg.value;
+    uint8_t general = general_register(reg);
+    if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE)
+        insn_writes(insn, general);
+    if (operand->actions & ZYDIS_OPERAND_ACTION_MASK_READ)
+        insn_reads(insn, general);
+    insn->uses_vectors |= reg >= ZYDIS_REGISTER_ST0 && reg <= ZYDIS_REGISTER_TMM7;
+}
+
+static void find_exchange(ZydisMnemonic mnemonic, struct insn *insn)
+{
+    if (!insn->access_count || !insn->accesses[0].atomic)
+        return;
+    if (mnemonic == ZYDIS_MNEMONIC_CMPXCHG) {
+        insn->exchange = EXCHANGE_COMPARE;
+        insn->expected = general_register(ZYDIS_REGISTER_RAX);
+    } else if (mnemonic == ZYDIS_MNEMONIC_XCHG || mnemonic == ZYDIS_MNEMONIC_BTS ||
+               mnemonic == ZYDIS_MNEMONIC_BTR) {
+        insn->exchange = EXCHANGE_SWAP;
+    }
+}
+
 bool x86_decode(enum arch arch, const uint8_t *code, size_t size, uint64_t address,
                 struct insn *insn)
 {
@@ -329,9 +360,8 @@ bool x86_decode(enum arch arch, const uint8_t *code, size_t size, uint64_t addre
         const ZydisDecodedOperand *operand = &decoded.operands[i];
         if (operand->type == ZYDIS_OPERAND_TYPE_MEMORY)
             add_access(&decoded, operand, insn);
-        else if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER &&
-                 (operand->actions & ZYDIS_OPERAND_ACTION_MASK_WRITE))
-            insn_writes(insn, general_register(operand->reg.value));
+        else if (operand->type == ZYDIS_OPERAND_TYPE_REGISTER)
+            add_register(operand, insn);
     }
     if (decoded.head.mnemonic == ZYDIS_MNEMONIC_CLZERO) /* Zydis lists only the register */
         insn->accesses[insn->access_count++] =
@@ -345,6 +375,8 @@ bool x86_decode(enum arch arch, const uint8_t *code, size_t size, uint64_t addre
     assign_result(&decoded, insn);
     assign_stack(&decoded, insn);
     find_comparison(&decoded, insn);
+    find_exchange(decoded.head.mnemonic, insn);
+    insn->is_pause = decoded.head.mnemonic == ZYDIS_MNEMONIC_PAUSE;
     insn->is_fence = decoded.head.mnemonic == ZYDIS_MNEMONIC_MFENCE;
     if (insn->flow == FLOW_CONDITIONAL)
         insn->condition = condition_of(&decoded.head);

@@ -2,6 +2,7 @@
 
 #include "pipeline/findings/judge.h"
 #include "pipeline/findings/kernel_time.h"
+#include "pipeline/findings/spins.h"
 #include "pipeline/findings/waits.h"
 #include "pipeline/locks/locks.h"
 #include "pipeline/words/doubts.h"
@@ -103,7 +104,9 @@ bool conclude(const struct analysis_setup *setup, const struct survey *survey,
     struct judged judged = {0};
     recording_usage(setup->recording, &usage);
     describe_recording(&builder, &usage, analysis);
-    bool ok = judge_lines(&builder, gathered, analysis, &judged, error);
+    double spinning;
+    bool ok = list_spins(&builder, gathered, &spinning, error) &&
+              judge_lines(&builder, gathered, analysis, &judged, error);
     if (ok) {
         analysis->is_measured = survey->transfers || survey->snooped_lines ||
                                 (exam.backdrop.sees_transfers && survey->totals.of[COUNT_LOADS] &&
@@ -112,6 +115,7 @@ bool conclude(const struct analysis_setup *setup, const struct survey *survey,
         build_kernel_time(&builder, &usage, &analysis->kernel);
         ok = find_lock_waits(&builder, analysis, &warnings, error);
         account_for_turns(&analysis->account);
+        analysis->account.spinning = spinning;
         keep_waits(&builder, analysis);
         builder.failed |= !describe_doubts(&usage, arena, analysis, &warnings);
         keep_warnings(&builder, &warnings, analysis);

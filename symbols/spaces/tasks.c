@@ -107,6 +107,14 @@ struct thread_info tasks_thread(const struct tasks *tasks, uint32_t tid, uint64_
     return info;
 }
 
+bool tasks_have_others(const struct tasks *tasks, uint32_t pid, uint32_t tid)
+{
+    VEC_EACH (state, &tasks->states)
+        if (state->pid == pid && state->tid != tid)
+            return true;
+    return false;
+}
+
 bool tasks_on_cpu(const struct tasks *tasks, uint32_t cpu, uint64_t time,
                   struct switch_record *task, uint64_t *until)
 {

@@ -13,5 +13,6 @@ bool tasks_build(struct tasks *tasks, const struct perf_file *file, struct error
 void tasks_free(struct tasks *tasks);
 
 struct thread_info tasks_thread(const struct tasks *tasks, uint32_t tid, uint64_t time);
+bool tasks_have_others(const struct tasks *tasks, uint32_t pid, uint32_t tid);
 bool tasks_on_cpu(const struct tasks *tasks, uint32_t cpu, uint64_t time,
                   struct switch_record *task, uint64_t *until);

@@ -1,6 +1,7 @@
 #include "synth/timer/job.h"
 
 #include "synth/data_source.h"
+#include "synth/timer/spin/ticks.h"
 #include "synth/timer/timer.h"
 
 #define NS_PER_SECOND UINT64_C(1000000000)
@@ -154,14 +155,20 @@ static bool read_job(const struct timer_source *timer, struct timer_worker *work
     return true;
 }
 
+static bool study_ticks(struct timer_worker *worker)
+{
+    return spin_finder_run(&worker->spins, &worker->planner, worker->samples.items,
+                           worker->ticks.items, worker->ticks.count) &&
+           resolver_study(&worker->resolver, worker->ticks.items, worker->ticks.count);
+}
+
 bool timer_study_records(const struct timer_source *timer, struct timer_worker *worker,
                          struct cursor records)
 {
     struct sample_sink sink = {.kinds = BIT(SAMPLE_MEMORY)};
     code_cache_trim(&worker->planner.plans);
     worker->samples.count = worker->ticks.count = 0;
-    return gather_ticks(timer, worker, records, &sink) &&
-           resolver_study(&worker->resolver, worker->ticks.items, worker->ticks.count);
+    return gather_ticks(timer, worker, records, &sink) && study_ticks(worker);
 }
 
 static uint64_t data_source_of(uint16_t flags)
@@ -198,13 +205,35 @@ static size_t put_accesses(const struct timer_source *timer, const struct sample
     return resolution->count;
 }
 
+/* Marks the accesses that a spinning tick was charged to, and returns how many polls it adds. */
+static size_t put_polls(const struct sample *tick, const struct spin_sighting *sighting,
+                        struct sample *accesses, size_t count)
+{
+    const struct spin *spin = sighting->spin;
+    for (struct sample *access = accesses; access < accesses + count; access++) {
+        access->flags |= access->cost ? SAMPLE_SPINS : 0;
+        access->spin = sighting->mark;
+    }
+    for (unsigned i = 0; i < spin->route.accesses.count; i++) {
+        const struct planned_access *planned = &spin->route.accesses.items[i];
+        struct sample *poll = &accesses[count + i];
+        *poll = *tick;
+        poll->kind = SAMPLE_POLL;
+        poll->flags = planned->flags | (tick->flags & SAMPLE_KERNEL) | SAMPLE_SPINS;
+        poll->ip = planned->ip;
+        poll->address = sighting->addresses[i];
+        poll->size = planned->size;
+        poll->spin = sighting->mark;
+        poll->spin.poll = i % MOST_POLLS;
+    }
+    return spin->route.accesses.count;
+}
+
 static bool study_job(const struct timer_source *timer, struct timer_worker *worker,
                       const struct timer_job *job, struct sample_sink *sink, struct error *error)
 {
     code_cache_trim(&worker->planner.plans);
-    return read_job(timer, worker, job, sink, error) &&
-           (resolver_study(&worker->resolver, worker->ticks.items, worker->ticks.count) ||
-            FAIL_MEMORY(error));
+    return read_job(timer, worker, job, sink, error) && (study_ticks(worker) || FAIL_MEMORY(error));
 }
 
 /* A job holds the ticks of only a few CPUs. The jobs are picked unevenly, to be in step with none.
@@ -288,7 +317,7 @@ bool timer_run_job(const struct timer_source *timer, struct timer_worker *worker
     size_t count = 0;
     for (size_t i = 0; i < worker->samples.count; i++) {
         /* A tick and its accesses stay in one batch. */
-        if (count + 1 + MAX_PLANNED_ACCESSES > SAMPLE_BATCH) {
+        if (count + 1 + MAX_PLANNED_ACCESSES + MOST_POLLS > SAMPLE_BATCH) {
             if (!sink->deliver(sink, worker->batch, count, error))
                 return false;
             count = 0;
@@ -304,6 +333,11 @@ bool timer_run_job(const struct timer_source *timer, struct timer_worker *worker
             !(has_glance && !in_kernel &&
               sightings_rule_out_rivals(&timer->glance->sightings, sample, &resolution)))
             resolution.blindness = BLIND_NO_ADDRESS;
+        struct spin_sighting sighting;
+        bool spins = UNLIKELY(worker->ticks.items[i].spin) &&
+                     tick_spins(&worker->resolver, &worker->ticks.items[i], &sighting);
+        if (spins)
+            spin_explain(&sighting, &resolution);
         sink->counts.resolved += resolution.total_weight && !resolution.blindness;
         sink->counts.unresolved += in_kernel ? resolution.blindness == BLIND_NO_ADDRESS
                                              : resolution.blindness != BLIND_NOT;
@@ -313,7 +347,10 @@ bool timer_run_job(const struct timer_source *timer, struct timer_worker *worker
             worker->batch[count] = *sample;
             worker->batch[count++].blindness = (uint8_t)resolution.blindness;
         }
-        count += put_accesses(timer, sample, &resolution, &worker->batch[count]);
+        struct sample *accesses = &worker->batch[count];
+        count += put_accesses(timer, sample, &resolution, accesses);
+        if (spins && (sink->kinds & BIT(SAMPLE_POLL)))
+            count += put_polls(sample, &sighting, accesses, resolution.count);
     }
     return count == 0 || sink->deliver(sink, worker->batch, count, error);
 }

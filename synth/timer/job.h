@@ -3,6 +3,7 @@
 
 #include "synth/recording.h"
 #include "synth/timer/sightings.h"
+#include "synth/timer/spin/finder.h"
 
 enum {
     /* The stretch within which ticks learn from each other: a few thousand of them. */
@@ -38,6 +39,7 @@ struct timer_source {
 
 struct timer_worker {
     struct planner planner;
+    struct spin_finder spins;
     struct resolver resolver;
     uint8_t *bytes;
     VEC(struct sample) samples;

@@ -7,6 +7,8 @@
 
 #include <stdlib.h>
 
+#include "synth/timer/spin/ticks.h"
+
 /* What a tick keeps. */
 enum thrift {
     KEEP_DECISIVE,
@@ -165,6 +167,18 @@ static void keep_for_route(struct need_finder *finder, struct tick *tick, const 
     }
 }
 
+/* Whether a tick spins rests on the checks that it passes as much as on those that it fails. */
+static void keep_for_spins(struct need_finder *finder, struct tick *tick, enum thrift thrift)
+{
+    VEC_EACH (spin, &tick->spin->spins) {
+        struct resolution polls = {.count = spin->route.accesses.count};
+        for (size_t i = 0; i < polls.count; i++)
+            polls.accesses[i].planned = &spin->route.accesses.items[i];
+        keep_for_route(finder, tick, &spin->route, &polls,
+                       thrift > KEEP_COMPARED ? thrift : KEEP_COMPARED);
+    }
+}
+
 /* A tick that teaches a value may itself need another. */
 static void keep_for_all(struct need_finder *finder)
 {
@@ -182,6 +196,8 @@ static void keep_for_all(struct need_finder *finder)
             keep_for_route(finder, tick, &tick->plan->main, &resolution, finder->thrifts[i]);
             VEC_EACH (route, &tick->plan->routes)
                 keep_for_route(finder, tick, route, &resolution, finder->thrifts[i]);
+            if (tick->spin)
+                keep_for_spins(finder, tick, finder->thrifts[i]);
         }
     }
 }

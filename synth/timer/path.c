@@ -10,7 +10,7 @@ static bool has_ip(const struct insn_path *path, size_t first, size_t end, uint6
     return false;
 }
 
-static bool decode(struct path_code *code, uint64_t ip, struct path_insn *item)
+bool path_decode(struct path_code *code, uint64_t ip, struct path_insn *item)
 {
     struct remembered_insn *slot = &code->remembered[ip / 2 % REMEMBERED_INSNS];
     if (slot->identity == code->identity && slot->item.ip == ip &&
@@ -31,7 +31,7 @@ void path_start(struct insn_path *path, struct path_code *code, uint64_t ip)
     path->starts_a_case = false;
     while (path->end < COUNT_OF(path->items) && !has_ip(path, PATH_TICK, path->end, ip)) {
         struct path_insn *item = &path->items[path->end];
-        if (!decode(code, ip, item))
+        if (!path_decode(code, ip, item))
             return;
         path->end++;
         if (item->insn.flow == FLOW_NEXT)
@@ -50,7 +50,7 @@ void path_arrive_from(struct insn_path *path, struct path_code *code, uint64_t p
     path->starts_a_case = false;
     while (PATH_TICK - path->first < most && !has_ip(path, path->first, PATH_TICK, previous)) {
         struct path_insn *item = &path->items[path->first - 1];
-        if (!decode(code, previous, item) || item->insn.flow == FLOW_CALL ||
+        if (!path_decode(code, previous, item) || item->insn.flow == FLOW_CALL ||
             item->insn.flow == FLOW_SYSTEM)
             return;
         path->first--;

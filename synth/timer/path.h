@@ -2,6 +2,7 @@
 #pragma once
 
 #include "decoder/code_map.h"
+#include "synth/code_cache.h"
 
 enum {
     MAX_BEFORE = 20,
@@ -29,6 +30,11 @@ struct path_code {
     } remembered[REMEMBERED_INSNS];
 };
 
+static inline void path_code_identify(struct path_code *code, const struct code_key *key)
+{
+    code->identity = hash_combine(key->origin, key->start) | 1;
+}
+
 /* The path is items[first] up to items[end]. */
 struct insn_path {
     struct path_insn items[PATH_CAPACITY];
@@ -37,6 +43,7 @@ struct insn_path {
                            middle */
 };
 
+bool path_decode(struct path_code *code, uint64_t ip, struct path_insn *item);
 /* From `ip` up to the first branch that could go either way; nothing before it. */
 void path_start(struct insn_path *path, struct path_code *code, uint64_t ip);
 /* Replaces what comes before the tick by `previous` and whatever alone can lead to that. */

@@ -151,6 +151,6 @@ const struct tick_plan *planner_plan(struct planner *planner, const struct code_
 {
     struct plan_request request = {&planner->readers[is_i386], place, &planner->code};
     struct code_key key = code_reader_key(request.reader, place);
-    planner->code.identity = hash_combine(key.origin, key.start) | 1;
+    path_code_identify(&planner->code, &key);
     return code_cache_get(&planner->plans, &key, make_plan, &request);
 }

@@ -1,8 +1,8 @@
 #include "synth/timer/resolver.h"
 
+#include "synth/timer/spin/ticks.h"
+
 enum {
-    /* A route is dismissed when a join has this many ticks for each one on the way there. */
-    DISMISSAL_RATIO = 4,
     LEARNING_ROUNDS = 2, /* a pointer in a slot, and one in what it points to */
     LOWEST_ADDRESS = 4096,
 };
@@ -20,12 +20,14 @@ void resolver_init(struct resolver *resolver)
 {
     learnt_memory_init(&resolver->memory);
     resolver->visits = TABLE_OF(struct visit, struct visit_key);
+    spin_tallies_init(&resolver->spin_tallies);
 }
 
 void resolver_release(struct resolver *resolver)
 {
     learnt_memory_clear(&resolver->memory);
     table_free(&resolver->visits);
+    table_free(&resolver->spin_tallies);
 }
 
 bool check_fails(const struct check *check, const struct results *results)
@@ -62,6 +64,8 @@ static void note_wishes(struct tick *tick)
     VEC_EACH (route, &plan->routes)
         if (route->reads_memory)
             evaluate(route, route->vital_steps, tick, &results);
+    if (tick->spin)
+        spin_sight(tick, &(struct spin_sighting){0});
 }
 
 static void teach(struct tick *tick)
@@ -93,7 +97,7 @@ static bool learn_memory(struct learnt_memory *memory, struct tick *ticks, size_
         size_t wishes = memory->cells.count;
         memory->notes_wishes = true;
         for (size_t i = 0; i < count; i++)
-            if (ticks[i].plan && ticks[i].plan->reads_memory)
+            if (ticks[i].spin || (ticks[i].plan && ticks[i].plan->reads_memory))
                 note_wishes(&ticks[i]);
         memory->notes_wishes = false;
         if (memory->cells.count == wishes)
@@ -111,7 +115,7 @@ static bool count_visits(struct table *visits, const struct tick *ticks, size_t 
 {
     struct function_set with_joins = {0};
     for (size_t i = 0; i < count; i++)
-        if (ticks[i].plan && ticks[i].plan->has_rival_access)
+        if (ticks[i].spin || (ticks[i].plan && ticks[i].plan->has_rival_access))
             function_set_add(&with_joins, ticks[i].view.function);
     for (size_t i = 0; i < count; i++) {
         if (!function_set_has(&with_joins, ticks[i].view.function))
@@ -127,16 +131,19 @@ static bool count_visits(struct table *visits, const struct tick *ticks, size_t 
 
 bool resolver_study(struct resolver *resolver, struct tick *ticks, size_t count)
 {
+    bool may_spin = false;
     resolver_release(resolver);
     for (size_t i = 0; i < count; i++) {
+        may_spin |= ticks[i].spin != NULL;
         ticks[i].view.memory = &resolver->memory;
         ticks[i].view.function = ticks[i].plan ? ticks[i].plan->function : 0;
     }
     return learn_memory(&resolver->memory, ticks, count) &&
-           count_visits(&resolver->visits, ticks, count);
+           count_visits(&resolver->visits, ticks, count) &&
+           (!may_spin || spin_tallies_fill(&resolver->spin_tallies, ticks, count));
 }
 
-static uint64_t visits_at(const struct resolver *resolver, const struct tick *tick, uint64_t ip)
+uint64_t resolver_visits(const struct resolver *resolver, const struct tick *tick, uint64_t ip)
 {
     const struct visit *visit =
         table_find(&resolver->visits, &(struct visit_key){ip, tick->view.tid});
@@ -154,12 +161,12 @@ static bool is_dismissed(const struct resolver *resolver, const struct tick *tic
         return false;
     uint64_t on_the_way = 1;
     VEC_EACH (ip, &route->approach)
-        on_the_way += *ip != tick->ip ? visits_at(resolver, tick, *ip) : 0;
-    return on_the_way * DISMISSAL_RATIO <= visits_at(resolver, tick, tick->ip);
+        on_the_way += *ip != tick->ip ? resolver_visits(resolver, tick, *ip) : 0;
+    return on_the_way * DISMISSAL_RATIO <= resolver_visits(resolver, tick, tick->ip);
 }
 
-static bool find_address(const struct planned_access *planned, const struct results *results,
-                         uint64_t *address)
+bool find_address(const struct planned_access *planned, const struct results *results,
+                  uint64_t *address)
 {
     return result_of(results, planned->address, address) && *address >= LOWEST_ADDRESS;
 }

@@ -9,12 +9,15 @@
 
 struct tick {
     const struct tick_plan *plan; /* NULL if it was in a guest or a hypervisor */
+    const struct spin_site *spin; /* NULL unless it is in a loop that can spin */
     uint64_t ip;
     struct tick_view view;
 };
 
 enum {
     TICKS_AHEAD = 4,
+    /* A route is dismissed when a join has this many ticks for each one on the way there. */
+    DISMISSAL_RATIO = 4,
 };
 
 /* A job outgrows the core's cache, so a loop over its ticks asks for each a little before. */
@@ -28,6 +31,7 @@ static inline void tick_prefetch(const struct tick *tick)
 struct resolver {
     struct learnt_memory memory;
     struct table visits; /* how many ticks a thread had at an address */
+    struct table spin_tallies;
 };
 
 struct resolved_access {
@@ -57,8 +61,12 @@ void resolver_release(struct resolver *resolver);
 
 /* A check whose values are not to be had rules nothing out. */
 bool check_fails(const struct check *check, const struct results *results);
+bool find_address(const struct planned_access *planned, const struct results *results,
+                  uint64_t *address);
 
 /* Forgets the last job and learns from this one. Fails only without memory. */
 bool resolver_study(struct resolver *resolver, struct tick *ticks, size_t count);
+/* How many ticks the tick's thread had at an address, in a function with joins or spins. */
+uint64_t resolver_visits(const struct resolver *resolver, const struct tick *tick, uint64_t ip);
 void resolver_resolve(const struct resolver *resolver, struct tick *tick,
                       struct resolution *resolution);

@@ -34,11 +34,13 @@ def record(kind, misc, body):
     return struct.pack("<IHH", kind, misc, 8 + len(body)) + body
 
 
-def recording_of(arch, program, tick_ns, ticks):
-    """A perf.data in pipe form. A tick is a thread, which has its own CPU, a time and registers."""
+def recording_of(arch, program, tick_ns, ticks, names_threads=False):
+    """A perf.data in pipe form. A tick is a thread, which has its own CPU, a time and registers,
+    and perhaps the top of its stack."""
     numbers = sorted(ticks[0][2])
-    attr = struct.pack("<IIQQQQQ32xQ8x", 1, 96, 0, tick_ns, 0x1087, 0, 0,
-                       sum(1 << n for n in numbers))
+    stack_size = sum(map(len, ticks[0][3:]))
+    attr = struct.pack("<IIQQQQQ32xQI4x", 1, 96, 0, tick_ns, 0x3087 if stack_size else 0x1087, 0, 0,
+                       sum(1 << n for n in numbers), stack_size)
     machine = arch.replace("-", "_").encode().ljust(16, b"\0")
     parts = [b"PERFILE2", struct.pack("<Q", 16), record(64, 0, attr + struct.pack("<Q", 1)),
              record(80, 0, struct.pack("<QI", 6, 16) + machine)]
@@ -50,8 +52,12 @@ def recording_of(arch, program, tick_ns, ticks):
         if kind == 1 and flags & 1:
             parts.append(record(1, 2, struct.pack("<IIQQQ", PID, PID, address, size, offset) +
                                 bytes(program) + b"\0"))
-    for tid, time, registers in ticks:
+    for tid in sorted({tick[0] for tick in ticks if names_threads}):
+        parts.append(record(3, 0, struct.pack("<II", PID, tid) + b"thread\0"))
+    size = struct.pack("<Q", stack_size)
+    for tid, time, registers, *stack in ticks:
         parts.append(record(9, 2, struct.pack(
             f"<QIIQQQ{len(numbers)}Q", registers[IP_REGISTER[arch]], PID, tid,
-            time, tid - PID, 2, *(registers[n] for n in numbers))))
+            time, tid - PID, 2, *(registers[n] for n in numbers)) +
+            b"".join(size + top + size for top in stack)))
     return b"".join(parts)

@@ -18,7 +18,7 @@ enum {
 
 /* Two findings in one function: the first is written, and the second only read. */
 struct made_run {
-    double written, read, beside, elsewhere, kernel;
+    double written, read, beside, elsewhere, kernel, spinning;
 };
 
 struct made_pairs {
@@ -40,14 +40,11 @@ static struct sampled_run trial_of(struct made_run run, bool is_control, double 
     times[0] = scale * run.written;
     times[1] = scale * run.read;
     times[2] = times[0] + times[1] + scale * run.beside;
-    double sampled = times[2] + scale * run.elsewhere, cpu = sampled + scale * run.kernel;
-    return (struct sampled_run){is_control ? cpu : cpu / 2,
-                                cpu,
-                                sampled,
-                                is_control ? 0 : sampled,
-                                times + 2,
-                                times,
-                                .tasks = 2};
+    double sampled = times[2] + scale * (run.elsewhere + run.spinning),
+           cpu = sampled + scale * run.kernel;
+    return (struct sampled_run){
+        is_control ? cpu : cpu / 2, cpu,       sampled, is_control ? 0 : sampled,
+        scale * run.spinning,       times + 2, times,   .tasks = 2};
 }
 
 static void make_pairs(struct made_pairs *made, struct made_run usual, struct made_run control,
@@ -62,7 +59,7 @@ static void make_pairs(struct made_pairs *made, struct made_run usual, struct ma
 static void estimate_made(const struct made_pairs *made, double written, double read,
                           struct measured_cost *costs)
 {
-    struct cost_site sites[] = {{0, false}, {0, true}};
+    struct cost_site sites[] = {{0}, {0}};
     struct cost_claim claims[] = {{0, 0, written}, {1, 1, read}};
     struct cost_map map = {2, 1, {sites, 2, 2}, {claims, 2, 2}};
     assert_true(costs_estimate(&map, made->pairs, PAIRS, costs));
@@ -109,17 +106,29 @@ static void a_cost_counts_where_it_lands_and_not_if_it_only_moves(void **state)
     assert_costs(&costs[0], WORTH_HARMLESS, 0);
 }
 
+static void spinning_that_ends_on_one_cpu_is_no_saving(void **state)
+{
+    (void)state;
+    struct measured_cost costs[2];
+    estimate((struct made_run){0.3, 0.1, 0.1, 0.1, .spinning = 0.4},
+             (struct made_run){0.1, 0.1, 0.1, 0.1}, costs);
+    assert_costs(&costs[0], WORTH_FIXING, 0.2);
+    assert_true(costs[0].cpu_share.high < 0.25);
+}
+
 static void an_unfair_control_gives_no_figure(void **state)
 {
     (void)state;
     const struct made_run usual = {0.4, 0.1, 0.1, 0.4}, fair = {0.1, 0.1, 0.1, 0.4};
     struct measured_cost costs[2];
-    const struct made_run spinners[] = {
-        {0.1, 0.1, 2, 0.4}, {0.1, 0.3, 0.1, 0.4}, {0.1, 0.1, 0.1, 0.6}, {0.1, 0.1, 0.1, 0.4, 0.2}};
-    for (size_t i = 0; i < COUNT_OF(spinners); i++) {
-        estimate(usual, spinners[i], costs);
-        assert_no_figure(costs, "spin");
+    const struct made_run slower[] = {
+        {0.1, 0.1, 2, 0.4}, {0.1, 0.1, 0.1, 0.6}, {0.1, 0.1, 0.1, 0.4, 0.2}};
+    for (size_t i = 0; i < COUNT_OF(slower); i++) {
+        estimate(usual, slower[i], costs);
+        assert_no_figure(costs, "more time");
     }
+    estimate(usual, (struct made_run){0.1, 0.1, 0.1, 0.4, .spinning = 0.2}, costs);
+    assert_no_figure(costs, "spin");
     estimate(usual, (struct made_run){0.1, 0.1, 0.1, 0.1}, costs);
     assert_no_figure(costs, "other work");
     estimate((struct made_run){0.002, 0.002, 0.9}, (struct made_run){0, 0, 0.3}, costs);
@@ -250,6 +259,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(the_saving_goes_to_the_finding_that_got_faster),
         cmocka_unit_test(a_cost_counts_where_it_lands_and_not_if_it_only_moves),
+        cmocka_unit_test(spinning_that_ends_on_one_cpu_is_no_saving),
         cmocka_unit_test(an_unfair_control_gives_no_figure),
         cmocka_unit_test(runs_whose_threads_shared_a_cpu_do_not_count),
         cmocka_unit_test(intervals_hold_the_truth_and_noise_is_not_worth_fixing),
