@@ -271,6 +271,11 @@ bool machine_symbol(struct machine *machine, uint32_t pid, uint64_t time, uint64
     return true;
 }
 
+bool machine_has_generated_code(const struct machine *machine)
+{
+    return machine->jit_names.entries.count || machine->captured_code.pages.count;
+}
+
 const struct runtime_object *machine_runtime_object(const struct machine *machine, uint32_t pid,
                                                     uint64_t time, uint64_t address)
 {

@@ -143,6 +143,9 @@ struct symbol {
 bool machine_symbol(struct machine *machine, uint32_t pid, uint64_t time, uint64_t address,
                     struct symbol *symbol);
 
+/* Whether it has names or bytes of generated code, which may be others at other times. */
+bool machine_has_generated_code(const struct machine *machine);
+
 /* What the recorder read from a JVM or from Python; see jit/runtime_names.h. */
 const struct runtime_object *machine_runtime_object(const struct machine *machine, uint32_t pid,
                                                     uint64_t time, uint64_t address);

@@ -42,7 +42,12 @@ struct function_extent function_at(const struct recording *recording,
     const struct mapping *mapping = machine_mapping(machine, place->pid, place->time, place->ip);
     uint64_t origin = mapping && mapping->path ? hash_string(mapping->path)
                                                : machine_is_kernel_address(machine, place->ip);
-    return (struct function_extent){.kind = EXTENT_MISSING, .key = {origin, UINT64_MAX}};
+    bool is_file = mapping && mapping->binary;
+    return (struct function_extent){.kind = is_file ? EXTENT_MISSING : EXTENT_UNKNOWN,
+                                    .key = {origin, UINT64_MAX},
+                                    .bias = is_file && mapping->kind != MAPPING_KERNEL
+                                                ? mapping->start - mapping->file_offset
+                                                : 0};
 }
 
 bool function_name_at(const struct recording *recording, struct namer *namer, struct arena *arena,
@@ -66,7 +71,7 @@ bool function_name_at(const struct recording *recording, struct namer *namer, st
     const char *of_block = extent.kind == EXTENT_BLOCK ? "code at " : "";
     if (extent.symbol)
         name->name = namer_symbol(namer, extent.symbol);
-    else if (extent.kind == EXTENT_MISSING)
+    else if (extent.kind >= EXTENT_MISSING)
         name->name = name->binary ? arena_printf(arena, "%s+?", name->binary) : "unknown code";
     else if (is_in_image && name->binary)
         name->name =

@@ -14,7 +14,8 @@ struct function_extent {
     enum {
         EXTENT_FUNCTION,
         EXTENT_BLOCK,   /* an aligned piece of code whose functions nothing delimits */
-        EXTENT_MISSING, /* all of a binary that was not found */
+        EXTENT_MISSING, /* all of a binary that was not found, by offsets in its file */
+        EXTENT_UNKNOWN, /* all other code that is not to be had, whose addresses have no bound */
     } kind;
     struct function_id key;
     uint64_t size;

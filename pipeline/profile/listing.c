@@ -186,34 +186,44 @@ static uint64_t start_of_insn(const struct lister *lister, uint64_t ip)
     return length ? ip + 1 - length : ip;
 }
 
-/* Without a function, x86 code can be read only from an address that was sampled or returned to. */
-static bool find_bounds(struct lister *lister, const struct profile_function *function)
+/* Where there is no code, the sampled calls are listed too, and all however far. */
+static bool list_known(struct lister *lister, const struct profile_function *function)
 {
     const struct function_listing *listing = lister->listing;
-    const struct function_extent *extent = &listing->extent;
-    uint64_t ip = listing->place.ip, start = extent->key.start + extent->bias;
-    bool ok = true, is_whole = extent->kind != EXTENT_MISSING && ip - start <= FARTHEST;
+    uint64_t ip = listing->place.ip;
+    bool lacks_code = listing->extent.kind >= EXTENT_MISSING;
+    bool ok = !lacks_code || VEC_PUSH(&lister->known, ip);
     for (size_t i = 0; function && i < function->spots.count; i++) {
         const struct profile_spot *spot = &function->spots.items[i];
-        uint64_t address = spot->address + extent->bias;
-        if (spot->cost.own && (address > ip ? address - ip : ip - address) <= FARTHEST)
+        uint64_t address = spot->address + listing->extent.bias;
+        if (lacks_code ||
+            (spot->cost.own && max_u64(address, ip) - min_u64(address, ip) <= FARTHEST))
             ok = ok && VEC_PUSH(&lister->known, address);
     }
     VEC_SORT(&lister->known, order_addresses);
-    lister->arch = arch_of_code(lister);
-    lister->end = add_saturating(ip, 1);
-    if (extent->kind != EXTENT_MISSING)
-        lister->end = max_u64(lister->end, min_u64(add_saturating(start, extent->size),
-                                                   add_saturating(ip, FARTHEST)));
-    if (is_whole && (extent->kind == EXTENT_FUNCTION || lister->arch == ARCH_AARCH64))
-        lister->start = start;
-    else if (lister->known.count && lister->known.items[0] <= ip)
-        lister->start = lister->known.items[0];
-    else
-        lister->start = start_of_insn(lister, ip);
-    if (!lister->known.count)
-        ok = ok && VEC_PUSH(&lister->known, lister->start);
     return ok;
+}
+
+/* Without a function, x86 code can be read only from an address that was sampled or returned to. */
+static bool find_bounds(struct lister *lister)
+{
+    const struct function_extent *extent = &lister->listing->extent;
+    uint64_t ip = lister->listing->place.ip, start = extent->key.start + extent->bias;
+    const uint64_t *known = lister->known.items;
+    size_t count = lister->known.count;
+    lister->arch = arch_of_code(lister);
+    if (extent->kind >= EXTENT_MISSING && count) {
+        lister->start = known[0];
+        lister->end = add_saturating(known[count - 1], 1);
+        return true;
+    }
+    lister->end = max_u64(add_saturating(ip, 1), min_u64(add_saturating(start, extent->size),
+                                                         add_saturating(ip, FARTHEST)));
+    if (ip - start <= FARTHEST && (extent->kind == EXTENT_FUNCTION || lister->arch == ARCH_AARCH64))
+        lister->start = start;
+    else
+        lister->start = count && known[0] <= ip ? known[0] : start_of_insn(lister, ip);
+    return count || VEC_PUSH(&lister->known, lister->start);
 }
 
 static void add_accesses(const struct recording *recording, const struct analysis *analysis,
@@ -244,7 +254,7 @@ bool listing_make(const struct profile_scope *scope, const struct analysis *anal
         profile ? profile_find(profile, listing->extent.key) : NULL;
     bool ok =
         function_name_at(scope->recording, scope->namer, &listing->arena, place, &listing->name) &&
-        find_bounds(&lister, function) && read_insns(&lister);
+        list_known(&lister, function) && find_bounds(&lister) && read_insns(&lister);
     listing->has_decoder = insn_has_decoder(lister.arch);
     VEC_FREE(&lister.known);
     buffer_free(&lister.plain);

@@ -10,6 +10,7 @@
 enum {
     /* Naming data by the code's registers is slow, so the cheaper rest goes by its mapping. */
     MOST_FOLLOWED = 4000,
+    RECENT_MAPPINGS = 64,
 };
 
 /* The samples of one instruction that fell into one variable, allocation site or mapping. */
@@ -25,10 +26,16 @@ struct data_tally {
 };
 
 struct data_worker {
-    _Alignas(128) struct metric_taker taker;
+    struct metric_taker taker;
     struct machine *machine;
     bool has_heap_log;
     struct table tallies;
+    struct code_reader reader;
+    struct recent_mapping {
+        const struct mapping *mapping;
+        uint64_t hash;
+        bool has_variables;
+    } recent[RECENT_MAPPINGS];
 };
 
 const char *served_name(enum served served)
@@ -65,34 +72,49 @@ static void memory_cost_add(struct memory_cost *sum, const struct memory_cost *m
     sum->timed_samples += more->timed_samples;
 }
 
-static uint64_t hash_of_mapping(const struct mapping *mapping)
+static const struct recent_mapping *mapping_of_data(struct data_worker *worker,
+                                                    const struct sample *sample)
 {
-    return mapping && mapping->path ? hash_string(mapping->path) : 0;
+    static const struct recent_mapping gap = {.has_variables = true};
+    struct code_place place = {sample->pid, sample->time, sample->address};
+    const struct mapping *mapping = code_reader_mapping(&worker->reader, &place);
+    struct recent_mapping *recent = &worker->recent[hash_u64((uintptr_t)mapping) % RECENT_MAPPINGS];
+    struct image_address image;
+    if (!mapping)
+        return &gap;
+    /* A .bss has no file, but starts within its binary. */
+    if (recent->mapping != mapping)
+        *recent = (struct recent_mapping){
+            mapping, mapping->path ? hash_string(mapping->path) : 0,
+            mapping->binary || machine_image_address(worker->machine, place.pid, place.time,
+                                                     mapping->start, &image)};
+    return recent;
 }
 
-static uint64_t owner_of(const struct data_worker *worker, const struct sample *sample)
+static uint64_t owner_of(struct data_worker *worker, const struct sample *sample)
 {
     struct machine *machine = worker->machine;
     struct symbol symbol;
     struct heap_block block;
     if (!sample->address)
         return 1;
-    if (machine_symbol(machine, sample->pid, sample->time, sample->address, &symbol))
+    const struct recent_mapping *mapping = mapping_of_data(worker, sample);
+    if (mapping->has_variables &&
+        machine_symbol(machine, sample->pid, sample->time, sample->address, &symbol))
         return (uintptr_t)symbol.name;
     if (worker->has_heap_log &&
         machine_heap_block(machine, sample->pid, sample->time, sample->address, &block))
         return hash_bytes(block.callers.items, block.callers.count * sizeof *block.callers.items);
-    return hash_of_mapping(machine_mapping(machine, sample->pid, sample->time, sample->address)) +
-           2 * (uint64_t)machine_is_kernel_address(machine, sample->address);
+    return mapping->hash + 2 * (uint64_t)machine_is_kernel_address(machine, sample->address);
 }
 
 /* The same in every process; all code outside the binaries is one. */
-static uint64_t code_of(const struct machine *machine, const struct sample *sample)
+static uint64_t code_of(struct data_worker *worker, const struct code_place *place)
 {
-    const struct mapping *mapping = machine_mapping(machine, sample->pid, sample->time, sample->ip);
+    const struct mapping *mapping = code_reader_mapping(&worker->reader, place);
     return mapping && mapping->binary
                ? hash_combine((uintptr_t)mapping->binary,
-                              sample->ip - mapping->start + mapping->file_offset)
+                              place->ip - mapping->start + mapping->file_offset)
                : 0;
 }
 
@@ -120,10 +142,11 @@ static bool add_tally(struct table *tallies, const struct data_tally *more)
 static bool take(struct metric_taker *taker, const struct sample *sample, uint64_t cost)
 {
     struct data_worker *worker = (struct data_worker *)taker;
+    struct code_place place = {sample->pid, sample->time, sample->ip};
     struct data_tally one = {
-        .key = {owner_of(worker, sample), code_of(worker->machine, sample), served_of(sample)},
+        .key = {owner_of(worker, sample), code_of(worker, &place), served_of(sample)},
         .sum = {cost, 1, sample->latency, sample->latency != 0},
-        .place = {sample->pid, sample->time, sample->ip},
+        .place = place,
         .address = sample->address,
         .tid = sample->tid,
         .flags = sample->flags};
@@ -239,27 +262,33 @@ bool memory_profile_make(const struct profile_scope *scope, struct memory_profil
                          struct error *error)
 {
     struct machine *machine = scope->recording->machine;
-    struct data_worker workers[LIMIT_WORKERS];
     struct metric_taker *takers[LIMIT_WORKERS];
+    unsigned count = scope->recording->workers;
     *profile = (struct memory_profile){0};
     if (!metric_of_accesses(scope->recording, &profile->metric))
         return true;
-    for (size_t i = 0; i < COUNT_OF(workers); i++) {
-        workers[i] = (struct data_worker){{take},
-                                          machine,
-                                          machine_has_heap_log(machine),
-                                          TABLE_OF(struct data_tally, struct data_key)};
+    struct data_worker *workers = calloc(count, sizeof *workers);
+    if (!workers)
+        return FAIL_MEMORY(error);
+    for (unsigned i = 0; i < count; i++) {
+        workers[i] = (struct data_worker){.taker = {take},
+                                          .machine = machine,
+                                          .has_heap_log = machine_has_heap_log(machine),
+                                          .tallies = TABLE_OF(struct data_tally, struct data_key)};
+        code_reader_init(&workers[i].reader, machine, NULL);
         takers[i] = &workers[i].taker;
     }
     bool ok = metric_scan(scope, &profile->metric, takers, &profile->scan, error);
-    for (size_t i = 1; i < COUNT_OF(workers); i++) {
+    for (unsigned i = 1; i < count; i++)
         for (size_t at = 0; ok && at < workers[i].tallies.count; at++)
             ok = add_tally(&workers[0].tallies, table_at(&workers[i].tallies, at)) ||
                  FAIL_MEMORY(error);
-        table_free(&workers[i].tallies);
-    }
     ok = ok && name_data(scope, &workers[0].tallies, profile, error);
-    table_free(&workers[0].tallies);
+    for (unsigned i = 0; i < count; i++) {
+        table_free(&workers[i].tallies);
+        code_reader_release(&workers[i].reader);
+    }
+    free(workers);
     return ok;
 }
 

@@ -33,13 +33,22 @@ static bool look_up(struct tally *tally, const struct code_place *place, struct 
         return false;
     found->function = (uint32_t)table_index(&tally->functions, function);
     found->spot = NO_SPOT;
-    if (!tally->keeps_spots || extent.kind == EXTENT_MISSING)
+    if (!tally->keeps_spots || extent.kind == EXTENT_UNKNOWN)
         return true;
     struct spot_key key = {found->function, place->ip - extent.bias};
     const struct spot_tally *spot = table_insert(&tally->spots, &key, NULL);
     if (spot)
         found->spot = (int32_t)table_index(&tally->spots, spot);
     return spot;
+}
+
+/* Whether an address there is in the same function at all times. */
+static bool is_lasting(const struct recording *recording, const struct mapping *mapping)
+{
+    if (!mapping)
+        return recording->snapshot_folder || recording->file->is_bare;
+    return mapping->binary || mapping->kind == MAPPING_KERNEL ||
+           !machine_has_generated_code(recording->machine);
 }
 
 /* NULL without memory. */
@@ -49,12 +58,11 @@ static inline const struct recent_place *find_place(struct tally *tally,
     const struct mapping *mapping = code_reader_mapping(&tally->reader, place);
     struct recent_place *recent =
         &tally->recent[place->ip * UINT64_C(0x9e3779b97f4a7c15) >> (64 - RECENT_PLACE_BITS)];
-    if (LIKELY(mapping && recent->mapping == mapping && recent->ip == place->ip))
+    if (LIKELY(recent->is_lasting && recent->mapping == mapping && recent->ip == place->ip &&
+               (mapping || recent->pid == place->pid)))
         return recent;
-    /* Generated code has other names at other times. */
-    recent->mapping =
-        mapping && (mapping->binary || mapping->kind == MAPPING_KERNEL) ? mapping : NULL;
-    recent->ip = place->ip;
+    *recent = (struct recent_place){mapping, place->ip, place->pid,
+                                    .is_lasting = is_lasting(tally->recording, mapping)};
     return look_up(tally, place, recent) ? recent : NULL;
 }
 

@@ -46,8 +46,9 @@ struct tally {
     struct recent_place {
         const struct mapping *mapping;
         uint64_t ip;
-        uint32_t function;
+        uint32_t pid, function;
         int32_t spot;
+        bool is_lasting;
     } recent[1 << RECENT_PLACE_BITS];
 };
 

@@ -81,7 +81,7 @@ class Screens(Terminal):
     def test_a_recording_of_cycles(self):
         screen = self.open(recording=SHARED / "traces/format/perf.data.callgraph-3.8")
         self.assertRegex(screen, re.compile(r"Profile of cycles.*chrome\+\?", re.S))
-        self.tour(("\n", "The code of chrome is not to be had here"))
+        self.tour(("\n", "The code of chrome is not to be had here", r"\d% > [0-9a-f]+  \?"))
 
 
 class WideScreens(Screens):
