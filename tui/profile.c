@@ -173,7 +173,8 @@ static void write_function(struct viewer *viewer, struct page *page, size_t inde
 
 static uint64_t identify_function(struct viewer *viewer, size_t index)
 {
-    return hash_string(viewer->profile.order.items[index]->name.name);
+    struct function_name name = viewer->profile.order.items[index]->name;
+    return hash_combine(hash_string(name.name), name.binary ? hash_string(name.binary) : 0);
 }
 
 static const struct profile_function *selected_function(const struct viewer *viewer)
