@@ -11,6 +11,7 @@ enum {
     /* Rings wake the recorder only when half full; these bound how stale its view of code gets. */
     SHORTEST_SLEEP_MS = 4,
     LONGEST_SLEEP_MS = 16,
+    LONGEST_LIVE_SLEEP_MS = 64,
     /* With this many tasks, and so few ticks to each, much of their time escapes their timers. */
     MANY_TASKS = 64,
     FEW_TICKS = 4,
@@ -301,11 +302,27 @@ static bool catch_brief_tasks(struct recorder *recorder, struct error *error)
            watch_begin_filtering(watch) || FAIL_MEMORY(error);
 }
 
+/* Each wakeup costs a busy server, but generated code and a runtime's objects soon change. */
+static unsigned longest_sleep(const struct recorder *recorder)
+{
+    const struct watch *watch = &recorder->watch;
+    bool reads_memory = watch->code.pages.count || watch->runtimes.by_pid.count;
+    return recorder->request->is_live && !reads_memory ? LONGEST_LIVE_SLEEP_MS : LONGEST_SLEEP_MS;
+}
+
+static unsigned within_due(const struct recorder *recorder, unsigned sleep_ms)
+{
+    uint64_t due = recorder->after_round.due;
+    return due ? (unsigned)min_u64(sleep_ms, (due - min_u64(due, monotonic_now())) / 1000000 + 1)
+               : sleep_ms;
+}
+
 static bool sample_until_end(struct recorder *recorder, struct error *error)
 {
     uint64_t until = deadline(recorder);
     unsigned sleep_ms = SHORTEST_SLEEP_MS;
-    while (recorder->end != END_AT_SIZE_LIMIT && sleep_once(recorder, until, sleep_ms)) {
+    while (recorder->end != END_AT_SIZE_LIMIT &&
+           sleep_once(recorder, until, within_due(recorder, sleep_ms))) {
         enum aux_moment moment = recorder->program.snapshot_asked ? AUX_SNAPSHOT : AUX_ROUND;
         recorder->program.snapshot_asked = false;
         recorder->watch.saw_newcomer = false;
@@ -323,8 +340,8 @@ static bool sample_until_end(struct recorder *recorder, struct error *error)
         /* Newcomers come in bursts, and one that lives briefly takes its files with it. */
         if (recorder->watch.saw_newcomer)
             sleep_ms = SHORTEST_SLEEP_MS;
-        else if (sleep_ms < LONGEST_SLEEP_MS)
-            sleep_ms *= 2;
+        else
+            sleep_ms = (unsigned)min_u64(2 * (uint64_t)sleep_ms, longest_sleep(recorder));
     }
     events_enable(&recorder->events, false);
     return recorder->end == END_AT_SIZE_LIMIT || drain_round(recorder, AUX_END, error);

@@ -15,6 +15,7 @@
 struct round_hook {
     bool (*run)(void *context, struct error *error); /* or NULL */
     void *context;
+    uint64_t due; /* if not 0, a round ends by then */
 };
 
 struct recorder {

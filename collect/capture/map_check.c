@@ -10,6 +10,7 @@
 enum {
     /* The checks take at most one part in this many of the time, after a first allowance. */
     PATIENCE = 200,
+    ENDLESS_PATIENCE = 800,
     ALLOWANCE_NS = 5000000,
     /* A young process is checked more often, since it may not live to see the next check. */
     SHORTEST_PAUSE_NS = 2000000,
@@ -41,11 +42,13 @@ struct checked_process {
     uint64_t listed_time;
 };
 
-void map_check_init(struct map_check *check, const struct system *system, bool wants_all)
+void map_check_init(struct map_check *check, const struct system *system, bool wants_all,
+                    bool is_endless)
 {
     *check = (struct map_check){.system = system,
                                 .processes = TABLE_OF(struct checked_process, uint32_t),
                                 .wants_all = wants_all,
+                                .patience = is_endless ? ENDLESS_PATIENCE : PATIENCE,
                                 .began = monotonic_now()};
 }
 
@@ -181,7 +184,7 @@ static bool read_list(struct map_check *check, struct checked_process *process, 
 bool map_check_read(struct map_check *check, uint64_t time, bool is_last)
 {
     drop_the_dead(check);
-    uint64_t now = monotonic_now(), budget = ALLOWANCE_NS + (now - check->began) / PATIENCE;
+    uint64_t now = monotonic_now(), budget = ALLOWANCE_NS + (now - check->began) / check->patience;
     /* A quiet hour does not buy a stall. */
     check->spent = max_u64(check->spent, budget - ALLOWANCE_NS);
     bool has_read = false;

@@ -12,11 +12,13 @@ struct map_check {
     struct table processes;
     VEC(uint32_t) alive; /* indexes into `processes`, in the order of their turns */
     size_t turn;
+    unsigned patience;
     bool wants_all;        /* a trace does not show which processes run */
     uint64_t began, spent; /* by the wall clock, and in CPU time */
 };
 
-void map_check_init(struct map_check *check, const struct system *system, bool wants_all);
+void map_check_init(struct map_check *check, const struct system *system, bool wants_all,
+                    bool is_endless);
 void map_check_free(struct map_check *check);
 
 /* Takes the mappings, forks, execs and exits in order of time. False without memory. */

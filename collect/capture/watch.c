@@ -29,7 +29,7 @@ void watch_init(struct watch *watch, const struct record_request *request,
     /* Which processes ran is hidden in a trace until it is decoded. */
     if (events->aux_size && !request->system_wide)
         watch->binaries.sampled_containers = UINT64_MAX;
-    map_check_init(&watch->maps, events->system, events->aux_size != 0);
+    map_check_init(&watch->maps, events->system, events->aux_size != 0, request->is_live);
     code_capture_init(&watch->code, events->system, writer, warnings);
     kernel_capture_init(&watch->kernel, events->system);
     watch->kernel.is_asked_often = request->is_live;

@@ -28,7 +28,7 @@ struct feed_event {
     enum feed_event_kind kind;
     int file;        /* for the reader to close: a recording, the program's last output, or -1 */
     uint64_t end_ns; /* of a recording, since 1970 */
-    bool is_clipped; /* the limit of bytes has made it shorter, or the output's start is missing */
+    bool is_clipped; /* the start of that output is missing */
     /* The rest is that of struct record_summary, at the start and the two ends. */
     enum recording_end end;
     bool program_runs;

@@ -23,7 +23,6 @@ struct feed_server {
     struct recorder *recorder;
     struct slicer slicer;
     struct output_tail tail;
-    uint64_t next_cut;
     unsigned unread_windows, unread_stretches;
     size_t stretch_start; /* the first slice that has been in no stretch */
     bool is_stopped;
@@ -48,14 +47,13 @@ static void hear_reader(struct feed_server *server, bool until_stopped)
 }
 
 static bool send_slices(struct feed_server *server, enum feed_event_kind kind, size_t first,
-                        bool is_clipped, struct error *error)
+                        struct error *error)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     struct feed_event event = {.kind = kind,
                                .file = slicer_make_file(&server->slicer, first, error),
-                               .end_ns = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec,
-                               .is_clipped = is_clipped};
+                               .end_ns = (uint64_t)now.tv_sec * 1000000000 + (uint64_t)now.tv_nsec};
     if (event.file < 0)
         return false;
     feed_event_send(server->socket, &event);
@@ -77,7 +75,7 @@ static bool send_stretch(struct feed_server *server, size_t first, bool is_last,
     server->stretch_start = window->slices.count;
     return !settings->wants_stretches ||
            (server->unread_stretches >= MOST_UNREAD_STRETCHES && !is_last) ||
-           send_slices(server, FEED_STRETCH, start, false, error);
+           send_slices(server, FEED_STRETCH, start, error);
 }
 
 static bool cut(struct feed_server *server, bool is_last, struct error *error)
@@ -87,9 +85,8 @@ static bool cut(struct feed_server *server, bool is_last, struct error *error)
     if (!slicer_cut(&server->slicer, error))
         return false;
     size_t first = window_first_within(window, settings->window_ns, settings->window_bytes);
-    bool is_clipped = first > window_first_within(window, settings->window_ns, UINT64_MAX);
     if ((settings->wants_windows && (is_last || !server->unread_windows) &&
-         !send_slices(server, FEED_WINDOW, first, is_clipped, error)) ||
+         !send_slices(server, FEED_WINDOW, first, error)) ||
         !send_stretch(server, first, is_last, error))
         return false;
     for (; first; first--, server->stretch_start--)
@@ -103,21 +100,22 @@ static bool after_round(void *context, struct error *error)
     struct feed_server *server = context;
     struct recorder *recorder = server->recorder;
     const struct feed_settings *settings = server->settings;
+    uint64_t *next_cut = &recorder->after_round.due;
     hear_reader(server, false);
     if (server->is_stopped)
         recorder->end = END_OF_DURATION;
-    if (!server->next_cut)
-        server->next_cut = recorder->started + settings->first_interval_ns;
+    if (!*next_cut)
+        *next_cut = recorder->started + settings->first_interval_ns;
     uint64_t now = monotonic_now();
     /* The last cut would repeat this one. */
     double left = recorder->request->duration * 1e9 - (double)(now - recorder->started);
     bool ends_now = recorder->request->duration > 0 && left < (double)settings->interval_ns / 4;
-    if (now < server->next_cut || server->is_stopped || ends_now)
+    if (now < *next_cut || server->is_stopped)
         return true;
-    server->next_cut += settings->interval_ns;
-    if (server->next_cut < now + settings->interval_ns / 2)
-        server->next_cut = now + settings->interval_ns;
-    return cut(server, false, error);
+    *next_cut += settings->interval_ns;
+    if (*next_cut < now + settings->interval_ns / 2)
+        *next_cut = now + settings->interval_ns;
+    return ends_now || cut(server, false, error);
 }
 
 static void send_summary(const struct feed_server *server, struct feed_event event,
@@ -144,7 +142,7 @@ static bool run(struct feed_server *server, struct error *error)
         !slicer_init(&server->slicer, recorder, server->settings->window_bytes, error))
         return false;
     send_summary(server, (struct feed_event){.kind = FEED_STARTED, .file = -1}, NULL);
-    recorder->after_round = (struct round_hook){after_round, server};
+    recorder->after_round = (struct round_hook){.run = after_round, .context = server};
     bool ok = recorder_sample(recorder, error);
     events_enable(&recorder->events, false);
     return ok && (!recorder->started || cut(server, true, error));
