@@ -118,8 +118,7 @@ static bool take_detour(struct round_trial *trial, struct tried_step *branch)
         bool is_taken = false;
         if (is_branch(node) &&
             !frozen_decides(&effect.test, node->item.insn.condition, &is_taken)) {
-            /* A function that returns what it saw as a constant leaves the decision to its caller.
-             */
+            /* A function that returns what it saw as a constant lets its caller decide. */
             branch->leaves = !usual || (differs && !effect.test.flags.loads && branch->node->call);
             if (branch->leaves)
                 return true;

@@ -104,7 +104,10 @@ void spin_explain(const struct spin_sighting *sighting, struct resolution *resol
     const struct planned_access *poll = sighting->spin->route.accesses.items;
     if (!resolution->blindness && !resolution->lost_count)
         return;
-    if (sighting->addresses[0] && (poll->flags & SAMPLE_EXACT)) {
+    /* A plain read of a lock is flagged as locked too, and would pass for a write. */
+    bool is_an_access = (poll->flags & SAMPLE_EXACT) &&
+                        (poll->flags & (SAMPLE_LOCKED | SAMPLE_STORE)) != SAMPLE_LOCKED;
+    if (sighting->addresses[0] && is_an_access) {
         resolution->accesses[0] = (struct resolved_access){poll, sighting->addresses[0]};
         resolution->count = resolution->total_weight = 1;
     } else if (!sighting->mark.only_waits) {
