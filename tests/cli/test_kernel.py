@@ -153,6 +153,10 @@ class Reports(SmallKernel):
             unseen.append(self.unseen("its code as it ran") > 0.5)
         self.assertEqual(unseen, [True, False])
 
+    def test_a_constant_that_the_boot_filled_in_comes_from_the_register(self):
+        self.in_kernel(self.record(("look_up", FILE)), "--vmlinux", self.vmlinux)
+        self.assertIn(hex(FILE), [line["address"] for line in self.report["lines"]])
+
     def test_ticks_that_waited_for_interrupts_blame_no_access(self):
         for found in self.each_way(("wake_up", FILE)):
             self.assertEqual(found, {})

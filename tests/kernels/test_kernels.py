@@ -87,7 +87,9 @@ class Guest:
         self.assertIn("vfs_read", [each["name"] for each in report["kernel"]["functions"]])
         caller = report["kernel"]["callers"][0]
         self.assertEqual(caller["name"], "read_on")
-        self.assertRegex(caller["through"], "pread")
+        # AArch64's pread jumps to a function that the stripped C library has no name for.
+        if self.kernel != "arm64":
+            self.assertRegex(caller["through"], "pread")
         self.assertGreater(caller["share"], 0.5)
 
 

@@ -54,3 +54,13 @@ void alternative(struct file *file)
                      : "+m"(file->f_count));
 #endif
 }
+
+/* The boot puts the table's address in place of a stand-in. */
+void look_up(void)
+{
+    __asm__ volatile("movabs $0x0123456789abcdef, %%rdi\n1: lock incq (%%rdi)\n.Lin_look_up:\n"
+                     ".pushsection runtime_ptr_table, \"a\"\n.long 1b - 8 - .\n.popsection"
+                     :
+                     :
+                     : "rdi", "memory");
+}

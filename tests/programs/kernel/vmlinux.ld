@@ -6,6 +6,7 @@ SECTIONS {
     .text : { _text = .; *(.text*) _etext = .; }
     .note.gnu.build-id : { *(.note.gnu.build-id) }
     .altinstructions : { *(.altinstructions) }
+    runtime_ptr_table : { *(runtime_ptr_table) }
     . = START + 0x1000;
     .data : { *(.data) }
     .bss : { *(.bss) _end = .; }
