@@ -24,10 +24,11 @@ Stretch = tuple[float, float]
 
 
 def find_programs() -> Path:
-    found = sorted(Path("/usr/lib/postgresql").glob("*/bin/pgbench")) or [shutil.which("pgbench")]
-    if not found[-1]:
+    packaged = sorted(Path("/usr/lib/postgresql").glob("*/bin/pgbench"))
+    found = str(packaged[-1]) if packaged else shutil.which("pgbench")
+    if not found:
         sys.exit("PostgreSQL is not installed")
-    return Path(found[-1]).resolve().parent
+    return Path(found).resolve().parent
 
 
 def as_owner(command: Command) -> Command:

@@ -36,7 +36,7 @@ def viewer(folder: Path, target: Command) -> Iterator[tuple[list[int], Callable[
          "top", *target])
     try:
         def screen() -> str:
-            return run([*tmux, "capture-pane", "-p"])
+            return str(run([*tmux, "capture-pane", "-p"]))
         seconds_until(lambda: "[live" in screen())
         shell = run([*tmux, "display-message", "-p", "#{pane_pid}"]).strip()
         first = int(run(["pgrep", "-P", shell]))
