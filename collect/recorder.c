@@ -377,6 +377,7 @@ bool recorder_run(struct recorder *recorder, struct error *error)
     /* The header comes first, so a disk that is full already shows before the program starts. */
     bool ok = recorder_begin_file(recorder, error) && recorder_sample(recorder, error);
     events_enable(&recorder->events, false);
+    sleep_log_stop(&recorder->watch.sleeps);
     recorder->stopped = monotonic_now();
     if (!ok) {
         recorder->end = END_BY_ERROR;

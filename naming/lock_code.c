@@ -1,6 +1,8 @@
 #include "naming/lock_code.h"
 
+#include <ctype.h>
 #include <string.h>
+#include <strings.h>
 
 #include "base/text.h"
 #include "naming/vocabulary.h"
@@ -76,9 +78,14 @@ static bool is_lock_class(const char *scope)
 static struct lock_function of_method(const char *name, const struct name_parts *parts)
 {
     const char *scope = parts->scope, *method = parts->function;
-    if (text_has_word(scope, "barrier"))
+    if (text_has_word(scope, "barrier") &&
+        (text_starts_with(method, "arrive") || !strcasecmp(method, "wait")))
         return (struct lock_function){.role = LOCK_AT_BARRIER};
-    if (!is_lock_class(scope))
+    /* Written in small letters, it may as well be a namespace or a crate. */
+    bool is_class = !islower((unsigned char)scope[0]) || is_library_name(name) ||
+                    method[0] == '~' || !strcmp(method, scope) || !strcmp(method, "lock") ||
+                    !strcmp(method, "unlock") || text_ends_with(method, "lock_shared");
+    if (!is_class || !is_lock_class(scope))
         return (struct lock_function){0};
     struct lock_function found = {LOCK_HELPER, noun_for(scope), .is_slow_path = is_slow(method)};
     if (method[0] == '~' || HAS_ANY(method, "unlock", "release", "wake") || !strcmp(method, "drop"))

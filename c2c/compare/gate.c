@@ -168,6 +168,10 @@ struct gate_result gate_apply(const struct gate *gate, const struct analysis *an
     result.lacks_waits = (gate->verdicts & 1u << GATE_LOCK_WAIT) && analysis->why_waits_unknown;
     const struct blind_spot *blindest = account_blindest(&analysis->account);
     result.blind_spot = blindest->could_hold > stake ? blindest : NULL;
+    const struct blind_spot *cut = &analysis->account.blind_spots[BLIND_CUT];
+    if (!result.blind_spot && (gate->verdicts & 1u << GATE_LOCK_WAIT) &&
+        cut->could_hold > USUAL_STAKE)
+        result.blind_spot = cut;
     unclear = fmax(unclear, sums[VERDICT_UNCLEAR]);
     result.unclear_share = unclear > stake ? unclear : 0;
     return result;

@@ -184,13 +184,21 @@ void account_for_time(const struct analysis_setup *setup, const struct survey *s
         hide(account, cause, account->harmless, cause != BLIND_FEW);
 }
 
-void account_for_turns(struct account *account)
+static void explain(struct account *account, enum blind_cause cause, double part)
 {
-    struct blind_spot *alone = &account->blind_spots[BLIND_ALONE];
-    double explained = fmin(alone->share, ratio(account->blocked, account->cpu));
-    alone->could_hold *= 1 - ratio(explained, alone->share);
-    alone->share -= explained;
-    account->harmless += explained;
+    struct blind_spot *spot = &account->blind_spots[cause];
+    account->harmless += spot->share * part;
+    spot->share *= 1 - part;
+    spot->could_hold *= 1 - part;
+}
+
+void account_for_sleep(const struct survey *survey, double idle, struct account *account)
+{
+    explain(account, BLIND_ALONE,
+            ratio(account->blocked, account->cpu * account->blind_spots[BLIND_ALONE].share));
+    if (survey->off_busiest_thread < (uint64_t)LEAST_CONFLICTS * SAMPLES_TO_SHOW &&
+        ratio(idle + account->blocked, account->wall) > MOSTLY)
+        explain(account, BLIND_ONE_THREAD, 1);
 }
 
 const struct blind_spot *account_blindest(const struct account *account)

@@ -16,8 +16,11 @@ struct judged {
 void account_for_time(const struct analysis_setup *setup, const struct survey *survey,
                       const struct cpu_usage *usage, const struct judged *judged,
                       struct account *account);
-/* Once `blocked` is known: a thread that ran alone since the others slept on locks hid nothing. */
-void account_for_turns(struct account *account);
+/*
+ * Once `blocked` is known. A thread that ran alone hid nothing if the others were seen asleep: on
+ * locks, or as workers without work, for `idle` seconds.
+ */
+void account_for_sleep(const struct survey *survey, double idle, struct account *account);
 /* The largest share that a finding could have and yet be hidden, and by which blind spot. */
 const struct blind_spot *account_blindest(const struct account *account);
 bool account_is_conclusive(const struct account *account);

@@ -114,7 +114,6 @@ bool conclude(const struct analysis_setup *setup, const struct survey *survey,
         account_for_time(setup, survey, &usage, &judged, &analysis->account);
         build_kernel_time(&builder, &usage, &analysis->kernel);
         ok = find_lock_waits(&builder, analysis, &warnings, error);
-        account_for_turns(&analysis->account);
         analysis->account.spinning = spinning;
         keep_waits(&builder, analysis);
         builder.failed |= !describe_doubts(&usage, arena, analysis, &warnings);

@@ -29,25 +29,43 @@ bool wait_is_notable(double seconds, double all)
     return seconds >= NOTABLE_SHARE * all && seconds >= LEAST_WAIT_SECONDS;
 }
 
+/* Puts those that are worth listing first, still in order, and returns how many they are. */
+static size_t choose_listed(wait_list *waits, double all)
+{
+    size_t listed = 0;
+    double sum = 0;
+    uint64_t ticks = 0;
+    for (size_t i = 0; i < waits->count; i++) {
+        struct wait wait = waits->items[i];
+        sum += wait.seconds;
+        ticks += wait.ticks;
+        if (!wait_is_notable(wait.seconds, all) || wait.ticks < SAMPLES_TO_SHOW)
+            continue;
+        memmove(&waits->items[listed + 1], &waits->items[listed], (i - listed) * sizeof wait);
+        waits->items[listed++] = wait;
+    }
+    /* Many small waits are no all-clear. */
+    bool is_spread = !listed && ticks >= SAMPLES_TO_SHOW;
+    while (is_spread && listed < waits->count && wait_is_notable(sum, all))
+        sum -= waits->items[listed++].seconds;
+    return listed;
+}
+
 void keep_waits(struct builder *builder, struct analysis *analysis)
 {
     double running = seconds_running(builder, analysis),
            all = running + fmax(analysis->account.blocked, 0);
-    size_t listed = 0;
-    double sum = 0;
     VEC_SORT(&builder->waits, longest_first);
     VEC_EACH (wait, &builder->waits) {
         wait->share = wait->seconds < all ? wait->seconds / all : 1;
         wait->id = arena_printf(builder->arena, "%012" PRIx64,
                                 hash_u64(hash_combine(hash_string(wait->name), wait->kind)) >> 16);
         builder->failed |= !wait->id;
-        listed += builder->exam->setup->show_all || wait_is_notable(wait->seconds, all);
-        sum += wait->seconds;
     }
-    /* Many small waits are no all-clear. */
-    for (bool is_spread = !listed;
-         is_spread && listed < builder->waits.count && wait_is_notable(sum, all);)
-        sum -= builder->waits.items[listed++].seconds;
+    /* In a program that hardly runs, any trifle is a large share. */
+    size_t listed = builder->exam->setup->show_all
+                        ? builder->waits.count
+                        : choose_listed(&builder->waits, fmax(all, analysis->account.wall));
     wait_span kept;
     BUILDER_KEEP(builder, &kept, &builder->waits);
     if (!kept.count)

@@ -7,6 +7,7 @@
 #include "base/limits.h"
 #include "base/search.h"
 #include "base/text.h"
+#include "c2c/model/thresholds.h"
 #include "naming/sections.h"
 #include "pipeline/locks/study.h"
 
@@ -34,6 +35,7 @@ struct lock_moment {
     const struct lock_sleep *sleep;
     uint64_t time, look;
     uint32_t owner; /* or 0 */
+    bool has_tick_before, has_tick_after;
     double ns;
 };
 
@@ -184,18 +186,27 @@ static void examine(struct inquiry *inquiry, const struct lock_moment *moment,
         suspect->certainty = CERTAIN_OF_NOTHING;
     else
         suspect->vote = (struct party_vote){
-            place, text_compare(doing, code_label(place->code)) ? doing : NULL, .is_asleep = site};
+            place, text_compare(doing, code_label(place->code)) ? doing : NULL, .is_asleep = site,
+            .is_guess = suspect->certainty == CERTAIN_OF_THREAD};
     suspect->waits_for_work = site && place && receives_work(study, site, index);
 }
 
-/* `site` is NULL for a thread that ran. `distance` is how far in time it was seen from the moment.
+/* Outside any critical section that shows, a tick tells only of an owner that ran on, and held on.
  */
+static bool is_timely(const struct lock_moment *moment, uint64_t distance)
+{
+    const struct sleep *sleep = moment->sleep->sleep;
+    return moment->has_tick_before && moment->has_tick_after &&
+           moment->lock->owned_ns >= (1 - LEAST_PART) * moment->lock->ns &&
+           2 * distance <= sleep->ns / max_u64(sleep->turns, 1);
+}
+
+/* `site` is NULL for a thread that ran, which was seen at that distance in time from the moment. */
 static void hear(struct inquiry *inquiry, size_t index, const struct frame_chain *frames,
                  const struct sleep_site *site, uint64_t distance)
 {
     struct lock_study *study = inquiry->study;
     const struct lock_moment *moment = &inquiry->moments.items[index];
-    const struct sleep *sleep = moment->sleep->sleep;
     uint64_t key = hash_combine(hash_u64(frames_hash(frames, 0) + !site), (uintptr_t)moment->lock);
     if (moment->sleep->data && moment->sleep->data->kind == OBJECT_GLOBAL)
         key = hash_combine(key, moment->sleep->address);
@@ -204,12 +215,9 @@ static void hear(struct inquiry *inquiry, size_t index, const struct frame_chain
         study_recall(study, &inquiry->suspects, key, sizeof *suspect, &is_new);
     if (is_new)
         examine(inquiry, moment, frames, site, suspect);
-    /* Outside any critical section that shows, a tick tells only of a lock that is held for long.
-     */
-    bool is_timely = 2 * distance <= sleep->ns / max_u64(sleep->turns, 1);
-    enum certainty least = !moment->owner ? CERTAIN_OF_LOCK
-                           : is_timely    ? CERTAIN_OF_THREAD
-                                          : CERTAIN_OF_SECTION;
+    enum certainty least = !moment->owner                        ? CERTAIN_OF_LOCK
+                           : site || is_timely(moment, distance) ? CERTAIN_OF_THREAD
+                                                                 : CERTAIN_OF_SECTION;
     if (suspect && suspect->certainty >= least)
         study->builder->failed |= !VEC_PUSH(
             &inquiry->testimonies, (struct holder_testimony){index, suspect->certainty, suspect});
@@ -220,10 +228,13 @@ static bool may_hold(const struct lock_moment *moment, uint32_t tid)
     return moment->owner ? tid == moment->owner : tid != moment->sleep->sleep->tid;
 }
 
-/* Another thread that waits for this very lock does not hold it. */
+/* Another thread that waits for this very lock does not hold it, nor one that awaits a condition.
+ */
 static bool has_let_go(struct inquiry *inquiry, const struct lock_moment *moment,
                        const struct sleep *sleep, const struct sleep_site *site)
 {
+    if (site->is_in_condition && !moment->owner)
+        return true;
     if (site->cause != CAUSE_LOCK || sleep == moment->sleep->sleep)
         return false;
     if (moment->owner)
@@ -316,6 +327,13 @@ static bool hear_ticks(struct inquiry *inquiry, struct error *error)
                     (workers[i].refiner = refiner_create(setup->recording, error)));
     }
     ok = ok && recording_scan(setup->recording, source, 1, "Finding lock holders", sinks, error);
+    for (size_t i = 0; i < COUNT_OF(workers); i++) {
+        VEC_EACH (tick, &workers[i].ticks) {
+            struct lock_moment *moment = &inquiry->moments.items[tick->moment];
+            *(tick->frames.time < moment->time ? &moment->has_tick_before
+                                               : &moment->has_tick_after) = true;
+        }
+    }
     for (size_t i = 0; i < COUNT_OF(workers); i++) {
         VEC_EACH (tick, &workers[i].ticks)
             if (ok)

@@ -5,6 +5,7 @@
 
 #include "base/hash.h"
 #include "base/text.h"
+#include "c2c/model/account.h"
 #include "c2c/model/thresholds.h"
 #include "pipeline/findings/waits.h"
 #include "pipeline/locks/study.h"
@@ -62,23 +63,33 @@ static uint64_t lock_address(const struct sleep_site *site, uint64_t futex)
                                                   : 0;
 }
 
-/* Returns the seconds of the sleeps that may be for locks too. */
-static double sift(struct lock_study *study, double wall, lock_sleep_list *kept)
+/* Seconds. */
+struct other_sleep {
+    double untold; /* it may be for locks too */
+    double idle;   /* of workers; a main thread that joins the only one is none */
+};
+
+static struct other_sleep sift(struct lock_study *study, double wall, lock_sleep_list *kept)
 {
     struct builder *builder = study->builder;
-    double untold = 0;
+    struct other_sleep other = {0};
     VEC_EACH (sleep, &study->evidence.sleeps) {
         uint64_t ns = ns_in_view(&builder->exam->setup->filter, sleep, wall);
         const struct sleep_site *site =
             ns && sleep->shape != SLEEP_OTHER ? sleep_site_of(study, sleep) : NULL;
-        if (site && site->cause == CAUSE_LOCK)
+        /* A worker that has just been signalled often finds the signaller still at the mutex. */
+        bool is_being_woken = site && site->is_in_condition && site->futex != FUTEX_ELSEWHERE &&
+                              !sleep_is_lasting(sleep);
+        if (site && site->cause == CAUSE_LOCK && !is_being_woken)
             builder->failed |=
                 !VEC_PUSH(kept, (struct lock_sleep){sleep, site, ns,
                                                     .address = lock_address(site, sleep->address)});
         else if (site && site->cause == CAUSE_UNTOLD)
-            untold += (double)ns / 1e9;
+            other.untold += (double)ns / 1e9;
+        else if (site && sleep->shape >= SLEEP_FUTEX && sleep->tid != sleep->pid)
+            other.idle += (double)ns / 1e9;
     }
-    return untold;
+    return other;
 }
 
 static enum insight insight_of(const struct data_name *data)
@@ -191,8 +202,10 @@ static void group_by_name(struct builder *builder, lock_sleep_list *sleeps, lock
             builder->failed = true;
             return;
         }
-        locks->items[locks->count - 1].sleeps.count++;
-        locks->items[locks->count - 1].ns += (double)sleep->ns;
+        struct studied_lock *lock = &locks->items[locks->count - 1];
+        lock->sleeps.count++;
+        lock->ns += (double)sleep->ns;
+        lock->owned_ns += sleep->site->has_owner && sleep->sleep->holder ? (double)sleep->ns : 0;
     }
     VEC_SORT(locks, longest_first);
 }
@@ -201,29 +214,32 @@ static void add_wait(struct lock_study *study, struct studied_lock *lock)
 {
     struct builder *builder = study->builder;
     const struct lock_sleep *longest = lock->sleeps.items;
-    struct lock_facts facts = {.held_share = lock->held_ns / lock->ns};
+    struct lock_facts facts = {.sightings = lock->sleeps.count,
+                               .held_share = lock->held_ns / lock->ns};
     vote_list waiters = {0};
-    uint64_t looks = 0, turns = 0;
+    uint64_t ticks = 0, turns = 0;
     VEC_EACH (sleep, &lock->sleeps) {
         const struct party_place *place =
             party_place_of(study, &sleep->site->frames, sleep->site->waiter);
         builder->failed |=
             !place || !VEC_PUSH(&waiters, (struct party_vote){place, .ns = (double)sleep->ns});
         builder_add_id(builder, sleep->sleep->tid);
-        looks +=
-            sleep == lock->sleeps.items || sleep[-1].sleep->last_look != sleep->sleep->last_look;
+        ticks += sleep_is_lasting(sleep->sleep) ? SAMPLES_TO_SHOW : 1;
         turns += sleep->sleep->turns;
         facts.is_one_of_several |= sleep->address != longest->address;
         longest = sleep->ns > longest->ns ? sleep : longest;
     }
-    facts.mean_ns = lock->ns / (double)max_u64(turns, 1);
+    /* Where threads keep taking a mutex ahead of the sleepers, those sleep on while it is free. */
+    facts.is_held_briefly = lock->ns < SHORT_TURN_NS * (double)turns ||
+                            (lock->owned_ns > 0 && lock->owned_ns < MOSTLY * lock->ns &&
+                             !strcmp(longest->site->what, "mutex"));
     struct wait wait = {
         .kind = WAIT_LOCK,
         .name = longest->name,
         .what = longest->site->what,
         .data = longest->data,
         .seconds = (lock->ns - lock->idle_ns) / 1e9,
-        .ticks = looks,
+        .ticks = ticks,
         .thread_count = (uint32_t)builder_take_ids(builder).count,
         .waiters = count_votes(study, &waiters),
         .holders = count_votes(study, &lock->holders),
@@ -249,8 +265,10 @@ static bool describe_locks(struct lock_study *study, lock_sleep_list *sleeps, do
                        ? min_u64(locks.count, MOST_WITH_HOLDERS)
                        : 0;
     bool ok = !count || builder->failed || find_holders(study, locks.items, count, error);
+    account->blocked = 0;
     VEC_EACH (lock, &locks) {
-        account->blocked = fmax(0, account->blocked - lock->idle_ns / 1e9);
+        lock->idle_ns = fmin(round(lock->idle_ns), lock->ns);
+        account->blocked += (lock->ns - lock->idle_ns) / 1e9;
         if (ok && !builder->failed && lock->idle_ns < lock->ns)
             add_wait(study, lock);
         VEC_FREE(&lock->holders);
@@ -278,13 +296,15 @@ static bool study_sleeps(struct lock_study *study, struct analysis *analysis, st
             arena_array(&study->arena, evidence->stacks.count + 1, sizeof(void *));
         if (!study->site_of_stack)
             return FAIL_MEMORY(error);
-        double untold = sift(study, analysis->account.wall, &sleeps);
+        struct other_sleep other = sift(study, analysis->account.wall, &sleeps);
         analysis->account.blocked = 0;
         VEC_EACH (sleep, &sleeps)
             analysis->account.blocked += (double)sleep->ns / 1e9;
         double all = seconds_running(builder, analysis) + analysis->account.blocked;
-        doubts.untold_seconds = wait_is_notable(untold, all + untold) ? untold : 0;
+        doubts.untold_seconds =
+            wait_is_notable(other.untold, all + other.untold) ? other.untold : 0;
         ok = describe_locks(study, &sleeps, all, &analysis->account, error);
+        account_for_sleep(builder->exam->survey, other.idle, &analysis->account);
     }
     builder->failed |= !word_lock_doubts(&doubts, builder->arena, analysis);
     VEC_FREE(&sleeps);

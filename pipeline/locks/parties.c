@@ -125,8 +125,14 @@ party_span count_votes(struct lock_study *study, vote_list *votes)
     for (size_t first = 0, end; first < votes->count && all > 0; first = end) {
         struct party_vote *run = &votes->items[first];
         double ns = 0;
-        for (end = first; end < votes->count && !order_functions(run, &votes->items[end]); end++)
+        bool is_guess = true;
+        for (end = first; end < votes->count && !order_functions(run, &votes->items[end]); end++) {
             ns += votes->items[end].ns;
+            is_guess &= votes->items[end].is_guess;
+        }
+        /* Some ticks fall just after the lock was released. */
+        if (is_guess && ns < STRAY_PART * all)
+            continue;
         const struct party_place *place = commonest(run, end - first, by_place).place;
         struct party_vote usual = commonest(run, end - first, by_doing);
         struct wait_party party = {

@@ -21,7 +21,7 @@ struct frame_role {
     bool is_named, is_library;
     bool is_in_library; /* its binary is one; else the user's code may be inlined in it */
     bool is_syscall;    /* the function of that name */
-    bool is_posix_rwlock, is_rust_writer;
+    bool is_posix_rwlock, is_rust_writer, is_condition;
 };
 
 static struct frame_role role_of_name(const char *name)
@@ -32,6 +32,8 @@ static struct frame_role role_of_name(const char *name)
         .is_library = is_library_name(name),
         .is_syscall = !strcmp(name, "syscall"),
         .is_posix_rwlock = strstr(name, "pthread_rwlock_"),
+        .is_condition = is_library_name(name) && text_has_word(name, "cond condvar condition") &&
+                        strstr(name, "wait"),
         .is_rust_writer = text_ends_with(name, "write_contended"),
     };
 }
@@ -138,8 +140,10 @@ static enum sleep_cause find_cause(struct lock_study *study, struct sleep_site *
 {
     struct frame_role roles[MOST_LOCK_FRAMES] = {0};
     size_t count = site->frames.count;
-    for (size_t i = 0; i < count; i++)
+    for (size_t i = 0; i < count; i++) {
         roles[i] = role_at(study, &site->frames, i);
+        site->is_in_condition |= roles[i].is_condition;
+    }
     size_t taker = find_taker(site, roles);
     bool is_own_futex = roles[0].is_syscall || !roles[0].is_library;
     bool is_mutex = site->shape == SLEEP_MUTEX && !roles[0].is_syscall;

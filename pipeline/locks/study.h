@@ -31,6 +31,7 @@ struct sleep_site {
     enum sleep_shape shape;
     const char *label;
     enum sleep_cause cause;
+    bool is_in_condition; /* in a condition variable's wait, which has let go of a lock */
     /* The rest is of a lock. */
     const char *what;
     enum {
@@ -57,6 +58,7 @@ struct party_vote {
     const struct party_place *place;
     const char *doing; /* or NULL */
     bool is_asleep;
+    bool is_guess; /* the thread owned the lock at about that time, but no critical section shows */
     double ns;
 };
 
@@ -72,9 +74,16 @@ struct lock_sleep {
     const struct data_name *data; /* or NULL */
 };
 
+/* Whether an earlier look had found the very same sleep, so that it was no lucky catch. */
+static inline bool sleep_is_lasting(const struct sleep *sleep)
+{
+    return !sleep->turns || sleep->first_look < sleep->last_look;
+}
+
 struct studied_lock {
     SPAN(struct lock_sleep) sleeps; /* by time */
     double ns;
+    double owned_ns; /* of `ns`, the time in which it named an owner */
     /* These are for find_holders() to fill. */
     vote_list holders;
     double held_ns; /* of `ns`, what those votes explain */

@@ -23,7 +23,7 @@ static const char *advise(const struct lock_facts *facts, struct arena *arena,
                             "%s keeps the lock while it is %s. If the data allows, release the "
                             "lock before that; else make that call faster or rarer.",
                             party_name(holder), holder->doing);
-    if (facts->mean_ns < SHORT_TURN_NS)
+    if (facts->is_held_briefly)
         return arena_printf(arena,
                             "The lock is held briefly but very often. Take it once for a batch of "
                             "work, or %s.",
@@ -35,8 +35,8 @@ static const char *advise(const struct lock_facts *facts, struct arena *arena,
 
 bool word_lock_wait(const struct lock_facts *facts, struct arena *arena, struct wait *wait)
 {
-    wait->evidence = arena_printf(arena, "Found asleep in %" PRIu64 " look%s at the threads.",
-                                  wait->ticks, text_plural(wait->ticks));
+    wait->evidence = arena_printf(arena, "Threads were found asleep there %" PRIu64 " time%s.",
+                                  facts->sightings, text_plural(facts->sightings));
     if (wait->evidence && wait->holders.count && facts->held_share < 1 - LEAST_PART)
         wait->evidence = arena_printf(arena, "%s A holder was seen for %.1f%% of the wait.",
                                       wait->evidence, 100 * facts->held_share);

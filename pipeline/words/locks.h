@@ -5,9 +5,9 @@
 #include "c2c/analysis.h"
 
 struct lock_facts {
+    uint64_t sightings;
     double held_share; /* of the wait, for which a holder was found */
-    double mean_ns;    /* of one sleep, at most */
-    bool is_one_of_several;
+    bool is_held_briefly, is_one_of_several;
 };
 
 /* Sets `evidence` and `advice` from the rest. */

@@ -29,6 +29,11 @@ class Traps(harness.LiveCase):
         self.assertNotIn("pair", [each["name"] for each in
                                   report["findings"] + report["below_floor"]["findings"]])
 
+    def test_a_worker_without_work_is_no_contention(self):
+        report = self.run_json(self.compile(WORKLOADS / "traps.c", "-O2"), "idle")
+        self.assertEqual((report["findings"], report["waits"], report["why_inconclusive"]),
+                         ([], [], None))
+
     def test_threads_that_come_and_go_keep_to_their_own_bytes(self):
         self.assertEqual(self.found(self.compile(WORKLOADS / "traps.c", "-O2"), "churn")["pair"],
                          "false-sharing")

@@ -63,7 +63,7 @@ class Waits(RecorderCase, Terminal):
         self.assertEqual((result["waits"], result["why_waits_unknown"]), ([], None))
         self.assertIsNotNone(result["time"]["blocked"])
         done = auxc2c("report", "--fail-on", "lock-wait", "-i", path)
-        self.assertNotIn("wait", done.stdout)
+        self.assertNotIn("Lock wait", done.stdout)
 
     def test_text_page_and_gate(self):
         path = self.recording("locks")[0]

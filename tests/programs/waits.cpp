@@ -196,8 +196,8 @@ static void locks()
  * would. */
 static void idle()
 {
-    static std::mutex mutex;
-    static std::condition_variable condition;
+    static std::mutex mutex, desk;
+    static std::condition_variable condition, bell;
     static std::barrier meeting(2);
     static std::latch gate(1);
     static std::binary_semaphore ticket(0);
@@ -207,7 +207,7 @@ static void idle()
     static pthread_barrier_t barrier;
     static sem_t semaphore;
     static int ends[2];
-    static bool is_over;
+    static bool is_over, has_closed;
     pthread_barrier_init(&barrier, nullptr, 2);
     sem_init(&semaphore, 0, 0);
     done = pipe(ends);
@@ -231,6 +231,18 @@ static void idle()
             done = secret[0];
         },
         [] { ticket.acquire(); },
+        [] {
+            std::unique_lock held(desk);
+            while (!has_closed)
+                bell.wait(held);
+        },
+        [end = Clock::now() + length] {
+            for (; !has_closed; usleep(500)) {
+                std::lock_guard held(desk);
+                has_closed = Clock::now() > end;
+                bell.notify_one();
+            }
+        },
         [] { state.wait(2); },
         [] { promise.get_future().wait(); },
         [] { sem_wait(&semaphore); },

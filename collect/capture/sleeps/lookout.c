@@ -13,11 +13,12 @@
 
 enum {
     /* Looking takes at most one part in this many of one CPU, after a first allowance. */
-    PATIENCE = 128,
+    PATIENCE = 200,
     ALLOWANCE_NS = 8 * 1000 * 1000,
     /* The interrupt and the two switches of a wakeup, which the thread's own clock leaves out. */
     WAKEUP_NS = 10 * 1000,
     USUAL_PAUSE_NS = 5 * 1000 * 1000,
+    MOST_UNTAKEN = 4096, /* sightings; a recorder that cannot write takes none */
     SHORTEST_SLICE_NS = 100 * 1000,
     NS_PER_SECOND = 1000 * 1000 * 1000,
 };
@@ -95,6 +96,8 @@ static void *keep_looking(void *argument)
         VEC_EACH (news, &lookout->news)
             lookout->fresh.failed |= !sleepers_hear(&lookout->sleepers, news);
         lookout->news.count = 0;
+        if (!is_last && lookout->results.sightings.count > MOST_UNTAKEN)
+            continue;
         pthread_mutex_unlock(&lookout->lock);
         sleepers_look(&lookout->sleepers, is_last, &lookout->fresh);
         uint64_t before = spent;
@@ -137,9 +140,10 @@ bool lookout_tell(struct lookout *lookout, const struct process_news *news)
     pthread_mutex_lock(&lookout->lock);
     const news_list *all = &lookout->news;
     const struct process_news *last = all->count ? &all->items[all->count - 1] : NULL;
-    bool ok = (last && last->pid == news->pid && last->is_spawning == news->is_spawning &&
-               last->event_pointer == news->event_pointer) ||
-              VEC_PUSH(&lookout->news, *news);
+    bool ok =
+        (last && last->pid == news->pid && last->ended_tid == news->ended_tid &&
+         last->is_spawning == news->is_spawning && last->event_pointer == news->event_pointer) ||
+        VEC_PUSH(&lookout->news, *news);
     pthread_mutex_unlock(&lookout->lock);
     return ok;
 }

@@ -9,6 +9,7 @@ enum {
     FULL_PART = 56 << 10,
     /* What --max-size must leave for the sections. */
     LAST_BYTES = 40 << 10,
+    LOWEST_ADDRESS = 1 << 16,
     AARCH64_ADDRESS_BITS = 48, /* those above may hold a signature */
 };
 
@@ -42,7 +43,7 @@ void sleep_log_init(struct sleep_log *log, const struct record_request *request,
                               .known_stacks = TABLE_OF(struct logged_stack, uint64_t)};
 }
 
-static void stop_looking(struct sleep_log *log)
+void sleep_log_stop(struct sleep_log *log)
 {
     if (log->lookout)
         lookout_end(log->lookout, &log->taken);
@@ -52,7 +53,7 @@ static void stop_looking(struct sleep_log *log)
 
 void sleep_log_free(struct sleep_log *log)
 {
-    stop_looking(log);
+    sleep_log_stop(log);
     VEC_FREE(&log->taken.sightings);
     buffer_free(&log->sleeps);
     buffer_free(&log->stacks);
@@ -83,6 +84,9 @@ bool sleep_log_see(struct sleep_log *log, const struct sideband_record *record)
     bool is_fork = record->type == RECORD_FORK, is_thread = is_fork && record->pid != record->tid;
     struct postgres_names names = {0};
     struct error error;
+    if (record->type == RECORD_EXIT && log->lookout)
+        return lookout_tell(log->lookout, &(struct process_news){record->pid, record->tid,
+                                                                 .ended_at = record->time});
     if (log->has_ended ||
         !(is_exec || is_fork || postgres_find_names(log->processes->system, record, &names)))
         return true;
@@ -155,6 +159,8 @@ static bool encode_stack(struct sleep_log *log, const struct sleep_sighting *sig
     bool ok = process && want_binary(log, process, stack.pc);
     for (size_t i = 0; ok && i < sighting->word_count; i++) {
         uint64_t word = sighting->words[i];
+        if (word < LOWEST_ADDRESS)
+            continue;
         bool is_in_stack = word - stack.sp < sizeof sighting->words && word % 8 == 0;
         word &= mask;
         if (!is_in_stack && !range_set_has(&process->binary_code, word))
@@ -196,7 +202,7 @@ bool sleep_log_drain(struct sleep_log *log, bool is_last, struct error *error)
     if (!log->lookout)
         return true;
     if (is_last)
-        stop_looking(log);
+        sleep_log_stop(log);
     else
         lookout_take(log->lookout, &log->taken);
     if (log->taken.failed)

@@ -36,3 +36,5 @@ bool sleep_log_see(struct sleep_log *log, const struct sideband_record *record);
 bool sleep_log_drain(struct sleep_log *log, bool is_last, struct error *error);
 /* Writes what has been drained now, as at the end of a slice. */
 bool sleep_log_write(struct sleep_log *log, struct error *error);
+/* Stops looking, and writes nothing. */
+void sleep_log_stop(struct sleep_log *log);

@@ -36,7 +36,7 @@ struct sleeper {
     bool is_asleep;     /* at the last look; `sighting` is then that sleep */
     uint64_t counted;   /* its sleep is accounted for up to this time; 0 before the first look */
     struct thread_times times; /* as of then */
-    uint64_t fell_asleep;
+    uint64_t fell_asleep, ended_at;
     double sleepiness;
     unsigned sleepiness_uses;
     struct sleep_sighting *sighting; /* its `ns` is what has not been handed on yet */
@@ -67,8 +67,22 @@ void sleepers_free(struct sleepers *sleepers)
     VEC_FREE(&sleepers->tids);
 }
 
+static struct sleeper *find(const struct sleepers *sleepers, size_t count, uint32_t tid)
+{
+    size_t at = 0;
+    SEARCH_PAST(at, count, sleepers->threads.items[at].files.tid < tid);
+    return at < count && sleepers->threads.items[at].files.tid == tid ? &sleepers->threads.items[at]
+                                                                      : NULL;
+}
+
 bool sleepers_hear(struct sleepers *sleepers, const struct process_news *news)
 {
+    if (news->ended_tid) {
+        struct sleeper *thread = find(sleepers, sleepers->threads.count, news->ended_tid);
+        if (thread)
+            thread->ended_at = news->ended_at;
+        return true;
+    }
     uint64_t until = news->is_spawning ? monotonic_now() + SPAWNING_NS : 0;
     VEC_EACH (process, &sleepers->listed) {
         if (process->pid == news->pid) {
@@ -81,18 +95,16 @@ bool sleepers_hear(struct sleepers *sleepers, const struct process_news *news)
                     (struct listed_process){news->pid, news->is_old, until, news->event_pointer});
 }
 
-static struct sleeper *find(const struct sleepers *sleepers, size_t count, uint32_t tid)
-{
-    size_t at = 0;
-    SEARCH_PAST(at, count, sleepers->threads.items[at].files.tid < tid);
-    return at < count && sleepers->threads.items[at].files.tid == tid ? &sleepers->threads.items[at]
-                                                                      : NULL;
-}
-
 static int by_tid(const void *a, const void *b)
 {
     return compare_u64(((const struct sleeper *)a)->files.tid,
                        ((const struct sleeper *)b)->files.tid);
+}
+
+/* A thread that began or ended between two looks did so halfway, on average. */
+static uint64_t half_gap(const struct sleepers *sleepers)
+{
+    return (sleepers->look - sleepers->previous) / 2;
 }
 
 static bool find_new_threads(struct sleepers *sleepers)
@@ -108,7 +120,8 @@ static bool find_new_threads(struct sleepers *sleepers)
             if (only && !ids_contain(only->items, only->count, *tid))
                 continue;
             struct sleeper thread = {.files = {process->pid, *tid, -1, -1, process->event_pointer},
-                                     .counted = process->is_old ? 0 : sleepers->previous};
+                                     .counted =
+                                         process->is_old ? 0 : sleepers->look - half_gap(sleepers)};
             struct sleeper *old = find(sleepers, known, *tid);
             if (old)
                 old->files.event_pointer = process->event_pointer;
@@ -231,8 +244,9 @@ static enum thread_state look_at(const struct sleepers *sleepers, struct sleeper
         thread->fell_asleep = thread->counted;
         hand_on(thread, results);
     } else if (state == THREAD_GONE && was_asleep) {
-        /* Its account has gone with it. It ended halfway between the looks, on average. */
-        sleep->ns = (sleepers->look - sleepers->previous) / 2;
+        /* Its account has gone with it. Word of its end may be late, or by a trace's clock. */
+        bool is_timed = thread->ended_at > thread->counted && thread->ended_at < sleepers->look;
+        sleep->ns = is_timed ? thread->ended_at - thread->counted : half_gap(sleepers);
         hand_on(thread, results);
     } else if (state == THREAD_AWAKE && !thread->counted) {
         thread_read_times(sleepers->system, &thread->files, &thread->times);

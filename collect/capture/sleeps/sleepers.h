@@ -6,9 +6,11 @@
 
 #include "collect/capture/sleeps/sighting.h"
 
-/* A process that has begun, has started a thread, or turns out to be PostgreSQL. */
+/* A process that has begun, has started or lost a thread, or turns out to be PostgreSQL. */
 struct process_news {
     uint32_t pid;
+    uint32_t ended_tid; /* or 0 */
+    uint64_t ended_at;
     bool is_old;            /* it ran before the recording did */
     uint64_t event_pointer; /* see postgres.h; or 0 */
     bool is_spawning;       /* it may soon start more threads */
