@@ -13,6 +13,7 @@ CASES = {
     "scattered keys, after starting a thread": [300000, SCATTERED, "threaded"],
     "ascending keys": [400000, 1],
     "ascending keys, after starting a thread": [400000, 1, "threaded"],
+    "ascending keys, in a second thread": [400000, 1, "elsewhere"],
 }
 
 
@@ -22,9 +23,13 @@ def main() -> None:
         run(["c++", "-O2", "-pthread", ROOT / "bench" / "string_map.cpp", "-o", program])
         for name, arguments in CASES.items():
             plain = [program, *arguments]
-            tracked = [AUXC2C, "record", "--heap", "-o", data, "--", *plain]
-            ratios = [float(run(tracked)) / float(run(plain)) for _ in range(ROUNDS)]
-            print(f"{name:42} {statistics.median(ratios) - 1:4.0%} slower")
+            commands = [[AUXC2C, "record", *heap, "-o", data, "--", *plain]
+                        for heap in (["--heap"], [])]
+            rounds = [[float(run(command)) for command in (*commands, plain)]
+                      for _ in range(ROUNDS)]
+            tracked, sampled = (statistics.median(times[column] / times[2] - 1 for times in rounds)
+                                for column in (0, 1))
+            print(f"{name:42} {tracked:4.0%} slower; by sampling alone {sampled:4.0%}")
 
 
 if __name__ == "__main__":

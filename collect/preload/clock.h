@@ -28,7 +28,7 @@ static inline uint64_t counter_ticks(void)
 uint64_t monotonic_time(void);
 uint64_t quick_clock_set(struct quick_clock *clock);
 
-static inline uint64_t quick_clock_read(struct quick_clock *clock)
+__attribute__((always_inline)) static inline uint64_t quick_clock_read(struct quick_clock *clock)
 {
     uint64_t passed = counter_ticks() - clock->ticks;
     return passed < clock->reach ? clock->time + (passed * clock->rate >> 32)

@@ -112,7 +112,10 @@ __attribute__((noinline)) uint64_t *stack_identify(struct stack_cache *cache, ui
                                                    struct callers *callers)
 {
     uintptr_t origin = (uintptr_t)__builtin_frame_address(0);
-    struct stack_node *node = find_node(cache, site, origin);
+    struct stack_node **recent = &cache->recent_roots[(site ^ origin >> 4) % RECENT_ROOTS];
+    struct stack_node *node = *recent;
+    if (__builtin_expect(!node || node->parent != site || node->word != origin, 0))
+        node = *recent = find_node(cache, site, origin);
     while (node && node->next) {
         uintptr_t word = *node->next;
         /* Nodes learnt together lie together, and trying that first lets the CPU run ahead. */

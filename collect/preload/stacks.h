@@ -12,6 +12,7 @@
 enum {
     STACK_NODES = 16384,
     STACK_BUCKETS = 2 * STACK_NODES,
+    RECENT_ROOTS = 64,
 };
 
 struct stack_node {
@@ -27,7 +28,8 @@ struct stack_node {
 /* One thread's. All zeros is an empty one. */
 struct stack_cache {
     size_t count;
-    uint16_t buckets[STACK_BUCKETS]; /* index + 1 */
+    struct stack_node *recent_roots[RECENT_ROOTS]; /* guesses, which spare a search */
+    uint16_t buckets[STACK_BUCKETS];               /* index + 1 */
     struct stack_node nodes[STACK_NODES];
 };
 

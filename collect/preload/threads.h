@@ -75,8 +75,12 @@ ALWAYS_INLINE struct tracked_thread *this_thread(void)
     struct thread_table *table = atomic_load_explicit(&threads.table, memory_order_acquire);
     if (__builtin_expect(table != NULL, 1)) {
         uint64_t identity = thread_identity();
+        /* Often only the first thread allocates, and for it the CPU need not wait for the id. */
         struct tracked_thread *thread =
-            atomic_load_explicit(&table->by_id[identity % MOST_THREADS], memory_order_relaxed);
+            atomic_load_explicit(&table->seats->thread, memory_order_relaxed);
+        if (thread && atomic_load_explicit(&table->seats->owner, memory_order_relaxed) == identity)
+            return thread;
+        thread = atomic_load_explicit(&table->by_id[identity % MOST_THREADS], memory_order_relaxed);
         if (__builtin_expect(thread && atomic_load_explicit(&thread->owner, memory_order_relaxed) ==
                                            identity,
                              1))

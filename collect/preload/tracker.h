@@ -3,7 +3,7 @@
 
 #include <stdlib.h>
 
-#include "threads.h"
+#include "entries.h"
 
 /* The thread, now marked busy, if this is the program's own call and is to be logged; or NULL. */
 ALWAYS_INLINE struct tracked_thread *track_enter(void)
@@ -25,11 +25,15 @@ ALWAYS_INLINE void track_leave(struct tracked_thread *thread)
  * Between the two above. As other threads race, a beginning is logged after it happened and an end
  * before. `site` is where the program called us.
  */
-void track_allocation(struct tracked_thread *thread, const void *block, size_t size,
-                      const void *site);
 void track_mapping(struct tracked_thread *thread, const void *address, size_t size,
                    const void *site);
-void track_free(struct tracked_thread *thread, const void *block);
+
+ALWAYS_INLINE void track_free(struct tracked_thread *thread, const void *block)
+{
+    if (can_write(thread))
+        write_entry(thread, time_passed(thread, HEAP_FREE), HEAP_FREE, block, 0, 0);
+}
+
 /* For an end that may fail: the moment is taken before the call, and logged once that succeeds. */
 uint64_t track_moment(struct tracked_thread *thread, enum heap_entry entry);
 void track_end(struct tracked_thread *thread, uint64_t moment, enum heap_entry entry,
@@ -39,7 +43,7 @@ void track_end(struct tracked_thread *thread, uint64_t moment, enum heap_entry e
 ALWAYS_INLINE void *track_allocated(struct tracked_thread *thread, void *block, size_t size)
 {
     if (thread && block) {
-        track_allocation(thread, block, size, __builtin_return_address(0));
+        write_beginning(thread, HEAP_ALLOCATE, block, size, __builtin_return_address(0));
         thread->last_allocated = block;
     }
     track_leave(thread);

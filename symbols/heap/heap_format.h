@@ -65,7 +65,7 @@ static inline uint32_t heap_slot_size(uint64_t page_size)
     return page_size > HEAP_SMALLEST_SLOT ? (uint32_t)page_size : HEAP_SMALLEST_SLOT;
 }
 
-static inline uint8_t *heap_put_number(uint8_t *at, uint64_t number)
+__attribute__((always_inline)) static inline uint8_t *heap_put_number(uint8_t *at, uint64_t number)
 {
     for (; number >= 0x80; number >>= 7)
         *at++ = (uint8_t)(number | 0x80);
