@@ -11,7 +11,8 @@ class ReleasedFiles(harness.Case):
     @classmethod
     def setUpClass(cls):
         super().setUpClass()
-        harness.run("tar", "-xf", RELEASED / "df497c7-heap-z.tar.zst", "-C", cls.folder, "binaries")
+        for archive in "df497c7-heap-z.tar.zst", "7092275-timer.tar.zst":
+            harness.run("tar", "-xf", RELEASED / archive, "-C", cls.folder, "binaries")
         cls.symfs = ("--symfs", cls.folder / "binaries")
 
     def check_totals(self, report, ticks, allocated_at):
@@ -34,6 +35,15 @@ class ReleasedFiles(harness.Case):
     def test_a_timer_recording(self):
         self.check_totals(harness.report(RELEASED / "df497c7-timer.data", *self.symfs), 1252, None)
 
+    def test_the_second_release(self):
+        self.check_totals(harness.report(RELEASED / "7092275-timer.data", *self.symfs), 611, None)
+        self.check_totals(harness.report(RELEASED / "7092275-timer.tar.zst"), 611, None)
+
+    def test_frames_and_two_rates(self):
+        report = harness.report(RELEASED / "ae0bbc4-frames.data", *self.symfs)
+        self.check_totals(report, 6395, None)
+        self.assertEqual(report["totals"]["effective_ticks"], 3649)
+
     def test_a_report_promises_no_gain(self):
         text = harness.auxc2c("report", "-i", RELEASED / "df497c7-timer.data", *self.symfs).stdout
         self.assertRegex(text, "Share +Time spent at these accesses; 'auxc2c measure'")
@@ -48,8 +58,11 @@ class ReleasedFiles(harness.Case):
         self.check_totals(report, 1015, "worker_totals.c:30")
 
     def test_every_record_and_part_is_read(self):
-        for name, records, tags in [("timer", 1298, {1, 4, 8}), ("heap-z", 1084, {1, 2, 4, 8})]:
-            path = RELEASED / f"df497c7-{name}.data"
+        for name, records, tags in [("df497c7-timer", 1298, {1, 4, 8}),
+                                    ("df497c7-heap-z", 1084, {1, 2, 4, 8}),
+                                    ("7092275-timer", 683, {1, 4, 8, 10}),
+                                    ("ae0bbc4-frames", 7051, {1, 4, 8, 10, 13})]:
+            path = RELEASED / f"{name}.data"
             info = json.loads(harness.auxc2c("info", "--json", "-i", path).stdout)
             self.assertEqual(sum(info["records"].values()), records)
             self.assertEqual({part["tag"] for part in info["parts"]}, tags)
