@@ -46,6 +46,7 @@ enum {
 struct own_part {
     uint32_t tag, version;
     uint32_t stream;
+    uint32_t packed_size; /* with its padding, if it is stored compressed; else 0 */
     uint64_t position, size;
 };
 

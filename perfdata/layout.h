@@ -47,8 +47,9 @@ enum feature {
     FEATURE_SIMPLEPERF_META = 129,
     FEATURE_LAST_OF_SIMPLEPERF = 134,
     FEATURE_OWN = 250,
-    FEATURE_OWN_PIECE, /* only as a note, in the pipe form */
-    FEATURE_FRAME,     /* only as a note: see frame.h */
+    FEATURE_OWN_PIECE,   /* only as a note, in the pipe form */
+    FEATURE_FRAME,       /* only as a note: see frame.h */
+    FEATURE_PACKED_PART, /* only as a note: one of our parts, whose bytes are a zstd frame */
     FEATURE_COUNT = 256,
 };
 

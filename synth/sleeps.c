@@ -138,9 +138,11 @@ bool sleeps_read(const struct perf_file *file, struct sleep_evidence *evidence, 
             continue;
         }
         buffer_truncate(&bytes, 0);
-        ok = (buffer_extend(&bytes, part->size) || FAIL_MEMORY(error)) &&
-             perf_file_read_part(file, part, 0, bytes.bytes, part->size, error);
-        evidence->damaged_parts += ok && !read_part(&reader, cursor_over(bytes.bytes, part->size));
+        bool is_read = (buffer_extend(&bytes, part->size) || FAIL_MEMORY(error)) &&
+                       perf_file_read_part(file, part, 0, bytes.bytes, part->size, error);
+        ok = is_read || error->kind == ERROR_INPUT;
+        evidence->damaged_parts +=
+            !is_read || !read_part(&reader, cursor_over(bytes.bytes, part->size));
         ok = ok && (!reader.failed || FAIL_MEMORY(error));
     }
     buffer_free(&bytes);

@@ -7,43 +7,50 @@
 
 enum {
     NEAREST_BYTES = 64,
-    CODE_REACH = 16, /* on either side of a tick */
-    X86_LOCK = 0xf0,
-    X86_EXCHANGE = 0x86,    /* and the next */
+    CODE_REACH = 16,        /* on either side of a tick */
     FRAME_RECORD_SIZE = 16, /* the caller's frame pointer, and the return address */
 };
 
-/* Also true if the code cannot be read. */
-static bool may_be_at_atomic(enum arch arch, const struct perf_sample *tick)
+/* Spares the decoder the places where no lock prefix, exchange or system call stands. */
+static bool may_start_there(enum arch arch, const uint8_t *code, size_t at)
+{
+    if (arch == ARCH_AARCH64)
+        return at % 4 == 0;
+    return code[at] == 0xf0 || (code[at] & ~1) == 0x86 || (code[at] == 0x0f && code[at + 1] == 5);
+}
+
+/* Beside an atomic or a system call. Also true if the code cannot be read. */
+static bool may_be_in_lock(enum arch arch, uint32_t pid, uint64_t ip)
 {
     uint8_t code[2 * CODE_REACH];
-    uint64_t start = tick->ip - CODE_REACH;
+    uint64_t start = ip - CODE_REACH;
     /* NOLINTNEXTLINE(performance-no-int-to-ptr): an address in the other process */
     struct iovec here = {code, sizeof code}, there = {(void *)start, sizeof code};
-    if (process_vm_readv((pid_t)tick->pid, &here, 1, &there, 1, 0) != sizeof code)
+    if (process_vm_readv((pid_t)pid, &here, 1, &there, 1, 0) != sizeof code)
         return true;
     for (size_t at = 0; at <= CODE_REACH + 4; at++) {
         struct insn insn;
-        bool may_start = arch == ARCH_AARCH64
-                             ? at % 4 == 0
-                             : code[at] == X86_LOCK || (code[at] & ~1) == X86_EXCHANGE;
-        if (may_start && insn_decode(arch, code + at, sizeof code - at, start + at, &insn) &&
-            insn.access_count && insn.accesses[0].atomic)
+        if (may_start_there(arch, code, at) &&
+            insn_decode(arch, code + at, sizeof code - at, start + at, &insn) &&
+            (insn.flow == FLOW_SYSTEM || (insn.access_count && insn.accesses[0].atomic)))
             return true;
     }
     return false;
 }
 
+/* A tick in the kernel goes by the user's code that it came from. */
 static bool needs_callers(struct stack_trim *trim, const struct perf_sample *tick)
 {
-    uint64_t hash = hash_u64(tick->ip);
+    uint64_t ip = tick->ip;
+    register_value(&tick->user_registers, insn_ip_register(trim->arch), &ip);
+    uint64_t hash = hash_u64(ip);
     uint32_t tag = (uint32_t)(hash >> 32) | 1, *recent = &trim->recent[hash % TRIM_RECENT_PLACES];
     if (*recent == tag)
         return true;
     *recent = tag;
     uint32_t *known = &trim->known[hash % TRIM_KNOWN_PLACES];
     if ((*known | 1) != tag)
-        *known = may_be_at_atomic(trim->arch, tick) ? tag : tag - 1;
+        *known = may_be_in_lock(trim->arch, tick->pid, ip) ? tag : tag - 1;
     return *known & 1;
 }
 
@@ -68,8 +75,8 @@ static size_t move_trimmed(struct stack_trim *trim, const struct perf_record *re
 {
     struct perf_sample tick;
     bool is_cold = record->type == RECORD_SAMPLE &&
-                   (record->misc & PERF_RECORD_MISC_CPUMODE_MASK) == PERF_RECORD_MISC_USER &&
-                   perf_sample_parse(&trim->event, record, &tick) && !needs_callers(trim, &tick);
+                   perf_sample_parse(&trim->event, record, &tick) &&
+                   tick.user_stack.size > NEAREST_BYTES && !needs_callers(trim, &tick);
     uint64_t kept = is_cold ? bytes_to_keep(trim, &tick) : 0;
     if (!is_cold || kept >= tick.user_stack.size) {
         memmove(to, record->bytes, record->size);

@@ -15,7 +15,7 @@ enum {
 struct stack_trim {
     struct perf_event event;
     enum arch arch;
-    /* Both hold hashes of addresses. In `known`, the lowest bit is set if an atomic may be near. */
+    /* Both hold hashes of addresses. In `known`, the lowest bit is set if that may be a lock. */
     uint32_t recent[TRIM_RECENT_PLACES], known[TRIM_KNOWN_PLACES];
 };
 

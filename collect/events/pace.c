@@ -5,7 +5,7 @@
 #include "collect/events/two_rates.h"
 
 enum {
-    /* Time in which any thread ran. With the slow rate for the rest, five seconds cost under 3%. */
+    /* Time in which any thread ran. Five seconds then have under 4,000 ticks on each CPU. */
     FAST_NS = 600 * 1000 * 1000,
     FAST_NS_ALONE = 200 * 1000 * 1000,
     /* Many busy CPUs give that much evidence sooner, and more than the recorder could go on taking.

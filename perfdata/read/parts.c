@@ -1,4 +1,7 @@
 /* Our own feature section: a magic, a version, and then tagged parts. See docs/file-format.md. */
+#include <stdlib.h>
+#include <zstd.h>
+
 #include "base/files.h"
 #include "base/text.h"
 #include "perfdata/read/reader.h"
@@ -32,6 +35,15 @@ static bool read_recorder_values(struct reader *reader, const struct own_part *p
     return true;
 }
 
+static bool add_part(struct reader *reader, struct own_part part, struct error *error)
+{
+    if (!VEC_PUSH(&reader->private->parts, part))
+        return FAIL_MEMORY(error);
+    reader->file->own_parts.items = reader->private->parts.items;
+    reader->file->own_parts.count = reader->private->parts.count;
+    return true;
+}
+
 static bool read_parts(struct reader *reader, struct region section, struct error *error)
 {
     struct perf_file *file = reader->file;
@@ -52,10 +64,8 @@ static bool read_parts(struct reader *reader, struct region section, struct erro
                          file->path);
             break;
         }
-        if (!VEC_PUSH(&reader->private->parts, part))
-            return FAIL_MEMORY(error);
-        file->own_parts.items = reader->private->parts.items;
-        file->own_parts.count = reader->private->parts.count;
+        if (!add_part(reader, part, error))
+            return false;
         if (part.tag == PART_RECORDER && !read_recorder_values(reader, &part, error))
             return false;
         if (part.tag == PART_CLOCK_MAP && !read_clock_map(reader, &part, error))
@@ -143,6 +153,20 @@ static bool add_own_piece(struct reader *reader, struct cursor piece, struct err
     return replace_parts(reader, whole, error);
 }
 
+static bool add_packed_part(struct reader *reader, const uint8_t *bytes, struct region content,
+                            struct error *error)
+{
+    struct cursor in = cursor_over(bytes, content.end - content.start);
+    struct own_part part = {.stream = content.stream, .position = content.start + HEAD_SIZE};
+    part.tag = cursor_u32(&in);
+    part.version = cursor_u32(&in);
+    part.size = cursor_u64(&in);
+    part.packed_size = (uint32_t)cursor_left(&in);
+    bool is_sound = !in.failed && part.packed_size && part.size <= UINT16_MAX;
+    reader->file->damaged_records += !is_sound;
+    return !is_sound || (reader->tags_read & BIT(part.tag % 64)) || add_part(reader, part, error);
+}
+
 bool read_note(struct reader *reader, const struct perf_record *record, uint32_t stream,
                uint64_t position, struct error *error)
 {
@@ -152,6 +176,8 @@ bool read_note(struct reader *reader, const struct perf_record *record, uint32_t
     uint64_t feature = load_u64(record->bytes + NOTE_HEAD_SIZE - 8);
     struct region content = {stream, position + NOTE_HEAD_SIZE, position + record->size};
     notice_feature(reader, feature, content);
+    if (feature == FEATURE_PACKED_PART)
+        return add_packed_part(reader, record->bytes + NOTE_HEAD_SIZE, content, error);
     if (feature == FEATURE_OWN_PIECE)
         return !reader->file->is_pipe ||
                add_own_piece(reader,
@@ -180,12 +206,34 @@ const struct own_part *perf_file_part(const struct perf_file *file, enum own_par
     return NULL;
 }
 
+static bool read_packed_part(const struct perf_file *file, const struct own_part *part,
+                             uint64_t offset, void *bytes, size_t size, struct error *error)
+{
+    uint8_t *packed = malloc(part->packed_size + part->size);
+    bool ok = (packed || FAIL_MEMORY(error)) &&
+              perf_file_read(file, part->stream, part->position, packed, part->packed_size, error);
+    if (ok) {
+        uint8_t *plain = packed + part->packed_size;
+        size_t used =
+            min_u64(ZSTD_findFrameCompressedSize(packed, part->packed_size), part->packed_size);
+        ok = ZSTD_decompress(plain, part->size, packed, used) == part->size ||
+             FAIL(error, ERROR_INPUT, "%s: part %u of auxc2c's own section is damaged; record anew",
+                  file->path, part->tag);
+        if (ok && size)
+            memcpy(bytes, plain + offset, size);
+    }
+    free(packed);
+    return ok;
+}
+
 bool perf_file_read_part(const struct perf_file *file, const struct own_part *part, uint64_t offset,
                          void *bytes, size_t size, struct error *error)
 {
     if (offset > part->size || size > part->size - offset)
         return FAIL(error, ERROR_INPUT, "%s: part %u of auxc2c's own section is too short",
                     file->path, part->tag);
+    if (part->packed_size)
+        return read_packed_part(file, part, offset, bytes, size, error);
     return perf_file_read(file, part->stream, part->position + offset, bytes, size, error);
 }
 

@@ -333,6 +333,16 @@ bool perf_writer_note_features(struct perf_writer *writer, const struct perf_fea
     return true;
 }
 
+/* False, with nothing appended, if the bytes do not shrink. */
+static bool append_packed(struct buffer *out, const void *bytes, size_t size)
+{
+    size_t start = out->size;
+    void *room = buffer_extend(out, size);
+    size_t packed = room ? ZSTD_compress(room, size, bytes, size, 1) : size;
+    buffer_truncate(out, start + (packed < size ? packed : 0));
+    return packed < size;
+}
+
 bool perf_writer_note_part(struct perf_writer *writer, enum own_part_tag tag, uint32_t version,
                            const void *bytes, size_t size, struct error *error)
 {
@@ -340,6 +350,10 @@ bool perf_writer_note_part(struct perf_writer *writer, enum own_part_tag tag, ui
     buffer_u32(&content, tag);
     buffer_u32(&content, version);
     buffer_u64(&content, size);
+    /* These come for as long as the ticks do, and are read whole. */
+    if (tag == PART_SLEEPS && writer->compression_level && size <= UINT16_MAX &&
+        append_packed(&content, bytes, size))
+        return write_note(writer, FEATURE_PACKED_PART, &content, error);
     buffer_append(&content, bytes, size);
     return write_note(writer, FEATURE_OWN, &content, error);
 }

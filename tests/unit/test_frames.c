@@ -59,7 +59,8 @@ static void write_round(struct perf_writer *writer, uint64_t first, uint32_t *na
         assert_succeeds(perf_writer_sideband(writer, &name, &error), &error);
     }
     if (first / TICKS_OF_ROUND % ROUNDS_OF_NOTE == 0)
-        assert_succeeds(perf_writer_note_part(writer, PART_HEAP, 1, &first, sizeof first, &error),
+        assert_succeeds(perf_writer_note_part(writer, *names % 2 ? PART_HEAP : PART_SLEEPS, 1,
+                                              (uint64_t[40]){[1] = first}, 320, &error),
                         &error);
     assert_succeeds(perf_writer_user_record(writer, RECORD_FINISHED_ROUND, "", 0, &error), &error);
 }
@@ -128,7 +129,7 @@ static void check_index(const struct perf_file *file, uint64_t ticks)
         assert_int_equal(file->sideband.items[i].tid, i);
     for (size_t i = 0; i < file->own_parts.count; i++) {
         assert_succeeds(
-            perf_file_read_part(file, &file->own_parts.items[i], 0, &note, sizeof note, &error),
+            perf_file_read_part(file, &file->own_parts.items[i], 8, &note, sizeof note, &error),
             &error);
         assert_int_equal(note, i * TICKS_OF_ROUND * ROUNDS_OF_NOTE);
     }
@@ -150,6 +151,7 @@ static void frames_are_read_without_a_temporary_file(void **state)
     check_whole(file);
     setenv("TMPDIR", before, 1);
     free(before);
+    assert_in_range(perf_file_part(file, PART_SLEEPS, NULL)->packed_size, 1, 100);
     assert_true(file->is_compressed && file->chunks.count > 5);
 
     static uint8_t two[2 * PERF_CHUNK_CAPACITY];
@@ -227,16 +229,17 @@ static void a_copy_has_the_same_chunks(void **state)
 static void only_ticks_that_need_no_callers_lose_stack(void **state)
 {
     (void)state;
-    /* lock cmpxchg %edx,(%rdi); xchg %eax,(%rdi); and xchg %eax,%edx, which is no atomic. */
-    static const uint8_t code[256] = {[64] = 0xf0, 0x0f,         0xb1, 0x17,        [128] = 0x87,
-                                      0x07,        [192] = 0x87, 0xc2, [255] = 0x90};
+    /* lock cmpxchg %edx,(%rdi); xchg %eax,(%rdi); and xchg %eax,%edx, which is no atomic; syscall.
+     */
+    static const uint8_t code[256] = {[64] = 0xf0, 0x0f,         0xb1, 0x17,         [128] = 0x87,
+                                      0x07,        [192] = 0x87, 0xc2, [224] = 0x0f, 0x05};
     const uint64_t at = (uintptr_t)code, unreadable = 64;
     const struct {
         uint64_t ip, bp, kept;
     } cases[] = {{at + 20, 0, 64},      {at + 20, 0, 256},       {at + 21, SP + 160, 176},
                  {at + 22, SP + 8, 64}, {at + 23, SP + 248, 64}, {at + 24, SP + 240, 256},
                  {at + 25, SP - 8, 64}, {at + 68, 0, 256},       {at + 128, 0, 256},
-                 {at + 194, 0, 64},     {unreadable, 0, 256}};
+                 {at + 194, 0, 64},     {at + 226, 0, 256},      {unreadable, 0, 256}};
     uint8_t byte;
     if (process_vm_readv(getpid(), &(struct iovec){&byte, 1}, 1, &(struct iovec){&byte, 1}, 1, 0) <
         0)
