@@ -2,12 +2,18 @@
 
 #include "base/table.h"
 
+enum {
+    /* With so few lost, hardly any thread has lost both its start and its end. */
+    SAMPLES_FOR_A_LOST_RECORD = 1000,
+};
+
 static bool shows_everything(const struct perf_file *file)
 {
     bool has_data_mappings = false;
     VEC_EACH (event, &file->events)
         has_data_mappings |= (event->attr.flags & ATTR_MMAP_DATA) != 0;
-    return has_data_mappings && !file->record_counts[RECORD_LOST];
+    return has_data_mappings &&
+           file->lost_samples <= file->record_counts[RECORD_SAMPLE] / SAMPLES_FOR_A_LOST_RECORD;
 }
 
 static bool list_written_objects(const struct spaces *spaces, struct table *written)

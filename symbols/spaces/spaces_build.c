@@ -74,12 +74,8 @@ static bool join_space(struct spaces_builder *builder, const struct sideband_rec
 
 static bool follow_fork(struct spaces_builder *builder, const struct sideband_record *record)
 {
-    if (record->pid == record->task.parent_pid || record->pid != record->tid) {
-        struct space *space = current_space(builder, record->pid);
-        if (space)
-            space->has_threads = true;
+    if (record->pid == record->task.parent_pid || record->pid != record->tid)
         return true;
-    }
     uint32_t other = shared_spaces_find(&builder->shared_spaces, record);
     if (other != UNKNOWN_ID)
         return join_space(builder, record, other);
@@ -163,6 +159,10 @@ static bool follow(struct spaces_builder *builder, const struct sideband_record 
 {
     if (!backings_follow(&builder->backings, record))
         return false;
+    struct space *threaded =
+        record->pid != record->tid ? current_space(builder, record->pid) : NULL;
+    if (threaded)
+        threaded->has_threads = true;
     if (record->type == RECORD_MMAP)
         return follow_mmap(builder, record);
     if (record->type == RECORD_FORK)

@@ -123,7 +123,7 @@ static void a_process_is_alone_only_if_the_recording_proves_it(void **state)
     scene->file.events.count = 1;
     for (unsigned doubt = 0; doubt < 3; doubt++) {
         event.attr.flags = doubt == 1 ? 0 : ATTR_MMAP_DATA;
-        scene->file.record_counts[RECORD_LOST] = doubt == 2;
+        scene->file.lost_samples = doubt == 2;
         MAP(1, 0, .start = A); /* it ran before the recording */
         for (uint32_t pid = 2; pid <= 6; pid++)
             execute(scene, pid, 10, "program");
