@@ -4,21 +4,10 @@
 #include <stdlib.h>
 
 #include "symbols/binary/binary.h"
-#include "symbols/binary/elf_file.h"
+#include "symbols/binary/unwind_table.h"
 
 enum {
-    GO_HEAP_BITS = 40,  /* a goroutine and its stack are on one heap, which spans no more */
-    GO_INFO_FLAGS = 15, /* the place of the flags in .go.buildinfo */
-    GO_INFO_SINCE_1_18 = 2,
-};
-
-/* libdw's handles are not thread-safe, so each unwinder opens its own; but a shelf has one thread.
- */
-struct frame_source {
-    struct binary *binary;
-    Elf *elf;
-    Dwarf_CFI *cfi;
-    bool is_borrowed, is_go, has_goroutine_register;
+    GO_HEAP_BITS = 40, /* a goroutine and its stack are on one heap, which spans no more */
 };
 
 /* Where a frame keeps one of its caller's registers. */
@@ -54,7 +43,6 @@ void unwinder_init(struct unwinder *unwinder, struct code_reader *reader)
 {
     unwinder->reader = reader;
     unwinder->note_word = NULL;
-    unwinder->binaries = TABLE_OF(struct frame_source, struct binary *);
     memset(unwinder->recent_rules, 0, sizeof unwinder->recent_rules);
     code_cache_init(&unwinder->rules, NULL, unwinder->recent_rules,
                     COUNT_OF(unwinder->recent_rules));
@@ -62,41 +50,7 @@ void unwinder_init(struct unwinder *unwinder, struct code_reader *reader)
 
 void unwinder_release(struct unwinder *unwinder)
 {
-    for (size_t i = 0; i < unwinder->binaries.count; i++) {
-        struct frame_source *source = table_at(&unwinder->binaries, i);
-        if (source->is_borrowed)
-            continue;
-        dwarf_cfi_end(source->cfi);
-        elf_end(source->elf);
-    }
-    table_free(&unwinder->binaries);
     code_cache_release(&unwinder->rules);
-}
-
-/* Earlier compilers for x86-64 kept the goroutine in memory, and other values in R14. */
-static bool is_recent_go(Elf *elf)
-{
-    GElf_Shdr header;
-    Elf_Scn *section = elf_section_named(elf, ".go.buildinfo", &header);
-    const Elf_Data *data = section ? elf_getdata(section, NULL) : NULL;
-    return data && data->d_buf && data->d_size > GO_INFO_FLAGS &&
-           (((const uint8_t *)data->d_buf)[GO_INFO_FLAGS] & GO_INFO_SINCE_1_18);
-}
-
-static const struct frame_source *source_of(struct unwinder *unwinder, struct binary *binary)
-{
-    bool added;
-    struct frame_source *source = table_insert(&unwinder->binaries, &binary, &added);
-    if (source && added) {
-        source->is_borrowed = machine_shelf(unwinder->reader->machine);
-        source->elf = source->is_borrowed ? binary_elf(binary) : binary_begin_elf(binary);
-        if (source->elf)
-            source->cfi = source->is_borrowed ? binary_cfi(binary) : dwarf_getcfi_elf(source->elf);
-        GElf_Shdr header;
-        source->is_go = source->elf && elf_section_named(source->elf, ".note.go.buildid", &header);
-        source->has_goroutine_register = source->is_go && is_recent_go(source->elf);
-    }
-    return source;
 }
 
 static struct saved_register saved_register(Dwarf_Frame *frame, int number)
@@ -130,6 +84,20 @@ static void read_rule(Dwarf_Frame *frame, enum arch arch, struct frame_rule *rul
     rule->frame_pointer = saved_register(frame, fp);
 }
 
+static bool look_up_rule(struct unwind_table *table, uint64_t address, enum arch arch,
+                         struct frame_rule *rule)
+{
+    Dwarf_Frame *frame;
+    pthread_mutex_lock(&table->lock);
+    bool is_there = table->cfi && dwarf_cfi_addrframe(table->cfi, address, &frame) == 0;
+    if (is_there) {
+        read_rule(frame, arch, rule);
+        free(frame);
+    }
+    pthread_mutex_unlock(&table->lock);
+    return is_there;
+}
+
 struct rule_request {
     struct unwinder *unwinder;
     const struct code_place *place;
@@ -146,19 +114,15 @@ static const void *make_rule(void *context, struct arena *arena, size_t *bytes)
     if (!rule ||
         !machine_image_address(reader->machine, place->pid, place->time, place->ip, &image))
         return rule;
-    const struct frame_source *source = source_of(request->unwinder, image.binary);
-    Dwarf_Frame *frame;
-    if (source && source->cfi && dwarf_cfi_addrframe(source->cfi, image.address, &frame) == 0) {
-        read_rule(frame, reader->arch, rule);
-        free(frame);
-    } else if (source && source->is_go) {
+    struct unwind_table *table = binary_unwind_table(image.binary);
+    if (table && !look_up_rule(table, image.address, reader->arch, rule) && table->is_go) {
         /* Go has no .eh_frame, but keeps a frame pointer in all but its leaves. */
         *rule = (struct frame_rule){true,
                                     true,
                                     16,
                                     {SAVED_IN_FRAME, -8},
                                     {SAVED_IN_FRAME, -16},
-                                    source->has_goroutine_register};
+                                    table->has_goroutine_register};
     }
     return rule;
 }

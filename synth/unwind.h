@@ -10,7 +10,6 @@ enum {
 
 struct unwinder {
     struct code_reader *reader;
-    struct table binaries;
     struct code_cache rules;
     struct code_item recent_rules[RECENT_RULES];
     /* If set, is told of each word of a sample that the callers depend on. */

@@ -5,6 +5,7 @@
 
 #include "base/limits.h"
 #include "naming/regions.h"
+#include "symbols/binary/unwind_table.h"
 
 enum {
     MAX_ROUTINE_SIZE = 1 << 20,
@@ -234,7 +235,9 @@ bool routine_frame_address(const struct routine *routine, uint64_t pc, int base,
         return base == ANCHOR_CFA;
     int rule_base;
     int64_t distance;
-    bool has_rule = frame_rule(binary_cfi(module->binary), pc, &rule_base, &distance) ||
+    /* No scan runs while names are made, so the table needs no lock. */
+    const struct unwind_table *table = binary_unwind_table(module->binary);
+    bool has_rule = frame_rule(table ? table->cfi : NULL, pc, &rule_base, &distance) ||
                     (module->info && frame_rule(dwarf_getcfi(binary_dwarf(module->binary)), pc,
                                                 &rule_base, &distance));
     if (!has_rule || rule_base != base)

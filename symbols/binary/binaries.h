@@ -50,8 +50,8 @@ struct binary {
 
     struct once opening_elf;
     Elf *elf;
-    struct once opening_cfi;
-    Dwarf_CFI *cfi;
+    struct once opening_unwind_table;
+    struct unwind_table *unwind_table;
     struct once opening_dwarf;
     struct debug_data *debug_data;
 };

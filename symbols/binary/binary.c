@@ -4,6 +4,7 @@
 #include "symbols/binary/binaries.h"
 #include "symbols/binary/elf_symbols.h"
 #include "symbols/binary/mini_debug_info.h"
+#include "symbols/binary/unwind_table.h"
 #include "symbols/dwarf/debug_data.h"
 #include "symbols/kernel/module_link.h"
 
@@ -27,7 +28,7 @@ struct binary *binary_create(const struct binary_identity *identity, struct bina
     once_init(&binary->reading_patch_sites);
     once_init(&binary->reading_table);
     once_init(&binary->opening_elf);
-    once_init(&binary->opening_cfi);
+    once_init(&binary->opening_unwind_table);
     once_init(&binary->opening_dwarf);
     return binary;
 }
@@ -35,7 +36,7 @@ struct binary *binary_create(const struct binary_identity *identity, struct bina
 void binary_destroy(struct binary *binary)
 {
     debug_data_close(binary->debug_data);
-    dwarf_cfi_end(binary->cfi);
+    unwind_table_destroy(binary->unwind_table);
     elf_end(binary->elf);
     symbol_table_free(&binary->symbols);
     symbol_table_free(&binary->frames);
@@ -278,14 +279,13 @@ Elf *binary_elf(struct binary *binary)
     return binary->elf;
 }
 
-Dwarf_CFI *binary_cfi(struct binary *binary)
+struct unwind_table *binary_unwind_table(struct binary *binary)
 {
-    Elf *elf = binary_elf(binary);
-    if (elf && once_begin(&binary->opening_cfi)) {
-        binary->cfi = dwarf_getcfi_elf(elf);
-        once_end(&binary->opening_cfi);
+    if (once_begin(&binary->opening_unwind_table)) {
+        binary->unwind_table = unwind_table_create(binary_begin_elf(binary));
+        once_end(&binary->opening_unwind_table);
     }
-    return binary->cfi;
+    return binary->unwind_table;
 }
 
 bool binary_links(struct binary *binary, const char *symbol)

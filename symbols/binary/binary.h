@@ -24,6 +24,7 @@ bool binary_is_folded(struct binary *binary, uint64_t address);
 /* The function around `address`, by its symbol or else its .eh_frame entry. */
 bool binary_function_bounds(struct binary *binary, uint64_t address, uint64_t *start,
                             uint64_t *end);
+struct unwind_table *binary_unwind_table(struct binary *binary); /* or NULL */
 /* A libelf handle of the caller's own, to be ended with elf_end; or NULL. */
 Elf *binary_begin_elf(struct binary *binary);
 
@@ -34,8 +35,6 @@ bool binary_links(struct binary *binary, const char *symbol);
 bool binary_links_part(struct binary *binary, const char *text);
 /* Whether the program itself may write there. */
 bool binary_may_hold_variable(struct binary *binary, uint64_t address);
-/* Its .eh_frame. */
-Dwarf_CFI *binary_cfi(struct binary *binary);
 /* From the binary or its separate debug file. */
 Dwarf *binary_dwarf(struct binary *binary);
 /* That and what belongs to it; also there if the DWARF cannot be read. */
