@@ -4,11 +4,11 @@ import statistics
 import tempfile
 from pathlib import Path
 
-from measure import AUXC2C, ROOT, run
+from measure import AUXC2C, ROOT, Command, run
 
 ROUNDS = 11
 SCATTERED = 2654435761
-CASES = {
+CASES: dict[str, Command] = {
     "scattered keys": [300000, SCATTERED],
     "scattered keys, after starting a thread": [300000, SCATTERED, "threaded"],
     "ascending keys": [400000, 1],
@@ -22,7 +22,7 @@ def main() -> None:
         program, data = Path(folder) / "string_map", Path(folder) / "perf.data"
         run(["c++", "-O2", "-pthread", ROOT / "bench" / "string_map.cpp", "-o", program])
         for name, arguments in CASES.items():
-            plain = [program, *arguments]
+            plain: Command = [program, *arguments]
             commands = [[AUXC2C, "record", *heap, "-o", data, "--", *plain]
                         for heap in (["--heap"], [])]
             rounds = [[float(run(command)) for command in (*commands, plain)]

@@ -8,8 +8,7 @@ enum {
     /* Time in which any thread ran. Five seconds then have under 4,000 ticks on each CPU. */
     FAST_NS = 600 * 1000 * 1000,
     FAST_NS_ALONE = 200 * 1000 * 1000,
-    /* Many busy CPUs give that much evidence sooner, and more than the recorder could go on taking.
-     */
+    /* Many busy CPUs give enough evidence sooner, and faster than the recorder can take it. */
     FAST_TICKS = 50000,
     /* A timer ends with half a period unsampled. Of a life of this many periods that is 3%. */
     AMPLE_LIFE = 16,
@@ -60,8 +59,7 @@ static struct round_tally survey_round(struct pace *pace, const struct event_pla
     return round;
 }
 
-/* A thread has a timer on each CPU, so slow ones miss much of threads that are brief or restless.
- */
+/* A thread has a timer on each CPU, so slow ones miss much of brief or restless threads. */
 static void weigh_lives(struct pace *pace, const struct event_set *events,
                         const struct round_tally *round)
 {
@@ -84,9 +82,9 @@ static void spend(struct pace *pace, const struct round_tally *round)
 /* A flood that the recorder cannot take would lose more than the slow rate does. */
 static bool is_flood(const struct event_set *events, const struct round_tally *round)
 {
-    return round->ticks && round->ticked_ns / events->plan.events.items->attr.period *
-                                   UINT64_C(1000000000) / MOST_TICKS_A_SECOND >
-                               round->last_time - round->first_time;
+    return round->ticked_ns / events->plan.events.items->attr.period * UINT64_C(1000000000) /
+               MOST_TICKS_A_SECOND >
+           round->last_time - round->first_time;
 }
 
 void pace_follow(struct pace *pace, struct event_set *events, const uint8_t *records, size_t size)
@@ -96,12 +94,15 @@ void pace_follow(struct pace *pace, struct event_set *events, const uint8_t *rec
     struct round_tally round = survey_round(pace, &events->plan, cursor_over(records, size));
     if (!events->is_slow)
         spend(pace, &round);
+    /* A second look at the rings, just after the first, says nothing of the rate. */
+    if (round.last_time > pace->last_time + events->plan.slow.period)
+        pace->is_flood = is_flood(events, &round);
     pace->last_time = max_u64(pace->last_time, round.last_time);
     pace->has_seen_several |= round.has_several;
     weigh_lives(pace, events, &round);
     bool is_spent = pace->fast_ticks >= FAST_TICKS ||
                     pace->fast_ns >= (pace->has_seen_several ? FAST_NS : FAST_NS_ALONE);
-    bool is_slow = is_spent && (!pace->has_brief_timers || is_flood(events, &round));
+    bool is_slow = is_spent && (!pace->has_brief_timers || pace->is_flood);
     bool changes = is_slow != events->is_slow;
     events->is_slow = is_slow;
     pace->has_been_slow |= is_slow;

@@ -20,7 +20,7 @@ struct pace {
     uint64_t timers[PACE_TIMER_BITS / 64];
     size_t timer_count;
     int64_t surplus_ns; /* of CPU time, over ample lives for those and for threads that ended */
-    bool has_brief_timers;
+    bool has_brief_timers, is_flood;
     bool has_been_slow, must_repeat;
 };
 
