@@ -194,6 +194,8 @@ static bool add_sighting(struct sleep_log *log, const struct sleep_sighting *sig
     sleep.stack = known->index;
     buffer_append(&log->sleeps, &sleep, sizeof sleep);
     log->head.sleep_count++;
+    if (sleep.holder || sleep.shape == SLEEP_FUTEX_TWO)
+        log->last_at_lock = max_u64(log->last_at_lock, sleep.last_look);
     return true;
 }
 

@@ -14,6 +14,7 @@ struct sleep_log {
     struct warnings *warnings;
     struct lookout *lookout; /* from the first process on */
     bool has_ended;
+    uint64_t last_at_lock; /* when a thread was last found asleep at what may be a mutex; or 0 */
     struct look_results taken;
     struct table servers, events; /* of PostgreSQL: its names by pid, and those read so far */
 
