@@ -163,10 +163,12 @@ static void contend_across_processes()
     if (fork() == 0) {
         std::latch taken(1);
         hold_shared(taken, ledger);
+        __atomic_store_n(&ledger->entries, 1, __ATOMIC_RELAXED);
         _exit(0);
     }
     threads.emplace_back([=] {
-        while (!__atomic_load_n(&ledger->lock.__data.__owner, __ATOMIC_RELAXED))
+        while (!__atomic_load_n(&ledger->lock.__data.__owner, __ATOMIC_RELAXED) &&
+               !__atomic_load_n(&ledger->entries, __ATOMIC_RELAXED))
             usleep(100);
         wait_shared(ledger);
         wait(nullptr);
