@@ -60,7 +60,8 @@ class Dependencies(Case):
         build, _ = self.configure(f"-DCMAKE_FIND_ROOT_PATH={root}",
                                   "-DCMAKE_FIND_ROOT_PATH_MODE_INCLUDE=ONLY")
         users = [entry for entry in json.loads((build / "compile_commands.json").read_text())
-                 if "<demangle.h>" in Path(entry["file"]).read_text()]
+                 if not entry["file"].endswith(".pb-c.c")
+                 and "<demangle.h>" in Path(entry["file"]).read_text()]
         self.assertTrue(users)
         for entry in users:
             read = run(*shlex.split(entry["command"]), "-isysroot", root, "-fsyntax-only", "-H",

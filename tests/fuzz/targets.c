@@ -5,7 +5,9 @@
 
 #include "base/files.h"
 #include "base/text.h"
+#include "c2c/compare/diff.h"
 #include "c2c/compare/gate.h"
+#include "c2c/compare/merge.h"
 #include "decoder/address_tracker.h"
 #include "decoder/code_map.h"
 #include "decoder/pt/packet.h"
@@ -111,8 +113,15 @@ static void read_saved_report(const char *path)
     struct comparison comparison = {0};
     struct input_file input;
     if (input_file_open(&input, path, (struct input_kind){0}, NULL, &error) &&
-        is_meant_as_saved_report(path) && digest_of_saved_report(&input, &digest, &error))
+        is_meant_as_saved_report(path) && digest_of_saved_report(&input, &digest, &error)) {
         compare_digests(&digest, &digest, &comparison, &error);
+        struct merger merger;
+        merger_init(&merger);
+        for (int copy = 0; copy < 2; copy++)
+            merger_add(&merger, &digest, &error);
+        merger_finish(&merger, &error);
+        merger_free(&merger);
+    }
     input_file_close(&input);
     comparison_free(&comparison);
     digest_free(&digest);

@@ -53,6 +53,7 @@ def nasty(folder):
     # Same lengths, so the debug information and the build-id stay valid.
     program.write_bytes(code.replace(b"on_receive\0", b"\x1b[2J<hr>\xff\"\0")
                         .replace(b"tally\0", b"<u>\x1bc\0"))
+    recording.touch()  # or the program would count as rebuilt since
     return recording
 
 
