@@ -207,12 +207,13 @@ static bool drain_and_mend(struct recorder *recorder, bool is_last, struct error
 /* The trace is taken after the records, so that it covers every AUX record among them. */
 static bool drain_round(struct recorder *recorder, enum aux_moment moment, struct error *error)
 {
-    uint64_t before = recorder->kept_bytes;
+    /* A program that only sleeps gives nothing but notes, and those must reach the file too. */
+    uint64_t before = recorder->kept_bytes, noted_at = recorder->watch.sleeps.written_at;
     return drain_and_mend(recorder, moment == AUX_END, error) &&
            drain_traces(recorder, moment, error) &&
            sleep_log_drain(&recorder->watch.sleeps,
                            moment == AUX_END || recorder->end == END_AT_SIZE_LIMIT, error) &&
-           (recorder->kept_bytes == before ||
+           ((recorder->kept_bytes == before && recorder->watch.sleeps.written_at == noted_at) ||
             perf_writer_user_record(recorder->writer, RECORD_FINISHED_ROUND, "", 0, error));
 }
 

@@ -120,8 +120,11 @@ static enum blind_cause total_blindness(const struct analysis_setup *setup,
         return !filter_is_empty(&setup->filter) ? BLIND_FILTERED
                : setup->source->letters         ? BLIND_TRACE
                                                 : BLIND_FEW;
+    /* A thread that only starts another takes a tick or two, on whichever CPU. */
+    bool others_ran = survey->off_busiest_thread >=
+                      (sampling->tick_ns ? (uint64_t)LEAST_CONFLICTS * SAMPLES_TO_SHOW : 1);
     if ((allowed && strcmp(allowed, "1") == 0 && survey->cpu_count < 2) ||
-        (survey->cpu_count == 1 && (survey->thread_count > 1 || file->features.cpus_online == 1)))
+        (survey->cpu_count == 1 && (others_ran || file->features.cpus_online == 1)))
         return BLIND_ONE_CPU;
     if (sampling->omits_llc_hits)
         return BLIND_NEAR_CORES;
