@@ -29,7 +29,7 @@ bool report_profiles_make(const struct report_options *options, const struct pro
     if (!is_asked && !options->json &&
         (options->stats || !profile_leads(scope->recording, view->analysis)))
         return true;
-    struct metric metric;
+    struct metric metric = {0};
     struct profile_request request = {.metric = options->event ? &metric : NULL,
                                       .most_samples = is_asked ? 0 : UNASKED_SAMPLES,
                                       .keeps_spots = options->annotate};

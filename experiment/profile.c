@@ -55,10 +55,11 @@ bool profile_map_make(const struct analysis *analysis, struct profile_map *map, 
                 if (!add_claim(map, i, access, (double)access->cost / total))
                     return FAIL_MEMORY(error);
     VEC_EACH (wait, &analysis->waits)
-        VEC_EACH (waiter, &wait->waiters)
-            if (wait->kind == WAIT_SPIN &&
-                !table_insert(&map->spinners, &(uint64_t){function_key(waiter->code)}, NULL))
+        VEC_EACH (waiter, &wait->waiters) {
+            uint64_t key = function_key(waiter->code);
+            if (wait->kind == WAIT_SPIN && !table_insert(&map->spinners, &key, NULL))
                 return FAIL_MEMORY(error);
+        }
     return true;
 }
 

@@ -33,13 +33,7 @@ struct namer *namer_of(const struct auxc2c_analysis *handle)
 /* The timer, if it stands beside a trace. */
 static const struct source *ticks_of_trace(const struct recording *recording)
 {
-    const struct source *ticks = NULL;
-    bool has_trace = false;
-    VEC_EACH (source, &recording->sources) {
-        ticks = (*source)->sampling.trigger == TRIGGER_TIME ? *source : ticks;
-        has_trace |= (*source)->yields_memory && (*source)->sampling.trigger == TRIGGER_TRACE;
-    }
-    return has_trace ? ticks : NULL;
+    return recording_traces_accesses(recording) ? recording_ticks(recording) : NULL;
 }
 
 /* Shares of different sources cannot be added, so one speaks: measured over inferred. */

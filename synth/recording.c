@@ -359,3 +359,19 @@ void sample_detail(const struct recording *recording, const struct sample *sampl
         if ((*source)->type->add_detail)
             (*source)->type->add_detail(*source, sample, detail);
 }
+
+const struct source *recording_ticks(const struct recording *recording)
+{
+    for (size_t i = 0; i < recording->sources.count; i++)
+        if (recording->sources.items[i]->sampling.trigger == TRIGGER_TIME)
+            return recording->sources.items[i];
+    return NULL;
+}
+
+bool recording_traces_accesses(const struct recording *recording)
+{
+    VEC_EACH (source, &recording->sources)
+        if ((*source)->yields_memory && (*source)->sampling.trigger == TRIGGER_TRACE)
+            return true;
+    return false;
+}

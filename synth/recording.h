@@ -108,6 +108,10 @@ const struct perf_event *sample_recorded_event(const struct recording *recording
 bool sample_parse_record(const struct recording *recording, const struct sample *sample,
                          struct perf_sample *parsed);
 
+/* The timer, or NULL. */
+const struct source *recording_ticks(const struct recording *recording);
+/* Whether the addresses of some source follow from a trace. */
+bool recording_traces_accesses(const struct recording *recording);
 /* Whether it holds a trace of the flow of control: Intel PT or CoreSight. */
 bool recording_traces_flow(const struct recording *recording);
 /* "Intel PT", "Arm SPE", ...; NULL for AUX_NONE. */

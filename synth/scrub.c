@@ -200,12 +200,10 @@ static bool scrub_job(void *context, unsigned index, size_t number, struct error
 
 static bool scrub_samples(struct recording *recording, struct perf_copy *copy, struct error *error)
 {
-    struct scrubber scrubber = {.recording = recording, .copy = copy};
-    VEC_EACH (source, &recording->sources) {
-        if ((*source)->type == &timer_source_type)
-            scrubber.timer = (const struct timer_source *)*source;
-        scrubber.has_trace |= (*source)->sampling.trigger == TRIGGER_TRACE;
-    }
+    struct scrubber scrubber = {.recording = recording,
+                                .copy = copy,
+                                .timer = (const struct timer_source *)recording_ticks(recording),
+                                .has_trace = recording_traces_accesses(recording)};
     scrubber.job_count =
         scrubber.timer ? scrubber.timer->jobs.count : recording->file->chunks.count;
     bool ok = pool_run(recording->workers, scrubber.job_count, scrub_job, &scrubber, error);

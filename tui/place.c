@@ -13,9 +13,9 @@ static const struct line *same_line(const struct analysis *analysis, const struc
     VEC_EACH (finding, &analysis->findings) {
         if (strcmp(finding->id, earlier->finding->id) != 0)
             continue;
-        VEC_EACH (line, &finding->lines)
-            if ((*line)->address == earlier->address)
-                return *line;
+        for (size_t i = 0; i < finding->lines.count; i++)
+            if (finding->lines.items[i]->address == earlier->address)
+                return finding->lines.items[i];
         return finding->lines.items[0];
     }
     return NULL;

@@ -65,4 +65,4 @@ void write_code_preview(struct viewer *viewer, struct page *page, const struct c
 /* Opens the code at its costliest instruction. */
 void open_hottest_code(struct viewer *viewer, const struct code_place *place);
 /* Opens $VISUAL or $EDITOR. */
-void edit_source(struct viewer *viewer, const char *recorded, uint32_t line);
+void edit_source(struct viewer *viewer, const char *recorded, uint32_t number);

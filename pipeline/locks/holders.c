@@ -300,9 +300,9 @@ static bool keep_near_ticks(struct sample_sink *sink, const struct sample *sampl
 /* The timer's ticks are even in time. Failing those, the hardware's samples do. */
 static const struct source *witness_of(const struct analysis_setup *setup)
 {
-    VEC_EACH (source, &setup->recording->sources)
-        if ((*source)->sampling.trigger == TRIGGER_TIME)
-            return *source;
+    const struct source *ticks = recording_ticks(setup->recording);
+    if (ticks)
+        return ticks;
     return setup->source && setup->source->sampling.trigger == TRIGGER_ACCESS ? setup->source
                                                                               : NULL;
 }

@@ -173,7 +173,7 @@ static enum sleep_cause find_cause(struct lock_study *study, struct sleep_site *
 const struct sleep_site *sleep_site_of(struct lock_study *study, const struct sleep *sleep)
 {
     const struct sleep_site **known = &study->site_of_stack[sleep->stack];
-    if (*known)
+    if (*known != NULL)
         return *known;
     const struct sleep_stack *stack = &study->evidence.stacks.items[sleep->stack];
     struct frame_chain frames = {stack->pid, .time = stack->time};

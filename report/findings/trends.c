@@ -23,7 +23,8 @@ static double highest_share(const struct trend *trend)
 
 static bool add_latest(struct trends *trends, struct gist gist)
 {
-    struct trend *trend = table_insert(&trends->by_id, &(uint64_t){hash_string(gist.id)}, NULL);
+    uint64_t key = hash_string(gist.id);
+    struct trend *trend = table_insert(&trends->by_id, &key, NULL);
     if (trend)
         trend->shares[TREND_LENGTH - 1] += gist.share;
     return trend;

@@ -27,9 +27,9 @@ static bool split_lines(struct source_text *text, struct arena *arena)
 const struct source_text *source_text_of(struct source_texts *texts, const char *recorded,
                                          const struct code_place *place)
 {
-    VEC_EACH (known, &texts->files)
-        if (strcmp((*known)->content.recorded, recorded) == 0)
-            return *known;
+    for (size_t i = 0; i < texts->files.count; i++)
+        if (strcmp(texts->files.items[i]->content.recorded, recorded) == 0)
+            return texts->files.items[i];
     struct source_text *text = ARENA_NEW(&texts->arena, struct source_text);
     struct stat status;
     if (!text || !VEC_PUSH(&texts->files, text))

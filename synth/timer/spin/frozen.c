@@ -143,7 +143,7 @@ static void reach_memory(struct execution *run, uint64_t load_bit)
     run->effect->address = run->addresses[0] = run->addresses[1] = address;
     if (access->is_pair)
         run->addresses[1] = offset_by(run->machine, address, size);
-    for (int i = 0; access->reads && i <= access->is_pair; i++)
+    for (int i = 0; access->reads && i < (access->is_pair ? 2 : 1); i++)
         run->loaded[i] = load(run, run->addresses[i], size, load_bit);
 }
 
