@@ -67,16 +67,54 @@ static struct use use_of_row(const struct examination *exam, const struct row *r
         .atomic = key->flags & SAMPLE_LOCKED,
         .transfer = sampling_transfer(&exam->setup->source->sampling, key->flags, key->level),
     };
-    /* Ticks land all over a loop that runs freely, and pile up behind an access that misses. */
-    const struct sampling *sampling = &exam->setup->source->sampling;
-    double ticked = (double)(row->samples - row->slow_samples) * (double)sampling->tick_ns +
-                    (double)row->slow_samples * (double)sampling->slow_tick_ns;
-    use.stalls = sampling->tick_ns ? (double)row->cost >= (1 - LEAST_PART) * ticked
-                                   : use.transfer == TRANSFER_POSSIBLE;
+    use.stalls = use.transfer == TRANSFER_POSSIBLE;
     uint32_t size = key->size ? (uint32_t)key->size - key->before : consult_instruction(exam, &use);
     use.size = (uint16_t)min_u64(size, line_size - use.offset);
     use.straddles = key->before || use.size < size;
     return use;
+}
+
+struct instruction_key {
+    uint64_t ip, is_store;
+};
+
+/* The ticks that saw an instruction use the line, and the part of them that waited right there. */
+struct instruction_time {
+    struct instruction_key key;
+    double passed, waited;
+};
+
+static struct instruction_key instruction_of(const struct row *row)
+{
+    return (struct instruction_key){row->key.ip, (row->key.flags & SAMPLE_STORE) != 0};
+}
+
+/*
+ * Ticks land all over a loop that runs freely, and pile up behind an access that misses. That shows
+ * in all of an instruction's rows together: one thread and offset may have only a tick or two.
+ */
+static bool find_stalls_in_ticks(struct scene *scene, const struct sampling *sampling)
+{
+    struct table times = TABLE_OF(struct instruction_time, struct instruction_key);
+    VEC_EACH (use, &scene->uses) {
+        const struct row *row = use->row;
+        struct instruction_key key = instruction_of(row);
+        struct instruction_time *time = table_insert(&times, &key, NULL);
+        if (!time) {
+            table_free(&times);
+            return false;
+        }
+        time->passed += (double)(row->samples - row->slow_samples) * (double)sampling->tick_ns +
+                        (double)row->slow_samples * (double)sampling->slow_tick_ns;
+        time->waited += (double)row->cost;
+    }
+    VEC_EACH (use, &scene->uses) {
+        struct instruction_key key = instruction_of(use->row);
+        const struct instruction_time *time = table_find(&times, &key);
+        use->stalls = time->waited >= (1 - LEAST_PART) * time->passed;
+    }
+    table_free(&times);
+    return true;
 }
 
 static int order_moments_by_actor(const void *first, const void *second, void *uses)
@@ -198,6 +236,8 @@ bool examine_uses(struct examination *exam, const struct gathered_line *line, in
         exam->use_of_row.items[i] = is_absent ? UNKNOWN_ID : (uint32_t)scene->uses.count;
         ok = is_absent || add_use(exam, &line->rows.items[i]);
     }
+    const struct sampling *sampling = &exam->setup->source->sampling;
+    ok = ok && (!sampling->tick_ns || find_stalls_in_ticks(scene, sampling));
     scene->rivals_would_show =
         exam->backdrop.shows_transfers && rivals_would_show(exam, line->rows.items);
     const struct row *first = line->rows.items;

@@ -23,7 +23,7 @@ later_in_burst: jmp burst
 
 @needs_x86_assembler
 class Floors(harness.Case):
-    def verdicts(self, place, offsets, order, ticks_each=2000):
+    def verdicts(self, place, offsets, order, ticks_each=2000, words=1):
         """Two busy threads, whose ticks hit the line in this order, spread over the run."""
         program, path = self.folder / "program", self.folder / "ticks.data"
         harness.run("cc", "-nostdlib", "-static", "-xassembler", "-", "-o", program, input=CODE)
@@ -31,9 +31,10 @@ class Floors(harness.Case):
         places = [place, "later_in_burst" if place == "in_burst" else place]
         hits = {((n + 1) * ticks_each // (len(order) + 1), "AB".index(name)): places[n // 2 % 2]
                 for n, name in enumerate(order)}
+        word = {hit: n // 2 % words for n, hit in enumerate(hits)}
         path.write_bytes(recording_of("x86-64", program, TICK_NS, [
             (PID + thread, (tick + 1) * TICK_NS + thread,
-             {X86_REGISTERS["rdi"]: LINE + offsets[thread],
+             {X86_REGISTERS["rdi"]: LINE + offsets[thread] + 8 * word.get((tick, thread), 0),
               IP_REGISTER["x86-64"]: at[hits.get((tick, thread), "in_idle")][0]})
             for tick in range(ticks_each) for thread in range(2)]))
         report = self.report = harness.report(path)
@@ -79,6 +80,11 @@ class Floors(harness.Case):
         self.assertEqual(self.verdicts("in_burst", (0, 0), "AB" * 8), [])
         self.assertEqual([each["name"] for each in self.report["undecided"]], ["shared data in burst"])
         self.assertIn("undecided", [spot["what"] for spot in self.report["blind_spots"]])
+
+    def test_a_stall_is_judged_by_all_ticks_of_an_instruction(self):
+        """By chance, those on one word all land right behind the access."""
+        self.assertEqual(self.verdicts("in_burst", (0, 0), "AB" * 12, words=2), [])
+        self.assertEqual(len(self.report["undecided"]), 1)
 
 
 if __name__ == "__main__":
