@@ -98,8 +98,9 @@ def megabytes(pids: list[int]) -> float:
 
 
 def cpu_seconds(pid: int) -> float:
-    return sum(int(task.joinpath("schedstat").read_text().split()[0])
-               for task in Path(f"/proc/{pid}/task").iterdir()) / 1e9
+    """With the threads that have ended."""
+    user, system = Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[11:13]
+    return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
 
 
 def sleep_stretch(seconds: float) -> Stretch:
