@@ -121,8 +121,7 @@ static enum blind_cause total_blindness(const struct analysis_setup *setup,
                : setup->source->letters         ? BLIND_TRACE
                                                 : BLIND_FEW;
     /* A thread that only starts another takes a tick or two, on whichever CPU. */
-    bool others_ran = survey->off_busiest_thread >=
-                      (sampling->tick_ns ? (uint64_t)LEAST_CONFLICTS * SAMPLES_TO_SHOW : 1);
+    bool others_ran = survey->off_busiest_thread >= (sampling->tick_ns ? SAMPLES_OF_A_RIVAL : 1);
     if ((allowed && strcmp(allowed, "1") == 0 && survey->cpu_count < 2) ||
         (survey->cpu_count == 1 && (others_ran || file->features.cpus_online == 1)))
         return BLIND_ONE_CPU;
@@ -134,7 +133,7 @@ static enum blind_cause total_blindness(const struct analysis_setup *setup,
     /* Without snoops, contention shows only when both of its sides are sampled. */
     uint64_t elsewhere = min_u64(survey->off_busiest_thread,
                                  survey->cpu_count ? survey->off_busiest_cpu : UINT64_MAX);
-    if (elsewhere < (uint64_t)LEAST_CONFLICTS * SAMPLES_TO_SHOW)
+    if (elsewhere < SAMPLES_OF_A_RIVAL)
         return BLIND_ONE_THREAD;
     bool lacks_writes = !sampling->tick_ns && !count[COUNT_STORES] && !count[COUNT_LOCKED];
     return !lacks_writes ? BLIND_CAUSES : count[COUNT_LOADS] ? BLIND_STORES : BLIND_TRACE;
@@ -199,7 +198,7 @@ void account_for_sleep(const struct survey *survey, double idle, struct account 
 {
     explain(account, BLIND_ALONE,
             ratio(account->blocked, account->cpu * account->blind_spots[BLIND_ALONE].share));
-    if (survey->off_busiest_thread < (uint64_t)LEAST_CONFLICTS * SAMPLES_TO_SHOW &&
+    if (survey->off_busiest_thread < SAMPLES_OF_A_RIVAL &&
         ratio(idle + account->blocked, account->wall) > MOSTLY)
         explain(account, BLIND_ONE_THREAD, 1);
 }

@@ -32,6 +32,8 @@ enum {
     CONFLICTS_OF_A_SNOOP = 3,
     /* A finding needs about this many samples to show, so fewer cannot rule one out. */
     SAMPLES_TO_SHOW = 5,
+    /* Threads with fewer samples than this ran too little to be seen in a fight. */
+    SAMPLES_OF_A_RIVAL = LEAST_CONFLICTS * SAMPLES_TO_SHOW,
 };
 
 /* Different bytes must explain the conflicts this much better than bytes picked at random do. */
