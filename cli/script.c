@@ -117,10 +117,10 @@ static bool expand_insn_trace(struct script_values *values, struct error *error)
     if (!form)
         return true;
     if (strcmp(form, "disasm") == 0)
-        return expand_trace(values, "+disasm,-event,-period", "i0ns", error);
+        return expand_trace(values, "+disasm,-event,-period", "i0nse", error);
     if (*form && strcmp(form, "raw") != 0)
         return FAIL(error, ERROR_USAGE, "--insn-trace takes raw or disasm, not '%s'", form);
-    return expand_trace(values, "+insn,-event,-period", "i0ns", error);
+    return expand_trace(values, "+insn,-event,-period", "i0nse", error);
 }
 
 static bool parse_max_stack(struct script_values *values, struct error *error)

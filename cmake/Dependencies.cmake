@@ -12,6 +12,7 @@ auxc2c_require_library(LINUX linux-headers "linux-libc-dev, kernel-headers"
 auxc2c_require_module(libdw 0.183 "libdw-dev, elfutils-devel")
 auxc2c_require_module(libelf 0.183 "libelf-dev, elfutils-libelf-devel")
 auxc2c_require_module(libdebuginfod 0.183 "libdebuginfod-dev, elfutils-debuginfod-client-devel")
+auxc2c_require_module(capstone 4.0 "libcapstone-dev, capstone-devel")
 auxc2c_require_module(zlib 1.2.11 "zlib1g-dev, zlib-devel")
 auxc2c_require_module(libzstd 1.4.8 "libzstd-dev, libzstd-devel")
 auxc2c_require_module(libarchive 3.4.3 "libarchive-dev, libarchive-devel")

@@ -40,7 +40,8 @@ recordings, and samples with a timer where there is no PMU.")
 set(CPACK_DEBIAN_FILE_NAME DEB-DEFAULT)
 set(CPACK_DEBIAN_PACKAGE_SECTION devel)
 set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
-set(CPACK_DEBIAN_PACKAGE_DEPENDS libdebuginfod1) # loaded when it is first needed
+string(REGEX MATCH "^[0-9]+" capstone_major "${checked_capstone_VERSION}")
+set(CPACK_DEBIAN_PACKAGE_DEPENDS "libdebuginfod1, libcapstone${capstone_major}") # loaded on demand
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
 set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
 set(CPACK_DEBIAN_PACKAGE_CONTROL_STRICT_PERMISSION ON)

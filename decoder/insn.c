@@ -2,12 +2,6 @@
 
 #include "decoder/insn/backends.h"
 
-/* AArch64 code is little-endian whatever the order of its data. */
-static uint32_t aarch64_word(const uint8_t *code)
-{
-    return code[0] | (uint32_t)code[1] << 8 | (uint32_t)code[2] << 16 | (uint32_t)code[3] << 24;
-}
-
 /* A bit for each register that a callee hands back unchanged. */
 static uint32_t preserved_registers(enum arch arch)
 {
@@ -62,18 +56,6 @@ size_t insn_final_call(enum arch arch, const uint8_t *code, size_t size)
             insn.length == length)
             return length;
     return 0;
-}
-
-size_t insn_format(enum arch arch, const uint8_t *code, size_t size, uint64_t address,
-                   struct buffer *out)
-{
-    if (arch == ARCH_X86_64 || arch == ARCH_I386)
-        return size > 0 ? x86_format(arch, code, size, address, out) : 0;
-    struct insn insn;
-    if (!insn_decode(arch, code, size, address, &insn))
-        return 0;
-    aarch64_format(aarch64_word(code), address, &insn, out);
-    return insn.length;
 }
 
 int insn_dwarf_register(enum arch arch, uint8_t reg)

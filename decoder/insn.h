@@ -235,8 +235,5 @@ bool insn_outline(enum arch arch, const uint8_t *code, size_t size, uint64_t add
 /* The length of a call that may end where the code does, or 0. */
 size_t insn_final_call(enum arch arch, const uint8_t *code, size_t size);
 
-/* Appends the instruction in assembly language, and returns its length, or 0. */
-size_t insn_format(enum arch arch, const uint8_t *code, size_t size, uint64_t address,
-                   struct buffer *out);
 /* A register's number in DWARF, or -1. */
 int insn_dwarf_register(enum arch arch, uint8_t reg);

@@ -10,7 +10,7 @@ static unsigned width_of(uint32_t word)
 }
 
 /* A logical immediate is a rotated run of ones, repeated to fill the register. */
-bool aarch64_logical_immediate(uint32_t word, uint64_t *value)
+static bool logical_immediate(uint32_t word, uint64_t *value)
 {
     unsigned ones = a64_field(word, 10, 15);
     unsigned pattern = (unsigned)a64_bit(word, 22) << 6 | (~ones & 0x3f);
@@ -42,7 +42,7 @@ static bool decode_logical_immediate(uint32_t word, struct insn *insn)
         operation == ANDS ? a64_register_or_zero(word, 0) : a64_register_or_sp(word, 0);
     uint8_t source = a64_register_or_zero(word, 5);
     uint64_t immediate;
-    if (!aarch64_logical_immediate(word, &immediate))
+    if (!logical_immediate(word, &immediate))
         return false;
     enum operation_kind kind = operation == ORR ? OP_OR : operation == EOR ? OP_XOR : OP_AND;
     if (operation == ORR && source == REGISTER_NONE)
@@ -277,7 +277,7 @@ static void find_comparison(uint32_t word, struct insn *insn)
     uint64_t immediate = 0;
     if ((word & 0x7fc00000) == 0x71000000) {
         immediate = bits_of(word, 10, 21);
-    } else if ((word & 0x7f800000) == 0x72000000 && aarch64_logical_immediate(word, &immediate)) {
+    } else if ((word & 0x7f800000) == 0x72000000 && logical_immediate(word, &immediate)) {
         comparison.is_and = true;
     } else if ((word & 0x7e20fc00) == 0x6a000000) {
         comparison.is_and = !a64_bit(word, 24);

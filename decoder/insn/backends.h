@@ -16,11 +16,12 @@ bool aarch64_decode(uint32_t word, uint64_t address, struct insn *insn);
 bool aarch64_decode_memory(uint32_t word, uint64_t address, struct insn *insn);
 void aarch64_decode_sve_memory(uint32_t word, struct insn *insn);
 void aarch64_decode_sme_memory(uint32_t word, struct insn *insn);
-bool aarch64_logical_immediate(uint32_t word, uint64_t *value);
-const char *aarch64_condition(unsigned code);
-/* Appends nothing if it returns false. */
-bool aarch64_format_integer(uint32_t word, uint64_t address, struct buffer *out);
-void aarch64_format(uint32_t word, uint64_t address, const struct insn *insn, struct buffer *out);
+
+/* AArch64 code is little-endian whatever the order of its data. */
+static inline uint32_t aarch64_word(const uint8_t *code)
+{
+    return code[0] | (uint32_t)code[1] << 8 | (uint32_t)code[2] << 16 | (uint32_t)code[3] << 24;
+}
 
 static inline struct address_expression address_at(uint8_t base, int64_t displacement)
 {

@@ -6,6 +6,7 @@
 
 #include "base/search.h"
 #include "base/text.h"
+#include "decoder/disassembler.h"
 #include "symbols/binary/binary.h"
 
 enum {
@@ -22,6 +23,7 @@ struct lister {
     VEC(uint64_t) known; /* addresses at which an instruction is known to start, ascending */
     uint64_t start, end;
     enum arch arch;
+    struct disassembler disassembler;
     struct buffer plain, text;
 };
 
@@ -110,11 +112,8 @@ static size_t read_insn(struct lister *lister, uint64_t limit, struct shown_insn
     size_t size = recording_read_code(recording, place->pid, place->time, listed->ip, bytes,
                                       min_u64(sizeof bytes, limit - listed->ip));
     buffer_truncate(&lister->plain, 0);
-    size_t length = insn_format(arch, bytes, size, listed->ip, &lister->plain);
-    if (!length && arch == ARCH_AARCH64 && size >= sizeof(uint32_t)) {
-        buffer_printf(&lister->plain, ".inst 0x%08" PRIx32, load_u32(bytes));
-        return sizeof(uint32_t);
-    }
+    size_t length =
+        disassemble(&lister->disassembler, arch, bytes, size, listed->ip, &lister->plain);
     if (length && insn_decode(arch, bytes, size, listed->ip, &insn)) {
         listed->target = insn.flow == FLOW_NEXT || insn.indirect ? 0 : insn.target;
         listed->has_access = insn.access_count && !insn.accesses[0].implicit;
@@ -257,6 +256,7 @@ bool listing_make(const struct profile_scope *scope, const struct analysis *anal
         list_known(&lister, function) && find_bounds(&lister) && read_insns(&lister);
     listing->has_decoder = insn_has_decoder(lister.arch);
     VEC_FREE(&lister.known);
+    disassembler_free(&lister.disassembler);
     buffer_free(&lister.plain);
     buffer_free(&lister.text);
     if (function)

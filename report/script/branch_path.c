@@ -12,7 +12,7 @@ enum {
 };
 
 struct path_walk {
-    struct machine *machine;
+    const struct recording *recording;
     const struct sample *sample;
     step_visitor *visit;
     void *context;
@@ -22,9 +22,10 @@ struct path_walk {
 static bool read_step(struct path_walk *walk, uint64_t address, struct listed_step *step)
 {
     struct insn insn;
-    size_t size = machine_read_code(walk->machine, walk->sample->pid, walk->sample->time, address,
-                                    step->bytes, sizeof step->bytes);
-    if (!size || !insn_decode(machine_arch(walk->machine), step->bytes, size, address, &insn))
+    size_t size = recording_read_code(walk->recording, walk->sample->pid, walk->sample->time,
+                                      address, step->bytes, sizeof step->bytes);
+    if (!size ||
+        !insn_decode(recording_code_arch(walk->recording), step->bytes, size, address, &insn))
         return false;
     step->address = address;
     step->length = insn.length;
@@ -74,18 +75,29 @@ static void walk_to_sample(struct path_walk *walk, uint64_t start)
     }
 }
 
+/* A stack of user branches has the return from an interrupt, but not its start. */
+static bool resumes_block(const struct path_walk *walk, uint64_t start, uint64_t from, uint64_t to)
+{
+    const struct machine *machine = walk->recording->machine;
+    return machine_is_kernel_address(machine, from) && !machine_is_kernel_address(machine, start) &&
+           to - start <= LONGEST_BLOCK;
+}
+
 void branch_path_walk(struct script *script, const struct sample *sample, struct words stack,
                       step_visitor *visit, void *context)
 {
-    struct path_walk walk = {script->recording->machine, sample, visit, context, FLOW_NEXT};
+    struct path_walk walk = {script->recording, sample, visit, context, FLOW_NEXT};
     size_t count = stack.count / 3;
     if (script->options->max_blocks)
         count = min_u64(count, add_saturating(script->options->max_blocks, 1));
+    uint64_t start = 0;
     for (size_t i = count; i--;) {
-        uint64_t from = word_at(stack, 3 * i);
+        uint64_t from = word_at(stack, 3 * i), to = word_at(stack, 3 * i + 1);
         bool is_oldest = i + 1 == count;
-        walk_block(&walk, is_oldest ? from : word_at(stack, 3 * i + 4), from,
-                   word_at(stack, 3 * i + 2), !is_oldest);
+        if (!is_oldest && i && resumes_block(&walk, start, from, to))
+            continue;
+        walk_block(&walk, is_oldest ? from : start, from, word_at(stack, 3 * i + 2), !is_oldest);
+        start = to;
     }
     if (count && word_at(stack, 0) != sample->ip && !(word_at(stack, 2) & BRANCH_ABORTED))
         walk_to_sample(&walk, word_at(stack, 1));

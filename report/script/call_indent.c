@@ -126,7 +126,7 @@ void print_call_indent(struct script *script, const struct sample *sample, uint6
     size_t *column = &script->call_indent.column;
     if ((fields & FIELD_DSO) && !(fields & (FIELD_IP | FIELD_ADDR))) {
         const char *binary = place_of(script, sample, sample->ip)->binary.text;
-        print_format(script->out, "(%-*s)\t", script->options->pads_binaries ? 50 : 0,
+        print_format(script->out, script->options->pads_binaries ? "(%-49.49s )\t" : "(%s)\t",
                      binary ? binary : "[unknown]");
     }
     uint64_t address = sample->branch & (BRANCH_CALL | BRANCH_TRACE_BEGIN)   ? sample->address

@@ -1,4 +1,5 @@
 /* The names that `script` prints, remembered so that a line costs few look-ups. */
+#include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 
@@ -6,6 +7,10 @@
 #include "base/text.h"
 #include "decoder/insn.h"
 #include "report/script/state.h"
+
+enum {
+    MODULE_NAME_SIZE = NAME_MAX + 3,
+};
 
 struct known_label {
     const void *original;
@@ -25,6 +30,7 @@ void names_free(struct script *script)
     if (script->namer)
         namer_destroy(script->namer);
     source_code_free(&script->source_code);
+    disassembler_free(&script->disassembler);
     free(script->places);
     table_free(&script->labels);
     interned_free(&script->texts);
@@ -86,20 +92,29 @@ struct label comm_of(struct script *script, const struct sample *sample)
     return script->last_comm.label;
 }
 
-/* perf knows the path only of a module whose build-id was recorded. The others are "[nfsv3]". */
-static struct label module_label(struct script *script, const struct mapping *mapping)
+/* "[snd_hda]" for snd-hda.ko.xz; NULL if the path is no module's. */
+static const char *module_name(const struct mapping *mapping, char text[MODULE_NAME_SIZE])
 {
     const char *name = text_base_name(mapping->path), *ending = strstr(name, ".ko");
-    bool by_path = !ending || script->options->json || script->options->kernel_paths;
+    if (!ending)
+        return NULL;
+    snprintf(text, MODULE_NAME_SIZE, "[%.*s]", (int)(ending - name), name);
+    for (char *dash = text; (dash = strchr(dash, '-'));)
+        *dash = '_';
+    return text;
+}
+
+/* perf knows the path only of a module whose build-id was recorded. The others go by name. */
+static struct label module_label(struct script *script, const struct mapping *mapping)
+{
     const struct known_label *earlier = table_find(&script->labels, &mapping);
     if (earlier)
         return earlier->label;
+    char text[MODULE_NAME_SIZE];
+    bool by_path =
+        !module_name(mapping, text) || script->options->json || script->options->kernel_paths;
     VEC_EACH (entry, &script->recording->file->features.build_ids)
         by_path |= strcmp(entry->path, mapping->path) == 0;
-    char text[NAME_MAX + 3];
-    snprintf(text, sizeof text, "[%.*s]", ending ? (int)(ending - name) : 0, name);
-    for (char *dash = text; (dash = strchr(dash, '-'));)
-        *dash = '_';
     struct label label = label_of_passing(script, by_path ? mapping->path : text);
     struct known_label *known = table_insert(&script->labels, &mapping, NULL);
     if (known)
@@ -200,23 +215,49 @@ const char *source_line_of(struct script *script, const struct sample *sample, u
     return name && name->frames.count ? source_line_text(script, name->frames.items) : NULL;
 }
 
-size_t instruction_of(struct script *script, const struct sample *sample, uint8_t bytes[16])
+const char *instead_of_source_line(struct script *script, const struct sample *sample,
+                                   uint64_t address)
 {
     struct machine *machine = script->recording->machine;
-    size_t size = machine_read_code(machine, sample->pid, sample->time, sample->ip, bytes, 16);
+    const struct named_address *place = place_of(script, sample, address);
+    struct symbol symbol;
+    if (!place->binary.text ||
+        (place->mapping->kind == MAPPING_FILE &&
+         machine_symbol(machine, sample->pid, sample->time, address, &symbol) &&
+         !strstr(symbol.name, "@plt")))
+        return NULL;
+    char text[MODULE_NAME_SIZE];
+    const char *module = place->in_kernel ? module_name(place->mapping, text) : NULL;
+    uint64_t offset =
+        place->in_kernel && !module ? address : offset_in_binary(script, sample, address);
+    buffer_truncate(&script->scratch, 0);
+    if (place->mapping->kind == MAPPING_ANONYMOUS && place->mapping->executable)
+        buffer_printf(&script->scratch, "[JIT] tid %" PRIu32, sample->pid);
+    else
+        text_append_printable(&script->scratch,
+                              module ? module : text_base_name(place->binary.text), false);
+    buffer_printf(&script->scratch, "[%" PRIx64 "]", offset);
+    return buffer_text(&script->scratch);
+}
+
+size_t instruction_of(struct script *script, const struct sample *sample, uint8_t bytes[16])
+{
+    const struct recording *recording = script->recording;
+    size_t size = recording_read_code(recording, sample->pid, sample->time, sample->ip, bytes, 16);
     if (sample->insn_length || !(sample->flags & SAMPLE_RECORDED))
         return sample->insn_length <= size ? sample->insn_length : 0;
     struct insn insn;
-    return size && insn_decode(machine_arch(machine), bytes, size, sample->ip, &insn) ? insn.length
-                                                                                      : 0;
+    return size && insn_decode(recording_code_arch(recording), bytes, size, sample->ip, &insn)
+               ? insn.length
+               : 0;
 }
 
 const char *disassembly_of(struct script *script, uint64_t address, const uint8_t *bytes,
                            size_t size)
 {
     buffer_truncate(&script->scratch, 0);
-    return size && insn_format(machine_arch(script->recording->machine), bytes, size, address,
-                               &script->scratch)
+    return disassemble(&script->disassembler, recording_code_arch(script->recording), bytes, size,
+                       address, &script->scratch)
                ? buffer_text(&script->scratch)
                : NULL;
 }

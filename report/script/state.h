@@ -2,6 +2,7 @@
 #pragma once
 
 #include "base/id_list.h"
+#include "decoder/disassembler.h"
 #include "naming/namer.h"
 #include "report/printer.h"
 #include "report/script/call_indent.h"
@@ -146,6 +147,7 @@ struct script {
     struct call_indent call_indent;
     struct record_list listed;
     struct source_code source_code;
+    struct disassembler disassembler;
     uint64_t time_base; /* for --reltime and --deltatime */
     /* names.c */
     struct interned texts;
@@ -187,6 +189,9 @@ const struct code_name *code_name_of(struct script *script, const struct sample 
 /* "file.c:12", or NULL. */
 const char *source_line_text(struct script *script, const struct code_frame *frame);
 const char *source_line_of(struct script *script, const struct sample *sample, uint64_t address);
+/* "libc.so.6[9a4c0]", for code without a source line. As in perf, NULL if a symbol names it. */
+const char *instead_of_source_line(struct script *script, const struct sample *sample,
+                                   uint64_t address);
 /* Copies the sample's instruction and returns its length, or 0. */
 size_t instruction_of(struct script *script, const struct sample *sample, uint8_t bytes[16]);
 const char *disassembly_of(struct script *script, uint64_t address, const uint8_t *bytes,

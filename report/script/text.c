@@ -212,16 +212,10 @@ static void print_source_line(const struct script_line *line, uint64_t address,
         return;
     const char *source = frame ? source_line_text(line->script, frame)
                                : source_line_of(line->script, line->sample, address);
+    source = source ? source : instead_of_source_line(line->script, line->sample, address);
     if (source) {
         print_text(line->out, "\n  ");
         print_text(line->out, source);
-        return;
-    }
-    const struct named_address *place = place_of(line->script, line->sample, address);
-    if (place->binary.text) {
-        const char *slash = strrchr(place->binary.text, '/');
-        print_format(line->out, "\n  %s[%" PRIx64 "]", slash ? slash + 1 : place->binary.text,
-                     place->binary_offset);
     }
 }
 

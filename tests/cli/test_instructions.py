@@ -14,6 +14,8 @@ from disassembly import (A64_ATOMIC, NONE, a64_is_common, a64_operands, a64_regi
 NEXT, JUMP, CONDITIONAL, CALL, RETURN, SYSTEM = range(6)
 # In glibc this holds threads, malloc and the vector string functions.
 PART_OF_LIBC = ("--start-address=0x70000", "--stop-address=0xc0000")
+# Capstone spells these by the instruction that they stand for, or their constant otherwise.
+A64_ALIASES = {"mov", "fmov", "dc", "sxtl", "uxtl"}
 
 
 def decoded(arch, instructions):
@@ -76,9 +78,6 @@ class Decoders(harness.Case):
             mnemonic, label = instruction.mnemonic, f"{instruction}: {ours}"
             self.assertIsNotNone(ours, label)
             self.assertEqual(ours["flow"], a64_flow(mnemonic), label)
-            if not (ours["accesses"] or ours["target"] or ours["text"].startswith(".inst")):
-                self.assertEqual(ours["text"].replace(" 0x", " "),
-                                 f"{mnemonic} {instruction.operands}".replace(" 0x", " ").strip())
             if ours["target"]:
                 self.assertEqual(ours["target"], int(instruction.operands.split()[-1], 16), label)
             written = {n for n in range(32) if ours["written"] >> n & 1}
@@ -106,12 +105,31 @@ class Decoders(harness.Case):
         libc = library("aarch64-linux-gnu-gcc", "libc.so.6")
         pairs = self.check_aarch64(disassemble("aarch64", "-d", *PART_OF_LIBC, libc))
         self.assertGreater(len(pairs), 5000)
-        spelled = {instruction.mnemonic for instruction, ours in pairs
-                   if ours and not ours["text"].startswith(".inst")}
-        self.assertLessEqual({"add", "adrp", "and", "cmp", "csel", "lsl", "mov", "mul"}, spelled)
-        for instruction, ours in pairs:
-            if ours and ours["accesses"] and not ours["text"].startswith(".inst"):
-                self.assertEqual(ours["text"], f"{instruction.mnemonic} {instruction.operands}")
+        spelled = [(theirs, ours) for theirs, ours in pairs
+                   if ours and not ours["text"].startswith(".inst")]
+        self.assertGreater(len(spelled), 0.98 * len(pairs), "all but SVE and memory tagging")
+        self.check_text(pair for pair in spelled if pair[0].mnemonic not in A64_ALIASES)
+
+    def check_text(self, pairs):
+        """But for the base of numbers and the two names of two conditions, it is objdump's."""
+        def plain(text):
+            text = re.sub(r"\blo\b", "cc", re.sub(r"\bhs\b", "cs", text))
+            return re.sub(r"#-?(0x\w+|\d+)\b(?!\.)", lambda found: f"#{int(found[0][1:], 0)}",
+                          text.replace(" 0x", " ").strip())
+        for theirs, ours in pairs:
+            self.assertEqual(plain(ours["text"]), plain(f"{theirs.mnemonic} {theirs.operands}"))
+
+    @harness.needs("aarch64-linux-gnu-as", "aarch64-linux-gnu-objdump")
+    def test_aarch64_text_of_atomics_vectors_and_addresses(self):
+        source, code = self.folder / "text.s", self.folder / "text.o"
+        source.write_text("""
+            ldaddal x1, x2, [x3]; ldclrb w1, w2, [sp]; swpah w1, wzr, [x0]; casl w4, w5, [x6]
+            ldapr x0, [x1]; ldaxr w0, [x1]; stlxr w2, w0, [x1]; fmadd d0, d1, d2, d3
+            add v0.4s, v1.4s, v2.4s; ldr q0, [x1, #32]; 1: adr x0, 1b; ldr x0, 1b; tbz w0, #3, 1b
+            ldr x0, [x1], #-8; b.ne 1b; bl 1b; cbnz x1, 1b; ret; paciasp; bti c; retaa
+            """)
+        harness.run("aarch64-linux-gnu-as", "-march=armv8.3-a", source, "-o", code)
+        self.check_text(decoded("aarch64", disassemble("aarch64", "-d", code)))
 
     @harness.needs("aarch64-linux-gnu-objdump")
     def test_aarch64_random_words(self):

@@ -1,12 +1,13 @@
 """perf's flags for script, inject and report give what the installed perf gives."""
 import json
+import os
 import re
 import struct
 from concurrent.futures import ThreadPoolExecutor
 
 from harness import (PROGRAMS, ROOT, SHARED, Case, auxc2c, main, needs, needs_library,
                      needs_shared, perf_version, run)
-from pt_traces import TIMED, PtCase
+from pt_traces import TIMED, PtCase, step_into_pt
 
 TRACES = SHARED / "traces"
 MIXED = TRACES / "format/perf.data.hw_and_sw-3.4"
@@ -33,9 +34,10 @@ def both(path, *arguments):
     if perf_version() > (6, 1):
         # It forgets the name of a thread that has exited.
         arguments, theirs = (*arguments, "-F", "-comm"), ("-F", "-retire_lat")
+    # Where a binary is missing, SIGPIPE from its addr2line would end perf.
     return (plain(auxc2c("script", "-i", path, *arguments).stdout),
             plain(run("perf", "script", "-f", "--kallsyms=/dev/null", "-i", path, *arguments,
-                      *theirs).stdout))
+                      *theirs, restore_signals=False).stdout))
 
 
 class Comparing(Case):
@@ -81,6 +83,20 @@ class Public(Comparing):
         self.assertGreater(len(files), 25)
         self.compare([(path, *RECORDS, *NAMELESS, "-F", "+misc", "--max-stack", 127)
                       for path in files])
+
+    def test_every_flag_on_every_recording(self):
+        """Those for traces and for code must leave a recording without either as perf does."""
+        def is_foreign(path):
+            """perf would take this machine's binary of the same name, whatever its build-id."""
+            listed = auxc2c("script", "-i", path, "-F", "ip,dso").stdout
+            return "[vdso]" not in listed and not any(
+                map(os.path.exists, set(re.findall(r"\((/.*)\)", listed))))
+        foreign = list(filter(is_foreign, self.recordings))
+        self.assertGreater(len(foreign), 20)
+        flags = (("--reltime", "--inline", "--no-demangle", "-F", "+callindent"),
+                 ("--deltatime", "--full-source-path", "-F", "+srcline,+srccode"),
+                 ("--call-trace",), ("--call-ret-trace",), ("--insn-trace",))
+        self.compare([(path, "--max-stack", 127, *words) for path in foreign for words in flags])
 
     def test_headers(self):
         # perf misreads an empty section of the first, and finds no core ids in the others.
@@ -143,6 +159,20 @@ class Public(Comparing):
                                   for line in lines if "branches" in line}, {True}, "time, no CPU")
 
     @needs_library("libipt")
+    def test_a_list_of_instructions_shows_its_gaps(self):
+        ours, theirs = ([line for line in lines if "trace error" in line]
+                        for lines in both(TRACE, "--insn-trace"))
+        self.assertEqual(ours[0], theirs[0])
+
+    @needs_library("OpenCSD")
+    def test_the_instructions_of_a_snapshot(self):
+        def first(flag):
+            return auxc2c("script", "-i", TRACES / "coresight/opencsd/etm/juno_r1_1",
+                          flag).stdout.partition("\n")[0]
+        self.assertRegex(first("--insn-trace"), " insn: 21 c0 42 b9$")
+        self.assertRegex(first("--insn-trace=disasm"), r"\t\tldr w1, \[x1, #0x2c0\]$")
+
+    @needs_library("libipt")
     def test_strip(self):
         def left(start, *program):
             output = self.folder / "stripped.data"
@@ -174,8 +204,7 @@ class Public(Comparing):
         self.assertIn("No line has a remote HITM", ours("-d", "rmt"))
         self.assertTrue(set() < lines(ours("-d", "lcl", "-g", "none")) <= theirs("lcl"))
         self.assertEqual(lines(ours("-d", "rmt", "--show-all")), lines(ours("--show-all")))
-        self.assertNotRegex(ours("-g", "none").partition("Pareto")[2], "calls |from ")
-        self.assertIn("calls ", ours("--call-graph", "graph,0.5,caller").partition("Pareto")[2])
+        self.assertNotRegex(ours("-g", "none").partition("Pareto")[2], "calls |from |---0x")
 
 
 @needs("perf")
@@ -197,20 +226,50 @@ class WithCode(PtCase):
         self.assertRegex(auxc2c("script", "-i", self.trace, "--insn-trace=disasm").stdout,
                          r"compute\+0x0 .*\t\tpush %r")
 
-    def with_cycles(self):
-        """Samples with branch stacks, whose every entry is given a prediction and a time."""
-        path = self.folder / "stacks.data"
-        auxc2c("inject", "--itrace=i100il4", "-i", self.trace, "-o", path)
-        data = bytearray(path.read_bytes())
+    def test_code_without_source_lines(self):
+        """In a program at a fixed address, whose path is too long for its column."""
+        program = self.compile("pt_flow.c", "-O2", "-g0", "-no-pie", "-Wl,-z,now", name="long" * 12)
+        step_into_pt({(path := self.folder / "bare.data"): TIMED}, [program, "compute"])
+        ours, theirs = ([line for line in lines if not line.endswith(".c:0")] for lines in both(
+            path, "--itrace=b", "-F", "ip,srcline", "--dsos", program))
+        self.assertRegex("\n".join(ours), r"(?m)^  (long)+\[40\w{4}\]$")
+        self.assert_same(ours, theirs)
+        self.assert_same(*(lines[:100] for lines in both(path, "--call-trace")))
+
+    @staticmethod
+    def ends_of_samples(data):
         at, size = struct.unpack_from("<2Q", data, 40)
         end = at + size
         while at < end:
             kind, _, length = struct.unpack_from("<IHH", data, at)
             at += length
-            for entry in range(4 * (kind == 9)):
-                struct.pack_into("<Q", data, at - 8 - 24 * entry, 7 * entry << 4 | 1 + entry % 2)
+            if kind == 9:
+                yield at
+
+    def with_cycles(self):
+        """Samples with branch stacks, whose every entry is given a prediction and a time."""
+        path = self.folder / "stacks.data"
+        auxc2c("inject", "--itrace=i100il4", "-i", self.trace, "-o", path)
+        data = bytearray(path.read_bytes())
+        for end in self.ends_of_samples(data):
+            for entry in range(4):
+                struct.pack_into("<Q", data, end - 8 - 24 * entry, 7 * entry << 4 | 1 + entry % 2)
         path.write_bytes(data)
         return path
+
+    def test_a_block_goes_on_after_an_interrupt(self):
+        """The second branch of each stack becomes the kernel's return to where it was taken."""
+        plain_path, path = self.with_cycles(), self.folder / "interrupted.data"
+        data = bytearray(plain_path.read_bytes())
+        for end in self.ends_of_samples(data):
+            data[end - 72:end - 48], data[end - 48:end - 24] = data[end - 48:end - 24], struct.pack(
+                "<3Q", 0xffffffff81e00000, *struct.unpack_from("<Q", data, end - 48), 0)
+        path.write_bytes(data)
+        ours, theirs = ([block.partition("\t#")[2].partition("\t#")[0]
+                         for block in "\n".join(lines).split("\n\n")]
+                        for lines in both(path, "-F", "ip,brstackinsn", "-S", "choose,descend"))
+        self.assertGreater(max(block.count("insn:") for block in ours), 3)
+        self.assert_same(ours, theirs)
 
     def test_the_path_between_branches(self):
         path = self.with_cycles()

@@ -10,6 +10,7 @@
 #include "c2c/compare/merge.h"
 #include "decoder/address_tracker.h"
 #include "decoder/code_map.h"
+#include "decoder/disassembler.h"
 #include "decoder/pt/packet.h"
 #include "decoder/spe/packet.h"
 #include "fuzz/fuzz.h"
@@ -67,6 +68,7 @@ static void fuzz_instructions(const uint8_t *bytes, size_t size)
     struct unknowns unknowns = {.items = items};
     struct address_tracker tracker = {.unknowns = &unknowns, .arch = arch};
     struct frame_use use = frame_use_of(arch, bytes, size);
+    struct disassembler disassembler = {0};
     struct buffer text = {0};
     struct arena arena = {0};
     unknowns_clear(&unknowns);
@@ -75,7 +77,7 @@ static void fuzz_instructions(const uint8_t *bytes, size_t size)
         struct insn insn;
         struct term addresses[INSN_MAX_ACCESSES];
         length = arch == ARCH_AARCH64 ? 4 : 1;
-        insn_format(arch, bytes + at, size - at, CODE + at, &text);
+        disassemble(&disassembler, arch, bytes + at, size - at, CODE + at, &text);
         if (!insn_decode(arch, bytes + at, size - at, CODE + at, &insn))
             continue;
         length = insn.length;
@@ -91,6 +93,7 @@ static void fuzz_instructions(const uint8_t *bytes, size_t size)
     walk_map(code_map_of_function(arch, bytes, size, &arena), size);
     walk_map(code_map_around(arch, bytes, size, size / 8 * 4, &arena), size);
     arena_free(&arena);
+    disassembler_free(&disassembler);
     buffer_free(&text);
 }
 

@@ -113,8 +113,28 @@ class Flags(RecorderCase):
         self.record("-D", 60000, *command)
         self.assertEqual(samples(self.data), [])
         self.assertIn("before --delay was over", " ".join(self.info()["warnings"]))
-        self.record("-D", 5, *command)
+
+    def test_both_miss_what_ends_within_the_delay(self):
+        early = self.compile("deep_calls.c", "-O1", name="early")
+        late = self.compile("deep_calls.c", "-O1", name="late")
+        command = "-D", 700, "sh", "-c", f"{early} 10 && sleep 1 && {late} 10"
+        self.record(*command)
         self.assertNotIn("--delay", " ".join(self.info()["warnings"]))
+        for path in self.data, self.record_by_perf(*command):
+            self.assertEqual({each["comm"] for each in samples(path)} & {"early", "late"}, {"late"})
+
+    def test_both_map_buffers_of_the_same_size_and_say_nothing(self):
+        def buffers(*recorder):
+            done = run(*recorder, "-q", "-o", self.data, "-m", size, "--",
+                       "sh", "-c", "grep perf_event /proc/$PPID/maps")
+            self.assertRegex(done.stderr, r"\A(rounding mmap.*\n)?\Z")  # perf's, despite -q
+            return {int(end, 16) - int(start, 16)
+                    for start, end in re.findall(r"(?m)^(\w+)-(\w+)", done.stdout)}
+        for size in "8", "5", "100K", "8,16":
+            ours = buffers(AUXC2C, "record", "--source", "timer")
+            self.assertEqual(len(ours), 1)
+            self.assertEqual(ours, buffers("perf", "record", "-B", "-N", "--no-bpf-event", "-e",
+                                           "cpu-clock:u"))
 
     def test_all_cpus_after_the_dashes(self):
         if not harness.may_sample(whole_cpu=True):
@@ -122,7 +142,9 @@ class Flags(RecorderCase):
         puppet = self.start(self.compile("puppet.c", "-O1"))
         outsider = self.order(puppet, "t")
         self.record("--", "-a", "sleep", 0.2)
-        self.assertIn(outsider, {sample["tid"] for sample in samples(self.data)})
+        # perf c2c hands what follows the dashes to perf record.
+        for path in self.data, self.record_by_perf("-a", "sleep", 0.2):
+            self.assertIn(outsider, {sample["tid"] for sample in samples(path)})
 
 
 if __name__ == "__main__":

@@ -307,7 +307,7 @@ static void trace_pt(struct play *play, const struct sim_event *event,
         play->kernel->tally.interrupts += interrupts && i % 10 < 2;
         if (has_pebs && i % 10 < 2)
             pt_write_pebs(&writer, &(struct pt_pebs_record){thread->loop, branch, thread->word,
-                                                            i % 2 ? 1 : 6, 250, i % 2});
+                                                            i % 2 ? 1 : 6, 250, i % 2, NULL});
         pt_write_arrival(&writer, branch);
         pt_write_conditional(&writer, true);
     }

@@ -7,6 +7,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "decoder/disassembler.h"
 #include "decoder/registers.h"
 
 static void print_access(const struct insn_access *access)
@@ -38,7 +39,9 @@ static void describe(enum arch arch, const uint8_t *code, size_t size, uint64_t 
         return;
     }
     struct buffer text = {0};
-    insn_format(arch, code, size, address, &text);
+    struct disassembler disassembler = {0};
+    disassemble(&disassembler, arch, code, size, address, &text);
+    disassembler_free(&disassembler);
     printf("{\"text\":\"%s\",\"length\":%u,\"flow\":%d,\"target\":%" PRIu64 ",\"written\":%" PRIu32
            ",\"adjustment\":%" PRId64 ",\"accesses\":[",
            buffer_text(&text), insn.length, insn.flow, insn.target, insn.written,
