@@ -41,6 +41,12 @@ static inline uint64_t bits_of(uint64_t value, unsigned low, unsigned high)
     return (value >> low) & (UINT64_MAX >> (63 - (high - low)));
 }
 
+/* 0 of nothing. */
+static inline double cost_share(uint64_t cost, uint64_t whole)
+{
+    return whole ? (double)cost / (double)whole : 0;
+}
+
 /* `alignment` is a power of two. */
 static inline uint64_t align_up(uint64_t value, uint64_t alignment)
 {

@@ -87,7 +87,8 @@ struct access {
     SPAN(const struct node_use) nodes;
     const struct code_name *code; /* never NULL */
     const struct data_name *data; /* never NULL; its addresses are relative to line->address */
-    SPAN(const struct call_chain) chains; /* most frequent first */
+    SPAN(const struct call_chain) chains; /* the most frequent, in that order */
+    uint64_t chained_samples;             /* with any chain, kept or not */
 };
 
 struct own_place {
@@ -169,7 +170,7 @@ struct line {
     SPAN(const struct rivalry) thread_rivals; /* most frequent first, as are the next two */
     SPAN(const struct rivalry) node_rivals;
     SPAN(const access_rivalry) access_rivals;
-    SPAN(const struct handover) handovers; /* some of them, in order, where there is a trace */
+    SPAN(const struct handover) handovers; /* some of them, in order; see lists_handovers */
     uint32_t timeline[TIMELINE_SLOTS];     /* samples over first_time to last_time, maybe thinned */
     const struct finding *finding;
 };

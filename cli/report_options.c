@@ -66,9 +66,9 @@ const struct option_spec report_table_options[] = {
     {"full-symbols", 0, OPTION_FLAG, VALUE(full_symbols), NULL, "Never shorten names"},
     {"no-source", 0, OPTION_FLAG, VALUE(no_source), NULL, "Leave out the Source:Line column"},
     {"call-graph", 'g', OPTION_OPTIONAL_TEXT, VALUE(call_graph), "FORMAT",
-     "How to show call chains, in perf's words: none or folded, the least percentage, how many, "
-     "caller or callee first, address, count (default: the start of the two commonest; -g alone "
-     "shows all)"},
+     "How to show call chains, in perf's words: none, graph, fractal, flat or folded, the least "
+     "percentage, how many, caller or callee first, srcline or address, count (default: the start "
+     "of the two commonest; -g alone lists all)"},
     {"stitch-lbr", 0, OPTION_FLAG, VALUE(stitch_lbr), NULL,
      "Accepted as in perf; call chains are shown as deep as they were recorded"},
     {0},

@@ -62,13 +62,14 @@ static bool parse_chain_word(const char *word, struct chain_format *format, unsi
         return (!*end || *end == ',') && *numbers <= 2;
     }
     format->hidden |= place_in("none", word) == 0;
-    format->folded |= place_in("folded", word) == 0;
+    int layout = place_in("graph,fractal,flat,folded", word),
+        key = place_in("srcline,address", word);
+    format->layout = layout < 0 ? format->layout : (enum chain_layout)(CHAINS_GRAPH + layout);
+    format->key = key < 0 ? format->key : (enum chain_key)(CHAIN_BY_LINE + key);
     format->outermost_first |= place_in("caller", word) == 0;
-    format->with_addresses |= place_in("address", word) == 0;
     format->with_counts |= place_in("count,period", word) >= 0;
-    return place_in("none,graph,flat,fractal,folded,caller,callee,function,address,srcline,branch,"
-                    "percent,period,count",
-                    word) >= 0;
+    return layout >= 0 || key >= 0 ||
+           place_in("none,caller,callee,function,branch,percent,period,count", word) >= 0;
 }
 
 static bool parse_call_graph(const char *text, struct chain_format *format, struct error *error)

@@ -13,8 +13,26 @@ enum display {
     DISPLAY_PEER,
 };
 
+/* The others are perf's. */
+enum chain_layout {
+    CHAINS_LISTED,
+    CHAINS_GRAPH,
+    CHAINS_FRACTAL,
+    CHAINS_FLAT,
+    CHAINS_FOLDED,
+};
+
+/* What tells two frames apart. */
+enum chain_key {
+    CHAIN_BY_FUNCTION,
+    CHAIN_BY_LINE,
+    CHAIN_BY_ADDRESS,
+};
+
 struct chain_format {
-    bool hidden, folded, outermost_first, with_addresses, with_counts;
+    enum chain_layout layout;
+    enum chain_key key;
+    bool hidden, outermost_first, with_counts;
     double least_share;    /* of the access's samples */
     uint64_t limit, depth; /* chains for each access, and callers in each; 0 for all */
     bool is_chosen;        /* by the user; else the tables show only the start of the commonest */

@@ -1,6 +1,7 @@
 /* The Callers tab: a row for each frame of each access's call chains. */
 #include <inttypes.h>
 
+#include "report/findings/chains.h"
 #include "report/findings/sections.h"
 #include "report/findings/wording.h"
 #include "tui/state.h"
@@ -9,13 +10,10 @@ static void add_frames(struct viewer *viewer, const struct access *access)
 {
     const struct chain_format *format = &viewer->view.chains;
     struct callers_tab *tab = &viewer->callers;
-    uint64_t total = 0;
-    VEC_EACH (chain, &access->chains)
-        total += chain->samples;
     viewer->out_of_memory |= !VEC_PUSH(&tab->frames, (struct frame_row){.access = access});
     for (size_t i = 0; i < access->chains.count && (!format->limit || i < format->limit); i++) {
         const struct call_chain *chain = &access->chains.items[i];
-        double share = cost_share(chain->samples, total);
+        double share = cost_share(chain->samples, access->chained_samples);
         size_t depth = chain->callers.count;
         for (size_t step = 0; share >= format->least_share && step <= depth; step++) {
             size_t level = format->outermost_first ? depth - step : step;
@@ -53,12 +51,12 @@ static struct rows *frame_rows(struct viewer *viewer)
 
 static const struct code_name *code_of(const struct frame_row *row)
 {
-    return row->level ? row->chain->callers.items[row->level - 1] : row->access->code;
+    return chain_frame(row->access, row->chain, row->level).code;
 }
 
 static struct code_place place_of(const struct frame_row *row)
 {
-    uint64_t ip = row->level ? row->chain->addresses.items[row->level - 1] - 1 : row->access->ip;
+    uint64_t ip = chain_frame(row->access, row->chain, row->level).address - (row->level != 0);
     return (struct code_place){row->access->pid, row->access->time, ip};
 }
 
@@ -92,7 +90,7 @@ static void write_frame(struct viewer *viewer, struct page *page, size_t index)
     if (!code_function(code_of(row)) && code_of(row)->function_place)
         page_printf(page, STYLE_FAINT, ", in the function at %s",
                     strrchr(code_of(row)->function_place, '+') + 1);
-    if (format->with_addresses)
+    if (format->key == CHAIN_BY_ADDRESS)
         page_printf(page, STYLE_FAINT, " (0x%" PRIx64 ")", address);
 }
 

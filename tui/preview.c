@@ -1,3 +1,4 @@
+#include "report/findings/chains.h"
 #include "report/findings/line_map.h"
 #include "report/findings/sections.h"
 #include "report/findings/wording.h"

@@ -144,6 +144,7 @@ static void add_chains(struct builder *builder, const struct use_group *group,
         builder->failed |= row->key.chain && !tally;
         if (tally) {
             tally->samples += row->samples;
+            access->chained_samples += row->samples;
             tally->example = *use;
         }
     }

@@ -65,8 +65,3 @@ void profile_free(struct profile *profile);
 bool profile_leads(const struct recording *recording, const struct analysis *analysis);
 /* NULL if it was not sampled. */
 const struct profile_function *profile_find(const struct profile *profile, struct function_id key);
-
-static inline double cost_share(uint64_t cost, uint64_t whole)
-{
-    return whole ? (double)cost / (double)whole : 0;
-}

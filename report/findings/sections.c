@@ -213,61 +213,6 @@ void show_access_heading(struct page *page, const struct access *access)
     page_heading(page, STYLE_STRONG, say_access(page_draft(page), access), NULL);
 }
 
-static void show_chain(struct page *page, const struct chain_format *format,
-                       const struct access *access, const struct call_chain *chain)
-{
-    unsigned start = page->column;
-    size_t callers = chain->callers.count;
-    size_t depth = (format->depth ? min_u64(callers, format->depth) : callers) + 1;
-    for (size_t step = 0; step < depth; step++) {
-        size_t level = format->outermost_first ? depth - 1 - step : step;
-        const struct code_name *code = level ? chain->callers.items[level - 1] : access->code;
-        uint64_t address = level ? chain->addresses.items[level - 1] : access->ip;
-        if (step && format->folded) {
-            page_put(page, STYLE_FAINT, "; ");
-        } else if (step) {
-            page_end_line(page);
-            page_pad_to(page, start);
-            page_put(page, STYLE_FAINT, format->outermost_first ? "calls " : "from ");
-        }
-        page_put(page, level ? STYLE_PLAIN : STYLE_NAME,
-                 say_place(page_draft(page), code, address));
-        if (format->with_addresses)
-            page_printf(page, STYLE_FAINT, " (0x%" PRIx64 ")", address);
-    }
-    if (depth <= callers)
-        page_printf(page, STYLE_FAINT, " (%zu more)", callers + 1 - depth);
-    page_end_line(page);
-}
-
-void show_chains(struct page *page, const struct chain_format *format, const struct access *access,
-                 unsigned indent)
-{
-    uint64_t total = 0;
-    VEC_EACH (chain, &access->chains)
-        total += chain->samples;
-    for (size_t i = 0; i < access->chains.count && (!format->limit || i < format->limit); i++) {
-        const struct call_chain *chain = &access->chains.items[i];
-        double share = (double)chain->samples / (double)max_u64(total, 1);
-        if (share < format->least_share)
-            break;
-        struct buffer *weight = page_draft(page);
-        page_pad_to(page, indent);
-        page_fit(page, STYLE_STRONG,
-                 format->with_counts ? say_number(weight, chain->samples)
-                                     : say_share(weight, share),
-                 format->with_counts ? 11 : 5, ALIGN_RIGHT);
-        page_put(page, STYLE_PLAIN, "  ");
-        show_chain(page, format, access, chain);
-    }
-}
-
-void show_no_chains(struct page *page)
-{
-    page_paragraph(page, STYLE_PLAIN, INDENT,
-                   "No call chains were recorded here. 'auxc2c record -g' records them.");
-}
-
 static const char *say_rival(struct buffer *out, const struct line *line, uint32_t id, bool is_node)
 {
     VEC_EACH (thread, &line->threads)

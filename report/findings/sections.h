@@ -23,9 +23,6 @@ void show_hints(struct page *page, const struct analysis *analysis, size_t most)
 /* "Write to stats.sent in send, net.c:20" */
 const char *say_access(struct buffer *title, const struct access *access);
 void show_access_heading(struct page *page, const struct access *access);
-void show_chains(struct page *page, const struct chain_format *format, const struct access *access,
-                 unsigned indent);
-void show_no_chains(struct page *page);
 /* Who takes the line from whom, by thread and by node. */
 void show_rivals(struct page *page, const struct line *line);
 

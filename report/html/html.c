@@ -1,6 +1,7 @@
 #include "report/html/html.h"
 
 #include "c2c/model/thresholds.h"
+#include "report/findings/chains.h"
 #include "report/findings/costs.h"
 #include "report/findings/kernel_time.h"
 #include "report/findings/overview.h"

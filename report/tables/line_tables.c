@@ -2,6 +2,7 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "report/findings/chains.h"
 #include "report/findings/sections.h"
 #include "report/findings/wording.h"
 #include "report/tables/grid.h"
@@ -119,7 +120,7 @@ static void show_pareto(const struct tables *tables)
     if (!chains.is_chosen && !view->show_all) {
         chains.limit = USUAL_CHAINS;
         chains.depth = USUAL_CALLERS;
-        chains.folded = true;
+        chains.layout = CHAINS_FOLDED;
     }
     struct grid grid;
     grid_start(&grid, view, pareto_columns, 2 * INDENT);
@@ -140,7 +141,9 @@ static void show_pareto(const struct tables *tables)
         for (size_t i = 0; i < heading.line->accesses.count; i++) {
             struct table_row row = access_row(view->analysis, heading.line, i);
             grid_row(&grid, page, &row);
-            if (!chains.hidden)
+            if (view->chains.layout != CHAINS_LISTED && !chains.hidden)
+                show_chains_as_perf(page, &chains, row.access);
+            else if (!chains.hidden)
                 show_chains(page, &chains, row.access, 4 * INDENT);
         }
     }

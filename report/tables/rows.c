@@ -1,10 +1,5 @@
 #include "report/tables/cells.h"
 
-static double share_of(const struct analysis *analysis, uint64_t cost)
-{
-    return analysis->total_cost ? (double)cost / (double)analysis->total_cost : 0;
-}
-
 static struct table_row with_counts(struct table_row row, const struct counts *counts)
 {
     row.counts = counts;
@@ -34,7 +29,7 @@ struct table_row field_row(const struct analysis *analysis, const struct finding
     const struct finding_field *field = &finding->fields.items[index];
     return (struct table_row){.number = index + 1,
                               .name = field->name,
-                              .share = share_of(analysis, field->cost),
+                              .share = cost_share(field->cost, analysis->total_cost),
                               .verdict = finding->verdict,
                               .loads = field->loads,
                               .stores = field->stores,
@@ -62,7 +57,7 @@ struct table_row access_row(const struct analysis *analysis, const struct line *
     const struct access *access = &line->accesses.items[index];
     struct table_row row = {.number = index + 1,
                             .name = access->data->field,
-                            .share = share_of(analysis, access->cost),
+                            .share = cost_share(access->cost, analysis->total_cost),
                             .verdict = line->verdict,
                             .finding = line->finding,
                             .line = line,
