@@ -28,6 +28,7 @@ struct recording {
     struct arena arena;
     unsigned workers;
     struct progress progress;
+    bool lists_handovers; /* only the viewer shows them, and they swell a large analysis */
     struct input_file input, vmlinux, kallsyms;
     struct member_set *unpacked; /* of an archive, or NULL */
 };

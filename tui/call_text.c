@@ -24,13 +24,17 @@ struct call_figures {
     uint64_t start, end, branches, calls, gaps;
 };
 
+const char *say_microseconds(struct buffer *out, uint64_t nanoseconds)
+{
+    say_number(out, nanoseconds / 1000);
+    buffer_printf(out, ".%03" PRIu64, nanoseconds % 1000);
+    return buffer_text(out);
+}
+
 const char *say_elapsed(struct buffer *out, const struct call_tree *tree, uint64_t time)
 {
     uint64_t elapsed = call_tree_elapsed(tree, time);
-    say_number(out, tree->has_time ? elapsed / 1000 : elapsed);
-    if (tree->has_time)
-        buffer_printf(out, ".%03" PRIu64, elapsed % 1000);
-    return buffer_text(out);
+    return tree->has_time ? say_microseconds(out, elapsed) : say_number(out, elapsed);
 }
 
 static unsigned width_for(struct page *page, const char *title, const char *longest)
@@ -241,14 +245,22 @@ static void put_bar(struct page *page, const struct call_tree *tree, unsigned wi
     page_repeat(page, STYLE_FAINT, page_glyph(page, GLYPH_DOT), width - last - 1);
 }
 
+/* The access's time and the calls' are two estimates, so it is kept between the steps around it. */
+static uint64_t time_among_calls(struct call_tree *tree, struct call_row row, uint64_t time)
+{
+    if (row.position + 1 < tree->threads.items[row.thread].steps)
+        time = min_u64(time, call_tree_step(tree, row.thread, row.position + 1).time);
+    return max_u64(time, call_tree_step(tree, row.thread, row.position).time);
+}
+
 static void write_moment_row(struct call_view *view, struct page *page,
                              const struct call_columns *columns)
 {
     const struct shown_moment *moment = &view->moment;
     const struct handover *handover = &moment->line->handovers.items[moment->index];
     const struct line_hold *hold = moment->is_giver ? &handover->giver : &handover->taker;
-    put_cell(page, STYLE_FAINT, say_elapsed(page_draft(page), view->tree, hold->time),
-             columns->start);
+    uint64_t time = time_among_calls(view->tree, moment->row, hold->time);
+    put_cell(page, STYLE_FAINT, say_elapsed(page_draft(page), view->tree, time), columns->start);
     page_pad_to(page, columns->start + columns->took + columns->branches + columns->calls);
     put_indent(page, columns, row_level(view, moment->row));
     page_put(page, STYLE_BAD, "> ");

@@ -40,7 +40,6 @@ struct call_view {
         uint64_t first, end;
     } unfolded; /* the steps whose calls are open unless `folds` says otherwise */
     struct shown_moment moment;
-    struct rows moments; /* the list of them */
     char search[TYPED_SIZE];
     bool out_of_memory;
 };
@@ -71,6 +70,8 @@ void keep_window(struct call_view *view);
 /* call_text.c */
 void write_calls_head(struct viewer *viewer, struct page *page);
 void write_call_row(struct viewer *viewer, struct page *page, size_t index);
+/* "1,204.031" for 1204031. */
+const char *say_microseconds(struct buffer *out, uint64_t nanoseconds);
 /* Microseconds from the trace's start, to the nanosecond; or branches, in a trace without time. */
 const char *say_elapsed(struct buffer *out, const struct call_tree *tree, uint64_t time);
 

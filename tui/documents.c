@@ -70,7 +70,7 @@ static void write_tab(struct viewer *viewer, struct page *page)
         if (line->handovers.count) {
             page_end_line(page);
             page_paragraph(page, STYLE_FAINT, 2,
-                           "Enter lists the moments at which it changed hands, with their calls.");
+                           "Enter lists the moments at which it changed hands.");
         }
         break;
     case TAB_RIVALS:

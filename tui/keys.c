@@ -41,7 +41,7 @@ static const struct binding bindings[] = {
     {{','}, -1, step_access, ", .", "The previous or next access"},
     {{'.'}, 1, step_access, NULL, NULL},
     {{'e'}, 0, open_editor, "e", "Open $VISUAL or $EDITOR at the source line"},
-    {{'m'}, 0, open_moments, "m", "In a trace, the moments at which the line changed hands"},
+    {{'m'}, 0, open_moments, "m", "The moments at which the line changed hands"},
 
     {.help = "In a trace's calls"},
     {.shown = "Enter + - *", .help = "Open or close a call; * opens all inside it"},

@@ -1,4 +1,4 @@
-/* From a finding to the trace: the moments at which its line changed hands. */
+/* The moments at which a finding's line changed hands, and the way from there into the trace. */
 #include <inttypes.h>
 
 #include "report/findings/wording.h"
@@ -40,14 +40,13 @@ bool show_moment(struct viewer *viewer, const struct line *line, size_t index, b
     const struct handover *handover = &line->handovers.items[index];
     const struct line_hold *hold = is_giver ? &handover->giver : &handover->taker;
     VEC_EACH (thread, &view->tree->threads) {
-        if (thread->tid != hold->tid || (thread->cpu != UNKNOWN_ID && thread->cpu != hold->cpu) ||
-            !view->tree->has_time)
+        if (thread->tid != hold->tid || (thread->cpu != UNKNOWN_ID && thread->cpu != hold->cpu))
             continue;
         uint32_t number = (uint32_t)(thread - view->tree->threads.items);
         struct call_row row = {call_tree_step_in(view->tree, number, hold->time, hold->ip), number,
                                CALL_ROW_MOMENT};
         view->moment = (struct shown_moment){line, index, is_giver, row};
-        view->moments.selected = index;
+        viewer->moment_rows.selected = index;
         show_row(view, row);
         view->rows.top = view->rows.selected - min_u64(view->rows.selected, viewer->body_rows / 2);
         return true;
@@ -59,8 +58,15 @@ bool show_moment(struct viewer *viewer, const struct line *line, size_t index, b
 
 static struct rows *moment_rows(struct viewer *viewer)
 {
-    viewer->calls->moments.count = viewer->line->handovers.count;
-    return &viewer->calls->moments;
+    viewer->moment_rows.count = viewer->line->handovers.count;
+    return &viewer->moment_rows;
+}
+
+/* A trace may hold addresses and no branches. */
+static bool has_calls(const struct viewer *viewer)
+{
+    const struct call_tree *tree = viewer->calls ? viewer->calls->tree : NULL;
+    return tree && tree->has_time && tree->threads.count;
 }
 
 struct moment_cells {
@@ -91,14 +97,25 @@ static void write_moments_head(struct viewer *viewer, struct page *page)
     page_heading(page, verdict_style(line->finding->verdict),
                  say_title(page_draft(page), viewer->view.analysis, line->finding), NULL);
     struct buffer *text = page_draft(page);
-    buffer_puts(text, "The line changed hands at these ");
+    buffer_puts(text, has_calls(viewer) ? "The line changed hands at these "
+                                        : "The line had changed hands by these ");
     say_count(text, line->handovers.count, "moment");
-    buffer_puts(text, ", and may have at others.");
+    buffer_puts(text, has_calls(viewer) ? ", and may have at others."
+                                        : ". From is the thread that was last sampled on it; "
+                                          "others may have had it in between.");
     page_paragraph(page, STYLE_FAINT, 1, buffer_text(text));
     write_cells(page, STYLE_STRONG,
                 (struct moment_cells){"Time us", "Taken by", "From", "After", "Access",
                                       "The access before"});
     page_end_line(page);
+}
+
+/* By the call tree's clock, where there is one. */
+static const char *say_moment(struct buffer *out, const struct viewer *viewer, uint64_t time)
+{
+    return has_calls(viewer)
+               ? say_elapsed(out, viewer->calls->tree, time)
+               : say_microseconds(out, time - min_u64(time, viewer->view.analysis->first_time));
 }
 
 static void write_moment(struct viewer *viewer, struct page *page, size_t index)
@@ -109,32 +126,51 @@ static void write_moment(struct viewer *viewer, struct page *page, size_t index)
     struct buffer texts[6] = {0};
     write_cells(page, STYLE_PLAIN,
                 (struct moment_cells){
-                    say_elapsed(&texts[0], viewer->calls->tree, taker->time),
-                    say_holder(&texts[1], line, taker), say_holder(&texts[2], line, giver),
+                    say_moment(&texts[0], viewer, taker->time), say_holder(&texts[1], line, taker),
+                    say_holder(&texts[2], line, giver),
                     say_duration(&texts[3], taker->time - giver->time),
                     say_hold(&texts[4], line, taker), say_hold(&texts[5], line, giver)});
     for (size_t i = 0; i < COUNT_OF(texts); i++)
         buffer_free(&texts[i]);
 }
 
+/* For an access inside a library, the user's call. */
+static struct code_place selected_place(const struct viewer *viewer)
+{
+    const struct line *line = viewer->line;
+    const struct line_hold *taker = &line->handovers.items[viewer->moment_rows.selected].taker;
+    const struct access *access = &line->accesses.items[taker->access];
+    return (struct code_place){access->pid, access->time, access_own_place(access).ip};
+}
+
+static void write_moment_preview(struct viewer *viewer, struct page *page, unsigned height)
+{
+    struct code_place place = selected_place(viewer);
+    write_code_preview(viewer, page, &place, height);
+}
+
 static void open_moment(struct viewer *viewer)
 {
-    if (show_moment(viewer, viewer->line, viewer->calls->moments.selected, false))
+    struct code_place place = selected_place(viewer);
+    if (!has_calls(viewer))
+        open_code(viewer, place.pid, place.time, place.ip);
+    else if (show_moment(viewer, viewer->line, viewer->moment_rows.selected, false))
         viewer->overlay = &moment_calls_pane;
 }
 
 const struct pane moments_pane = {.name = "Moments",
-                                  .hints = "Enter:the_calls_around_it /:search",
+                                  .hints = "Enter:open /:search",
                                   .rows = moment_rows,
                                   .write_head = write_moments_head,
                                   .write_row = write_moment,
+                                  .write_preview = write_moment_preview,
                                   .open = open_moment};
 
 void open_moments(struct viewer *viewer, int amount)
 {
     (void)amount;
-    if (!calls_pane.is_offered(viewer)) {
-        tell(viewer, "Only a recording of Intel PT or CoreSight shows the calls around a moment.");
+    if (viewer->live) {
+        tell(viewer, "Moments are shown for a recording; w saves these seconds as one.");
         return;
     }
     const struct list *list = tab_is_detail(viewer->tab) ? NULL : current_list(viewer);
@@ -144,10 +180,10 @@ void open_moments(struct viewer *viewer, int amount)
     if (!line)
         tell(viewer, "Choose a finding first.");
     else if (!line->handovers.count)
-        tell(viewer, "The trace's timestamps do not show when this line changed hands.");
-    if (!line || !line->handovers.count || !call_view_of(viewer))
+        tell(viewer, "The recording's timestamps do not show when this line changed hands.");
+    if (!line || !line->handovers.count || (calls_pane.is_offered(viewer) && !call_view_of(viewer)))
         return;
     open_line(viewer, line, TAB_TIME);
-    viewer->calls->moments = (struct rows){0};
+    viewer->moment_rows = (struct rows){0};
     viewer->overlay = &moments_pane;
 }

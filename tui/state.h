@@ -55,7 +55,7 @@ struct viewer {
     struct memory_tab memory;
     struct callers_tab callers;
     struct call_view *calls;
-    struct rows wait_rows, party_rows;
+    struct rows wait_rows, party_rows, moment_rows;
     bool shows_help, shows_perf_columns, previews_callers;
     struct list lists[LIST_KINDS];
     struct filters filters;

@@ -82,6 +82,7 @@ static bool analyse(struct viewer *viewer, const char *itrace,
                     const struct auxc2c_analyze_options *options, struct error *error)
 {
     struct analysis_job job = {itrace, options, NULL};
+    recording_of(viewer->request->recording)->lists_handovers = true;
     if (!with_progress(viewer, run_analysis, &job, error))
         return false;
     forget_analysis(viewer);

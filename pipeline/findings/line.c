@@ -203,16 +203,26 @@ static struct line_hold hold_at(const struct scene *scene, uint32_t moment)
                               .writes = use->writes};
 }
 
+/* A read takes nothing from a reader, so there it is the write further on in the stint. */
+static uint32_t taking_moment(const struct scene *scene, struct crossing at)
+{
+    while (!use_of_moment(scene, at.from)->writes && !use_of_moment(scene, at.to)->writes &&
+           at.to + 1 < scene->moments.count)
+        at.to++;
+    return at.to;
+}
+
 static void add_handovers(struct builder *builder, struct line *line)
 {
     const struct scene *scene = &builder->exam->scene;
     size_t count = min_u64(scene->conflicts.count, MOST_HANDOVERS);
-    if (!count || scene->is_shuffled || !recording_traces_flow(builder->exam->setup->recording))
+    if (!count || scene->is_shuffled || !builder->exam->setup->recording->lists_handovers)
         return;
     struct handover *handovers = builder_array(builder, count, sizeof *handovers);
     for (size_t i = 0; handovers && i < count; i++) {
         struct crossing at = scene->conflicts.items[i * scene->conflicts.count / count];
-        handovers[i] = (struct handover){hold_at(scene, at.from), hold_at(scene, at.to)};
+        handovers[i] =
+            (struct handover){hold_at(scene, at.from), hold_at(scene, taking_moment(scene, at))};
     }
     line->handovers.items = handovers;
     line->handovers.count = handovers ? count : 0;

@@ -315,9 +315,21 @@ class Screens(Terminal):
         self.tour(("/ count_pears Enter", "> main$", "count_pears"),
                   ("t", r"^ \d+ pt_sharing > clone3?\b"), ("T", r"^ \d+ pt_sharing > main"))
 
-    def test_no_moments_without_a_trace_or_its_time(self):
+    def test_the_moments_of_samples_lead_to_their_code(self):
         self.assertNotIn("Calls", self.open())
-        self.tour(("m", "Only a recording of Intel PT or CoreSight"))
+        self.tour(("m", r"had changed hands by these \d+ moments",
+                   r"\d\.\d{3} +100\d \w+ +100\d \w+ .* (reads|writes) tally", r"server\.c"),
+                  ("Enter", r"on_(receive|send), server", "q back"),
+                  ("q", "had changed hands"))
+
+    @needs_shared
+    def test_the_moments_of_real_samples(self):
+        for name in "pebs/c2c-coffeelake.data", "ibs/c2c_seqlock.data":
+            self.open(recording=SHARED / "traces" / name)
+            self.tour(("m", r"had changed hands by these \d+ moments", r"(reads|writes) byte \d+"))
+            self.assertNotRegex(self.screen(), "reads byte.* reads byte")
+
+    def test_no_moments_without_time(self):
         self.open(recording=sharing()["untimed"])
         self.tour(("1 m", "timestamps do not show|Choose a finding first"))
 
