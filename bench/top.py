@@ -67,7 +67,7 @@ def delay(folder: Path, rounds: int) -> None:
             time.sleep(1)
             switch.unlink()
             dropped.append(seconds_until(lambda: "apples" not in screen()))
-    print(f"shown after {statistics.median(shown):.1f} s, at most {max(shown):.1f} s (target 3); "
+    print(f"shown after {statistics.median(shown):.1f} s, at most {max(shown):.1f} s; "
           f"dropped after {statistics.median(dropped):.1f} s, at most {max(dropped):.1f} s")
 
 
@@ -152,7 +152,7 @@ def cost(folder: Path, rounds: int, reconnects: bool) -> None:
         summarise(f"minute {first // 6 + 1}", costs[first:first + 6], sizes[first:first + 6])
     summarise("in all", costs, sizes)
     analysis, recorder = (seconds / rounds / WATCHED for seconds in own)
-    print(f"targets: 5% and 100 MB. {statistics.median(measured[1::2]) / logged:.0f} "
+    print(f"{statistics.median(measured[1::2]) / logged:.0f} "
           f"transactions a second alone; single costs from {min(costs):.1%} to {max(costs):.1%}\n"
           f"of one CPU, the analysis and the screen took {analysis:.1%}, the recorder "
           f"{recorder:.1%}")

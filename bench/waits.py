@@ -28,7 +28,7 @@ def cost(name: str, data: Path, program: Command, rounds: int) -> None:
              for _ in range(rounds)]
     slower = sorted(watched[0] / plain[0] - 1 for watched, plain in pairs)
     spent = statistics.median((watched[1] - plain[1]) / watched[0] for watched, plain in pairs)
-    print(f"{name}: {statistics.median(slower):+.1%} of wall time (target 2%; {rounds} pairs from "
+    print(f"{name}: {statistics.median(slower):+.1%} of wall time ({rounds} pairs from "
           f"{slower[0]:+.1%} to {slower[-1]:+.1%}); the recorder uses {spent:.1%} of a CPU more")
 
 

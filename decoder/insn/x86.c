@@ -1,13 +1,7 @@
 /* x86 instructions, from Zydis's operands. */
-#include <Zydis/Zydis.h>
+#include "decoder/insn/x86.h"
 
 #include "decoder/insn/backends.h"
-
-struct decoded {
-    ZydisDecodedInstruction head;
-    ZydisDecodedOperand operands[ZYDIS_MAX_OPERAND_COUNT];
-    uint64_t address;
-};
 
 static void start_decoder(enum arch arch, ZydisDecoder *decoder)
 {
@@ -17,7 +11,7 @@ static void start_decoder(enum arch arch, ZydisDecoder *decoder)
         ZydisDecoderInit(decoder, ZYDIS_MACHINE_MODE_LONG_COMPAT_32, ZYDIS_STACK_WIDTH_32);
 }
 
-static bool decode(enum arch arch, const uint8_t *code, size_t size, struct decoded *decoded)
+bool x86_read(enum arch arch, const uint8_t *code, size_t size, struct decoded *decoded)
 {
     ZydisDecoder decoder;
     start_decoder(arch, &decoder);
@@ -351,7 +345,7 @@ bool x86_decode(enum arch arch, const uint8_t *code, size_t size, uint64_t addre
 {
     struct decoded decoded;
     decoded.address = address;
-    if (!decode(arch, code, size, &decoded))
+    if (!x86_read(arch, code, size, &decoded))
         return false;
     insn->length = decoded.head.length;
     insn->repeats = decoded.head.attributes &
@@ -401,24 +395,4 @@ bool x86_outline(enum arch arch, const uint8_t *code, size_t size, uint64_t addr
                          !(head.raw.modrm.mod == 0 && head.raw.modrm.rm == 5),
         .target = address + head.length + head.raw.imm[0].value.u};
     return true;
-}
-
-size_t x86_format(enum arch arch, const uint8_t *code, size_t size, uint64_t address,
-                  struct buffer *out)
-{
-    struct decoded decoded;
-    ZydisFormatter formatter;
-    char text[256];
-    if (!decode(arch, code, size, &decoded) ||
-        !ZYAN_SUCCESS(ZydisFormatterInit(&formatter, ZYDIS_FORMATTER_STYLE_ATT)))
-        return 0;
-    ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_HEX_UPPERCASE, ZYAN_FALSE);
-    ZydisFormatterSetProperty(&formatter, ZYDIS_FORMATTER_PROP_ADDR_PADDING_ABSOLUTE,
-                              ZYDIS_PADDING_DISABLED);
-    if (!ZYAN_SUCCESS(ZydisFormatterFormatInstruction(&formatter, &decoded.head, decoded.operands,
-                                                      decoded.head.operand_count_visible, text,
-                                                      sizeof text, address, NULL)))
-        return 0;
-    buffer_puts(out, text);
-    return decoded.head.length;
 }

@@ -47,8 +47,30 @@ static bool say_string(struct buffer *out, const struct image_address *image)
     return true;
 }
 
-/* An immediate may be any number, so it is named only where a symbol or a string begins. */
-static bool say_address(struct lister *lister, uint64_t address, bool is_immediate, bool is_used)
+/* A recording of code alone has no mapping for data, but that lies where the function's file says.
+ */
+static bool find_symbol(const struct lister *lister, uint64_t address, struct symbol *symbol)
+{
+    const struct code_place *place = &lister->listing->place;
+    struct machine *machine = lister->scope->recording->machine;
+    struct image_address own;
+    if (machine_symbol(machine, place->pid, place->time, address, symbol))
+        return true;
+    if (!machine_image_address(machine, place->pid, place->time, place->ip, &own) ||
+        !binary_symbol(own.binary, address - (place->ip - own.address), symbol))
+        return false;
+    symbol->start += place->ip - own.address;
+    return true;
+}
+
+enum number_use {
+    USED_AS_ADDRESS,
+    USED_AS_IMMEDIATE, /* it may be any number, so only the start of a symbol or string counts */
+    USED_WITH_INDEX,   /* the same; and one that the compiler has offset may hit another variable */
+};
+
+static bool say_address(struct lister *lister, uint64_t address, enum number_use use,
+                        const struct shown_insn *insn)
 {
     const struct code_place *place = &lister->listing->place;
     struct machine *machine = lister->scope->recording->machine;
@@ -57,9 +79,10 @@ static bool say_address(struct lister *lister, uint64_t address, bool is_immedia
     struct image_address image;
     if (address < LEAST_ADDRESS)
         return false;
-    if (machine_symbol(machine, place->pid, place->time, address, &symbol)) {
+    if (find_symbol(lister, address, &symbol)) {
         const char *name = namer_symbol(lister->scope->namer, symbol.name);
-        if (!name || (is_immediate && address != symbol.start))
+        if (!name || (use != USED_AS_ADDRESS && address != symbol.start) ||
+            (use == USED_WITH_INDEX && symbol.size <= insn->access_size))
             return false;
         buffer_puts(out, name);
         if (address != symbol.start)
@@ -68,12 +91,12 @@ static bool say_address(struct lister *lister, uint64_t address, bool is_immedia
     }
     if (!machine_image_address(machine, place->pid, place->time, address, &image))
         return false;
-    if (!is_used && say_string(out, &image))
+    if (!insn->has_access && !insn->target && say_string(out, &image))
         return true;
-    if (!is_immediate)
+    if (use == USED_AS_ADDRESS)
         buffer_printf(out, "%s+0x%" PRIx64, text_base_name(binary_path(image.binary)),
                       image.address);
-    return !is_immediate;
+    return use == USED_AS_ADDRESS;
 }
 
 static const char *with_symbols(struct lister *lister, const struct shown_insn *insn)
@@ -85,13 +108,14 @@ static const char *with_symbols(struct lister *lister, const struct shown_insn *
         char *end;
         uint64_t value = strtoull(number, &end, 16);
         char before = number > first ? number[-1] : ' ';
+        enum number_use use = *end == '('                      ? USED_WITH_INDEX
+                              : before == '$' || before == '#' ? USED_AS_IMMEDIATE
+                                                               : USED_AS_ADDRESS;
         buffer_append(out, at, (size_t)(number - at));
         if (value == insn->target && value >= lister->start && value < lister->end &&
             (value != lister->start || lister->listing->extent.kind == EXTENT_BLOCK))
             buffer_printf(out, "%" PRIx64, value - lister->listing->extent.bias);
-        else if (before == '-' ||
-                 !say_address(lister, value, before == '$' || before == '#' || *end == '(',
-                              insn->has_access || insn->target))
+        else if (before == '-' || !say_address(lister, value, use, insn))
             buffer_append(out, number, (size_t)(end - number));
         at = end;
     }
@@ -117,6 +141,7 @@ static size_t read_insn(struct lister *lister, uint64_t limit, struct shown_insn
     if (length && insn_decode(arch, bytes, size, listed->ip, &insn)) {
         listed->target = insn.flow == FLOW_NEXT || insn.indirect ? 0 : insn.target;
         listed->has_access = insn.access_count && !insn.accesses[0].implicit;
+        listed->access_size = listed->has_access ? insn.accesses[0].size : 0;
         listed->only_writes = listed->has_access && !insn.accesses[0].reads;
     }
     return length;

@@ -22,6 +22,7 @@ struct shown_insn {
     const struct code_name *code;
     struct code_cost cost;
     uint64_t target; /* of a direct branch, or 0 */
+    uint32_t access_size;
     bool has_access, only_writes;
     struct contention contention;
     const char *field; /* see listing_field */

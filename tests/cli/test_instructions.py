@@ -145,6 +145,25 @@ class Decoders(harness.Case):
         self.assertGreater(len(pairs), 5000)
 
     @harness.needs("cc", "objdump")
+    @unittest.skipUnless(platform.machine() == "x86_64", "needs an x86-64 assembler")
+    def test_x86_mnemonics_are_objdumps(self):
+        source = self.folder / "text.s"
+        source.write_text("""
+            1: je 1b; jne 1b; ja 1b; jae 1b; jg 1b; jge 1b; jb 1b; seta %al; cmovne %rax, %rbx
+            movzbl (%rax), %ecx; movswq %ax, %rdx; movslq (%rax), %rdx; cltq; cqto; incl (%rax)
+            movsd (%rax), %xmm0; vmovdqu64 %ymm16, (%rdi); cvtsi2sdl (%rax), %xmm0
+            cvtss2sd (%rax), %xmm0; cvttsd2si (%rax), %eax; lock addq $1, (%rax)
+            """)
+        code = self.compile(source, "-c")
+        rows = re.findall(r"(?m)^ +(\w+):\t([\w ]+?) *\t((?:lock )?\w+)",
+                          harness.run("objdump", "-d", "--insn-width=15", code).stdout)
+        lines = "".join(f"{address} {code.replace(' ', '')}\n" for address, code, _ in rows)
+        ours = harness.tool("describe_insns", "x86-64", input=lines).stdout.splitlines()
+        self.assertEqual(len(rows), 21)
+        self.assertEqual([re.match(r"(lock )?\w+", json.loads(line)["text"])[0] for line in ours],
+                         [mnemonic for _, _, mnemonic in rows])
+
+    @harness.needs("cc", "objdump")
     @unittest.skipUnless(platform.machine() == "x86_64", "needs an x86-64 libc")
     def test_x86_libc(self):
         listing = list(disassemble("x86-64", "-d", *PART_OF_LIBC, library("cc", "libc.so.6")))

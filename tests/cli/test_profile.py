@@ -3,9 +3,11 @@ import collections
 import os
 import re
 import shutil
+import struct
 
 import harness
 import scenes
+import ticks
 from harness import PROGRAMS, SHARED, auxc2c, needs, needs_library, needs_shared, report, run
 from perf_profile import perf_rows
 from pt_traces import TIMED, PtCase, script, truth
@@ -69,6 +71,27 @@ class Planted(harness.Case):
         part = report(path)["profile_basis"]
         self.assertEqual(part["one_in"], 2)
         self.assertAlmostEqual(part["samples"] / whole["totals"]["samples"], 0.5, delta=0.15)
+
+
+@ticks.needs_x86_assembler
+class Operands(harness.Case):
+    def test_data_is_named_without_its_mapping_and_not_by_chance(self):
+        source = self.folder / "operands.s"
+        source.write_text("""
+            .globl _start; .type _start, @function
+            _start: mov total, %rax; mov pair(,%rdi,8), %rax; mov %rax, pair-8(,%rdi,8); ret
+            .size _start, . - _start
+            .bss; .zero 100000
+            .type total, @object; .size total, 8; total: .zero 8
+            .type pair, @object; .size pair, 16; pair: .zero 16
+            """)
+        program = self.compile(source, "-nostdlib", "-static", "-no-pie")
+        entry, = struct.unpack_from("<Q", program.read_bytes(), 24)
+        (path := self.folder / "code.data").write_bytes(ticks.recording_of(
+            "x86-64", program, 1000, [(ticks.PID, 1000, {ticks.IP_REGISTER["x86-64"]: entry})]))
+        listing = text(path, "--annotate", "_start")
+        for pattern in r"mov total, %rax", r"mov pair\(,%rdi,8\), %rax", r"mov %rax, 0x\w+\(,%rdi":
+            self.assertRegex(listing, pattern)
 
 
 @needs("cc", "nm")
