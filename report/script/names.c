@@ -218,13 +218,8 @@ const char *source_line_of(struct script *script, const struct sample *sample, u
 const char *instead_of_source_line(struct script *script, const struct sample *sample,
                                    uint64_t address)
 {
-    struct machine *machine = script->recording->machine;
     const struct named_address *place = place_of(script, sample, address);
-    struct symbol symbol;
-    if (!place->binary.text ||
-        (place->mapping->kind == MAPPING_FILE &&
-         machine_symbol(machine, sample->pid, sample->time, address, &symbol) &&
-         !strstr(symbol.name, "@plt")))
+    if (!place->binary.text)
         return NULL;
     char text[MODULE_NAME_SIZE];
     const char *module = place->in_kernel ? module_name(place->mapping, text) : NULL;

@@ -189,7 +189,7 @@ const struct code_name *code_name_of(struct script *script, const struct sample 
 /* "file.c:12", or NULL. */
 const char *source_line_text(struct script *script, const struct code_frame *frame);
 const char *source_line_of(struct script *script, const struct sample *sample, uint64_t address);
-/* "libc.so.6[9a4c0]", for code without a source line. As in perf, NULL if a symbol names it. */
+/* "libc.so.6[9a4c0]", for code without a source line; NULL outside any mapping. */
 const char *instead_of_source_line(struct script *script, const struct sample *sample,
                                    uint64_t address);
 /* Copies the sample's instruction and returns its length, or 0. */

@@ -2,15 +2,18 @@
 import json
 import re
 
-from harness import SHARED, auxc2c, main, needs, needs_shared, run
+from harness import SHARED, auxc2c, main, needs, needs_shared, perf_version, run
 from pt_traces import TIMED, PtCase
 
 FLAGS = ("--call-trace", "--call-ret-trace")
 
 
 def both(path, *words):
-    return (auxc2c("script", "-i", path, *words).stdout.splitlines(),
-            run("perf", "script", "-f", "-i", path, *words).stdout.splitlines())
+    """Later than 6.1, perf gives the thread's id two more columns."""
+    theirs = run("perf", "script", "-f", "-i", path, *words).stdout
+    if perf_version() > (6, 1):
+        theirs = re.sub(r"(?m)^(.{17})?  (?=[ \d]{4}\d )", r"\1", theirs)
+    return auxc2c("script", "-i", path, *words).stdout.splitlines(), theirs.splitlines()
 
 
 def margin(line):

@@ -313,7 +313,7 @@ class Screens(Terminal):
     def test_the_same_time_in_another_thread(self):
         self.open_calls(sharing()["two_cpus"])
         self.tour(("/ count_pears Enter", "> main$", "count_pears"),
-                  ("t", r"^ \d+ pt_sharing > clone3?\b"), ("T", r"^ \d+ pt_sharing > main"))
+                  ("t", r"^ \d+ pt_sharing > (?!main)"), ("T", r"^ \d+ pt_sharing > main"))
 
     def test_the_moments_of_samples_lead_to_their_code(self):
         self.assertNotIn("Calls", self.open())

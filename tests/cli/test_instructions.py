@@ -111,10 +111,13 @@ class Decoders(harness.Case):
         self.check_text(pair for pair in spelled if pair[0].mnemonic not in A64_ALIASES)
 
     def check_text(self, pairs):
-        """But for the base of numbers and the two names of two conditions, it is objdump's."""
+        """It is objdump's, but for the forms of numbers, register lists and two conditions."""
         def plain(text):
             text = re.sub(r"\blo\b", "cc", re.sub(r"\bhs\b", "cs", text))
-            return re.sub(r"#-?(0x\w+|\d+)\b(?!\.)", lambda found: f"#{int(found[0][1:], 0)}",
+            text = re.sub(r"\{(v[\w.]+)(?:-|, (?:v[\w.]+, )*)(v[\w.]+)\}", r"{\1-\2}", text)
+            bits = 32 if re.match(r"\w+ w", text) else 64
+            return re.sub(r"#-?(0x\w+|\d+)\b(?!\.)",
+                          lambda found: f"#{int(found[0][1:], 0) % 2**bits}",
                           text.replace(" 0x", " ").strip())
         for theirs, ours in pairs:
             self.assertEqual(plain(ours["text"]), plain(f"{theirs.mnemonic} {theirs.operands}"))

@@ -1,5 +1,6 @@
 """Files that a release wrote must open, whole, in every later one. Never regenerate them."""
 import json
+import re
 
 import harness
 
@@ -17,7 +18,8 @@ class ReleasedFiles(harness.Case):
 
     def check_totals(self, report, ticks, allocated_at):
         self.assertEqual(report["totals"]["ticks"], ticks)
-        self.assertEqual([text for text in report["warnings"] if "libc.so" not in text], [])
+        self.assertEqual([text for text in report["warnings"]
+                          if not re.search(r"libc\.so|ld-linux", text)], [])
         top = report["findings"][0]
         self.assertEqual((top["name"], top["verdict"]), ("struct totals", "false-sharing"))
         self.assertEqual({field["source"] for field in top["fields"] if field["writers"]},

@@ -138,7 +138,9 @@ class IntelPt(PtCase, Checks):
     def test_an_archive_keeps_the_pointers(self):
         archive = self.folder / "meter.tar.zst"
         auxc2c("archive", "-i", self.traces["long"], "-o", archive)
-        self.assert_names_the_meter(archive, "pt")
+        self.assert_names_the_meter(archive, "pt", "--itrace=M")
+        # In a part of the trace, so much less may follow that the ticks see more alone.
+        self.assert_names_the_meter(archive, report(archive)["source"])
 
     @needs_shared
     def test_known_answers(self):
