@@ -16,7 +16,7 @@ CONTEXTS = 2**64 - 4096
 def comparable(record):
     """
     Takes away what the two see differently: the period, by which perf weighs, and the skid of the
-    first frame. The outermost frame is garbage, which we would cut; it becomes one of a few callers.
+    first frame. The outermost frame is garbage, which we would cut, so it becomes a caller.
     """
     if record[0] != SAMPLE:
         return record
