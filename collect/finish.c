@@ -12,7 +12,12 @@
 static void warn_of_gaps(const struct recorder *recorder)
 {
     const struct watch *watch = &recorder->watch;
-    if (recorder->usage.lost_samples)
+    if (recorder->usage.lost_samples && !recorder->found_ring_full)
+        warnings_add(recorder->warnings,
+                     "The kernel dropped %" PRIu64 " record%s, although its buffers had room. "
+                     "If that is many, lower -F.",
+                     recorder->usage.lost_samples, text_plural(recorder->usage.lost_samples));
+    else if (recorder->usage.lost_samples)
         warnings_add(recorder->warnings,
                      "The recorder fell behind, and the kernel dropped %" PRIu64
                      " records. Lower -F, raise --buffer-size, or write to a faster disk.",

@@ -116,7 +116,7 @@ class Ending(RecorderCase):
     def test_lost_samples_are_told_twice(self):
         stall = f"{self.puppet} tssq & kill -STOP $PPID; sleep 0.3; kill -CONT $PPID; wait"
         done = self.record("--buffer-size", "32K", "--", "sh", "-c", stall)
-        self.assertIn("dropped", done.stderr)
+        self.assertIn("fell behind, and the kernel dropped", done.stderr)
         self.assertGreater(report(self.data)["totals"]["lost"], 0)
 
     def test_rate_is_clamped(self):

@@ -135,7 +135,7 @@ class Cuts(UsageCase):
         wait_until(lambda: ") Z" in shell.read_text(), "the shell's exit")
         recorder.send_signal(signal.SIGCONT)
         self.assertEqual(recorder.wait(60), 0)
-        self.assertIn("dropped", recorder.stderr.read())
+        self.assertIn("fell behind, and the kernel dropped", recorder.stderr.read())
         self.assertAlmostEqual(self.info()["lost"] / 3203, 0.3 - self.ticks(), delta=0.08)
         self.assertGreater(self.usage()["user"], 3 * self.ticks())
         self.assertRegex(run("perf", "report", "--stats", "-i", self.data).stdout, r"LOST events")
