@@ -108,6 +108,8 @@ def main() -> int:
     parser.add_argument("--program", type=Path, default=Path(), help="the source of those cases")
     parser.add_argument("--keep", type=Path, metavar="DIR", help="archive the wrong runs there")
     options = parser.parse_args()
+    if options.keep:
+        options.keep.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix="auxc2c-accuracy-") as scratch:
         folder = Path(scratch)
         auxc2c = Path(shutil.copy(options.auxc2c, folder))
