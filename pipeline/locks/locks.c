@@ -66,7 +66,7 @@ static uint64_t lock_address(const struct sleep_site *site, uint64_t futex)
 /* Seconds. */
 struct other_sleep {
     double untold; /* it may be for locks too */
-    double idle;   /* of workers; a main thread that joins the only one is none */
+    double idle;   /* of the program's workers; a main thread that joins the only one is none */
 };
 
 static struct other_sleep sift(struct lock_study *study, double wall, lock_sleep_list *kept)
@@ -86,7 +86,8 @@ static struct other_sleep sift(struct lock_study *study, double wall, lock_sleep
                                                     .address = lock_address(site, sleep->address)});
         else if (site && site->cause == CAUSE_UNTOLD)
             other.untold += (double)ns / 1e9;
-        else if (site && sleep->shape >= SLEEP_FUTEX && sleep->tid != sleep->pid)
+        else if (site && site->is_of_program && sleep->shape >= SLEEP_FUTEX &&
+                 sleep->tid != sleep->pid)
             other.idle += (double)ns / 1e9;
     }
     return other;

@@ -7,6 +7,7 @@
 #include "base/demangle.h"
 #include "base/hash.h"
 #include "base/text.h"
+#include "naming/go.h"
 #include "naming/sections.h"
 #include "naming/vocabulary.h"
 #include "pipeline/locks/study.h"
@@ -21,6 +22,7 @@ struct frame_role {
     bool is_named, is_library;
     bool is_in_library; /* its binary is one; else the user's code may be inlined in it */
     bool is_syscall;    /* the function of that name */
+    bool is_runtime;    /* Go's or the JVM's */
     bool is_posix_rwlock, is_rust_writer, is_condition;
 };
 
@@ -31,6 +33,7 @@ static struct frame_role role_of_name(const char *name)
         .is_named = true,
         .is_library = is_library_name(name),
         .is_syscall = !strcmp(name, "syscall"),
+        .is_runtime = is_go_runtime(name),
         .is_posix_rwlock = strstr(name, "pthread_rwlock_"),
         .is_condition = is_library_name(name) && text_has_word(name, "cond condvar condition") &&
                         strstr(name, "wait"),
@@ -75,6 +78,7 @@ static struct frame_role role_at(struct lock_study *study, const struct frame_ch
         role = role_of_name(callee);
     role.is_in_library = is_library_binary(binary) || role.is_syscall;
     role.is_library |= role.is_in_library;
+    role.is_runtime |= text_starts_with(binary, "libjvm.");
     role.is_posix_rwlock &= !text_starts_with(binary, "ld-musl");
     return role;
 }
@@ -136,6 +140,15 @@ static enum sleep_cause follow_lock(struct sleep_site *site, const struct frame_
     return CAUSE_LOCK;
 }
 
+/* Code without names that sleeps without the C library may be a stripped runtime's. */
+static bool is_asked_by_program(const struct frame_role *roles, size_t count)
+{
+    for (size_t i = 0; i < count && !roles[i].is_runtime; i++)
+        if (!roles[i].is_in_library)
+            return roles[i].is_named || roles[0].is_in_library;
+    return false;
+}
+
 static enum sleep_cause find_cause(struct lock_study *study, struct sleep_site *site)
 {
     struct frame_role roles[MOST_LOCK_FRAMES] = {0};
@@ -144,6 +157,7 @@ static enum sleep_cause find_cause(struct lock_study *study, struct sleep_site *
         roles[i] = role_at(study, &site->frames, i);
         site->is_in_condition |= roles[i].is_condition;
     }
+    site->is_of_program = is_asked_by_program(roles, count);
     size_t taker = find_taker(site, roles);
     bool is_own_futex = roles[0].is_syscall || !roles[0].is_library;
     bool is_mutex = site->shape == SLEEP_MUTEX && !roles[0].is_syscall;

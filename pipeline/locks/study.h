@@ -32,6 +32,8 @@ struct sleep_site {
     const char *label;
     enum sleep_cause cause;
     bool is_in_condition; /* in a condition variable's wait, which has let go of a lock */
+    bool is_of_program; /* its own code chose to sleep, not a runtime that keeps threads in reserve
+                         */
     /* The rest is of a lock. */
     const char *what;
     enum {

@@ -8,7 +8,7 @@ import subprocess
 import unittest
 from pathlib import Path
 
-from harness import AUXC2C, SHARED, auxc2c, main, needs_shared, run
+from harness import AUXC2C, PROGRAMS, SHARED, auxc2c, main, needs, needs_shared, run
 from live import NOBODY, RecorderCase, wait_until
 
 DEFAULTS = SHARED / "workloads" / "defaults"
@@ -92,6 +92,15 @@ class UnseenTime(BlindCase):
         self.record("taskset", "-c", min(os.sched_getaffinity(0)),
                     self.compile(DEFAULTS / "fs.c", "-O2"), 0.3)
         self.assert_blind("not-concurrent", 0.5)
+
+    @needs("go")
+    def test_goroutines_that_take_turns_on_one_thread(self):
+        """The runtime's other threads sleep meanwhile, which shows nothing of the program."""
+        for name, flags in ("named", "-w"), ("stripped", "-s -w"):
+            run("go", "build", f"-ldflags={flags}", "-o", self.folder / name,
+                PROGRAMS / "goroutines.go")
+            self.record("env", "GOMAXPROCS=1", self.folder / name, "go-shards")
+            self.assert_blind("not-concurrent", 0.5)
 
     @needs_shared
     def test_kernel_time(self):

@@ -65,6 +65,22 @@ class Waits(RecorderCase, Terminal):
         done = auxc2c("report", "--fail-on", "lock-wait", "-i", path)
         self.assertNotIn("Lock wait", done.stdout)
 
+    def test_an_idle_worker_inlined_into_the_librarys_template_is_the_programs(self):
+        source = self.folder / "alone.cpp"
+        source.write_text("""#include <condition_variable>
+            #include <ctime>
+            #include <thread>
+            std::mutex mutex;
+            std::condition_variable work;
+            int main() {
+                std::thread([] { for (std::unique_lock lock(mutex);;) work.wait(lock); }).detach();
+                while (clock() < CLOCKS_PER_SEC / 2)
+                    for (volatile long i = 0; i < 1000000; i = i + 1) {}
+                quick_exit(0);
+            }""")
+        self.record(self.compile(source, "-O2", "-std=c++17"))
+        self.assertTrue(report(self.data)["conclusive"])
+
     def test_text_page_and_gate(self):
         path = self.recording("locks")[0]
         text = auxc2c("report", "--brief", "-i", path).stdout
