@@ -90,7 +90,12 @@ static int note_base(struct dl_phdr_info *info, size_t size, void *base)
 /* It holds the machine and the mappings, but no samples. */
 static struct recording *open_empty_recording(const char *path, const struct crowd *crowd)
 {
+    /* A binary of another architecture than the recording's would give no names. */
+#ifdef __aarch64__
+    struct plant_machine machine = PLANT_MACHINE(PLANT_SPE);
+#else
     struct plant_machine machine = PLANT_MACHINE(PLANT_PEBS);
+#endif
     machine.cpus = crowd->cpus;
     struct plant *plant = plant_create(path, machine);
     uint64_t base = 0;
