@@ -68,6 +68,7 @@ class Waits(RecorderCase, Terminal):
     def test_an_idle_worker_inlined_into_the_librarys_template_is_the_programs(self):
         source = self.folder / "alone.cpp"
         source.write_text("""#include <condition_variable>
+            #include <cstdlib>
             #include <ctime>
             #include <thread>
             std::mutex mutex;
