@@ -146,6 +146,11 @@ class Decoders(harness.Case):
         path.write_bytes(struct.pack(f"<{len(words)}I", *words))
         pairs = self.check_aarch64(disassemble("aarch64", "-D", "-bbinary", "-maarch64", path))
         self.assertGreater(len(pairs), 5000)
+        # We spell these ourselves.
+        own = r"(ld(add|clr|eor|set|[su]m(ax|in))|swp|cas)a?l?[bh]?|ldapr[bh]?"
+        atomics = [pair for pair in pairs if re.fullmatch(own, pair[0].mnemonic)]
+        self.assertGreater(len(atomics), 1000)
+        self.check_text(atomics)
 
     @harness.needs("cc", "objdump")
     @unittest.skipUnless(platform.machine() == "x86_64", "needs an x86-64 assembler")
