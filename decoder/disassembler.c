@@ -9,7 +9,7 @@
 
 struct capstone {
     csh handle;
-    cs_insn *insn;
+    cs_insn *insn; /* NULL if the library could not be used */
     __typeof__(cs_disasm_iter) *next;
     __typeof__(cs_free) *free_insn;
     __typeof__(cs_close) *close;
@@ -20,10 +20,10 @@ static struct capstone *load_capstone(void)
 {
     char name[32];
     snprintf(name, sizeof name, "libcapstone.so.%d", CS_API_MAJOR);
-    void *library = dlopen(name, RTLD_NOW);
-    struct capstone *capstone = library ? calloc(1, sizeof *capstone) : NULL;
-    if (!capstone)
-        return NULL;
+    struct capstone *capstone = calloc(1, sizeof *capstone);
+    void *library = capstone ? dlopen(name, RTLD_NOW) : NULL;
+    if (!library)
+        return capstone;
     __typeof__(cs_open) *start = dlsym(library, "cs_open");
     __typeof__(cs_malloc) *make_insn = dlsym(library, "cs_malloc");
     capstone->next = dlsym(library, "cs_disasm_iter");
@@ -39,7 +39,7 @@ void disassembler_free(struct disassembler *disassembler)
     struct capstone *capstone = disassembler->capstone;
     if (capstone && capstone->insn)
         capstone->free_insn(capstone->insn, 1);
-    if (capstone)
+    if (capstone && capstone->handle)
         capstone->close(&capstone->handle);
     free(capstone);
     *disassembler = (struct disassembler){0};
@@ -52,8 +52,7 @@ static bool ends_with_address(uint32_t word)
            (word & 0x1f000000) == 0x10000000 || (word & 0x3b000000) == 0x18000000;
 }
 
-/* An address loses the "#" that marks a number. Capstone 4 gives a step backward without its sign.
- */
+/* An address loses the "#" of a number. Capstone 4 gives a step backward without its sign. */
 static void put_operands(uint32_t word, const char *operands, struct buffer *out)
 {
     const char *last = strrchr(operands, '#');
@@ -72,9 +71,8 @@ static void put_operands(uint32_t word, const char *operands, struct buffer *out
 static bool put_by_capstone(struct disassembler *disassembler, const uint8_t *code,
                             uint64_t address, struct buffer *out)
 {
-    if (!disassembler->has_tried_loading)
+    if (!disassembler->capstone)
         disassembler->capstone = load_capstone();
-    disassembler->has_tried_loading = true;
     const struct capstone *capstone = disassembler->capstone;
     uint32_t word = aarch64_word(code);
     size_t size = sizeof word;

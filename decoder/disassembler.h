@@ -6,7 +6,6 @@
 /* Starts as zeros. Each thread needs its own. */
 struct disassembler {
     struct capstone *capstone; /* loaded for the first AArch64 instruction */
-    bool has_tried_loading;
 };
 
 /*

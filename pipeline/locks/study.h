@@ -32,8 +32,7 @@ struct sleep_site {
     const char *label;
     enum sleep_cause cause;
     bool is_in_condition; /* in a condition variable's wait, which has let go of a lock */
-    bool is_of_program; /* its own code chose to sleep, not a runtime that keeps threads in reserve
-                         */
+    bool is_of_program;   /* its own code chose to sleep, not a runtime with spare threads */
     /* The rest is of a lock. */
     const char *what;
     enum {

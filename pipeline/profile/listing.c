@@ -47,8 +47,7 @@ static bool say_string(struct buffer *out, const struct image_address *image)
     return true;
 }
 
-/* A recording of code alone has no mapping for data, but that lies where the function's file says.
- */
+/* A recording of code alone maps no data, but that lies where the function's file says. */
 static bool find_symbol(const struct lister *lister, uint64_t address, struct symbol *symbol)
 {
     const struct code_place *place = &lister->listing->place;

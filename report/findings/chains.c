@@ -4,6 +4,10 @@
 
 #include "report/findings/wording.h"
 
+enum {
+    INDENT = 2,
+};
+
 static void show_chain(struct page *page, const struct chain_format *format,
                        const struct access *access, const struct call_chain *chain)
 {
@@ -51,6 +55,6 @@ void show_chains(struct page *page, const struct chain_format *format, const str
 
 void show_no_chains(struct page *page)
 {
-    page_paragraph(page, STYLE_PLAIN, 2,
+    page_paragraph(page, STYLE_PLAIN, INDENT,
                    "No call chains were recorded here. 'auxc2c record -g' records them.");
 }

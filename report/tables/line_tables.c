@@ -117,6 +117,7 @@ static void show_pareto(const struct tables *tables)
     struct page *page = tables->page;
     const struct view *view = tables->view;
     struct chain_format chains = view->chains;
+    bool as_perf = chains.layout != CHAINS_LISTED; /* the usual folding below is still ours */
     if (!chains.is_chosen && !view->show_all) {
         chains.limit = USUAL_CHAINS;
         chains.depth = USUAL_CALLERS;
@@ -141,9 +142,11 @@ static void show_pareto(const struct tables *tables)
         for (size_t i = 0; i < heading.line->accesses.count; i++) {
             struct table_row row = access_row(view->analysis, heading.line, i);
             grid_row(&grid, page, &row);
-            if (view->chains.layout != CHAINS_LISTED && !chains.hidden)
+            if (chains.hidden)
+                continue;
+            if (as_perf)
                 show_chains_as_perf(page, &chains, row.access);
-            else if (!chains.hidden)
+            else
                 show_chains(page, &chains, row.access, 4 * INDENT);
         }
     }

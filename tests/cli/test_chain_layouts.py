@@ -4,9 +4,10 @@ import struct
 import sys
 
 from harness import ROOT, SHARED, Case, auxc2c, main, needs, needs_shared, run
+from perf_profile import with_short_attrs
 
 sys.path.insert(0, str(ROOT / "tests/traces"))
-from recode import SAMPLE, Event, Recording  # noqa: E402
+from recode import SAMPLE, Recording  # noqa: E402
 
 PROGRAM_CODE = 0x61c72f4a9000
 IP, PERIOD, CHAIN = 8, 56, 64  # in a sample of this recording
@@ -61,11 +62,8 @@ class Layouts(Case):
         super().setUpClass()
         recording = Recording(SHARED / "traces/pebs/c2c-coffeelake.data")
         recording.records = list(map(comparable, recording.records))
-        # perf 6.1 refuses longer attrs.
-        recording.events = [Event(event.attr[:4] + struct.pack("<I", 128) + event.attr[8:128],
-                                  event.ids) for event in recording.events]
         cls.path = cls.folder / "chains.data"
-        cls.path.write_bytes(recording.as_file())
+        cls.path.write_bytes(with_short_attrs(recording.as_file()))
 
     def ours(self, words):
         return drawings(auxc2c("report", "-i", self.path, "--call-graph", words).stdout)

@@ -7,6 +7,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 from harness import (PROGRAMS, ROOT, SHARED, Case, auxc2c, main, needs, needs_library,
                      needs_shared, perf_version, run)
+from perf_profile import with_short_attrs
 from pt_traces import TIMED, PtCase, step_into_pt
 
 TRACES = SHARED / "traces"
@@ -45,16 +46,8 @@ class Comparing(Case):
 
     @classmethod
     def readable(cls, name):
-        """A copy with attrs of 128 bytes, since perf 6.1 refuses longer ones."""
-        data = bytearray((TRACES / name).read_bytes())
-        size, start, total = struct.unpack_from("<3Q", data, 16)
-        entries = b"".join(data[at:at + 4] + struct.pack("<I", 128) + data[at + 8:at + 128]
-                           + data[at + size - 16:at + size]
-                           for at in range(start, start + total, size))
-        data[start:start + len(entries)] = entries
-        struct.pack_into("<3Q", data, 16, 128 + 16, start, len(entries))
         path = cls.folder / name.replace("/", "-")
-        path.write_bytes(data)
+        path.write_bytes(with_short_attrs((TRACES / name).read_bytes()))
         return path
 
 
